@@ -1,0 +1,41 @@
+/* A small process that forks helpers on request.
+ *
+ * It is forked before the daemon has threads, BPF objects or much memory, so a helper costs one
+ * cheap fork, no exec, and inherits nothing but its socket. Helpers die with the spawner, and the
+ * spawner with the daemon. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/alloc.h"
+
+struct spawner;
+
+/* A helper's main function. Its result is the exit status. */
+typedef int helper_main_fn(int socket);
+
+struct spawned {
+	pid_t pid;
+	int pidfd, socket;
+};
+
+struct spawner_usage {
+	uint64_t cpu_ns;       /* of the spawner and all helpers, present and past */
+	uint64_t memory_bytes; /* their proportional set size now */
+};
+
+/* Call while the process has one thread. Returns 0 or -errno. */
+int spawner_new(struct spawner **out);
+/* Kills every helper, so that calls to them fail at once, and refuses new ones. */
+void spawner_stop(struct spawner *spawner);
+void spawner_free(struct spawner *spawner);
+DEFINE_CLEANUP(spawner)
+
+/* Runs @run in a new process that shows as @name. The caller owns both descriptors of @out.
+ * Thread-safe. Returns 0 or -errno. */
+int spawner_fork(struct spawner *spawner, const char *name, helper_main_fn *run,
+		 struct spawned *out);
+
+/* Thread-safe. Returns 0 or -errno. */
+int spawner_get_usage(struct spawner *spawner, struct spawner_usage *usage);

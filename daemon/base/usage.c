@@ -1,0 +1,48 @@
+#include "base/usage.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+
+uint64_t usage_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
+}
+
+uint64_t usage_reaped_cpu_ns(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+}
+
+/* Returns what follows @label in a file of /proc/@pid, or "". */
+static const char *find_field(struct buffer *text, pid_t pid, const char *file, const char *label)
+{
+	auto_free char *path = xasprintf("/proc/%d/%s", pid, file);
+	const char *at = buffer_read_file(text, path, 1 << 16) ? NULL : strstr(text->data, label);
+
+	return at ? at + strlen(label) : "";
+}
+
+uint64_t usage_memory_bytes(pid_t pid)
+{
+	auto_buffer text = { 0 };
+
+	return strtoull(find_field(&text, pid, "smaps_rollup", "\nPss:"), NULL, 10) * 1024;
+}
+
+bool usage_is_runnable(pid_t pid)
+{
+	auto_buffer text = { 0 };
+
+	return *find_field(&text, pid, "status", "\nState:\t") == 'R';
+}

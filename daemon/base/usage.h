@@ -1,0 +1,14 @@
+/* What dwell's own processes cost. A process that is gone measures 0. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+uint64_t usage_cpu_ns(pid_t pid);
+/* The CPU time of the children that this process has waited for. */
+uint64_t usage_reaped_cpu_ns(void);
+/* The proportional set size. */
+uint64_t usage_memory_bytes(pid_t pid);
+/* Whether the process is running or waiting for a CPU. */
+bool usage_is_runnable(pid_t pid);

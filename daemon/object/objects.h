@@ -1,0 +1,83 @@
+/* What the daemon learns from ELF files. Each is parsed in a sandboxed worker process that sees no
+ * other file, and every reply is checked.
+ *
+ * The calls block, within limits, and are thread-safe. They return 0, -ENOEXEC for a file that is
+ * not usable ELF or that killed its worker, -ESTALE for one that is no longer what it was,
+ * -ETIMEDOUT, or another -errno. Only the first two are final. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/spawner.h"
+#include "object/unwinder.h"
+
+struct objects;
+
+struct objects_options {
+	struct spawner *spawner;
+	const char *data_dir;
+	size_t worker_memory_bytes; /* for all workers together */
+};
+
+/* The descriptors are O_PATH and stay the caller's. The daemon never holds a file open for
+ * reading, because even close() waits for a FUSE server. */
+struct object_source {
+	int file_fd;
+	int root_fd;      /* the root directory of a process that maps the file, or -1 */
+	const char *path; /* within that root */
+};
+
+struct object_info {
+	/* Tells contents apart, also a stripped file from its original. */
+	uint64_t fingerprint[2];
+	char build_id[129]; /* in hex, or empty */
+};
+
+struct object_line {
+	const char *name;        /* demangled */
+	const char *system_name; /* as in the file */
+	const char *file;        /* or "" */
+	uint32_t line, start_line;
+};
+
+struct object_place {
+	uint64_t address;                /* as addr2line takes it */
+	uint64_t function_start;         /* for a place without lines; else as good as address */
+	const struct object_line *lines; /* innermost first; none if no symbol covers the place */
+	size_t line_count;
+};
+
+/* One allocation owner for a batch of places and all their strings. */
+struct object_names {
+	struct object_place *places;
+	size_t count;
+	/* Better names may be on their way: ask again later. */
+	bool is_provisional;
+	struct object_line *lines;
+	char *strings;
+};
+
+int objects_new(const struct objects_options *options, struct objects **out);
+void objects_free(struct objects *objects);
+DEFINE_CLEANUP(objects)
+
+/* Returns an O_PATH descriptor of a copy of this kernel's vDSO, or -errno. */
+int objects_open_vdso(void);
+
+int objects_identify(struct objects *objects, const struct object_source *source,
+		     struct object_info *info);
+
+/* The caller frees table->words. Returns -EFBIG for a table past @limit_bytes. */
+int objects_read_table(struct objects *objects, const struct object_source *source,
+		       const struct object_info *info, size_t limit_bytes,
+		       struct unwind_table *table);
+
+/* Gives one place for each of the ascending file @offsets. A caller's offset lies inside its call
+ * instruction. */
+int objects_name(struct objects *objects, const struct object_source *source,
+		 const struct object_info *info, const uint64_t *offsets, size_t count,
+		 struct object_names **out);
+
+void object_names_free(struct object_names *names);
+DEFINE_CLEANUP(object_names)

@@ -1,0 +1,28 @@
+/* The unwinder of include/unwind_step.h, built for the host. It works on a copy of a stack. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "unwind_walk.h"
+
+/* A table in the format of include/unwind_table.h. No words is a table without rules. */
+struct unwind_table {
+	uint64_t *words;
+	size_t word_count;
+};
+
+struct stack_copy {
+	uint64_t address;
+	const char *bytes;
+	size_t size;
+};
+
+/* Returns the rule for a file @offset. Safe on any words. */
+struct unwind_rule unwinder_find_rule(const struct unwind_table *table, uint64_t offset);
+
+/* Moves @walk to its caller and returns WALK_GOES_ON, or else how the walk ends, leaving it
+ * unchanged. If it ends for want of memory outside @stack, *@missing is the lowest such address,
+ * else 0. */
+enum walk_end unwinder_step(struct walk *walk, const struct unwind_rule *rule,
+			    const struct stack_copy *stack, uint64_t *missing);
