@@ -1,6 +1,7 @@
-/* The labels that a sample can carry. */
+/* The labels that a sample can carry: one table that parsing, filters and rendering all read. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum label_key {
@@ -10,9 +11,19 @@ enum label_key {
 	LABEL_COMM,
 	LABEL_THREAD,
 	LABEL_EXE,
+	LABEL_BUILD_ID,
+	LABEL_SERVICE_NAME,
+	LABEL_UNIT,
+	LABEL_CONTAINER_ID,
+	LABEL_CONTAINER_NAME,
+	LABEL_K8S_POD,
+	LABEL_K8S_NAMESPACE,
 	LABEL_STATE,
 	LABEL_COUNT,
 };
+
+#define LABEL_BIT(key) (1U << (key))
+#define LABEL_ALL_BITS (LABEL_BIT(LABEL_COUNT) - 1)
 
 /* A value is a number plus one, for pid, tid and cpu, or else the ID of a string in the profile.
  * So 0 means that the label is absent. */
@@ -23,3 +34,27 @@ struct label_set {
 #define LABEL_STATE_RUNNING "running"
 #define LABEL_STATE_RUNNABLE "runnable"
 #define LABEL_STATE_BLOCKED "blocked"
+
+/* The values of the state label, as members of a set. */
+enum {
+	LABEL_IS_RUNNING = 1 << 0,
+	LABEL_IS_RUNNABLE = 1 << 1,
+	LABEL_IS_BLOCKED = 1 << 2,
+	LABEL_IS_WAITING = LABEL_IS_RUNNABLE | LABEL_IS_BLOCKED,
+	LABEL_ANY_STATE = LABEL_IS_RUNNING | LABEL_IS_WAITING,
+};
+
+struct label {
+	const char *name;
+	unsigned states; /* of the samples that can carry it */
+	bool is_number;
+	bool matches_by_prefix;     /* people abbreviate it */
+	const char *const *choices; /* all its values and then NULL, if they are a closed set */
+};
+
+extern const struct label label_table[LABEL_COUNT];
+
+/* Returns the key of the label called @name, or -ENOENT. */
+int label_find(const char *name);
+/* Returns the member of LABEL_ANY_STATE that is called @name, or 0. */
+unsigned label_state_bit(const char *name);
