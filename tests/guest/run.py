@@ -1,0 +1,188 @@
+#!/usr/bin/python3
+"""Runs a command as root in a QEMU guest with one of Debian's kernels.
+
+The guest sees the host's /usr and /etc, the checkout and the build directory, read-only and at
+their own paths, and starts in the current directory. It has no network but loopback. The exit
+status is the command's, or 125 if the guest failed, timed out, or its kernel logged a bug.
+"""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import kernels
+
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parents[1]
+BUILD = (CHECKOUT / os.environ.get("DWELL_BUILD", "build")).resolve()
+BUSYBOX = "/bin/busybox"
+APPLETS = ("sh", "chmod", "cp", "hostname", "insmod", "ip", "ln", "mkdir", "mount", "reboot",
+           "switch_root")
+GUEST_FAILED = 125
+# Emulation makes timers look broken, and the kernel would fall back to a far slower clock.
+KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests "
+                    "no_timer_check tsc=reliable")
+KERNEL_BUG = re.compile(r"Kernel panic|BUG: (?!soft lockup)|Oops|general protection fault")
+
+
+@dataclass
+class Share:
+    host: Path
+    guest: Path
+    is_writable: bool = False
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     usage="%(prog)s [OPTION...] KERNEL -- COMMAND...",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kernel", choices=kernels.META_PACKAGES)
+    parser.add_argument("--cpus", type=int, default=2)
+    parser.add_argument("--memory", type=int, default=1024, metavar="MB")
+    parser.add_argument("--timeout", type=float, default=900, metavar="SECONDS")
+    parser.add_argument("--share", type=Path, action="append", default=[], metavar="DIR",
+                        help="show one more directory, read-only")
+    parser.add_argument("--writable", type=Path, action="append", default=[], metavar="DIR",
+                        help="show one more directory, for results")
+    parser.add_argument("--console", action="store_true", help="print the kernel's log at the end")
+    parser.add_argument("--steady-clock", action="store_true",
+                        help="count the guest's time in instructions, so that it is not disturbed "
+                        "by load on the host")
+
+    words = sys.argv[1:]
+    split = words.index("--") if "--" in words else len(words)
+    arguments = parser.parse_args(words[:split])
+    arguments.command = words[split + 1:]
+    if not arguments.command:
+        parser.error("give a command after --")
+    return arguments
+
+
+def list_shares(arguments: argparse.Namespace, exchange: Path) -> list[Share]:
+    shares = [Share(exchange, Path("/exchange"), is_writable=True)]
+    read_only = {Path("/usr"), Path("/etc"), CHECKOUT, BUILD}
+    read_only.update(path.resolve() for path in arguments.share)
+    shares += [Share(path, path) for path in sorted(read_only)
+               if read_only.isdisjoint(path.parents)]
+    return shares + [Share(path.resolve(), path.resolve(), True) for path in arguments.writable]
+
+
+def write_command(command: list[str], path: Path) -> None:
+    environment = [
+        "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
+        *(f"{name}={value}" for name, value in os.environ.items() if name.startswith("DWELL_")),
+        f"DWELL_BUILD={BUILD}", "DWELL_GUEST=1",
+    ]
+    path.write_text(f"cd {shlex.quote(os.getcwd())} 2>/dev/null || cd {shlex.quote(str(CHECKOUT))}"
+                    f"\nexec /usr/bin/env -i {shlex.join(environment + command)}\n")
+
+
+def write_initramfs(kernel: Path, shares: list[Share], scratch: Path) -> Path:
+    root = scratch / "initramfs"
+    shutil.copytree(kernel / "modules", root / "modules")
+    (root / "busybox").mkdir()
+    shutil.copy(BUSYBOX, root / "busybox")
+    for applet in APPLETS:
+        (root / "busybox" / applet).symlink_to("busybox")
+    shutil.copy(HERE / "init.sh", root / "init")
+    (root / "init").chmod(0o755)
+    (root / "shares").write_text("".join(
+        f"share{index} {'rw' if share.is_writable else 'ro,cache=loose'} {share.guest}\n"
+        for index, share in enumerate(shares)))
+
+    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+    image = scratch / "initramfs.cpio"
+    image.write_bytes(subprocess.run([BUSYBOX, "cpio", "-o", "-H", "newc"], cwd=root, check=True,
+                                     input=names.encode(), capture_output=True).stdout)
+    return image
+
+
+def qemu_command(arguments: argparse.Namespace, kernel: Path, shares: list[Share],
+                 scratch: Path) -> list[str]:
+    command = [
+        # With a thread for each CPU, QEMU 7.2 crashes when the kernel patches a tracepoint.
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max",
+        "-smp", str(arguments.cpus), "-m", str(arguments.memory),
+        "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
+        "-serial", f"file:{scratch / 'console'}",
+        "-kernel", str(kernel / "vmlinuz"),
+        "-initrd", str(write_initramfs(kernel, shares, scratch)),
+        "-append", KERNEL_ARGUMENTS,
+    ]
+    if arguments.steady_clock:
+        command += ["-icount", "shift=2,sleep=off"]
+    for index, share in enumerate(shares):
+        path = str(share.host).replace(",", ",,")
+        command += ["-virtfs", f"local,path={path},mount_tag=share{index},security_model=none,"
+                    f"multidevs=remap,readonly={'off' if share.is_writable else 'on'}"]
+    return command
+
+
+def relay_output(qemu: subprocess.Popen[bytes], exchange: Path, timeout_s: float) -> None:
+    """Copies the command's output to ours until the guest ends or its time is up."""
+    deadline = time.monotonic() + timeout_s
+    with open(exchange / "stdout", "rb") as stdout, open(exchange / "stderr", "rb") as stderr:
+        is_running = True
+        while is_running and time.monotonic() < deadline:
+            time.sleep(0.1)
+            is_running = qemu.poll() is None
+            for source, sink in (stdout, sys.stdout.buffer), (stderr, sys.stderr.buffer):
+                sink.write(source.read())
+                sink.flush()
+
+
+def run(arguments: argparse.Namespace, scratch: Path) -> int:
+    kernel = kernels.fetch(arguments.kernel, BUILD / "guest")
+    exchange = scratch / "exchange"
+    exchange.mkdir()
+    for path in exchange / "stdout", exchange / "stderr", exchange / "status", scratch / "console":
+        path.touch()
+    write_command(arguments.command, exchange / "command")
+
+    command = qemu_command(arguments, kernel, list_shares(arguments, exchange), scratch)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as qemu:
+        try:
+            relay_output(qemu, exchange, arguments.timeout)
+            has_timed_out = qemu.poll() is None
+        finally:
+            qemu.kill()
+
+    console = (scratch / "console").read_text(errors="replace")
+    status = (exchange / "status").read_text()
+    if has_timed_out:
+        trouble = f"no result after {arguments.timeout:g} s"
+    elif KERNEL_BUG.search(console):
+        trouble = "the kernel logged a bug"
+    else:
+        trouble = "" if status else "it stopped before the command ended"
+    if trouble or arguments.console:
+        sys.stderr.write(console)
+    if trouble:
+        print(f"guest: Linux {arguments.kernel}: {trouble}", file=sys.stderr)
+        return GUEST_FAILED
+    return int(status)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    # Leave by an exception, so that QEMU and the scratch directory go too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with tempfile.TemporaryDirectory(prefix="dwell-guest-") as scratch:
+            return run(arguments, Path(scratch))
+    except (kernels.KernelError, OSError) as error:
+        print(f"guest: {error}", file=sys.stderr)
+        return GUEST_FAILED
+
+
+if __name__ == "__main__":
+    sys.exit(main())
