@@ -1,18 +1,22 @@
+# `make help` lists the targets. The rules for tests and linters are in mk/.
+
 BUILD ?= build
-CLANG ?= clang
-BPFTOOL ?= /usr/sbin/bpftool
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+PACKAGES ?= mk/packages.sh
 
 LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash zlib
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
 ALL_CPPFLAGS := -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-MULTIARCH := $(shell $(CC) -print-multiarch)
-BPF_ARCH := $(if $(filter aarch64%,$(MULTIARCH)),arm64,x86)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -D__TARGET_ARCH_$(BPF_ARCH) \
+# These expand late, since the programs that they ask may have yet to be installed.
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+MULTIARCH = $(shell $(CC) -print-multiarch)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MULTIARCH)),arm64,x86) \
 	-Iinclude -idirafter /usr/include/$(MULTIARCH)
 
 SOURCES := $(wildcard daemon/*/*.c)
@@ -20,54 +24,68 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 PROTOS := $(patsubst proto/%.proto,gen/%.pb-c,$(wildcard proto/*.proto))
 GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(if $(BPF_SOURCES),$(BUILD)/gen/dwell.skel.h)
 OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o)
-UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/san/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+
+# A target that installs packages builds in a second make, which finds them there.
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# $(call step,VERB) starts a recipe line: it makes the target's directory and prints a short line.
+step = $(if $(V),,@printf '  %-6s %s\n' $(1) $@ &&) mkdir -p $(@D) &&
+
+all: $(BUILD)/dwell ## Build build/dwell; installs nothing
+
+run: ## Build and run `dwell serve`, with flags from ARGS
+	@$(PACKAGES) install build
+	@$(MAKE) $(JOBS) all
+	$(BUILD)/dwell serve $(ARGS)
+
+BINARY_PATH = $(PREFIX)/bin/dwell
+UNIT_PATH = $(PREFIX)/lib/systemd/system/dwell.service
+
+install: $(BUILD)/dwell ## Install the program and its systemd unit under DESTDIR and PREFIX
+	install -D -m 755 $< $(DESTDIR)$(BINARY_PATH)
+	install -D -m 644 deploy/dwell.service $(DESTDIR)$(UNIT_PATH)
+	sed -i 's|/usr/local/bin/dwell|$(BINARY_PATH)|' $(DESTDIR)$(UNIT_PATH)
+
+uninstall: ## Remove what `make install` installed
+	$(RM) $(DESTDIR)$(BINARY_PATH) $(DESTDIR)$(UNIT_PATH)
+
+clean: ## Remove everything that was built or fetched
+	$(RM) -r $(BUILD) compile_commands.json
+
+help: ## Show this list
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo
+	@echo 'As root, run, test, bench, lint and format install the Debian packages that they lack.'
+	@echo 'V=1 shows whole commands.'
+
+check-packages:
+	@$(PACKAGES) check build
 
 $(BUILD)/dwell: $(OBJECTS:%=$(BUILD)/obj/%)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
-
-$(BUILD)/san/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
-
-$(BUILD)/san/libdwell.a: $(patsubst %,$(BUILD)/san/%,$(filter-out %/main.o,$(OBJECTS)))
-	$(RM) $@ && $(AR) rcs $@ $^
-
-$(BUILD)/unit/%: $(BUILD)/san/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/san/libdwell.a
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
-
-$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto
-	@mkdir -p $(@D)
-	protoc-c --proto_path=proto --c_out=$(BUILD)/gen $<
+$(BUILD)/obj/%.o: %.c | check-packages $(GENERATED)
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
 
-$(BUILD)/san/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -c -o $@ $<
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto | check-packages
+	$(call step,PROTO) protoc-c --proto_path=proto --c_out=$(@D) $<
 
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MD -MP -c -o $@ $<
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | check-packages
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
-	@mkdir -p $(@D)
-	$(BPFTOOL) gen object $@ $^
+	$(call step,LINK) $(BPFTOOL) gen object $@ $^
 
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
-	$(BPFTOOL) gen skeleton $< name dwell_bpf > $@
+	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+include mk/test.mk mk/lint.mk
 
-.PHONY: test-unit
+.PHONY: all run install uninstall clean help check-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,81 @@
+# Tests and benchmarks. docs/testing.md describes the layers.
+
+# Debian's own, whatever comes first on PATH: the packages are installed for these.
+PYTHON ?= /usr/bin/python3
+RUSTC ?= /usr/bin/rustc
+
+KERNELS ?= 6.1 6.12
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+export DWELL_BUILD := $(abspath $(BUILD))
+export PYTHONDONTWRITEBYTECODE := 1
+
+test: ## Run the unit tests, the system tests, and the guests' tests
+	@$(PACKAGES) install build test
+	@$(MAKE) $(JOBS) all workloads $(UNIT_TESTS)
+	@$(MAKE) -j1 --keep-going test-unit test-system test-guests
+
+# Unit tests
+
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter %_test.c,$(UNIT_SOURCES)))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/san/%.o,$(filter-out %_test.c,$(UNIT_SOURCES)))
+
+test-unit: $(UNIT_TESTS) ## Run the unit tests, under ASan and UBSan
+	@failed=; for test in $(UNIT_TESTS); do $$test || failed="$$failed $$test"; done; \
+		[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+
+$(BUILD)/san/%.o: %.c | check-packages $(GENERATED)
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
+
+$(BUILD)/san/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/san/libdwell.a: $(patsubst %,$(BUILD)/san/%,$(filter-out %/main.o,$(OBJECTS)))
+	$(call step,AR) $(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/san/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/san/libdwell.a
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+# Workloads: the programs that system tests and benchmarks profile
+
+WORKLOAD_SOURCES := $(wildcard $(addprefix tests/workloads/*.,c cc rs))
+WORKLOAD_NAMES := $(basename $(notdir $(WORKLOAD_SOURCES)))
+WORKLOADS := $(addprefix $(BUILD)/workloads/,$(patsubst lib%,lib%.so,$(WORKLOAD_NAMES)))
+# No frame pointers, as in distributions' programs; no tail calls, so that a stack is as written.
+WORKLOAD_FLAGS := -D_GNU_SOURCE -O2 -g -pthread -Wall -Wextra -Werror -Wshadow \
+	-fomit-frame-pointer -fno-optimize-sibling-calls
+
+workloads: $(WORKLOADS)
+
+$(BUILD)/workloads/lib%.so: tests/workloads/lib%.c
+	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -shared -fPIC -Wl,-soname,$(@F) -o $@ $<
+
+$(BUILD)/workloads/%: tests/workloads/%.c
+	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -o $@ $< $(filter %.so,$^) -Wl,-rpath,'$$ORIGIN'
+
+$(BUILD)/workloads/%: tests/workloads/%.cc
+	$(call step,CXX) $(CXX) $(WORKLOAD_FLAGS) -MD -MP -o $@ $<
+
+$(BUILD)/workloads/%: tests/workloads/%.rs
+	$(call step,RUSTC) $(RUSTC) --edition 2021 -O -D warnings -o $@ $<
+
+$(BUILD)/workloads/three_paths: $(BUILD)/workloads/libburn.so
+
+# System tests, here and in guests
+
+test-system: all workloads ## Run the system tests, with pytest's arguments from ARGS
+	@$(PYTHON) tests/system/run.py $(ARGS)
+
+test-guests: all workloads ## Run the kernel-dependent system tests on each of KERNELS
+	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
+
+test-guest-%:
+	@$(PYTHON) tests/system/run.py --kernel $* -m guest $(ARGS)
+
+bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
+	@$(PACKAGES) install build bench >&2
+	@$(MAKE) $(JOBS) all workloads >&2
+	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
+
+.PHONY: test test-unit test-system test-guests workloads bench
