@@ -1,7 +1,9 @@
-/* The names of kernel code. A table is immutable once it is loaded. */
+/* The names of kernel code. Only kallsyms_refresh() changes a table; the caller keeps that apart
+ * from other calls. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/alloc.h"
@@ -15,11 +17,19 @@ struct kernel_symbol {
 	uint64_t offset;
 };
 
-/* Reads the kernel's own functions from @proc_dir, normally "/proc". Returns 0, -EPERM if the
- * kernel hides their addresses, or another -errno. */
+/* Reads the functions of the kernel, its modules and BPF programs from @proc_dir, normally "/proc".
+ * Returns 0, -EPERM if the kernel hides their addresses, or another -errno. */
 int kallsyms_load(const char *proc_dir, struct kallsyms **out);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_CLEANUP(kallsyms)
+
+/* Makes the table current for @addresses in modules and BPF programs, which come and go. Call it
+ * before looking up a batch. It is free if all lie in the kernel's own text; otherwise it lists the
+ * modules and programs, and reads the names again only if an address lies in a new one.
+ *
+ * Returns 1 if it read them, which ends the life of the strings of earlier answers from outside the
+ * kernel's text, 0 if not, or -errno. */
+int kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count);
 
 /* Returns false if no function is known to cover @address. The strings belong to @kallsyms. */
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol);

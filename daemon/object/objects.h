@@ -32,6 +32,11 @@ struct object_info {
 	/* Tells contents apart, also a stripped file from its original. */
 	uint64_t fingerprint[2];
 	char build_id[129]; /* in hex, or empty */
+
+	/* The rest is for later calls, and no part of the file's identity. */
+	char debug_link[256]; /* the name of its separate debug file, or empty */
+	uint32_t debug_link_crc;
+	uint64_t inode_stamp; /* while this holds, the contents need not be hashed again */
 };
 
 struct object_line {

@@ -1,0 +1,5 @@
+#pragma once
+
+/* Returns a function's name as its author knows it: C++ and Rust demangled, and without the suffix
+ * of a part or copy that the compiler made, such as ".cold". The caller frees it. */
+char *demangle(const char *symbol);

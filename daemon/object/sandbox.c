@@ -1,0 +1,163 @@
+#include "object/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/magic.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/capability.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+
+enum {
+	NOBODY = 65534,
+	CPU_LIMIT_S = 120,
+};
+
+int sandbox_reopen(int path_fd)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (fstat(path_fd, &status) < 0 || fstatfs(path_fd, &system) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode) || status.st_size == 0 || system.f_type == PROC_SUPER_MAGIC ||
+	    system.f_type == SYSFS_MAGIC)
+		return -ENOEXEC;
+
+	auto_free char *path = xasprintf("/proc/self/fd/%d", path_fd);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int sandbox_drop_capabilities(void)
+{
+	cap_t none = cap_init();
+	int r = cap_set_proc(none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
+
+	cap_free(none);
+	return r;
+}
+
+static bool has_capability(cap_value_t capability)
+{
+	cap_t held = cap_get_proc();
+	cap_flag_value_t value = CAP_CLEAR;
+
+	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
+	cap_free(held);
+	return value == CAP_SET;
+}
+
+static int leave_root(void)
+{
+	pid_t parent = getppid();
+
+	/* Without CAP_KILL the daemon could not end a worker that belongs to another user. */
+	if (geteuid() != 0 || !has_capability(CAP_KILL) || !has_capability(CAP_SETUID))
+		return 0;
+	/* A user namespace may forbid these calls, or have no such user. */
+	if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
+	    setresuid(NOBODY, NOBODY, NOBODY) < 0)
+		if (errno != EPERM && errno != EINVAL)
+			return -errno;
+	/* Changing credentials cancels the request to die with the parent. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return getppid() == parent ? 0 : -ESRCH;
+}
+
+static int set_limits(size_t memory_bytes)
+{
+	auto_buffer statm = { 0 };
+	int r = buffer_read_file(&statm, "/proc/self/statm", 4096);
+
+	if (r < 0)
+		return r;
+
+	const struct {
+		int resource;
+		rlim_t most;
+	} limits[] = {
+		{ RLIMIT_AS, strtoull(statm.data, NULL, 10) * getpagesize() + memory_bytes },
+		{ RLIMIT_CPU, CPU_LIMIT_S },
+		{ RLIMIT_CORE, 0 },
+		{ RLIMIT_NOFILE, 1 }, /* poll() takes no more descriptors than this */
+	};
+
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		struct rlimit limit = { limits[i].most, limits[i].most };
+
+		/* EPERM means that a stricter limit is in force already. */
+		if (setrlimit(limits[i].resource, &limit) < 0 && errno != EPERM)
+			return -errno;
+	}
+	return 0;
+}
+
+static int load_filter(int socket)
+{
+	static const int always[] = {
+		SCMP_SYS(pread64),     SCMP_SYS(close),         SCMP_SYS(fstat),
+		SCMP_SYS(brk),         SCMP_SYS(munmap),        SCMP_SYS(mremap),
+		SCMP_SYS(exit_group),  SCMP_SYS(ppoll),         SCMP_SYS(exit),
+		SCMP_SYS(madvise),     SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
+		SCMP_SYS(sigaltstack), /* AddressSanitizer asks before every _exit() */
+	};
+	const struct {
+		int call;
+		unsigned count;
+		struct scmp_arg_cmp when[2];
+	} sometimes[] = {
+		{ SCMP_SYS(sendmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
+		{ SCMP_SYS(recvmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
+		{ SCMP_SYS(write), 1, { { 0, SCMP_CMP_EQ, STDERR_FILENO, 0 } } },
+		{ SCMP_SYS(fcntl), 1, { { 1, SCMP_CMP_EQ, F_GETFD, 0 } } },
+		/* This is how glibc spells fstat(). */
+		{ SCMP_SYS(newfstatat), 1, { { 3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0 } } },
+		{ SCMP_SYS(mmap),
+		  2,
+		  { { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 },
+		    { 3, SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS | MAP_SHARED, MAP_ANONYMOUS } } },
+	};
+	/* Failing rather than killing lets a library that looks for a file of its own go on. */
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int r = filter ? 0 : -ENOSYS;
+
+	for (size_t i = 0; i < COUNT_OF(always) && r == 0; i++)
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, always[i], 0);
+	for (size_t i = 0; i < COUNT_OF(sometimes) && r == 0; i++)
+		r = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, sometimes[i].call,
+					   sometimes[i].count, sometimes[i].when);
+	if (r == 0)
+		r = seccomp_load(filter);
+	seccomp_release(filter);
+	return r;
+}
+
+int sandbox_enter(int socket, size_t memory_bytes)
+{
+	int r = set_limits(memory_bytes) ?: leave_root() ?: sandbox_drop_capabilities();
+
+	if (r < 0)
+		return r;
+	/* Keeps the user's other processes from tracing this one and lying in its name. */
+	if (prctl(PR_SET_DUMPABLE, 0) < 0)
+		return -errno;
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+#ifndef __SANITIZE_ADDRESS__ /* whose reports must be seen */
+	close(STDERR_FILENO);
+#endif
+	return load_filter(socket);
+}

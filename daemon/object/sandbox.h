@@ -1,0 +1,16 @@
+/* Confines a process that is about to read bytes that anybody may have written. */
+#pragma once
+
+#include <stddef.h>
+
+/* Opens the file behind the O_PATH descriptor @path_fd for reading, if it is an ordinary file: a
+ * FIFO would block, and reading a device or a file of the kernel's can have effects. Returns a
+ * descriptor, -ENOEXEC or another -errno. */
+int sandbox_reopen(int path_fd);
+
+/* Gives up every capability for good. Returns 0 or -errno. */
+int sandbox_drop_capabilities(void);
+
+/* From here on the process can compute, read the files that it has open, talk on @socket and grow
+ * by @memory_bytes. Any other system call fails with EPERM. Returns 0 or -errno. */
+int sandbox_enter(int socket, size_t memory_bytes);

@@ -1,0 +1,22 @@
+/* Names from a file's symbol tables. Runs in the worker. */
+#pragma once
+
+#include "object/elf_file.h"
+#include "object/naming.h"
+
+/* Where a table and its strings lie in a file. All zeroes is an empty table. */
+struct symbol_table {
+	const struct elf_file *file;
+	uint64_t offset, count;
+	uint64_t strings_offset, strings_size;
+};
+
+/* @type is SHT_SYMTAB or SHT_DYNSYM. @file may be NULL. */
+struct symbol_table symbols_find_table(const struct elf_file *file, uint32_t type);
+
+/* Names each selected place that a symbol covers. A symbol without a size covers the function that
+ * starts at it, as far as the places' function_start tells. Returns whether there are such. */
+bool symbols_name(const struct symbol_table *table, struct naming *naming);
+
+/* Returns the name of the symbol at @index, which the caller frees, or NULL. */
+char *symbols_read_name(const struct symbol_table *table, uint64_t index);
