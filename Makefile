@@ -7,9 +7,11 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PACKAGES ?= mk/packages.sh
 
-LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash zlib
+LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash zlib \
+	glib-2.0 json-c
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
-ALL_CPPFLAGS := -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen $(CPPFLAGS)
+ALL_CPPFLAGS := -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 
 # These expand late, since the programs that they ask may have yet to be installed.

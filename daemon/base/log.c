@@ -4,16 +4,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/alloc.h"
+#include "base/text.h"
+
 __attribute__((format(printf, 2, 0))) static void log_line(const char *prefix, const char *format,
 							   va_list arguments)
 {
 	char line[1024];
 
 	vsnprintf(line, sizeof(line), format, arguments);
-	for (char *c = line; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
-	fprintf(stderr, "dwell: %s%s\n", prefix, line);
+
+	auto_free char *printable = text_make_printable(line);
+
+	fprintf(stderr, "dwell: %s%s\n", prefix, printable);
 }
 
 int log_error(int error, const char *format, ...)

@@ -1,0 +1,39 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+char *text_make_valid(const char *text)
+{
+	return g_utf8_make_valid(text, -1);
+}
+
+static bool is_printable(gunichar character)
+{
+	GUnicodeType type = g_unichar_type(character);
+
+	return type != G_UNICODE_CONTROL && type != G_UNICODE_LINE_SEPARATOR &&
+	       type != G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+char *text_make_printable(const char *text)
+{
+	char *printable = text_make_valid(text), *end = printable;
+
+	for (const char *at = printable, *next; *at; at = next) {
+		next = g_utf8_next_char(at);
+		if (is_printable(g_utf8_get_char(at)))
+			end = (char *)memmove(end, at, next - at) + (next - at);
+		else
+			*end++ = '?';
+	}
+	*end = '\0';
+	return printable;
+}
+
+int text_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+	return g_ascii_string_to_unsigned(text, 10, min, max, number, NULL) ? 0 : -EINVAL;
+}

@@ -1,0 +1,12 @@
+/* Text that comes from users or from profiled programs. The caller frees the strings returned. */
+#pragma once
+
+#include <stdint.h>
+
+/* Replaces each byte that is not valid UTF-8 by U+FFFD. */
+char *text_make_valid(const char *text) __attribute__((returns_nonnull));
+/* The same, and replaces by '?' whatever could end a line or steer a terminal. */
+char *text_make_printable(const char *text) __attribute__((returns_nonnull));
+
+/* Takes decimal digits and nothing else. Returns 0, or -EINVAL unless @min <= number <= @max. */
+int text_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
