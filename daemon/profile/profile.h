@@ -5,6 +5,7 @@
  * each table; 0 is "none" and, for strings, "". */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -45,7 +46,30 @@ struct profile_range {
 	uint64_t start_unix_ns, duration_ns;
 	uint64_t period_ns;        /* between CPU samples */
 	uint64_t sampled_below_ns; /* longer waits are all exact */
+
+	/* Detail that was given up to save memory. Totals are whole regardless. */
+	uint32_t shed_labels; /* LABEL_BIT()s */
+	bool has_shed_frames;
 };
+
+struct profile_sample {
+	uint32_t stack, labels;
+	int64_t count, weight_ns;
+};
+
+enum profile_table {
+	PROFILE_STRINGS,
+	PROFILE_MODULES,
+	PROFILE_FUNCTIONS,
+	PROFILE_LOCATIONS,
+	PROFILE_STACKS,
+	PROFILE_LABEL_SETS,
+	PROFILE_TABLES,
+};
+
+/* The names of the frames that stand for gaps. */
+#define PROFILE_TRUNCATED "[truncated]"
+#define PROFILE_LOST "[lost]"
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
@@ -60,9 +84,36 @@ uint32_t profile_intern_function(struct profile *profile, const struct profile_f
 /* @lines are innermost first; there is at least one. */
 uint32_t profile_intern_location(struct profile *profile, const struct profile_location *location,
 				 const struct profile_line *lines, size_t line_count);
+/* Returns the location of a gap such as PROFILE_LOST. */
+uint32_t profile_intern_gap(struct profile *profile, const char *name);
 /* @locations are leaf first. */
 uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations, size_t count);
+uint32_t profile_intern_labels(struct profile *profile, const struct label_set *labels);
 
 /* Adds @count samples or waits, as the state label says, that weigh @weight_ns together. */
 void profile_add(struct profile *profile, uint32_t stack, const struct label_set *labels,
 		 int64_t count, int64_t weight_ns);
+/* The same, with labels that are interned already. */
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+
+/* Adds a sentence for whoever reads the profile. Merging leaves comments behind. */
+void profile_add_comment(struct profile *profile, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Reading. An ID must exist, and only a string's may be 0. Pointers hold until the profile
+ * changes. */
+const struct profile_range *profile_get_range(const struct profile *profile);
+/* Returns the highest ID in @table. */
+uint32_t profile_count(const struct profile *profile, enum profile_table table);
+const char *profile_get_string(const struct profile *profile, uint32_t id);
+const struct profile_module *profile_get_module(const struct profile *profile, uint32_t id);
+const struct profile_function *profile_get_function(const struct profile *profile, uint32_t id);
+const struct profile_location *profile_get_location(const struct profile *profile, uint32_t id);
+const struct profile_line *profile_get_lines(const struct profile *profile, uint32_t location,
+					     size_t *count);
+const uint32_t *profile_get_stack(const struct profile *profile, uint32_t id, size_t *count);
+const struct label_set *profile_get_labels(const struct profile *profile, uint32_t id);
+const struct profile_sample *profile_get_samples(const struct profile *profile, size_t *count);
+/* Returns the IDs of strings. */
+const uint32_t *profile_get_comments(const struct profile *profile, size_t *count);
+size_t profile_size_bytes(const struct profile *profile);

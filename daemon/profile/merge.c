@@ -1,0 +1,168 @@
+#include "profile/merge.h"
+
+#include <sys/param.h>
+
+/* Stands for the ID of a label set that is not selected. */
+static const uint32_t rejected = UINT32_MAX;
+
+struct merge {
+	struct profile *into;
+	const struct profile *from;
+	const struct selection *selection;
+	/* For each ID of @from, the ID in @into, or 0 until it is needed. */
+	uint32_t *ids[PROFILE_TABLES];
+	int64_t state_totals_ns[LABEL_ANY_STATE + 1];
+	ARRAY(struct profile_line) lines;
+	ARRAY(uint32_t) locations;
+};
+
+typedef uint32_t copy_fn(struct merge *merge, uint32_t id);
+
+static uint32_t copy_once(struct merge *merge, enum profile_table table, copy_fn *copy, uint32_t id)
+{
+	uint32_t *copied = &merge->ids[table][id];
+
+	if (id && !*copied)
+		*copied = copy(merge, id);
+	return *copied;
+}
+
+static uint32_t copy_string(struct merge *merge, uint32_t id)
+{
+	return profile_intern_string(merge->into, profile_get_string(merge->from, id));
+}
+
+static void move_string(struct merge *merge, uint32_t *id)
+{
+	*id = copy_once(merge, PROFILE_STRINGS, copy_string, *id);
+}
+
+static uint32_t copy_module(struct merge *merge, uint32_t id)
+{
+	struct profile_module module = *profile_get_module(merge->from, id);
+
+	move_string(merge, &module.path);
+	move_string(merge, &module.build_id);
+	return profile_intern_module(merge->into, &module);
+}
+
+static uint32_t copy_function(struct merge *merge, uint32_t id)
+{
+	struct profile_function function = *profile_get_function(merge->from, id);
+
+	move_string(merge, &function.name);
+	move_string(merge, &function.system_name);
+	move_string(merge, &function.file);
+	return profile_intern_function(merge->into, &function);
+}
+
+static uint32_t copy_location(struct merge *merge, uint32_t id)
+{
+	struct profile_location location = *profile_get_location(merge->from, id);
+	size_t count;
+	const struct profile_line *lines = profile_get_lines(merge->from, id, &count);
+
+	location.module = copy_once(merge, PROFILE_MODULES, copy_module, location.module);
+	merge->lines.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct profile_line line = lines[i];
+
+		line.function = copy_once(merge, PROFILE_FUNCTIONS, copy_function, line.function);
+		array_push(&merge->lines, line);
+	}
+	return profile_intern_location(merge->into, &location, merge->lines.items, count);
+}
+
+static uint32_t copy_stack_root(struct merge *merge, uint32_t id, size_t depth)
+{
+	size_t count;
+	const uint32_t *locations = profile_get_stack(merge->from, id, &count);
+
+	merge->locations.count = 0;
+	for (size_t i = count - MIN(count, depth); i < count; i++)
+		array_push(&merge->locations,
+			   copy_once(merge, PROFILE_LOCATIONS, copy_location, locations[i]));
+	return profile_intern_stack(merge->into, merge->locations.items, merge->locations.count);
+}
+
+static uint32_t copy_stack(struct merge *merge, uint32_t id)
+{
+	if (!merge->selection->drops_stacks)
+		return copy_stack_root(merge, id, SIZE_MAX);
+
+	uint32_t lost = profile_intern_gap(merge->into, PROFILE_LOST);
+
+	return profile_intern_stack(merge->into, &lost, 1);
+}
+
+static uint32_t copy_labels(struct merge *merge, uint32_t id)
+{
+	struct label_set labels = *profile_get_labels(merge->from, id);
+
+	if (!selection_matches(merge->selection, merge->from, &labels))
+		return rejected;
+	for (int key = 0; key < LABEL_COUNT; key++)
+		if (merge->selection->dropped_labels & LABEL_BIT(key))
+			labels.values[key] = 0;
+		else if (!label_table[key].is_number)
+			move_string(merge, &labels.values[key]);
+	return profile_intern_labels(merge->into, &labels);
+}
+
+/* Weights compare only within a state: sleeping threads would make all CPU time look light. */
+static int64_t *state_total_ns(struct merge *merge, const struct profile_sample *sample)
+{
+	uint32_t state = profile_get_labels(merge->from, sample->labels)->values[LABEL_STATE];
+
+	return &merge->state_totals_ns[label_state_bit(profile_get_string(merge->from, state))];
+}
+
+static void merge_sample(struct merge *merge, const struct profile_sample *sample)
+{
+	struct profile_sample copy = *sample;
+	size_t depth = merge->selection->light_depth;
+
+	copy.labels = copy_once(merge, PROFILE_LABEL_SETS, copy_labels, sample->labels);
+	if (copy.labels == rejected)
+		return;
+	if (depth && sample->weight_ns < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
+		copy.stack = copy_stack_root(merge, sample->stack, depth);
+	else
+		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, sample->stack);
+	profile_add_sample(merge->into, &copy);
+}
+
+/* Durations add up, and so stay true when the wall clock is set between two windows. */
+static void merge_range(struct profile_range *into, const struct profile_range *from)
+{
+	if (!into->duration_ns)
+		into->start_unix_ns = from->start_unix_ns;
+	else if (from->duration_ns)
+		into->start_unix_ns = MIN(into->start_unix_ns, from->start_unix_ns);
+	into->duration_ns += from->duration_ns;
+	into->period_ns = MAX(into->period_ns, from->period_ns);
+	into->sampled_below_ns = MAX(into->sampled_below_ns, from->sampled_below_ns);
+	into->shed_labels |= from->shed_labels;
+	into->has_shed_frames |= from->has_shed_frames;
+}
+
+void profile_merge(struct profile *into, const struct profile *from,
+		   const struct selection *selection)
+{
+	struct merge merge = { .into = into, .from = from, .selection = selection };
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(from, &count);
+
+	for (int table = 0; table < PROFILE_TABLES; table++)
+		merge.ids[table] = xcalloc(profile_count(from, table) + 1, sizeof(uint32_t));
+	for (size_t i = 0; selection->light_depth && i < count; i++)
+		*state_total_ns(&merge, &samples[i]) += samples[i].weight_ns;
+	for (size_t i = 0; i < count; i++)
+		merge_sample(&merge, &samples[i]);
+	merge_range(profile_range(into), profile_get_range(from));
+
+	for (int table = 0; table < PROFILE_TABLES; table++)
+		free(merge.ids[table]);
+	array_free(&merge.lines);
+	array_free(&merge.locations);
+}

@@ -1,0 +1,219 @@
+#include "profile/profile.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/interner.h"
+#include "base/text.h"
+
+struct profile {
+	struct profile_range range;
+	struct interner tables[PROFILE_TABLES];
+	ARRAY(struct profile_sample) samples;
+	struct map sample_indexes;
+	ARRAY(uint32_t) comments;
+	struct buffer scratch;
+};
+
+struct sample_key {
+	uint32_t stack, labels;
+};
+
+struct stored_location {
+	struct profile_location location;
+	struct profile_line lines[];
+};
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	for (int table = 0; table < PROFILE_TABLES; table++)
+		profile->tables[table] = INTERNER_EMPTY;
+	profile->sample_indexes = MAP_OF(struct sample_key, size_t);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	for (int table = 0; table < PROFILE_TABLES; table++)
+		interner_clear(&profile->tables[table]);
+	array_free(&profile->samples);
+	map_clear(&profile->sample_indexes);
+	array_free(&profile->comments);
+	buffer_clear(&profile->scratch);
+	free(profile);
+}
+
+struct profile_range *profile_range(struct profile *profile)
+{
+	return &profile->range;
+}
+
+uint32_t profile_intern_string(struct profile *profile, const char *text)
+{
+	if (!text || !*text)
+		return 0;
+
+	auto_free char *valid = text_make_valid(text);
+
+	return interner_add(&profile->tables[PROFILE_STRINGS], valid, strlen(valid) + 1);
+}
+
+uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module)
+{
+	return interner_add(&profile->tables[PROFILE_MODULES], module, sizeof(*module));
+}
+
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
+{
+	return interner_add(&profile->tables[PROFILE_FUNCTIONS], function, sizeof(*function));
+}
+
+uint32_t profile_intern_location(struct profile *profile, const struct profile_location *location,
+				 const struct profile_line *lines, size_t line_count)
+{
+	struct buffer *stored = &profile->scratch;
+
+	stored->size = 0;
+	buffer_append(stored, location, sizeof(*location));
+	buffer_append(stored, lines, line_count * sizeof(*lines));
+	return interner_add(&profile->tables[PROFILE_LOCATIONS], stored->data, stored->size);
+}
+
+uint32_t profile_intern_gap(struct profile *profile, const char *name)
+{
+	struct profile_function function = { .name = profile_intern_string(profile, name) };
+	struct profile_line line = { .function = profile_intern_function(profile, &function) };
+
+	return profile_intern_location(profile, &(struct profile_location){ 0 }, &line, 1);
+}
+
+uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations, size_t count)
+{
+	return interner_add(&profile->tables[PROFILE_STACKS], locations,
+			    count * sizeof(*locations));
+}
+
+uint32_t profile_intern_labels(struct profile *profile, const struct label_set *labels)
+{
+	return interner_add(&profile->tables[PROFILE_LABEL_SETS], labels, sizeof(*labels));
+}
+
+void profile_add(struct profile *profile, uint32_t stack, const struct label_set *labels,
+		 int64_t count, int64_t weight_ns)
+{
+	struct profile_sample sample = { stack, profile_intern_labels(profile, labels), count,
+					 weight_ns };
+
+	profile_add_sample(profile, &sample);
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	struct sample_key key = { sample->stack, sample->labels };
+	bool is_new;
+	size_t *index = map_put(&profile->sample_indexes, &key, &is_new);
+
+	if (is_new) {
+		*index = profile->samples.count;
+		array_push(&profile->samples, *sample);
+	} else {
+		profile->samples.items[*index].count += sample->count;
+		profile->samples.items[*index].weight_ns += sample->weight_ns;
+	}
+}
+
+void profile_add_comment(struct profile *profile, const char *format, ...)
+{
+	char sentence[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence, sizeof(sentence), format, arguments);
+	va_end(arguments);
+
+	/* pprof prints comments as they are, and they can hold the name of any user's file. */
+	auto_free char *printable = text_make_printable(sentence);
+
+	array_push(&profile->comments, profile_intern_string(profile, printable));
+}
+
+const struct profile_range *profile_get_range(const struct profile *profile)
+{
+	return &profile->range;
+}
+
+uint32_t profile_count(const struct profile *profile, enum profile_table table)
+{
+	return interner_count(&profile->tables[table]);
+}
+
+const char *profile_get_string(const struct profile *profile, uint32_t id)
+{
+	return id ? interner_get(&profile->tables[PROFILE_STRINGS], id, NULL) : "";
+}
+
+const struct profile_module *profile_get_module(const struct profile *profile, uint32_t id)
+{
+	return interner_get(&profile->tables[PROFILE_MODULES], id, NULL);
+}
+
+const struct profile_function *profile_get_function(const struct profile *profile, uint32_t id)
+{
+	return interner_get(&profile->tables[PROFILE_FUNCTIONS], id, NULL);
+}
+
+const struct profile_location *profile_get_location(const struct profile *profile, uint32_t id)
+{
+	return interner_get(&profile->tables[PROFILE_LOCATIONS], id, NULL);
+}
+
+const struct profile_line *profile_get_lines(const struct profile *profile, uint32_t location,
+					     size_t *count)
+{
+	size_t size;
+	const struct stored_location *stored =
+		interner_get(&profile->tables[PROFILE_LOCATIONS], location, &size);
+
+	*count = (size - sizeof(*stored)) / sizeof(stored->lines[0]);
+	return stored->lines;
+}
+
+const uint32_t *profile_get_stack(const struct profile *profile, uint32_t id, size_t *count)
+{
+	size_t size;
+	const uint32_t *locations = interner_get(&profile->tables[PROFILE_STACKS], id, &size);
+
+	*count = size / sizeof(*locations);
+	return locations;
+}
+
+const struct label_set *profile_get_labels(const struct profile *profile, uint32_t id)
+{
+	return interner_get(&profile->tables[PROFILE_LABEL_SETS], id, NULL);
+}
+
+const struct profile_sample *profile_get_samples(const struct profile *profile, size_t *count)
+{
+	*count = profile->samples.count;
+	return profile->samples.items;
+}
+
+const uint32_t *profile_get_comments(const struct profile *profile, size_t *count)
+{
+	*count = profile->comments.count;
+	return profile->comments.items;
+}
+
+size_t profile_size_bytes(const struct profile *profile)
+{
+	size_t size = sizeof(*profile) + map_size_bytes(&profile->sample_indexes) +
+		      profile->samples.capacity * sizeof(struct profile_sample);
+
+	for (int table = 0; table < PROFILE_TABLES; table++)
+		size += interner_size_bytes(&profile->tables[table]);
+	return size;
+}

@@ -1,0 +1,52 @@
+/* Which samples of a profile somebody wants, and with how much detail. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/profile.h"
+
+struct profile_type {
+	const char *name;
+	unsigned states;
+	const char *count_name; /* NULL if its counts are of different things and do not add up */
+	const char *weight_name;
+};
+
+/* The default comes first, and a row without a name last. */
+extern const struct profile_type profile_types[];
+
+struct filter {
+	enum label_key key;
+	bool excludes;
+	uint32_t number; /* for a numeric label */
+	char *text;      /* for any other */
+};
+
+/* All zeroes selects everything as it is. */
+struct selection {
+	const struct profile_type *type;
+	/* A sample must match one filter of each label that has any, and none that excludes. */
+	ARRAY(struct filter) filters;
+
+	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
+	/* Unless it is 0, light samples keep only this many frames at their root. */
+	size_t light_depth;
+	bool drops_stacks; /* everything goes under [lost] */
+};
+
+enum {
+	SELECTION_MAX_FILTERS = 64,
+	SELECTION_MAX_NUMBER = INT32_MAX,
+};
+
+/* Returns the type called @name, or NULL. */
+const struct profile_type *profile_type_find(const char *name);
+
+/* Returns 0, -E2BIG past SELECTION_MAX_FILTERS, or -EINVAL if the label cannot have @value. */
+int selection_add_filter(struct selection *selection, enum label_key key, bool excludes,
+			 const char *value);
+/* Returns the LABEL_BIT()s of the labels that have a filter. */
+uint32_t selection_filtered_labels(const struct selection *selection);
+/* @labels belong to @profile. */
+bool selection_matches(const struct selection *selection, const struct profile *profile,
+		       const struct label_set *labels);
+void selection_clear(struct selection *selection);
