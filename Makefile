@@ -15,7 +15,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 
 # These expand late, since the programs that they ask may have yet to be installed.
-LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -lm
 MULTIARCH = $(shell $(CC) -print-multiarch)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MULTIARCH)),arm64,x86) \

@@ -1,0 +1,36 @@
+/* The functions that a file has unwind data for, from all sources, in the order of their code. */
+#pragma once
+
+#include "object/cfi_entry.h"
+#include "object/rule.h"
+
+/* Where two describe the same code, the earlier one is believed. */
+enum function_source {
+	SOURCE_EH_FRAME,
+	SOURCE_DEBUG_FRAME,
+	SOURCE_DEBUG_FILE,
+	SOURCE_COUNT
+};
+
+struct indexed_function {
+	uint64_t start;
+	uint32_t size;
+	uint32_t source : 2;
+	uint32_t position : 30; /* within that source */
+};
+
+struct function_index {
+	struct image *image;
+	struct cfi_section sections[SOURCE_COUNT];
+	ARRAY(struct indexed_function) functions; /* disjoint, each inside an executable segment */
+};
+
+/* @debug is the separate debug file, or NULL. Both it and @image must outlive @index. */
+void function_index_init(struct function_index *index, struct image *image, Elf *debug);
+void function_index_clear(struct function_index *index);
+
+/* Gives @sink the rules of one of the index's functions. */
+void function_index_run(struct function_index *index, const struct indexed_function *function,
+			const struct rule_sink *sink);
+/* Whether @function declares, by its second instruction, that it has no caller. */
+bool function_index_is_root(struct function_index *index, const struct indexed_function *function);
