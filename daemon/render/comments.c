@@ -1,0 +1,212 @@
+#include "render/comments.h"
+
+#include <sys/param.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+enum {
+	MAX_LISTED_FILES = 10,
+	MAX_COMM_BYTES = 15,
+};
+
+/* The weight of the samples whose stack has a certain kind of hole, each counted once. */
+struct hole {
+	int64_t weight_ns;
+	const struct profile_sample *last_counted;
+	uint32_t module;
+};
+
+struct holes {
+	int64_t total_ns;
+	struct hole truncated, lost;
+	ARRAY(struct hole) unnamed; /* by module, until they are sorted */
+};
+
+static void print_time(struct buffer *text, uint64_t unix_ns)
+{
+	time_t seconds = (time_t)(unix_ns / NS_PER_S);
+	char date[32];
+	struct tm parts;
+
+	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &parts));
+	buffer_printf(text, "%s.%03uZ", date, (unsigned)(unix_ns % NS_PER_S / NS_PER_MS));
+}
+
+static void comment_on_range(struct profile *profile, const struct profile_type *type)
+{
+	const struct profile_range *range = profile_get_range(profile);
+	auto_buffer span = { 0 };
+
+	print_time(&span, range->start_unix_ns);
+	buffer_printf(&span, " to ");
+	print_time(&span, range->start_unix_ns + range->duration_ns);
+	profile_add_comment(profile, "Covers %s (%.3f s).", span.data,
+			    (double)range->duration_ns / NS_PER_S);
+
+	if (!(type->states & LABEL_IS_WAITING))
+		return;
+	if (range->sampled_below_ns)
+		profile_add_comment(
+			profile, "Waits shorter than %.6g ms were sampled; longer ones are exact.",
+			(double)range->sampled_below_ns / NS_PER_MS);
+	else
+		profile_add_comment(profile, "No waits were sampled: every one is exact.");
+}
+
+static void comment_on_emptiness(struct profile *profile, const struct selection *selection)
+{
+	if (!selection->filters.count) {
+		profile_add_comment(profile, "No thread in scope had any %s time in this range.",
+				    selection->type->name);
+		return;
+	}
+	profile_add_comment(profile, "The filters match nothing: no %s samples in this range.",
+			    selection->type->name);
+	array_foreach(filter, &selection->filters)
+		if ((filter->key == LABEL_COMM || filter->key == LABEL_THREAD) &&
+		    !filter->excludes && strlen(filter->text) > MAX_COMM_BYTES) {
+			profile_add_comment(profile,
+					    "The kernel cuts names at %d bytes: try %s=%.*s.",
+					    MAX_COMM_BYTES, label_table[filter->key].name,
+					    MAX_COMM_BYTES, filter->text);
+			return;
+		}
+}
+
+static void comment_on_shedding(struct profile *profile, const struct selection *selection)
+{
+	const struct profile_range *range = profile_get_range(profile);
+	auto_buffer shed = { 0 };
+
+	for (int key = 0; key < LABEL_COUNT; key++)
+		if (range->shed_labels & LABEL_BIT(key))
+			buffer_printf(&shed, "%s%s", shed.size ? ", " : "the labels ",
+				      label_table[key].name);
+	if (range->has_shed_frames)
+		buffer_printf(&shed, "%sthe leaf ends of stacks", shed.size ? " and " : "");
+	if (!shed.size)
+		return;
+	profile_add_comment(profile,
+			    "To stay within --max-memory, some or all of this range lost %s. %s "
+			    "Ask for fewer seconds, or raise the limit.",
+			    shed.data,
+			    range->shed_labels & selection_filtered_labels(selection)
+				    ? "The filters could not see those labels there."
+				    : "Totals are unchanged.");
+}
+
+static struct hole *find_hole(const struct profile *profile, struct holes *holes, uint32_t id)
+{
+	const struct profile_location *location = profile_get_location(profile, id);
+
+	if (location->module)
+		return location->unnamed ? &holes->unnamed.items[location->module] : NULL;
+
+	size_t count;
+	uint32_t function = profile_get_lines(profile, id, &count)->function;
+	const char *name =
+		profile_get_string(profile, profile_get_function(profile, function)->name);
+
+	if (strcmp(name, PROFILE_TRUNCATED) == 0)
+		return &holes->truncated;
+	return strcmp(name, PROFILE_LOST) == 0 ? &holes->lost : NULL;
+}
+
+static void weigh_holes(const struct profile *profile, struct holes *holes)
+{
+	size_t count, depth;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	for (uint32_t module = 0; module <= profile_count(profile, PROFILE_MODULES); module++)
+		array_push(&holes->unnamed, (struct hole){ .module = module });
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
+
+		holes->total_ns += samples[i].weight_ns;
+		while (depth--) {
+			struct hole *hole = find_hole(profile, holes, stack[depth]);
+
+			if (hole && hole->last_counted != &samples[i]) {
+				hole->last_counted = &samples[i];
+				hole->weight_ns += samples[i].weight_ns;
+			}
+		}
+	}
+}
+
+/* Never rounds a hole down to nothing. */
+static double percent(const struct holes *holes, const struct hole *hole)
+{
+	return MAX(100.0 * (double)hole->weight_ns / (double)holes->total_ns, 0.01);
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+	return compare_numbers(((const struct hole *)b)->weight_ns,
+			       ((const struct hole *)a)->weight_ns);
+}
+
+static void comment_on_symbols(struct profile *profile, struct holes *holes)
+{
+	size_t count = 0;
+
+	array_sort(&holes->unnamed, heaviest_first);
+	array_foreach(hole, &holes->unnamed) {
+		if (!hole->weight_ns || ++count > MAX_LISTED_FILES)
+			continue;
+
+		const struct profile_module *module = profile_get_module(profile, hole->module);
+		auto_buffer file = { 0 };
+
+		buffer_printf(&file, "%s", profile_get_string(profile, module->path));
+		if (module->build_id)
+			buffer_printf(&file, " (build ID %s)",
+				      profile_get_string(profile, module->build_id));
+		profile_add_comment(profile,
+				    "%.2f%% of the weight has frames without symbols in %s.",
+				    percent(holes, hole), file.data);
+	}
+	if (count > MAX_LISTED_FILES)
+		profile_add_comment(profile,
+				    "Other files that lack symbols, with less weight: %zu.",
+				    count - MAX_LISTED_FILES);
+	if (count)
+		profile_add_comment(profile,
+				    "To get symbols, install the file's debug package (-dbgsym or "
+				    "-debuginfo), start dwell with DEBUGINFOD_URLS set, or do not "
+				    "strip the file.");
+}
+
+static void comment_on_holes(struct profile *profile)
+{
+	struct holes holes = { 0 };
+
+	weigh_holes(profile, &holes);
+	if (holes.truncated.weight_ns)
+		profile_add_comment(
+			profile,
+			"%.2f%% of the weight is under %s: those walks ended early, and "
+			"dwell_walks_total in /metrics says why.",
+			percent(&holes, &holes.truncated), PROFILE_TRUNCATED);
+	if (holes.lost.weight_ns)
+		profile_add_comment(
+			profile,
+			"%.2f%% of the weight is under %s: its stacks could not be kept; "
+			"a higher --max-memory makes more room.",
+			percent(&holes, &holes.lost), PROFILE_LOST);
+	comment_on_symbols(profile, &holes);
+	array_free(&holes.unnamed);
+}
+
+void comments_add(struct profile *profile, const struct selection *selection)
+{
+	size_t count;
+
+	comment_on_range(profile, selection->type);
+	profile_get_samples(profile, &count);
+	if (!count)
+		comment_on_emptiness(profile, selection);
+	comment_on_shedding(profile, selection);
+	comment_on_holes(profile);
+}
