@@ -1,0 +1,145 @@
+#include "http/listener.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static const char unix_prefix[] = "unix:";
+
+static int parse_path(const char *path, struct sockaddr_un *address)
+{
+	if (!*path)
+		return -EINVAL;
+	if (strlen(path) >= sizeof(address->sun_path))
+		return -ENAMETOOLONG;
+	address->sun_family = AF_UNIX;
+	memcpy(address->sun_path, path, strlen(path) + 1);
+	return 0;
+}
+
+static int parse_host_and_port(const char *text, union listener_address *address)
+{
+	auto_free char *host = xstrdup(text);
+	char *colon = strrchr(host, ':');
+	uint64_t port;
+
+	if (!colon || text_parse_number(colon + 1, 0, UINT16_MAX, &port) < 0)
+		return -EINVAL;
+	*colon = '\0';
+	if (host[0] == '[' && colon[-1] == ']') {
+		colon[-1] = '\0';
+		address->v6.sin6_family = AF_INET6;
+		address->v6.sin6_port = htons(port);
+		return inet_pton(AF_INET6, host + 1, &address->v6.sin6_addr) == 1 ? 0 : -EINVAL;
+	}
+
+	const char *numeric = strcmp(host, "localhost") == 0 ? "127.0.0.1" : host;
+
+	address->v4.sin_family = AF_INET;
+	address->v4.sin_port = htons(port);
+	return inet_pton(AF_INET, numeric, &address->v4.sin_addr) == 1 ? 0 : -EINVAL;
+}
+
+int listener_parse(const char *text, union listener_address *address)
+{
+	union listener_address parsed = { .local = { 0 } };
+	int r = strncmp(text, unix_prefix, strlen(unix_prefix)) == 0
+			? parse_path(text + strlen(unix_prefix), &parsed.local)
+			: parse_host_and_port(text, &parsed);
+
+	if (r == 0)
+		*address = parsed;
+	return r;
+}
+
+bool listener_is_local(const union listener_address *address)
+{
+	if (address->any.sa_family == AF_INET)
+		return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+char *listener_describe(const union listener_address *address)
+{
+	char host[INET6_ADDRSTRLEN];
+
+	if (address->any.sa_family == AF_UNIX)
+		return xasprintf("%s%s", unix_prefix, address->local.sun_path);
+	if (address->any.sa_family == AF_INET)
+		return xasprintf("http://%s:%u",
+				 inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof(host)),
+				 ntohs(address->v4.sin_port));
+	return xasprintf("http://[%s]:%u",
+			 inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof(host)),
+			 ntohs(address->v6.sin6_port));
+}
+
+static int open_socket(const union listener_address *address)
+{
+	return socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+/* A daemon that was killed leaves its socket behind. */
+static int remove_stale_socket(const union listener_address *address)
+{
+	auto_close int probe = open_socket(address);
+	struct stat status;
+
+	if (lstat(address->local.sun_path, &status) < 0)
+		return 0;
+	if (!S_ISSOCK(status.st_mode))
+		return -EEXIST;
+	if (connect(probe, &address->any, sizeof(address->local)) < 0 && errno == ECONNREFUSED)
+		unlink(address->local.sun_path);
+	return 0;
+}
+
+static int bind_socket(int fd, const union listener_address *address)
+{
+	if (address->any.sa_family != AF_UNIX) {
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+		return bind(fd, &address->any, sizeof(*address)) < 0 ? -errno : 0;
+	}
+
+	mode_t mask = umask(0177);
+	int r = remove_stale_socket(address);
+
+	if (r == 0 && bind(fd, &address->any, sizeof(address->local)) < 0)
+		r = -errno;
+	umask(mask);
+	return r;
+}
+
+int listener_new(const union listener_address *address, struct listener **out)
+{
+	auto_close int fd = open_socket(address);
+	int r = fd < 0 ? -errno : bind_socket(fd, address);
+
+	if (r < 0)
+		return r;
+
+	scoped(listener) *listener = xcalloc(1, sizeof(*listener));
+	socklen_t size = sizeof(listener->address);
+
+	*listener = (struct listener){ take_fd(&fd), *address };
+	if (listen(listener->fd, SOMAXCONN) < 0 ||
+	    getsockname(listener->fd, &listener->address.any, &size) < 0)
+		return -errno;
+	*out = take_ptr(listener);
+	return 0;
+}
+
+void listener_free(struct listener *listener)
+{
+	if (!listener)
+		return;
+	if (listener->address.any.sa_family == AF_UNIX)
+		unlink(listener->address.local.sun_path);
+	fd_close(&listener->fd);
+	free(listener);
+}

@@ -1,0 +1,177 @@
+#include "http/metrics.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/usage.h"
+#include "base/version.h"
+
+enum {
+	MAX_LABEL_VALUES = 16
+};
+
+/* A label whose values name the items of an array. An item without a name is left out. */
+struct dimension {
+	const char *name;
+	const char *values[MAX_LABEL_VALUES];
+};
+
+static const struct dimension by_state = {
+	"state",
+	{ [COLLECTOR_RUNNING] = LABEL_STATE_RUNNING,
+	  [COLLECTOR_RUNNABLE] = LABEL_STATE_RUNNABLE,
+	  [COLLECTOR_BLOCKED] = LABEL_STATE_BLOCKED },
+};
+static const struct dimension by_end = {
+	"end",
+	{ [WALK_ROOT] = "root",
+	  [WALK_KERNEL_ONLY] = "kernel_only",
+	  [WALK_TOO_DEEP] = "too_deep",
+	  [WALK_NO_RULE] = "no_rule",
+	  [WALK_UNSUPPORTED] = "unsupported",
+	  [WALK_UNREADABLE] = "unreadable",
+	  [WALK_NO_MAPPING] = "no_mapping",
+	  [WALK_NOT_LOADED] = "not_loaded" },
+};
+static const struct dimension by_entry_map = {
+	"map",
+	{ [COLLECTOR_MAP_COUNTS] = "counts", [COLLECTOR_MAP_PROCESSES] = "processes" },
+};
+static const struct dimension by_byte_map = {
+	"map",
+	{ [COLLECTOR_MAP_TABLES] = "tables", [COLLECTOR_MAP_RING] = "ring" },
+};
+static const struct dimension by_part = {
+	"part",
+	{ [METRICS_DAEMON] = "daemon", [METRICS_HELPERS] = "helpers", [METRICS_KERNEL] = "kernel" },
+};
+
+/* As Prometheus's conventions have it, the name tells the rest: one that ends in "_total" is a
+ * counter, and one with "_seconds" is kept in nanoseconds here and printed in seconds. */
+struct metric {
+	const char *name;
+	size_t offset; /* of a uint64_t in struct metrics, or of an array of them */
+	const struct dimension *dimension;
+	const char *help;
+};
+
+#define AT(field) offsetof(struct metrics, field)
+
+static const struct metric metric_table[] = {
+	{ "healthy", AT(is_healthy), NULL, "1 while collecting, 0 when collection has stalled." },
+	{ "samples_total", AT(collector.samples), &by_state,
+	  "CPU samples, and waits that were given a stack." },
+	{ "profiled_seconds_total", AT(collector.weight_ns), &by_state,
+	  "Thread time that went into profiles." },
+	{ "lost_seconds_total", AT(collector.lost_ns), &by_state,
+	  "Thread time whose stack could not be kept." },
+	{ "walks_total", AT(collector.walks), &by_end, "Stack walks, by how they ended." },
+	{ "walks_finished_on_host_total", AT(collector.walks_finished_on_host), NULL,
+	  "Stack walks that user space finished." },
+	{ "context_switches_total", AT(collector.context_switches), NULL,
+	  "Context switches seen." },
+	{ "dropped_records_total", AT(collector.dropped_records), NULL,
+	  "Records that found the BPF ring or a perf ring full." },
+	{ "windows_total", AT(collector.windows), NULL, "Windows closed." },
+	{ "helper_failures_total", AT(collector.helper_failures), NULL,
+	  "Helper processes that crashed or met a limit." },
+	{ "bpf_sample_seconds_total", AT(collector.bpf_sample_ns), NULL,
+	  "Kernel time spent taking the stacks of CPU samples." },
+	{ "bpf_wait_seconds_total", AT(collector.bpf_wait_ns), NULL,
+	  "Kernel time spent taking the stacks of waits." },
+	{ "sweep_seconds_total", AT(collector.sweep_ns), NULL,
+	  "Time spent sweeping the threads that were off the CPU at a cut." },
+	{ "longest_wait_walk_seconds", AT(collector.longest_wait_walk_ns), NULL,
+	  "The longest that taking one stack has delayed a resuming thread." },
+	{ "waits_sampled_below_seconds", AT(collector.sampled_below_ns), NULL,
+	  "Shorter waits are sampled now; longer ones are exact." },
+	{ "processes", AT(collector.processes), NULL, "Processes followed." },
+	{ "files", AT(collector.files), NULL, "Executables and libraries known." },
+	{ "stacks", AT(collector.stacks), NULL, "Distinct stacks known." },
+	{ "map_used_entries", AT(collector.map_used), &by_entry_map,
+	  "Entries in use in a BPF map." },
+	{ "map_capacity_entries", AT(collector.map_capacity), &by_entry_map,
+	  "Entries that a BPF map can hold." },
+	{ "map_used_bytes", AT(collector.map_used), &by_byte_map, "Bytes in use in a BPF map." },
+	{ "map_capacity_bytes", AT(collector.map_capacity), &by_byte_map,
+	  "Bytes that a BPF map can hold." },
+	{ "cpu_seconds_total", AT(cpu_ns), &by_part, "CPU time that dwell has used." },
+	{ "memory_bytes", AT(memory_bytes), &by_part, "Memory that dwell uses. The parts add up." },
+	{ "mapped_kernel_bytes", AT(collector.mapped_kernel_bytes), NULL,
+	  "Kernel memory that other tools also count for the daemon." },
+	{ "history_windows", AT(history.windows), NULL, "Windows kept for waiting requests." },
+	{ "history_bytes", AT(history.size_bytes), NULL, "The size of the windows kept." },
+	{ "history_sheddings_total", AT(history.sheddings), NULL,
+	  "Times that a window gave up detail to save memory." },
+	{ "http_connections", AT(server.connections), NULL, "Open connections." },
+	{ "http_waiting_requests", AT(replier.waiting), NULL, "Requests waiting for a profile." },
+	{ "http_abandoned_requests_total", AT(replier.abandoned), NULL,
+	  "Requests whose client hung up while waiting." },
+	{ "http_refused_total", AT(server.refused), NULL,
+	  "Connections and requests refused at a limit." },
+	{ "profiles_rendered_total", AT(replier.rendered), NULL, "Profiles rendered." },
+	{ "render_seconds_total", AT(replier.render_ns), NULL,
+	  "CPU time spent rendering profiles." },
+};
+
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
+{
+	const struct collector_stats *collector = &metrics->collector;
+	struct spawner_usage helpers = { 0 };
+	uint64_t own_bytes = usage_memory_bytes(getpid());
+
+	/* This fails only once the spawner is gone, and its helpers with it. */
+	spawner_get_usage(spawner, &helpers);
+	metrics->cpu_ns[METRICS_DAEMON] = usage_cpu_ns(getpid());
+	metrics->cpu_ns[METRICS_HELPERS] = helpers.cpu_ns;
+	/* Sweeps run on the collector's thread, so they are in the daemon's time already. */
+	metrics->cpu_ns[METRICS_KERNEL] = collector->bpf_sample_ns + collector->bpf_wait_ns;
+	metrics->memory_bytes[METRICS_DAEMON] =
+		own_bytes - MIN(own_bytes, collector->mapped_kernel_bytes);
+	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
+	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
+}
+
+static void print_value(struct buffer *text, const struct metric *metric, uint64_t value)
+{
+	if (strstr(metric->name, "_seconds"))
+		buffer_printf(text, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_S,
+			      value % NS_PER_S);
+	else
+		buffer_printf(text, " %" PRIu64 "\n", value);
+}
+
+static void print_heading(struct buffer *text, const char *name, const char *help)
+{
+	buffer_printf(text, "# HELP dwell_%s %s\n# TYPE dwell_%s %s\n", name, help, name,
+		      strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void print_metric(struct buffer *text, const struct metric *metric, const uint64_t *values)
+{
+	const struct dimension *dimension = metric->dimension;
+
+	print_heading(text, metric->name, metric->help);
+	if (!dimension) {
+		buffer_printf(text, "dwell_%s", metric->name);
+		print_value(text, metric, *values);
+		return;
+	}
+	for (size_t i = 0; i < MAX_LABEL_VALUES; i++)
+		if (dimension->values[i]) {
+			buffer_printf(text, "dwell_%s{%s=\"%s\"}", metric->name, dimension->name,
+				      dimension->values[i]);
+			print_value(text, metric, values[i]);
+		}
+}
+
+void metrics_print(const struct metrics *metrics, struct buffer *text)
+{
+	print_heading(text, "build_info", "Always 1; the label holds dwell's version.");
+	buffer_printf(text, "dwell_build_info{version=\"" DWELL_VERSION "\"} 1\n");
+	for (size_t i = 0; i < COUNT_OF(metric_table); i++)
+		print_metric(text, &metric_table[i],
+			     (const uint64_t *)((const char *)metrics + metric_table[i].offset));
+}

@@ -1,0 +1,31 @@
+/* dwell's figures about itself, in Prometheus's text format. */
+#pragma once
+
+#include "collect/collector.h"
+#include "http/replier.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+enum metrics_part {
+	METRICS_DAEMON,
+	METRICS_HELPERS,
+	METRICS_KERNEL,
+	METRICS_PARTS,
+};
+
+struct server_stats {
+	uint64_t connections, refused;
+};
+
+struct metrics {
+	struct collector_stats collector;
+	struct history_stats history;
+	struct replier_stats replier;
+	struct server_stats server;
+	uint64_t is_healthy;
+	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
+};
+
+/* Fills in dwell's own CPU time and memory, given the collector's figures. */
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner);
+void metrics_print(const struct metrics *metrics, struct buffer *text);

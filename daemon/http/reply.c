@@ -1,0 +1,65 @@
+#include "http/reply.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
+{
+	char sentence[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence, sizeof(sentence), format, arguments);
+	va_end(arguments);
+
+	auto_free char *printable = text_make_printable(sentence);
+
+	reply_clear(reply);
+	reply->status = status;
+	reply->content_type = REPLY_PLAIN_TEXT;
+	buffer_printf(&reply->body, "%s\n", printable);
+	/* pprof shows the body of an error only with this header. */
+	reply_add_header(reply, "X-Go-Pprof", "1");
+}
+
+void reply_add_header(struct reply *reply, const char *name, const char *value)
+{
+	struct reply_header header = { name, xstrdup(value) };
+
+	for (char *at = header.value; *at; at++)
+		if (*at < ' ' || *at > '~')
+			*at = '?';
+	array_push(&reply->headers, header);
+}
+
+enum MHD_Result reply_send(struct reply *reply, struct MHD_Connection *connection)
+{
+	struct MHD_Response *response = MHD_create_response_from_buffer(
+		reply->body.size, reply->body.data, MHD_RESPMEM_MUST_FREE);
+	enum MHD_Result result = MHD_NO;
+
+	if (response) {
+		reply->body = (struct buffer){ 0 };
+		reply_add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type);
+		reply_add_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+		reply_add_header(reply, "X-Content-Type-Options", "nosniff");
+		array_foreach(header, &reply->headers)
+			MHD_add_response_header(response, header->name, header->value);
+		result = MHD_queue_response(connection, reply->status, response);
+		MHD_destroy_response(response);
+	}
+	reply_clear(reply);
+	return result;
+}
+
+void reply_clear(struct reply *reply)
+{
+	buffer_clear(&reply->body);
+	array_foreach(header, &reply->headers)
+		free(header->value);
+	array_free(&reply->headers);
+	*reply = (struct reply){ 0 };
+}

@@ -1,0 +1,31 @@
+/* An answer to a request, before libmicrohttpd sees it. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+
+#define REPLY_PLAIN_TEXT "text/plain; charset=utf-8"
+
+struct reply_header {
+	const char *name;
+	char *value;
+};
+
+/* All zeroes is no reply yet. */
+struct reply {
+	unsigned status;
+	const char *content_type;
+	struct buffer body;
+	ARRAY(struct reply_header) headers;
+};
+
+/* Replaces @reply by one line of text. Whatever it quotes stays text. */
+void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* @name is a constant. Bytes of @value that are not printable ASCII become '?'. */
+void reply_add_header(struct reply *reply, const char *name, const char *value);
+/* Hands @reply over to @connection and leaves it empty. */
+enum MHD_Result reply_send(struct reply *reply, struct MHD_Connection *connection);
+void reply_clear(struct reply *reply);

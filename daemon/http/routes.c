@@ -1,0 +1,158 @@
+#include "http/routes.h"
+
+#include "base/version.h"
+
+/* Scrapers make a series of each value of a label, and these have too many. */
+#define UNSCRAPED_LABELS (LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU))
+
+struct route {
+	const char *path;
+	const char *summary;
+	bool takes_parameters;
+	void (*answer)(const struct route_call *call);
+};
+
+struct parsing {
+	struct query *query;
+	struct buffer *problem;
+};
+
+static enum MHD_Result parse_argument(void *context, enum MHD_ValueKind kind, const char *name,
+				      size_t name_size, const char *value, size_t value_size)
+{
+	const struct parsing *parsing = context;
+
+	(void)kind;
+	/* What lies between two ampersands in a row. */
+	if (!name_size && !value)
+		return MHD_YES;
+	value = value ?: "";
+	if (strlen(name) != name_size || strlen(value) != value_size)
+		buffer_printf(parsing->problem,
+			      "The parameter \"%.64s\" holds a NUL byte; remove the %%00.", name);
+	else
+		query_add(parsing->query, name, value, parsing->problem);
+	return parsing->problem->size ? MHD_NO : MHD_YES;
+}
+
+static void submit_query(const struct route_call *call, uint32_t dropped_labels)
+{
+	auto_query query = { .selection.dropped_labels = dropped_labels };
+	auto_buffer problem = { 0 };
+
+	MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, parse_argument,
+				    &(struct parsing){ &query, &problem });
+	if (problem.size || query_finish(&query, &problem) < 0) {
+		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
+	} else if (replier_submit(call->replier, &query, call->client) < 0) {
+		call->server_stats->refused++;
+		reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+			     "%d requests are waiting, which is the limit; try again later.",
+			     REPLIER_MAX_WAITING);
+		reply_add_header(call->reply, MHD_HTTP_HEADER_RETRY_AFTER, "10");
+	}
+}
+
+static void answer_profile(const struct route_call *call)
+{
+	submit_query(call, 0);
+}
+
+static void answer_scraper(const struct route_call *call)
+{
+	submit_query(call, UNSCRAPED_LABELS);
+}
+
+static struct buffer *start_body(struct reply *reply, const char *content_type)
+{
+	reply->status = MHD_HTTP_OK;
+	reply->content_type = content_type;
+	return &reply->body;
+}
+
+static void answer_health(const struct route_call *call)
+{
+	const char *trouble = call->sources->get_trouble(call->sources->context);
+
+	if (trouble)
+		reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", trouble);
+	else
+		buffer_printf(start_body(call->reply, REPLY_PLAIN_TEXT), "ok\n");
+}
+
+static void answer_metrics(const struct route_call *call)
+{
+	const struct route_sources *sources = call->sources;
+	struct metrics metrics = { .server = *call->server_stats,
+				   .is_healthy = !sources->get_trouble(sources->context) };
+
+	sources->get_stats(sources->context, &metrics.collector);
+	history_get_stats(sources->history, &metrics.history);
+	replier_get_stats(call->replier, &metrics.replier);
+	metrics_measure_cost(&metrics, sources->spawner);
+	metrics_print(&metrics, start_body(call->reply, METRICS_CONTENT_TYPE));
+}
+
+static void answer_index(const struct route_call *call);
+
+static const struct route routes[] = {
+	{ "/profile", "a profile of the next seconds", true, answer_profile },
+	{ "/debug/pprof/profile", "the same without pid, tid and cpu labels, for scrapers", true,
+	  answer_scraper },
+	{ "/healthz", "200 while collecting, else 503 and the reason", false, answer_health },
+	{ "/metrics", "dwell's own figures, for Prometheus", false, answer_metrics },
+	{ "/", "this page", false, answer_index },
+};
+
+static void answer_index(const struct route_call *call)
+{
+	struct buffer *text = start_body(call->reply, REPLY_PLAIN_TEXT);
+
+	buffer_printf(text, "dwell " DWELL_VERSION "\n\nRoutes:\n");
+	for (size_t i = 0; i < COUNT_OF(routes); i++)
+		buffer_printf(text, "  %-22s%s\n", routes[i].path, routes[i].summary);
+	buffer_printf(text, "\nParameters of a profile:\n");
+	query_print_help(text);
+	buffer_printf(text, "\nExample: /profile?seconds=10&type=offcpu&format=folded\n");
+}
+
+static enum MHD_Result note_name(void *first_name, enum MHD_ValueKind kind, const char *name,
+				 const char *value)
+{
+	(void)kind;
+	(void)value;
+	*(const char **)first_name = name;
+	return MHD_NO;
+}
+
+bool routes_allow(const char *method)
+{
+	return strcmp(method, MHD_HTTP_METHOD_GET) == 0 ||
+	       strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
+}
+
+void routes_answer(const struct route_call *call, const char *method, const char *path)
+{
+	const struct route *route = NULL;
+	const char *parameter = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(routes); i++)
+		if (strcmp(routes[i].path, path) == 0)
+			route = &routes[i];
+	MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, note_name, &parameter);
+
+	if (!route) {
+		reply_refuse(call->reply, MHD_HTTP_NOT_FOUND,
+			     "There is nothing at \"%.64s\"; try /profile, or / for all routes.",
+			     path);
+	} else if (!routes_allow(method)) {
+		reply_refuse(call->reply, MHD_HTTP_METHOD_NOT_ALLOWED,
+			     "The method %.16s is not allowed on %s; use GET.", method, path);
+		reply_add_header(call->reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	} else if (parameter && !route->takes_parameters) {
+		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST,
+			     "The parameter \"%.64s\" is unknown; %s takes none.", parameter, path);
+	} else {
+		route->answer(call);
+	}
+}

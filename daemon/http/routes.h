@@ -1,0 +1,27 @@
+/* What each path answers. */
+#pragma once
+
+#include "http/metrics.h"
+
+/* What the routes draw on. The two functions are the collector's, behind @context. */
+struct route_sources {
+	struct history *history;
+	struct spawner *spawner;
+	void (*get_stats)(void *context, struct collector_stats *stats);
+	const char *(*get_trouble)(void *context);
+	void *context;
+};
+
+struct route_call {
+	const struct route_sources *sources;
+	struct replier *replier;
+	struct server_stats *server_stats;
+	struct MHD_Connection *connection;
+	void *client; /* the request's name with the replier */
+	struct reply *reply;
+};
+
+/* Fills the reply, or leaves it empty after submitting the request to the replier. */
+void routes_answer(const struct route_call *call, const char *method, const char *path);
+/* Whether any route takes @method. */
+bool routes_allow(const char *method);

@@ -1,0 +1,325 @@
+#include "http/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+
+enum {
+	ACCEPT_PAUSE_MS = 100,
+	ACCEPT_BATCH = 64,
+	CONNECTION_BYTES = 16 << 10,
+};
+
+enum request_state {
+	REQUEST_ARRIVING,
+	REQUEST_WAITING,
+	REQUEST_ANSWERED,
+	REQUEST_ABANDONED,
+};
+
+struct request {
+	struct MHD_Connection *connection;
+	enum request_state state;
+	struct reply reply;
+	size_t unsent_bytes;
+};
+
+struct server {
+	struct server_options options;
+	struct MHD_Daemon *daemon;
+	struct replier *replier;
+	/* libmicrohttpd ignores a suspended connection, so this epoll watches for its hang-up. */
+	int hangup_fd;
+	ARRAY(struct request *) waiting;
+	size_t unsent_bytes;
+	struct server_stats stats;
+	bool is_stopping;
+};
+
+static int socket_of(const struct request *request)
+{
+	return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
+static void suspend(struct server *server, struct request *request)
+{
+	struct epoll_event event = { .events = EPOLLRDHUP, .data.ptr = request };
+
+	/* If this fails, a hang-up merely goes unnoticed until the reply is sent. */
+	epoll_ctl(server->hangup_fd, EPOLL_CTL_ADD, socket_of(request), &event);
+	array_push(&server->waiting, request);
+	request->state = REQUEST_WAITING;
+	MHD_suspend_connection(request->connection);
+}
+
+static void resume(struct server *server, struct request *request, enum request_state state)
+{
+	size_t index = 0;
+
+	while (server->waiting.items[index] != request)
+		index++;
+	array_remove(&server->waiting, index, 1);
+	epoll_ctl(server->hangup_fd, EPOLL_CTL_DEL, socket_of(request), NULL);
+	request->state = state;
+	MHD_resume_connection(request->connection);
+}
+
+static void refuse_for_stop(struct request *request)
+{
+	reply_refuse(&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+		     "dwell is stopping; ask again once it is back.");
+}
+
+static void start_request(struct server *server, struct request *request, const char *method,
+			  const char *path)
+{
+	struct route_call call = { .sources = &server->options.sources,
+				   .replier = server->replier,
+				   .server_stats = &server->stats,
+				   .connection = request->connection,
+				   .client = request,
+				   .reply = &request->reply };
+
+	if (server->is_stopping)
+		refuse_for_stop(request);
+	else
+		routes_answer(&call, method, path);
+	if (request->reply.status)
+		request->state = REQUEST_ANSWERED;
+	else
+		suspend(server, request);
+}
+
+/* Called once the headers are in, for each piece of a body, at its end, and after a resume. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+				  const char *path, const char *method, const char *version,
+				  const char *upload, size_t *upload_size, void **slot)
+{
+	struct request *request = *slot;
+
+	(void)version;
+	(void)upload;
+	if (!request) {
+		request = *slot = xcalloc(1, sizeof(*request));
+		request->connection = connection;
+		/* A reply this early closes the connection, which spares reading an upload. */
+		if (routes_allow(method))
+			return MHD_YES;
+	} else if (*upload_size) {
+		*upload_size = 0;
+		return MHD_YES;
+	}
+	if (request->state == REQUEST_ARRIVING)
+		start_request(context, request, method, path);
+	if (request->state == REQUEST_ANSWERED)
+		return reply_send(&request->reply, connection);
+	return request->state == REQUEST_WAITING ? MHD_YES : MHD_NO;
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection, void **slot,
+			   enum MHD_RequestTerminationCode reason)
+{
+	struct server *server = context;
+	struct request *request = take_ptr(*slot);
+
+	(void)connection;
+	(void)reason;
+	if (!request)
+		return;
+	server->unsent_bytes -= request->unsent_bytes;
+	reply_clear(&request->reply);
+	free(request);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
+			  enum MHD_ConnectionNotificationCode change)
+{
+	struct server *server = context;
+
+	(void)connection;
+	(void)slot;
+	if (change == MHD_CONNECTION_NOTIFY_STARTED)
+		server->stats.connections++;
+	else
+		server->stats.connections--;
+}
+
+static void refuse_connection(struct server *server, int client)
+{
+	auto_free char *body =
+		xasprintf("%d connections are open, which is the limit; try again later.\n",
+			  SERVER_MAX_CONNECTIONS);
+	auto_free char *reply = xasprintf("HTTP/1.1 503 Service Unavailable\r\n"
+					  "Content-Type: " REPLY_PLAIN_TEXT "\r\n"
+					  "Content-Length: %zu\r\nConnection: close\r\n"
+					  "Retry-After: 10\r\nX-Go-Pprof: 1\r\n\r\n%s",
+					  strlen(body), body);
+
+	server->stats.refused++;
+	send(client, reply, strlen(reply), MSG_NOSIGNAL);
+}
+
+/* At its own limit libmicrohttpd would stop accepting, and leave clients to hang in the backlog.
+ * Returns false if accepting fails for now, as it does without a free descriptor. */
+static bool accept_clients(struct server *server)
+{
+	for (int i = 0; i < ACCEPT_BATCH; i++) {
+		struct sockaddr_storage peer;
+		socklen_t size = sizeof(peer);
+		auto_close int client = accept4(server->options.listen_fd, (struct sockaddr *)&peer,
+						&size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+		if (client < 0)
+			return errno == EAGAIN || errno == ECONNABORTED;
+		if (server->stats.connections >= SERVER_MAX_CONNECTIONS)
+			refuse_connection(server, client);
+		else
+			MHD_add_connection(server->daemon, take_fd(&client),
+					   (struct sockaddr *)&peer, size);
+	}
+	return true;
+}
+
+static void drop_abandoned(struct server *server)
+{
+	struct epoll_event event;
+
+	while (epoll_wait(server->hangup_fd, &event, 1, 0) > 0) {
+		replier_cancel(server->replier, event.data.ptr);
+		resume(server, event.data.ptr, REQUEST_ABANDONED);
+	}
+}
+
+static void deliver_replies(struct server *server)
+{
+	struct reply reply;
+
+	for (struct request *request; (request = replier_take(server->replier, &reply));) {
+		request->reply = reply;
+		if (server->unsent_bytes > server->options.unsent_limit_bytes) {
+			server->stats.refused++;
+			reply_refuse(
+				&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+				"Profiles that other clients have yet to fetch fill their share "
+				"of --max-memory; try again later.");
+		}
+		request->unsent_bytes = request->reply.body.size;
+		server->unsent_bytes += request->unsent_bytes;
+		resume(server, request, REQUEST_ANSWERED);
+		/* A reply that fits in the socket is then out of the next one's way. */
+		MHD_run(server->daemon);
+	}
+}
+
+static int next_timeout_ms(struct server *server, bool is_accepting)
+{
+	MHD_UNSIGNED_LONG_LONG timeout_ms;
+
+	if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_NO)
+		return is_accepting ? -1 : ACCEPT_PAUSE_MS;
+	return (int)MIN(timeout_ms, is_accepting ? INT_MAX : ACCEPT_PAUSE_MS);
+}
+
+int server_run(struct server *server, int stop_fd)
+{
+	enum {
+		STOP,
+		LISTENER,
+		HANGUPS,
+		REPLIES,
+		CONNECTIONS,
+	};
+	int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	struct pollfd watched[] = {
+		[STOP] = { stop_fd, POLLIN, 0 },
+		[LISTENER] = { server->options.listen_fd, POLLIN, 0 },
+		[HANGUPS] = { server->hangup_fd, POLLIN, 0 },
+		[REPLIES] = { replier_fd(server->replier), POLLIN, 0 },
+		[CONNECTIONS] = { epoll_fd, POLLIN, 0 },
+	};
+	bool is_accepting = true;
+
+	while (!watched[STOP].revents) {
+		watched[LISTENER].events = is_accepting ? POLLIN : 0;
+		if (poll(watched, COUNT_OF(watched), next_timeout_ms(server, is_accepting)) < 0 &&
+		    errno != EINTR)
+			return -errno;
+		is_accepting = !watched[LISTENER].revents || accept_clients(server);
+		if (watched[HANGUPS].revents)
+			drop_abandoned(server);
+		if (watched[REPLIES].revents)
+			deliver_replies(server);
+		MHD_run(server->daemon);
+	}
+	return 0;
+}
+
+int server_new(const struct server_options *options, struct server **out)
+{
+	scoped(server) *server = xcalloc(1, sizeof(*server));
+
+	server->options = *options;
+	server->hangup_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (server->hangup_fd < 0)
+		return -errno;
+
+	int r = replier_new(options->sources.history, SERVER_PATIENCE_S * NS_PER_S,
+			    &server->replier);
+
+	if (r < 0)
+		return r;
+
+	struct MHD_OptionItem settings[] = {
+		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS, NULL },
+		{ MHD_OPTION_CONNECTION_TIMEOUT, SERVER_IDLE_TIMEOUT_S, NULL },
+		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL },
+		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, server },
+		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+
+	server->daemon = MHD_start_daemon(
+		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+		on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+	if (!server->daemon)
+		return -EIO;
+	*out = take_ptr(server);
+	return 0;
+}
+
+static void stop_daemon(struct server *server)
+{
+	MHD_UNSIGNED_LONG_LONG timeout_ms;
+	int rounds = 8;
+
+	server->is_stopping = true;
+	while (server->waiting.count) {
+		struct request *request = server->waiting.items[0];
+
+		replier_cancel(server->replier, request);
+		refuse_for_stop(request);
+		resume(server, request, REQUEST_ANSWERED);
+	}
+	/* Sends what fits in the sockets, and waits for no client. */
+	do
+		MHD_run(server->daemon);
+	while (--rounds && MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES && !timeout_ms);
+	MHD_stop_daemon(server->daemon);
+}
+
+void server_free(struct server *server)
+{
+	if (!server)
+		return;
+	if (server->daemon)
+		stop_daemon(server);
+	replier_free(server->replier);
+	fd_close(&server->hangup_fd);
+	array_free(&server->waiting);
+	free(server);
+}

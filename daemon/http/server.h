@@ -1,0 +1,29 @@
+/* The HTTP server. Every connection is served by the thread that calls server_run(), and a request
+ * that waits for its profile is suspended, so it holds no thread. */
+#pragma once
+
+#include "http/routes.h"
+
+enum {
+	SERVER_MAX_CONNECTIONS = 1024,
+	SERVER_IDLE_TIMEOUT_S = 30,
+	SERVER_PATIENCE_S = 60, /* with a window that is late */
+};
+
+struct server;
+
+struct server_options {
+	int listen_fd; /* non-blocking; stays the caller's */
+	struct route_sources sources;
+	/* No profile is sent while clients have more than this still to fetch. */
+	size_t unsent_limit_bytes;
+};
+
+/* Returns 0 or -errno. */
+int server_new(const struct server_options *options, struct server **out);
+/* Answers waiting requests with 503 and closes all connections. */
+void server_free(struct server *server);
+DEFINE_CLEANUP(server)
+
+/* Serves until @stop_fd is readable. Returns 0 or -errno. */
+int server_run(struct server *server, int stop_fd);
