@@ -1,0 +1,200 @@
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/data_dir.h"
+#include "collect/requirements.h"
+#include "http/server.h"
+
+/* Windows kept for requests get this fraction of --max-memory, and so do unsent replies. */
+enum {
+	MEMORY_SHARE_DIVISOR = 8
+};
+
+struct daemon {
+	struct spawner *spawner;
+	struct listener *listener;
+	struct schedule *schedule;
+	struct history *history;
+	struct collector *collector;
+	struct server *server;
+	int signal_fd;
+};
+
+static void publish(void *history, struct profile *window, uint64_t from_ns, uint64_t to_ns)
+{
+	history_publish(history, window, from_ns, to_ns);
+}
+
+static void get_stats(void *collector, struct collector_stats *stats)
+{
+	collector_get_stats(collector, stats);
+}
+
+static const char *get_trouble(void *collector)
+{
+	return collector_get_trouble(collector);
+}
+
+static int open_listener(struct daemon *daemon, const union listener_address *address)
+{
+	auto_free char *name = listener_describe(address);
+	int r = listener_new(address, &daemon->listener);
+
+	if (r == -EADDRINUSE)
+		return log_error(r,
+				 "cannot listen on %s: the address is already in use; stop the "
+				 "program that has it, or choose another with --listen",
+				 name);
+	if (r < 0)
+		return log_error(r, "cannot listen on %s: %m; choose another address with --listen",
+				 name);
+	return 0;
+}
+
+static void tune_process(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	/* By default each thread keeps an arena of its own, and one big render raises for good the
+	 * size below which freed blocks stay with the process. */
+	mallopt(M_ARENA_MAX, 2);
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
+/* Threads inherit the mask, so this comes before the first of them. */
+static int watch_signals(struct daemon *daemon)
+{
+	sigset_t signals;
+
+	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	return daemon->signal_fd < 0 ? log_error(-errno, "cannot watch for signals: %m") : 0;
+}
+
+static int start_collector(struct daemon *daemon, const struct settings *settings)
+{
+	int r = schedule_new(&daemon->schedule);
+
+	if (r == 0)
+		r = history_new(daemon->schedule, settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
+				&daemon->history);
+	if (r < 0)
+		return log_error(r, "cannot set up the history: %m");
+
+	struct collector_options options = {
+		.spawner = daemon->spawner,
+		.schedule = daemon->schedule,
+		.data_dir = settings->data_dir,
+		.frequency_hz = settings->frequency_hz,
+		.offcpu_budget = settings->offcpu_budget,
+		.max_memory_bytes = settings->max_memory_bytes,
+		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
+		.cgroups = settings->cgroups.items,
+		.cgroup_count = settings->cgroups.count,
+		.pids = settings->pids.items,
+		.pid_count = settings->pids.count,
+		.publish = publish,
+		.context = daemon->history,
+	};
+
+	return collector_new(&options, &daemon->collector);
+}
+
+static int start_server(struct daemon *daemon, const struct settings *settings)
+{
+	struct server_options options = {
+		.listen_fd = daemon->listener->fd,
+		.sources = { .history = daemon->history,
+			     .spawner = daemon->spawner,
+			     .get_stats = get_stats,
+			     .get_trouble = get_trouble,
+			     .context = daemon->collector },
+		.unsent_limit_bytes = settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
+	};
+	int r = server_new(&options, &daemon->server);
+
+	return r < 0 ? log_error(r, "cannot start the HTTP server: %m") : 0;
+}
+
+static int start(struct daemon *daemon, const struct settings *settings)
+{
+	int r = requirements_demand(settings->allow_unsafe_kernel);
+
+	if (r < 0)
+		return r;
+	r = spawner_new(&daemon->spawner);
+	if (r < 0)
+		return log_error(r, "cannot start the helper process: %m");
+	r = watch_signals(daemon);
+	if (r == 0)
+		r = open_listener(daemon, &settings->listen);
+	if (r == 0)
+		r = data_dir_prepare(settings->data_dir);
+	if (r < 0)
+		return r;
+	tune_process();
+	r = start_collector(daemon, settings);
+	/* Loading BPF leaves the kernel's type information behind as free memory. */
+	malloc_trim(0);
+	return r ?: start_server(daemon, settings);
+}
+
+static void exit_now(int signal_number)
+{
+	(void)signal_number;
+	_exit(EXIT_SUCCESS);
+}
+
+/* A long render or a read from a stuck file system must not hold up a stop. Exiting is as clean:
+ * nothing is pinned in the kernel, and the helpers die with the daemon. */
+static void limit_time_to_stop(void)
+{
+	struct itimerval timer = { .it_value = { .tv_sec = 1, .tv_usec = 500000 } };
+
+	signal(SIGALRM, exit_now);
+	setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+static int run(struct daemon *daemon)
+{
+	auto_free char *name = listener_describe(&daemon->listener->address);
+
+	log_info("listening on %s", name);
+
+	int r = server_run(daemon->server, daemon->signal_fd);
+
+	if (r < 0)
+		return log_error(r, "cannot wait for requests: %m");
+	limit_time_to_stop();
+	return 0;
+}
+
+int command_serve(const struct settings *settings)
+{
+	struct daemon daemon = { .signal_fd = -1 };
+	int r = start(&daemon, settings) ?: run(&daemon);
+
+	listener_free(daemon.listener);
+	server_free(daemon.server);
+	collector_free(daemon.collector);
+	history_free(daemon.history);
+	schedule_free(daemon.schedule);
+	spawner_free(daemon.spawner);
+	fd_close(&daemon.signal_fd);
+	return r;
+}
