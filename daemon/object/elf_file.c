@@ -56,6 +56,9 @@ void elf_file_free(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
+	array_foreach(section, &file->unpacked)
+		free(*section);
+	array_free(&file->unpacked);
 	buffer_clear(&file->image);
 	free(file);
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/buffer.h"
 
 enum {
@@ -17,8 +18,9 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t size;
-	int fd;              /* or -1 for a file in memory */
-	struct buffer image; /* such a file's bytes */
+	int fd;                 /* or -1 for a file in memory */
+	struct buffer image;    /* such a file's bytes */
+	ARRAY(char *) unpacked; /* sections that libelf was handed and will not free */
 };
 
 /* Both return NULL for anything but a little-endian program or library. The caller keeps @fd open

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "object/plt.h"
 #include "object/symbols.h"
 #include "object/table_builder.h"
 
@@ -35,6 +36,11 @@ static void from_debug_file(struct inquiry *inquiry, struct naming *naming)
 	from_table(inquiry, inquiry->debug, SHT_SYMTAB, naming);
 }
 
+static void from_plt(struct inquiry *inquiry, struct naming *naming)
+{
+	plt_name(inquiry->file, naming);
+}
+
 static void from_unwind_data(struct inquiry *inquiry, struct naming *naming)
 {
 	auto_free uint64_t *starts = xcalloc(naming->count, sizeof(*starts));
@@ -50,10 +56,7 @@ static void from_unwind_data(struct inquiry *inquiry, struct naming *naming)
 /* A source sees only the addresses that those before it left without a name, and calls naming_set()
  * for the ones it knows. */
 static void (*const sources[])(struct inquiry *inquiry, struct naming *naming) = {
-	from_symtab,
-	from_dynsym,
-	from_debug_file,
-	from_unwind_data,
+	from_symtab, from_dynsym, from_debug_file, from_plt, from_unwind_data,
 };
 
 void name_sources_ask(const struct elf_file *file, const struct elf_file *debug,

@@ -39,14 +39,14 @@ size_t naming_select(struct naming *naming, enum naming_selection selection)
 	return naming->count;
 }
 
-size_t naming_first_from(const struct naming *naming, uint64_t address)
+size_t addresses_first_from(const uint64_t *addresses, size_t count, uint64_t address)
 {
-	size_t low = 0, high = naming->count;
+	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (naming->addresses[middle] < address)
+		if (addresses[middle] < address)
 			low = middle + 1;
 		else
 			high = middle;

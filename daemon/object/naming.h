@@ -47,8 +47,13 @@ enum naming_selection {
 /* Sets the addresses to ask about, and returns their count. */
 size_t naming_select(struct naming *naming, enum naming_selection selection);
 
-/* Returns the index of the first address that is not below @address, or their count. */
-size_t naming_first_from(const struct naming *naming, uint64_t address);
+/* Both return the index of the first ascending address that is not below @address, or the count. */
+size_t addresses_first_from(const uint64_t *addresses, size_t count, uint64_t address);
+
+static inline size_t naming_first_from(const struct naming *naming, uint64_t address)
+{
+	return addresses_first_from(naming->addresses, naming->count, address);
+}
 
 static inline struct naming_place *naming_place(const struct naming *naming, size_t index)
 {

@@ -1,118 +1,294 @@
 #include "object/objects.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/helper.h"
+#include "object/downloads.h"
 #include "object/naming.h"
-#include "object/worker.h"
+#include "object/worker_pool.h"
+#include "object/worker_reply.h"
+
+#define STALL_NS NS_PER_S
+#define TOTAL_NS (60 * NS_PER_S)
 
 enum {
+	/* The workers' memory is handed out in this many shares. */
+	SHARES = 8,
 	MAX_NAMES_BYTES = 16 << 20,
-	MAX_ERRNO = 4095,
+	/* Less DWARF than this is cheaper to load again than to keep. */
+	MIN_KEPT_DWARF_BYTES = 2 << 20,
+	MAX_BAD_DWARF = 1024,
 };
 
 struct objects {
-	struct objects_options options;
+	struct worker_pool *pool;
+	struct downloads *downloads; /* or NULL */
+	size_t share_bytes;
+	pthread_mutex_t lock;
+	struct map bad_dwarf; /* the keys of DWARF that has cost a worker its life */
 };
+
+struct call {
+	const struct object_source *source;
+	struct worker_request request;
+	const void *input;
+	size_t input_size;
+	uint64_t dwarf_key; /* if the worker is worth keeping, else 0 */
+
+	struct buffer output;
+	struct worker_report report;
+	bool debug_files_stalled;
+};
+
+static void call_free(struct call *call)
+{
+	buffer_clear(&call->output);
+	free(call);
+}
+DEFINE_CLEANUP(call)
 
 int objects_new(const struct objects_options *options, struct objects **out)
 {
-	*out = xcalloc(1, sizeof(**out));
-	(*out)->options = *options;
+	scoped(objects) *objects = xcalloc(1, sizeof(*objects));
+	const char *urls = getenv("DEBUGINFOD_URLS");
+
+	*objects = (struct objects){
+		.pool = worker_pool_new(options->spawner, options->worker_memory_bytes),
+		.share_bytes = options->worker_memory_bytes / SHARES,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.bad_dwarf = MAP_OF(uint64_t, bool),
+	};
+	if (urls && urls[0] && options->data_dir) {
+		int r = downloads_new(options, urls, &objects->downloads);
+
+		if (r < 0)
+			return r;
+	}
+	*out = take_ptr(objects);
 	return 0;
 }
 
 void objects_free(struct objects *objects)
 {
+	if (!objects)
+		return;
+	downloads_free(objects->downloads);
+	worker_pool_free(objects->pool);
+	map_clear(&objects->bad_dwarf);
 	free(objects);
 }
 
-static int call(struct objects *objects, const struct object_source *source,
-		struct worker_request *request, const void *input, size_t size,
-		struct buffer *output)
+void objects_trim(struct objects *objects)
 {
-	struct helper_limits limits = { NS_PER_S, 120 * NS_PER_S,
-					request->limit_bytes + sizeof(struct worker_report), 0 };
-	scoped(helper) *helper = NULL;
+	uint64_t now_ns = clock_now_ns();
+
+	worker_pool_expire(objects->pool, now_ns - MIN(now_ns, WORKER_IDLE_S * NS_PER_S));
+}
+
+static struct call *call_new(struct objects *objects, enum worker_task task,
+			     const struct object_source *source, const struct object_info *info,
+			     size_t limit_bytes)
+{
+	struct call *call = xcalloc(1, sizeof(*call));
+	struct worker_request *request = &call->request;
+
+	objects_trim(objects);
+	call->source = source;
+	request->task = task;
+	request->limit_bytes = MIN(limit_bytes, SIZE_MAX / 2);
+	if (info) {
+		request->info = *info;
+		request->wants_debug_files = true;
+		snprintf(request->path, sizeof(request->path), "%s", source->path ?: "");
+		snprintf(request->cache_dir, sizeof(request->cache_dir), "%s",
+			 objects->downloads ? downloads_directory(objects->downloads) : "");
+	}
+	return call;
+}
+
+/* Gives @worker back in the end. Returns 0, -EPIPE if it died, or another -errno. */
+static int ask(struct objects *objects, struct call *call, const struct worker *worker)
+{
+	struct helper_limits limits = { STALL_NS, TOTAL_NS,
+					call->request.limit_bytes + sizeof(call->report), 0 };
+	int fds[] = { call->source->file_fd, call->source->root_fd };
 	auto_message reply = { 0 };
 	auto_buffer body = { 0 };
-	struct worker_report report;
-	int r = helper_new(objects->options.spawner, "dwell-object", worker_main, &helper);
 
-	if (r < 0)
+	call->request.memory_bytes = worker->memory_bytes;
+	buffer_append(&body, &call->request, sizeof(call->request));
+	buffer_append(&body, call->input, call->input_size);
+
+	size_t fd_count = worker->key ? 0 : fds[1] < 0 ? 1 : 2;
+	int r = helper_call(worker->helper, body.data, body.size, fds, fd_count, &limits, &reply)
+			?: worker_reply_take_report(&reply.body, &call->report);
+
+	/* Without its supplement, it would go on giving poorer names after that has arrived. */
+	if (r == 0 && call->dwarf_key && !call->report.lacks_supplement)
+		worker_pool_park(objects->pool, worker, call->dwarf_key);
+	else
+		worker_pool_end(objects->pool, worker);
+	if (r == 0) {
+		call->output = reply.body;
+		reply.body = (struct buffer){ 0 };
+	}
+	return r;
+}
+
+static int ask_new_worker(struct objects *objects, struct call *call, size_t memory_bytes)
+{
+	struct worker worker;
+
+	return worker_pool_start(objects->pool, memory_bytes, TOTAL_NS, &worker)
+		       ?: ask(objects, call, &worker);
+}
+
+/* One share always stays for the others. */
+static size_t most_memory(const struct objects *objects)
+{
+	return objects->share_bytes * (SHARES - 1);
+}
+
+/* Few files need more than @memory_bytes. Those that die of it get all there is. */
+static int run(struct objects *objects, struct call *call, size_t memory_bytes)
+{
+	int r = ask_new_worker(objects, call, MIN(memory_bytes, most_memory(objects)));
+
+	if ((r == -EPIPE || r == -ENOMEM) && memory_bytes < most_memory(objects))
+		r = ask_new_worker(objects, call, most_memory(objects));
+	return r == -EPIPE || r == -ENOMEM || r == -EMSGSIZE ? -ENOEXEC : r;
+}
+
+/* A bad debug file must not cost the file what it can tell by itself. */
+static int run_or_do_without_debug_files(struct objects *objects, struct call *call,
+					 size_t memory_bytes)
+{
+	int r = run(objects, call, memory_bytes);
+
+	if (r != -ENOEXEC && r != -ETIMEDOUT)
 		return r;
-	request->memory_bytes = objects->options.worker_memory_bytes;
-	buffer_append(&body, request, sizeof(*request));
-	buffer_append(&body, input, size);
-	r = helper_call(helper, body.data, body.size, &source->file_fd, 1, &limits, &reply);
-	if (r < 0)
-		return r == -EPIPE || r == -EMSGSIZE ? -ENOEXEC : r;
-	if (reply.body.size < sizeof(report))
-		return -ENOEXEC;
-	reply.body.size -= sizeof(report);
-	memcpy(&report, reply.body.data + reply.body.size, sizeof(report));
-	if (report.result)
-		return report.result < 0 && report.result >= -MAX_ERRNO ? (int)report.result
-									: -ENOEXEC;
-	*output = reply.body;
-	reply.body = (struct buffer){ 0 };
-	return 0;
+	call->debug_files_stalled = r == -ETIMEDOUT;
+	call->request.wants_debug_files = false;
+	return run(objects, call, memory_bytes);
 }
 
 int objects_identify(struct objects *objects, const struct object_source *source,
 		     struct object_info *info)
 {
-	struct worker_request request = { .task = WORKER_IDENTIFY, .limit_bytes = sizeof(*info) };
-	auto_buffer output = { 0 };
-	int r = call(objects, source, &request, NULL, 0, &output);
-	const struct object_info *found = (const void *)output.data;
+	scoped(call) *call = call_new(objects, WORKER_IDENTIFY, source, NULL, sizeof(*info));
 
-	if (r < 0)
-		return r;
-	if (output.size != sizeof(*info) || found->build_id[sizeof(found->build_id) - 1] ||
-	    found->build_id[strspn(found->build_id, "0123456789abcdef")] ||
-	    found->debug_link[sizeof(found->debug_link) - 1] || strchr(found->debug_link, '/'))
-		return -ENOEXEC;
-	*info = *found;
-	return 0;
+	return run(objects, call, objects->share_bytes)
+		       ?: worker_reply_read_info(&call->output, info);
 }
 
 int objects_read_table(struct objects *objects, const struct object_source *source,
 		       const struct object_info *info, size_t limit_bytes,
 		       struct unwind_table *table)
 {
-	struct worker_request request = { .task = WORKER_TABLE,
-					  .limit_bytes = limit_bytes,
-					  .info = *info };
-	auto_buffer output = { 0 };
-	int r = call(objects, source, &request, NULL, 0, &output);
+	scoped(call) *call = call_new(objects, WORKER_TABLE, source, info, limit_bytes);
+	int r = run_or_do_without_debug_files(objects, call, 2 * objects->share_bytes);
 
 	if (r < 0)
 		return r;
-	if (output.size % sizeof(uint64_t))
+	if (call->output.size % sizeof(uint64_t))
 		return -ENOEXEC;
-	table->word_count = output.size / sizeof(uint64_t);
-	table->words = (uint64_t *)take_ptr(output.data);
+	table->word_count = call->output.size / sizeof(uint64_t);
+	table->words = xrealloc(take_ptr(call->output.data), table->word_count, sizeof(uint64_t));
 	return 0;
+}
+
+static bool is_bad_dwarf(struct objects *objects, uint64_t key)
+{
+	pthread_mutex_lock(&objects->lock);
+
+	bool is_bad = map_get(&objects->bad_dwarf, &key);
+
+	pthread_mutex_unlock(&objects->lock);
+	return is_bad;
+}
+
+static void note_bad_dwarf(struct objects *objects, uint64_t key)
+{
+	pthread_mutex_lock(&objects->lock);
+	if (objects->bad_dwarf.count >= MAX_BAD_DWARF)
+		map_clear(&objects->bad_dwarf);
+	map_put(&objects->bad_dwarf, &key, NULL);
+	pthread_mutex_unlock(&objects->lock);
+}
+
+/* Improves @naming, which @symbols has returned, or leaves it as it is. DWARF has a worker of its
+ * own because it is far more likely to kill one. Returns whether its supplement is missing. */
+static bool add_lines(struct objects *objects, const struct call *symbols, struct naming *naming)
+{
+	const struct object_info *info = &symbols->request.info;
+	uint64_t size = symbols->report.dwarf_bytes;
+	uint64_t key = XXH3_64bits_withSeed(info->fingerprint, sizeof(info->fingerprint), size) | 1;
+
+	if (!size || size >= most_memory(objects) || is_bad_dwarf(objects, key) ||
+	    !naming_select(naming, NAMING_WITHOUT_LINE))
+		return false;
+
+	scoped(call) *call =
+		call_new(objects, WORKER_LINES, symbols->source, info, MAX_NAMES_BYTES);
+	struct naming better = { 0 };
+	struct worker worker;
+
+	call->request.wants_debug_files = symbols->request.wants_debug_files;
+	call->request.supplement = symbols->report.supplement;
+	call->request.count = naming->places.count;
+	call->input = symbols->output.data;
+	call->input_size = symbols->output.size;
+	call->dwarf_key = size >= MIN_KEPT_DWARF_BYTES ? key : 0;
+
+	int r = worker_pool_resume(objects->pool, key, &worker) ? ask(objects, call, &worker)
+								: -ESRCH;
+
+	/* While a section is unpacked it is there twice. */
+	if (r < 0)
+		r = run(objects, call, size + size / 2 + objects->share_bytes);
+	if (r == 0)
+		r = naming_decode(&better, call->output.data, call->output.size,
+				  call->request.count);
+	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT)
+		note_bad_dwarf(objects, key);
+	if (r < 0)
+		return false;
+	naming_clear(naming);
+	*naming = better;
+	return call->report.lacks_supplement;
 }
 
 int objects_name(struct objects *objects, const struct object_source *source,
 		 const struct object_info *info, const uint64_t *offsets, size_t count,
 		 struct object_names **out)
 {
-	struct worker_request request = { .task = WORKER_SYMBOLS,
-					  .count = count,
-					  .limit_bytes = MAX_NAMES_BYTES,
-					  .info = *info };
-	auto_buffer output = { 0 };
+	scoped(call) *call = call_new(objects, WORKER_SYMBOLS, source, info, MAX_NAMES_BYTES);
+	uint64_t start_ns = clock_now_ns();
 	auto_naming naming = { 0 };
-	int r = call(objects, source, &request, offsets, count * sizeof(*offsets), &output);
+	const char *wanted = "";
+
+	call->request.count = count;
+	call->input = offsets;
+	call->input_size = count * sizeof(*offsets);
+
+	int r = run_or_do_without_debug_files(objects, call, objects->share_bytes);
 
 	if (r < 0)
 		return r;
-	if (naming_decode(&naming, output.data, output.size, count) < 0)
+	if (naming_decode(&naming, call->output.data, call->output.size, count) < 0)
 		return -ENOEXEC;
+	if (add_lines(objects, call, &naming))
+		wanted = call->report.supplement.build_id;
+	else if (!call->report.dwarf_bytes && naming_select(&naming, NAMING_WITHOUT_LINE))
+		wanted = info->build_id;
+
 	*out = naming_export(&naming);
+	(*out)->is_provisional = call->debug_files_stalled;
+	if (objects->downloads && wanted[0] && downloads_want(objects->downloads, wanted, start_ns))
+		(*out)->is_provisional = true;
 	return 0;
 }

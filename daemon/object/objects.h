@@ -16,8 +16,9 @@ struct objects;
 
 struct objects_options {
 	struct spawner *spawner;
-	const char *data_dir;
-	size_t worker_memory_bytes; /* for all workers together */
+	const char *data_dir;          /* holds downloaded debug files; NULL for no downloads */
+	size_t worker_memory_bytes;    /* for all workers together */
+	uint64_t download_cache_bytes; /* 0 for 256 MB */
 };
 
 /* The descriptors are O_PATH and stay the caller's. The daemon never holds a file open for
@@ -66,6 +67,10 @@ struct object_names {
 int objects_new(const struct objects_options *options, struct objects **out);
 void objects_free(struct objects *objects);
 DEFINE_CLEANUP(objects)
+
+/* Forgets the workers that have ended for want of work. Every other call does so too; a caller that
+ * may make none for long calls this now and then. Does not block. */
+void objects_trim(struct objects *objects);
 
 /* Returns an O_PATH descriptor of a copy of this kernel's vDSO, or -errno. */
 int objects_open_vdso(void);

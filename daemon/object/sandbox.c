@@ -108,11 +108,16 @@ static int set_limits(size_t memory_bytes)
 static int load_filter(int socket)
 {
 	static const int always[] = {
-		SCMP_SYS(pread64),     SCMP_SYS(close),         SCMP_SYS(fstat),
-		SCMP_SYS(brk),         SCMP_SYS(munmap),        SCMP_SYS(mremap),
-		SCMP_SYS(exit_group),  SCMP_SYS(ppoll),         SCMP_SYS(exit),
-		SCMP_SYS(madvise),     SCMP_SYS(clock_gettime), SCMP_SYS(restart_syscall),
-		SCMP_SYS(sigaltstack), /* AddressSanitizer asks before every _exit() */
+		SCMP_SYS(pread64),        SCMP_SYS(close),
+		SCMP_SYS(fstat),          SCMP_SYS(brk),
+		SCMP_SYS(munmap),         SCMP_SYS(mremap),
+		SCMP_SYS(exit_group),     SCMP_SYS(ppoll),
+		SCMP_SYS(exit),           SCMP_SYS(madvise),
+		SCMP_SYS(clock_gettime),  SCMP_SYS(restart_syscall),
+		SCMP_SYS(getpid),         SCMP_SYS(gettid),
+		SCMP_SYS(rt_sigprocmask), /* for abort() */
+		SCMP_SYS(sysinfo),        /* qsort() asks how much memory there is */
+		SCMP_SYS(sigaltstack),    /* AddressSanitizer asks before every _exit() */
 	};
 	const struct {
 		int call;
@@ -122,6 +127,7 @@ static int load_filter(int socket)
 		{ SCMP_SYS(sendmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
 		{ SCMP_SYS(recvmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
 		{ SCMP_SYS(write), 1, { { 0, SCMP_CMP_EQ, STDERR_FILENO, 0 } } },
+		{ SCMP_SYS(tgkill), 1, { { 0, SCMP_CMP_EQ, getpid(), 0 } } },
 		{ SCMP_SYS(fcntl), 1, { { 1, SCMP_CMP_EQ, F_GETFD, 0 } } },
 		/* This is how glibc spells fstat(). */
 		{ SCMP_SYS(newfstatat), 1, { { 3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0 } } },

@@ -179,8 +179,8 @@ static bool is_better(const struct choice *a, const struct choice *b)
 			    ?: compare_numbers(y->st_value, x->st_value);
 
 	order = order
-			?: compare_numbers(GELF_ST_TYPE(x->st_info) != STT_FUNC,
-					   GELF_ST_TYPE(y->st_info) != STT_FUNC);
+			?: compare_numbers(GELF_ST_TYPE(x->st_info) == STT_NOTYPE,
+					   GELF_ST_TYPE(y->st_info) == STT_NOTYPE);
 	order = order
 			?: compare_numbers(GELF_ST_BIND(x->st_info) == STB_LOCAL,
 					   GELF_ST_BIND(y->st_info) == STB_LOCAL);

@@ -1,104 +1,176 @@
 #include "object/worker.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "object/dwarf_lines.h"
+#include "object/dwarf_sections.h"
 #include "object/identity.h"
 #include "object/name_sources.h"
 #include "object/sandbox.h"
 #include "object/table_builder.h"
 
+/* What the process has loaded. It all goes with the process. */
+struct worker_state {
+	struct debug_search search;
+	struct elf_file *file, *debug, *supplement;
+	struct dwarf_lines *lines;
+};
+
 struct job {
 	const struct worker_request *request;
 	const void *input;
-	struct elf_file *file;
+	size_t input_size;
 	struct buffer output;
 	struct worker_report report;
 };
 
-static int identify(struct job *job)
+static int identify(struct worker_state *state, struct job *job)
 {
-	identity_read(job->file, buffer_extend(&job->output, sizeof(struct object_info)));
+	identity_read(state->file, buffer_extend(&job->output, sizeof(struct object_info)));
 	return 0;
 }
 
-static int build_table(struct job *job)
+static int build_table(struct worker_state *state, struct job *job)
 {
 	struct unwind_table table = { 0 };
-	int r = table_build(job->file->elf, NULL, &table);
+	int r = table_build(state->file->elf, state->debug ? state->debug->elf : NULL, &table);
 	size_t size = table.word_count * sizeof(*table.words);
 
 	if (r == 0 && size > job->request->limit_bytes)
 		r = -EFBIG;
 	if (r == 0)
-		buffer_append(&job->output, table.words, size);
-	free(table.words);
+		job->output = (struct buffer){ (char *)table.words, size, size };
 	return r;
 }
 
-static int name_symbols(struct job *job)
+static struct elf_file *file_with_dwarf(const struct worker_state *state)
+{
+	return state->debug && !dwarf_sections_size(state->file) ? state->debug : state->file;
+}
+
+static int name_symbols(struct worker_state *state, struct job *job)
 {
 	auto_naming naming = { 0 };
 
-	name_sources_ask(job->file, NULL, job->input, job->request->count, &naming);
+	if (!state->debug && job->request->wants_debug_files)
+		state->debug = debug_file_unpack_embedded(state->file);
+	name_sources_ask(state->file, state->debug, job->input, job->request->count, &naming);
 	naming_encode(&naming, &job->output);
+	job->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
+	debug_file_read_supplement_link(file_with_dwarf(state), &job->report.supplement);
 	return 0;
 }
 
-static int (*const tasks[])(struct job *job) = {
-	[WORKER_IDENTIFY] = identify,
-	[WORKER_TABLE] = build_table,
-	[WORKER_SYMBOLS] = name_symbols,
-};
+static int name_lines(struct worker_state *state, struct job *job)
+{
+	const struct supplement_link *link = &job->request->supplement;
+	auto_naming naming = { 0 };
+	int r = naming_decode(&naming, job->input, job->input_size, job->request->count);
+
+	if (r == 0 && !state->lines) {
+		state->supplement = debug_search_pick_supplement(&state->search, link);
+		r = dwarf_lines_new(file_with_dwarf(state), state->supplement, &state->lines);
+	}
+	if (r < 0)
+		return r;
+	dwarf_lines_name(state->lines, &naming);
+	naming_encode(&naming, &job->output);
+	job->report.lacks_supplement = link->build_id[0] && !state->supplement;
+	return 0;
+}
+
+static int perform(struct worker_state *state, struct job *job)
+{
+	static int (*const tasks[])(struct worker_state *, struct job *) = {
+		[WORKER_IDENTIFY] = identify,
+		[WORKER_TABLE] = build_table,
+		[WORKER_SYMBOLS] = name_symbols,
+		[WORKER_LINES] = name_lines,
+	};
+
+	errno = 0;
+
+	int r = tasks[job->request->task](state, job);
+
+	/* To libelf's callers, a section that does not fit looks like one that is not there. */
+	return errno == ENOMEM ? -ENOMEM : r;
+}
 
 static bool has_changed(int fd, const struct stat *before)
 {
 	struct stat now;
 
 	return fstat(fd, &now) < 0 || now.st_size != before->st_size ||
-	       memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) != 0;
+	       now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+	       now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
 }
 
-static int run(struct job *job, int socket, const struct message *message)
+static int open_and_perform(struct worker_state *state, struct job *job, int socket,
+			    struct message *message)
 {
 	const struct worker_request *request = job->request;
 	bool is_known = request->task != WORKER_IDENTIFY;
 	auto_close int fd = message->fd_count ? sandbox_reopen(message->fds[0]) : -EMFILE;
+	struct debug_places places = { message->fd_count > 1 ? message->fds[1] : -1, request->path,
+				       request->cache_dir };
 	struct stat before;
 
 	if (fd < 0)
 		return fd == -ENOEXEC && is_known ? -ESTALE : fd;
 	if (fstat(fd, &before) < 0)
 		return -errno;
+	if (request->wants_debug_files)
+		debug_search_open(&state->search, &places, &request->info, &request->supplement);
+	while (message->fd_count)
+		fd_close(&message->fds[--message->fd_count]);
 
 	int r = sandbox_enter(socket, request->memory_bytes);
 
 	if (r < 0)
 		return r;
-	job->file = elf_file_open(fd);
-	if (is_known && !(job->file && identity_matches(job->file, &request->info)))
+	state->file = elf_file_open(fd);
+	if (is_known && !(state->file && identity_matches(state->file, &request->info)))
 		return -ESTALE;
-	r = job->file ? tasks[request->task](job) : -ENOEXEC;
+	state->debug = debug_search_pick(&state->search, &request->info);
+	r = state->file ? perform(state, job) : -ENOEXEC;
 	return has_changed(fd, &before) ? -ESTALE : r;
+}
+
+static int answer(struct worker_state *state, int socket)
+{
+	auto_message message = { 0 };
+	int r = message_receive(socket, &message, SIZE_MAX, state->lines ? 0 : 2, NULL);
+
+	if (r < 0)
+		return r;
+
+	const struct worker_request *request = (const void *)message.body.data;
+	struct job job = { .request = request,
+			   .input = request + 1,
+			   .input_size = message.body.size - sizeof(*request) };
+
+	job.report.result = state->lines ? perform(state, &job)
+					 : open_and_perform(state, &job, socket, &message);
+	debug_search_close(&state->search);
+	buffer_append(&job.output, &job.report, sizeof(job.report));
+	r = message_send(socket, job.output.data, job.output.size, NULL, 0, NULL);
+	buffer_clear(&job.output);
+	return r;
 }
 
 int worker_main(int socket)
 {
-	auto_message message = { 0 };
+	struct worker_state state = { 0 };
+	struct pollfd watched = { socket, POLLIN, 0 };
 
-	if (message_receive(socket, &message, SIZE_MAX, 2, NULL) < 0)
-		return EXIT_FAILURE;
-
-	const struct worker_request *request = (const void *)message.body.data;
-	struct job job = { .request = request, .input = request + 1 };
-
-	job.report.result = run(&job, socket, &message);
-	buffer_append(&job.output, &job.report, sizeof(job.report));
-
-	int r = message_send(socket, job.output.data, job.output.size, NULL, 0, NULL);
-
-	buffer_clear(&job.output);
-	elf_file_free(job.file);
-	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	while (answer(&state, socket) == 0 && state.lines) {
+		malloc_trim(0);
+		if (ppoll(&watched, 1, &(struct timespec){ .tv_sec = WORKER_IDLE_S }, NULL) <= 0)
+			break;
+	}
+	return EXIT_SUCCESS;
 }

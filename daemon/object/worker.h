@@ -1,28 +1,40 @@
 /* The process that parses one file, and the messages that it exchanges with the daemon. */
 #pragma once
 
-#include <limits.h>
-
+#include "object/debug_file.h"
 #include "object/objects.h"
+
+enum {
+	/* A worker that has loaded DWARF waits this long for more to do, holding no file. */
+	WORKER_IDLE_S = 30
+};
 
 enum worker_task {
 	WORKER_IDENTIFY, /* nothing -> struct object_info */
 	WORKER_TABLE,    /* nothing -> the table's words */
 	WORKER_SYMBOLS,  /* file offsets -> an encoded struct naming */
+	WORKER_LINES,    /* an encoded struct naming -> the same with lines; can be repeated */
 };
 
-/* The task's input follows. With it come the O_PATH descriptors of the file and, if there is one,
- * of the process's root. */
+/* The task's input follows. With a worker's first request come the O_PATH descriptors of the file
+ * and, if there is one, of the process's root. */
 struct worker_request {
 	enum worker_task task;
+	bool wants_debug_files;
 	uint64_t count; /* of places */
 	uint64_t memory_bytes, limit_bytes;
 	struct object_info info;
+	struct supplement_link supplement;
+	char path[PATH_MAX], cache_dir[PATH_MAX];
 };
 
-/* The task's output comes first, so that a large one is used where it was received. */
+/* Follows the task's output, so that a large one can be used where it was received. */
 struct worker_report {
-	int64_t result; /* 0 or -errno */
+	int32_t result; /* 0 or -errno */
+	uint32_t lacks_supplement;
+	/* What WORKER_SYMBOLS has found for WORKER_LINES. */
+	uint64_t dwarf_bytes;
+	struct supplement_link supplement;
 };
 
 int worker_main(int socket);

@@ -1,0 +1,123 @@
+#include "object/dwarf_sections.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <zstd.h>
+
+enum {
+	COMPRESSED_BY_ZSTD = 2, /* glibc 2.37 names it ELFCOMPRESS_ZSTD */
+	USUAL_COMPRESSION_RATIO = 4,
+};
+
+#define MAX_SECTION_BYTES (UINT64_C(1) << 40)
+
+/* Returns "info" for .debug_info and for its older compressed form, or NULL if it is no DWARF. */
+static const char *dwarf_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+	const char *name = elf_file_section_name(file, header);
+
+	if (header->sh_type == SHT_NOBITS)
+		return NULL;
+	if (strncmp(name, ".debug_", 7) == 0 || strncmp(name, ".zdebug_", 8) == 0)
+		return strchr(name, '_') + 1;
+	return NULL;
+}
+
+static bool is_needed(const char *name)
+{
+	static const char *const needed[] = { "info", "abbrev",      "line",
+					      "str",  "str_offsets", "line_str",
+					      "addr", "ranges",      "rnglists" };
+
+	for (size_t i = 0; name && i < COUNT_OF(needed); i++)
+		if (strcmp(name, needed[i]) == 0)
+			return true;
+	return false;
+}
+
+/* libelf would read the whole section to answer this. */
+static bool read_compression(const struct elf_file *file, const GElf_Shdr *header,
+			     Elf64_Chdr *compression)
+{
+	return header->sh_flags & SHF_COMPRESSED && file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
+	       header->sh_size > sizeof(*compression) &&
+	       elf_file_read(file, header->sh_offset, compression, sizeof(*compression)) ==
+		       sizeof(*compression);
+}
+
+static uint64_t unpacked_size(const struct elf_file *file, const GElf_Shdr *header)
+{
+	uint64_t size = MIN(header->sh_size, MAX_SECTION_BYTES);
+	Elf64_Chdr compression;
+
+	if (read_compression(file, header, &compression))
+		return MIN(compression.ch_size, MAX_SECTION_BYTES);
+	if (header->sh_flags & SHF_COMPRESSED || elf_file_section_name(file, header)[1] == 'z')
+		return size * USUAL_COMPRESSION_RATIO;
+	return size;
+}
+
+uint64_t dwarf_sections_size(const struct elf_file *file)
+{
+	bool has_info = false;
+	uint64_t size = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		const char *name =
+			gelf_getshdr(section, &header) ? dwarf_name(file, &header) : NULL;
+
+		if (!is_needed(name))
+			continue;
+		has_info |= strcmp(name, "info") == 0;
+		size += unpacked_size(file, &header);
+	}
+	return has_info ? size : 0;
+}
+
+/* For elfutils before 0.189, which knows only zlib. */
+static bool unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	Elf64_Chdr compression;
+
+	if (!data || !read_compression(file, header, &compression) ||
+	    compression.ch_type != COMPRESSED_BY_ZSTD)
+		return false;
+
+	char *unpacked = xcalloc(compression.ch_size, 1);
+
+	array_push(&file->unpacked, unpacked);
+	if (ZSTD_decompress(unpacked, compression.ch_size,
+			    (char *)data->d_buf + sizeof(compression),
+			    data->d_size - sizeof(compression)) != compression.ch_size)
+		return false;
+	data->d_buf = unpacked;
+	data->d_size = compression.ch_size;
+	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header);
+}
+
+static bool load_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+		return unpack_zstd(file, section, header);
+	return elf_getdata(section, NULL);
+}
+
+void dwarf_sections_load(struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_STRTAB ||
+		    (is_needed(dwarf_name(file, &header)) && load_section(file, section, &header)))
+			continue;
+		/* This changes only libelf's copy of the header. */
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+	}
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	file->fd = -1;
+}
