@@ -10,7 +10,7 @@ PACKAGES ?= mk/packages.sh
 LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash liblzma libzstd zlib \
 	glib-2.0 json-c
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
-ALL_CPPFLAGS := -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
+ALL_CPPFLAGS = -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 
