@@ -9,7 +9,7 @@
 
 enum {
 	/* libdw keeps every line table that it has decoded, at about 60 bytes a row. */
-	MAX_KEPT_ROWS = 1 << 15
+	MAX_KEPT_ROWS = 1 << 17
 };
 
 struct unit_range {
@@ -22,7 +22,8 @@ struct dwarf_lines {
 	struct elf_file *file, *supplement;
 	Dwarf *dwarf, *supplement_dwarf;
 	ARRAY(struct unit_range) ranges;
-	struct map decoded; /* the units whose rows libdw holds */
+	struct map functions; /* by unit */
+	struct map decoded;   /* the units whose rows libdw holds */
 	size_t kept_rows;
 };
 
@@ -84,6 +85,7 @@ int dwarf_lines_new(struct elf_file *file, struct elf_file *supplement, struct d
 	scoped(dwarf_lines) *lines = xcalloc(1, sizeof(*lines));
 
 	lines->decoded = MAP_OF(Dwarf_Off, bool);
+	lines->functions = MAP_OF(Dwarf_Off, struct unit_functions);
 	lines->file = file;
 	lines->supplement = supplement;
 	dwarf_sections_load(file);
@@ -105,6 +107,9 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement_dwarf);
 	array_free(&lines->ranges);
+	map_foreach(struct unit_functions, functions, &lines->functions)
+		array_free(&functions->ranges);
+	map_clear(&lines->functions);
 	map_clear(&lines->decoded);
 	free(lines);
 }
@@ -240,11 +245,14 @@ static void answer_unit(struct dwarf_lines *lines, const struct question *questi
 	Dwarf_Die unit;
 	bool is_new;
 
+	if (lines->kept_rows > MAX_KEPT_ROWS && !map_get(&lines->decoded, &questions->unit))
+		restart(lines);
 	if (!dwarf_offdie(lines->dwarf, questions->unit, &unit))
 		return;
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = naming->addresses[questions[i].index];
-	dwarf_scopes_find(&scopes, &unit, addresses, count);
+	dwarf_scopes_find(&scopes, &unit, map_put(&lines->functions, &questions->unit, NULL),
+			  addresses, count);
 	for (size_t i = 0; i < count; i++)
 		describe(&unit, &scopes, scopes.innermost[i], naming, questions[i].index);
 	dwarf_scopes_clear(&scopes);
@@ -252,8 +260,6 @@ static void answer_unit(struct dwarf_lines *lines, const struct question *questi
 	dwarf_getsrclines(&unit, &table, &rows);
 	map_put(&lines->decoded, &questions->unit, &is_new);
 	lines->kept_rows += is_new ? rows : 0;
-	if (lines->kept_rows > MAX_KEPT_ROWS)
-		restart(lines);
 }
 
 static int compare_questions(const void *left, const void *right)

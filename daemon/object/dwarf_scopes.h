@@ -1,5 +1,5 @@
-/* Which functions, real and inlined, hold an address. One walk of a unit answers a whole batch,
- * where dwarf_getscopes() would walk it for each address. Runs in the worker. */
+/* Which functions, real and inlined, hold an address. A unit is walked once for its
+ * functions, where dwarf_getscopes() would walk it for each address. Runs in the worker. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,6 +7,17 @@
 #include <stdint.h>
 
 #include "base/array.h"
+
+struct function_range {
+	uint64_t start, end;
+	Dwarf_Off die;
+};
+
+/* What is remembered of a unit between batches. It starts as all zeroes. */
+struct unit_functions {
+	ARRAY(struct function_range) ranges;
+	unsigned searches; /* the second also looks inside types and other functions */
+};
 
 struct dwarf_scope {
 	Dwarf_Die die;
@@ -20,8 +31,8 @@ struct dwarf_scopes {
 };
 
 /* @addresses ascend. */
-void dwarf_scopes_find(struct dwarf_scopes *scopes, Dwarf_Die *unit, const uint64_t *addresses,
-		       size_t count);
+void dwarf_scopes_find(struct dwarf_scopes *scopes, Dwarf_Die *unit,
+		       struct unit_functions *functions, const uint64_t *addresses, size_t count);
 void dwarf_scopes_clear(struct dwarf_scopes *scopes);
 
 struct scope_range {

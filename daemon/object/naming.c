@@ -1,7 +1,7 @@
 #include "object/naming.h"
 
 #include <errno.h>
-#include <sys/param.h>
+#include <glib.h>
 #include <xxhash.h>
 
 #include "object/demangle.h"
@@ -107,23 +107,13 @@ void naming_encode(const struct naming *naming, struct buffer *out)
 }
 
 /* Returns the length of the printable UTF-8 character at @text, or 0. */
-static size_t printable_length(const uint8_t *text)
+static size_t printable_length(const char *text)
 {
-	static const uint32_t least[] = { 0, ' ', 0xa0, 0x800, 0x10000 };
-	size_t length = text[0] < 0x80 ? 1 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-	uint32_t code = length == 1 ? text[0] : text[0] & (0x7fU >> length);
+	gunichar character = g_utf8_get_char_validated(text, -1);
 
-	if ((text[0] & 0xc0) == 0x80 || text[0] > 0xf4)
+	if (!g_unichar_validate(character) || g_unichar_iscntrl(character))
 		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-
-	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-
-	return code < least[length] || code == 0x7f || is_surrogate || code > 0x10ffff ? 0 : length;
+	return g_utf8_next_char(text) - text;
 }
 
 /* Names end up in terminals, JSON and protocol buffers. */
@@ -135,7 +125,7 @@ static bool clean_strings(struct buffer *strings)
 		if (strlen(strings->data + at) > NAMING_MAX_STRING_BYTES)
 			return false;
 		while (strings->data[at]) {
-			size_t length = printable_length((uint8_t *)strings->data + at);
+			size_t length = printable_length(strings->data + at);
 
 			if (!length)
 				strings->data[at] = '?';

@@ -14,6 +14,8 @@
 
 #define STALL_NS NS_PER_S
 #define TOTAL_NS (60 * NS_PER_S)
+/* The fault may have been a slow disk's. */
+#define BAD_DWARF_NS (600 * NS_PER_S)
 
 enum {
 	/* The workers' memory is handed out in this many shares. */
@@ -29,7 +31,7 @@ struct objects {
 	struct downloads *downloads; /* or NULL */
 	size_t share_bytes;
 	pthread_mutex_t lock;
-	struct map bad_dwarf; /* the keys of DWARF that has cost a worker its life */
+	struct map bad_dwarf; /* by key, when DWARF last cost a worker its life */
 };
 
 struct call {
@@ -60,7 +62,7 @@ int objects_new(const struct objects_options *options, struct objects **out)
 		.pool = worker_pool_new(options->spawner, options->worker_memory_bytes),
 		.share_bytes = options->worker_memory_bytes / SHARES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.bad_dwarf = MAP_OF(uint64_t, bool),
+		.bad_dwarf = MAP_OF(uint64_t, uint64_t),
 	};
 	if (urls && urls[0] && options->data_dir) {
 		int r = downloads_new(options, urls, &objects->downloads);
@@ -205,7 +207,8 @@ static bool is_bad_dwarf(struct objects *objects, uint64_t key)
 {
 	pthread_mutex_lock(&objects->lock);
 
-	bool is_bad = map_get(&objects->bad_dwarf, &key);
+	const uint64_t *failed_ns = map_get(&objects->bad_dwarf, &key);
+	bool is_bad = failed_ns && clock_now_ns() - *failed_ns < BAD_DWARF_NS;
 
 	pthread_mutex_unlock(&objects->lock);
 	return is_bad;
@@ -216,7 +219,7 @@ static void note_bad_dwarf(struct objects *objects, uint64_t key)
 	pthread_mutex_lock(&objects->lock);
 	if (objects->bad_dwarf.count >= MAX_BAD_DWARF)
 		map_clear(&objects->bad_dwarf);
-	map_put(&objects->bad_dwarf, &key, NULL);
+	*(uint64_t *)map_put(&objects->bad_dwarf, &key, NULL) = clock_now_ns();
 	pthread_mutex_unlock(&objects->lock);
 }
 
