@@ -68,7 +68,7 @@ uint64_t dwarf_sections_size(const struct elf_file *file)
 		const char *name =
 			gelf_getshdr(section, &header) ? dwarf_name(file, &header) : NULL;
 
-		if (!is_needed(name))
+		if (!name || !is_needed(name))
 			continue;
 		has_info |= strcmp(name, "info") == 0;
 		size += unpacked_size(file, &header);

@@ -287,7 +287,7 @@ int objects_name(struct objects *objects, const struct object_source *source,
 	if (add_lines(objects, call, &naming))
 		wanted = call->report.supplement.build_id;
 	else if (!call->report.dwarf_bytes && naming_select(&naming, NAMING_WITHOUT_LINE))
-		wanted = info->build_id;
+		wanted = call->request.info.build_id;
 
 	*out = naming_export(&naming);
 	(*out)->is_provisional = call->debug_files_stalled;

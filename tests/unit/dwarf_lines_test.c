@@ -119,7 +119,8 @@ static void assert_agreement(const char *addr2line, const char *path)
 
 	sample_addresses(path, &offsets);
 
-	uint64_t bias = offsets.items[0] - fixture_offset_of_address(path, offsets.items[0]);
+	uint64_t first = offsets.count ? offsets.items[0] : 0;
+	uint64_t bias = first - fixture_offset_of_address(path, first);
 
 	array_foreach(offset, &offsets)
 		*offset -= bias;
