@@ -12,6 +12,7 @@ static const struct selection steps[] = {
 	{ .dropped_labels = THREAD_LABELS, .light_depth = 16 },
 	{ .dropped_labels = PROCESS_LABELS, .light_depth = 8 },
 	{ .dropped_labels = PROCESS_LABELS, .light_depth = 1 },
+	{ .dropped_labels = PROCESS_LABELS, .drops_stacks = true },
 	{ .dropped_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE), .drops_stacks = true },
 };
 
@@ -33,6 +34,7 @@ static void shed_to(struct window *window, unsigned steps_shed)
 
 	window->profile = profile_new();
 	window->steps_shed = steps_shed;
+	window->has_grown = false;
 	add_at_own_detail(window, detailed);
 }
 
@@ -43,7 +45,10 @@ bool window_can_shed(const struct window *window)
 
 void window_shed(struct window *window)
 {
-	shed_to(window, window->steps_shed + 1);
+	/* Stacks that were heavy in a window of their own can be light in the sum. */
+	bool is_worth_repeating = window->has_grown && steps[window->steps_shed].light_depth;
+
+	shed_to(window, window->steps_shed + !is_worth_repeating);
 }
 
 void window_absorb(struct window *window, struct window *next)
@@ -54,4 +59,5 @@ void window_absorb(struct window *window, struct window *next)
 		shed_to(window, next->steps_shed);
 	add_at_own_detail(window, absorbed);
 	window->to_ns = next->to_ns;
+	window->has_grown = true;
 }

@@ -7,11 +7,12 @@ struct window {
 	struct profile *profile;
 	uint64_t from_ns, to_ns;
 	unsigned steps_shed;
+	bool has_grown;         /* since it last shed */
 	uint32_t needed_labels; /* LABEL_BIT()s that only the last step sheds */
 };
 
 bool window_can_shed(const struct window *window);
-/* Gives up the next step of detail. Totals stay. */
+/* Gives up some more detail. Totals stay. */
 void window_shed(struct window *window);
 /* Extends @window by the one that follows it, at the coarser detail of the two. Frees the profile
  * of @next. */
