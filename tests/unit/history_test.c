@@ -1,0 +1,190 @@
+#include "history/history.h"
+
+#include "base/clock.h"
+#include "sample_profiles.h"
+
+enum {
+	LIMIT_BYTES = 256 << 10
+};
+
+static struct schedule *schedule;
+static struct history *history;
+static uint64_t latest_ns;
+
+static int set_up(void **state)
+{
+	(void)state;
+	if (schedule_new(&schedule) < 0)
+		return -1;
+	latest_ns = schedule_take(schedule, schedule_next_ns(schedule));
+	srandom(4);
+	return history_new(schedule, LIMIT_BYTES, &history);
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	history_free(history);
+	schedule_free(schedule);
+	return 0;
+}
+
+/* Plays the collector. A window without samples gets one that weighs as much as it is long. */
+static struct history_stats cut(struct profile *window)
+{
+	uint64_t to_ns = schedule_take(schedule, schedule_next_ns(schedule));
+	struct history_stats stats;
+
+	if (!sample_weight(window, 0, NULL))
+		sample_add(window, "main", "state=blocked", (int64_t)(to_ns - latest_ns));
+	profile_range(window)->duration_ns = to_ns - latest_ns;
+	history_publish(history, window, latest_ns, to_ns);
+	latest_ns = to_ns;
+	history_update(history);
+	history_get_stats(history, &stats);
+	return stats;
+}
+
+static struct profile *finish(const struct history_hold *hold)
+{
+	struct profile *profile = history_select(history, hold, &(struct selection){ 0 });
+
+	history_release(history, hold);
+	return profile;
+}
+
+static void overlapping_requests_each_get_their_own_interval(void **state)
+{
+	const struct history_hold *holds[8] = { 0 };
+	size_t finished = 0;
+
+	(void)state;
+	for (int step = 0; step < 1000; step++) {
+		for (size_t i = 0; i < COUNT_OF(holds); i++) {
+			if (holds[i] && history_covers(history, holds[i])) {
+				uint64_t duration_ns = holds[i]->to_ns - holds[i]->from_ns;
+				scoped(profile) *profile = finish(take_ptr(holds[i]));
+
+				assert_int_equal(sample_weight(profile, 0, NULL), duration_ns);
+				assert_int_equal(profile_range(profile)->duration_ns, duration_ns);
+				finished++;
+			}
+			if (!holds[i] && step < 900 && random() % 4 == 0)
+				holds[i] = history_hold(history, latest_ns + random() % NS_PER_S,
+							(1 + random() % 60) * NS_PER_S, 0);
+		}
+		assert_true(cut(profile_new()).windows <= 2 * COUNT_OF(holds));
+	}
+	assert_true(finished > 100);
+	assert_int_equal(cut(profile_new()).size_bytes, 0);
+}
+
+static void releasing_a_hold_takes_back_its_cuts(void **state)
+{
+	const struct history_hold *hold = history_hold(history, latest_ns + NS_PER_S, NS_PER_S, 0);
+
+	(void)state;
+	assert_int_equal(schedule_next_ns(schedule), latest_ns + NS_PER_S);
+	history_release(history, hold);
+	assert_int_equal(schedule_next_ns(schedule), latest_ns + 10 * NS_PER_S);
+}
+
+static void a_short_hold_is_not_empty_when_cuts_are_shared_widely(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 50; i++)
+		schedule_report_cost(schedule, NS_PER_S);
+
+	const struct history_hold *hold = history_hold(history, latest_ns, NS_PER_S, 0);
+
+	assert_true(hold->to_ns >= hold->from_ns + NS_PER_S);
+	history_release(history, hold);
+}
+
+static void a_long_request_stays_in_the_limit_and_keeps_totals_and_needed_labels(void **state)
+{
+	const struct history_hold *hold =
+		history_hold(history, latest_ns, 100 * NS_PER_S, LABEL_BIT(LABEL_CPU));
+	int64_t blocked_ns = 0, on_cpu_ns = 0;
+
+	(void)state;
+	while (!history_covers(history, hold)) {
+		struct profile *window = sample_random_profile(2000);
+
+		blocked_ns += sample_weight(window, LABEL_STATE, "blocked");
+		on_cpu_ns += sample_weight(window, LABEL_CPU, "1");
+		assert_in_range(cut(window).size_bytes, 1, LIMIT_BYTES);
+	}
+
+	scoped(profile) *profile = finish(hold);
+
+	assert_int_equal(sample_weight(profile, LABEL_STATE, "blocked"), blocked_ns);
+	assert_true(profile_range(profile)->shed_labels & LABEL_BIT(LABEL_TID));
+	assert_true(profile_range(profile)->has_shed_frames);
+	assert_int_equal(sample_weight(profile, LABEL_CPU, "1"), on_cpu_ns);
+}
+
+static void a_heavy_stack_stays_whole_among_ever_new_light_ones(void **state)
+{
+	const struct history_hold *hold = history_hold(history, latest_ns, 3600 * NS_PER_S, 0);
+
+	(void)state;
+	while (!history_covers(history, hold)) {
+		struct profile *window = profile_new();
+
+		sample_add(window, "main hot", "comm=a state=running", 1000);
+		for (int i = 0; i < 20; i++) {
+			auto_free char *stack = xasprintf("main f%ld", random());
+
+			sample_add(window, stack, "comm=a state=running", 10);
+		}
+		assert_in_range(cut(window).size_bytes, 1, LIMIT_BYTES);
+	}
+
+	scoped(profile) *profile = finish(hold);
+	auto_free char *text = sample_folded(profile);
+
+	assert_true(profile_range(profile)->has_shed_frames);
+	assert_contains(text, "a;main;hot 360000\n");
+}
+
+static void at_worst_only_the_totals_are_left(void **state)
+{
+	const struct history_hold *hold =
+		history_hold(history, latest_ns, NS_PER_S, LABEL_BIT(LABEL_TID));
+	struct profile *window = profile_new();
+
+	(void)state;
+	for (int tid = 0; tid < 10000; tid++) {
+		auto_free char *labels = xasprintf("tid=%d comm=a state=blocked", tid);
+
+		sample_add(window, "main", labels, 2);
+	}
+	assert_in_range(cut(window).size_bytes, 1, LIMIT_BYTES);
+
+	scoped(profile) *profile = finish(hold);
+	auto_free char *text = sample_folded(profile);
+
+	assert_string_equal(text, "[unknown];[lost] 20000\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(overlapping_requests_each_get_their_own_interval,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(releasing_a_hold_takes_back_its_cuts, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_short_hold_is_not_empty_when_cuts_are_shared_widely, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_long_request_stays_in_the_limit_and_keeps_totals_and_needed_labels,
+			set_up, tear_down),
+		cmocka_unit_test_setup_teardown(at_worst_only_the_totals_are_left, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(a_heavy_stack_stays_whole_among_ever_new_light_ones,
+						set_up, tear_down),
+	};
+
+	return cmocka_run_group_tests_name("history", tests, NULL, NULL);
+}

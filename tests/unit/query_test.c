@@ -1,0 +1,139 @@
+#include "http/query.h"
+
+#include <errno.h>
+
+#include "sample_profiles.h"
+
+static int parse(const char *text, struct query *query, struct buffer *problem)
+{
+	auto_free char *copy = xstrdup(text);
+	int r = 0;
+
+	for (char *rest = *copy ? copy : NULL; rest && r == 0;) {
+		char *value = strsep(&rest, "&");
+		const char *name = strsep(&value, "=");
+
+		r = query_add(query, name, value ?: "", problem);
+	}
+	return r ?: query_finish(query, problem);
+}
+
+static void the_default_is_thirty_seconds_of_cpu_as_pprof(void **state)
+{
+	auto_query query = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	assert_int_equal(parse("", &query, &problem), 0);
+	assert_int_equal(query.seconds, 30);
+	assert_string_equal(query.selection.type->name, "cpu");
+	assert_string_equal(query.format->name, "pprof");
+}
+
+static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **state)
+{
+	(void)state;
+	static const char *const cases[][2] = {
+		{ "second=1", "\"second\" is unknown; use seconds, type, format, or a filter" },
+		{ "type!=cpu", "\"type!\" is unknown" },
+		{ "seconds=0", "seconds cannot be \"0\"; give a whole number from 1 to 3600." },
+		{ "seconds=3601", "seconds cannot be" },
+		{ "seconds=1&seconds=1", "seconds is repeated" },
+		{ "type=heap", "give cpu, offcpu or wall." },
+		{ "format=", "give pprof or folded." },
+		{ "pid=-1", "pid cannot be \"-1\"" },
+		{ "tid=4294967295", "tid cannot be" },
+		{ "comm", "comm cannot be \"\"" },
+		{ "state=idle", "give running, runnable or blocked." },
+		{ "state=blocked", "type=cpu has state=blocked; use type=offcpu or type=wall." },
+		{ "cpu=1&type=offcpu", "has the label cpu; use type=cpu or type=wall." },
+		{ "type=wall&cpu=1&state=blocked", "chosen states has the label cpu" },
+		{ "state!=running", "exclude every sample of type=cpu" },
+		{ "pid=01&pid!=1", "pid ask for a value and exclude it" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_query query = { 0 };
+		auto_buffer problem = { 0 };
+
+		assert_int_equal(parse(cases[i][0], &query, &problem), -EINVAL);
+		assert_contains(problem.data, cases[i][1]);
+	}
+}
+
+static void filters_are_limited_in_length_and_number(void **state)
+{
+	auto_query query = { 0 };
+	auto_buffer problem = { 0 };
+	auto_free char *value = xasprintf("%*s", QUERY_MAX_VALUE_BYTES + 1, "");
+
+	(void)state;
+	assert_int_equal(query_add(&query, "exe", value, &problem), -EINVAL);
+	for (int i = 0; i < SELECTION_MAX_FILTERS; i++)
+		assert_int_equal(query_add(&query, "exe", value + 1, &problem), 0);
+	assert_int_equal(query_add(&query, "exe", "x", &problem), -EINVAL);
+	assert_contains(problem.data, "at most 4096 bytes");
+	assert_contains(problem.data, "at most 64 in all");
+}
+
+/* Tries the selection on every kind of sample that the pieces below can tell apart. */
+static bool can_match(const struct selection *selection)
+{
+	static const char *const kinds[] = { "state=running cpu=0", "state=running cpu=1",
+					     "state=runnable", "state=blocked" };
+	scoped(profile) *profile = profile_new();
+	bool matches = false;
+
+	for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
+		auto_free char *labels = xasprintf("%s comm=%s", kinds[i / 2], i % 2 ? "a" : "b");
+
+		sample_add(profile, "f", labels, 1);
+		matches |=
+			selection_matches(selection, profile, profile_get_labels(profile, i + 1));
+	}
+	return matches;
+}
+
+static void an_accepted_query_can_match_and_order_does_not_matter(void **state)
+{
+	static const char *const pieces[] = { "type=cpu",       "type=offcpu",     "type=wall",
+					      "state=running",  "state=blocked",   "state!=running",
+					      "state!=blocked", "state!=runnable", "cpu=0",
+					      "cpu!=0",         "comm=a",          "comm!=a",
+					      "seconds=5" };
+	int accepted = 0;
+
+	(void)state;
+	srandom(6);
+	for (int round = 0; round < 2000; round++) {
+		const char *p[4];
+
+		for (size_t i = 0; i < COUNT_OF(p); i++)
+			p[i] = pieces[random() % COUNT_OF(pieces)];
+
+		auto_free char *forward = xasprintf("%s&%s&%s&%s", p[0], p[1], p[2], p[3]);
+		auto_free char *backward = xasprintf("%s&%s&%s&%s", p[3], p[2], p[1], p[0]);
+		auto_query query = { 0 };
+		auto_query reversed = { 0 };
+		auto_buffer problem = { 0 };
+		int r = parse(forward, &query, &problem);
+
+		assert_int_equal(r == 0, problem.size == 0);
+		assert_int_equal(parse(backward, &reversed, &problem), r);
+		assert_true(r < 0 || can_match(&query.selection));
+		accepted += r == 0;
+	}
+	assert_in_range(accepted, 200, 1800);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_default_is_thirty_seconds_of_cpu_as_pprof),
+		cmocka_unit_test(a_bad_parameter_gets_a_sentence_that_names_it_and_what_works),
+		cmocka_unit_test(filters_are_limited_in_length_and_number),
+		cmocka_unit_test(an_accepted_query_can_match_and_order_does_not_matter),
+	};
+
+	return cmocka_run_group_tests_name("query", tests, NULL, NULL);
+}

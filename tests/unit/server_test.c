@@ -1,0 +1,274 @@
+/* A real server on loopback. The test plays the collector, so no request waits for a clock. */
+#include "http/server.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "http/listener.h"
+#include "sample_profiles.h"
+
+static struct {
+	struct spawner *spawner;
+	struct listener *listener;
+	struct schedule *schedule;
+	struct history *history;
+	struct server *server;
+	pthread_t thread;
+	int stop_fd;
+	const char *_Atomic trouble;
+	uint64_t latest_ns;
+	struct buffer reply;
+} rig;
+
+static void get_stats(void *context, struct collector_stats *stats)
+{
+	(void)context;
+	*stats = (struct collector_stats){ .lost_ns[COLLECTOR_BLOCKED] = 1050 * NS_PER_MS };
+}
+
+static const char *get_trouble(void *context)
+{
+	(void)context;
+	return rig.trouble;
+}
+
+static void *serve(void *server)
+{
+	server_run(server, rig.stop_fd);
+	server_free(server);
+	return NULL;
+}
+
+static int set_up(void **state)
+{
+	union listener_address address;
+	struct rlimit files;
+
+	(void)state;
+	/* A reply that never comes must not hang the suite. */
+	alarm(120);
+	getrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	memset(&rig, 0, sizeof(rig));
+	rig.stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (spawner_new(&rig.spawner) || listener_parse("localhost:0", &address) ||
+	    listener_new(&address, &rig.listener) || schedule_new(&rig.schedule) ||
+	    history_new(rig.schedule, 256 << 20, &rig.history))
+		return -1;
+
+	struct server_options options = { rig.listener->fd,
+					  { rig.history, rig.spawner, get_stats, get_trouble,
+					    NULL },
+					  1 << 20 };
+
+	return server_new(&options, &rig.server)
+		       ?: pthread_create(&rig.thread, NULL, serve, rig.server);
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	eventfd_write(rig.stop_fd, 1);
+	pthread_join(rig.thread, NULL);
+	history_free(rig.history);
+	schedule_free(rig.schedule);
+	listener_free(rig.listener);
+	spawner_free(rig.spawner);
+	buffer_clear(&rig.reply);
+	return close(rig.stop_fd);
+}
+
+static int connect_client(void)
+{
+	int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	assert_int_equal(connect(client, &rig.listener->address.any, sizeof(struct sockaddr_in)),
+			 0);
+	return client;
+}
+
+static int ask(const char *method_and_path)
+{
+	int client = connect_client();
+	auto_free char *request =
+		xasprintf("%s HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n", method_and_path);
+
+	assert_int_equal(send(client, request, strlen(request), MSG_NOSIGNAL), strlen(request));
+	return client;
+}
+
+/* Returns the status, and leaves the whole reply in rig.reply. */
+static long read_reply(int client)
+{
+	buffer_clear(&rig.reply);
+	buffer_read_fd(&rig.reply, client, SIZE_MAX);
+	close(client);
+	assert_true(rig.reply.size > strlen("HTTP/1.1 "));
+	return strtol(rig.reply.data + strlen("HTTP/1.1 "), NULL, 10);
+}
+
+static void await_metric(const char *name, int value)
+{
+	auto_free char *line = xasprintf("\ndwell_%s %d\n", name, value);
+
+	while (read_reply(ask("GET /metrics")) != 200 || !strstr(rig.reply.data, line))
+		usleep(1000);
+}
+
+/* Cuts windows until @seconds after the first request. Each has a sample with @stack that weighs
+ * as much as the window is long. */
+static void collect(unsigned seconds, const char *stack)
+{
+	uint64_t end_ns = schedule_next_ns(rig.schedule) + seconds * NS_PER_S;
+
+	while (rig.latest_ns < end_ns) {
+		uint64_t to_ns = schedule_take(rig.schedule, schedule_next_ns(rig.schedule));
+		struct profile *window = profile_new();
+
+		sample_add(window, stack, "comm=a state=running", (int64_t)(to_ns - rig.latest_ns));
+		sample_add(window, "other", "comm=b state=running", 1);
+		history_publish(rig.history, window, rig.latest_ns, to_ns);
+		rig.latest_ns = to_ns;
+	}
+}
+
+static void overlapping_requests_get_their_own_length_and_filters(void **state)
+{
+	int brief = ask("GET /profile?seconds=2&format=folded&comm!=b");
+	int lengthy = ask("GET /profile?seconds=25&format=folded&comm%21=b&");
+	int scraper = ask("GET /debug/pprof/profile?seconds=4");
+
+	(void)state;
+	await_metric("http_waiting_requests", 3);
+	collect(100, "main");
+	assert_int_equal(read_reply(brief), 200);
+	assert_string_equal(strstr(rig.reply.data, "\r\n\r\n"), "\r\n\r\na;main 2000000000\n");
+	assert_contains(rig.reply.data, "Dwell-Comment: Covers ");
+	assert_int_equal(read_reply(lengthy), 200);
+	assert_contains(rig.reply.data, "\r\n\r\na;main 25000000000\n");
+	assert_int_equal(read_reply(scraper), 200);
+	assert_contains(rig.reply.data, "Content-Type: application/octet-stream\r\n");
+	assert_contains(rig.reply.data, "\r\n\r\n\x1f\x8b");
+}
+
+static void a_client_that_hangs_up_costs_no_cut_and_no_render(void **state)
+{
+	uint64_t idle_ns = schedule_next_ns(rig.schedule);
+	int client = ask("GET /profile?seconds=1");
+
+	(void)state;
+	await_metric("http_waiting_requests", 1);
+	assert_int_not_equal(schedule_next_ns(rig.schedule), idle_ns);
+	close(client);
+	await_metric("http_abandoned_requests_total", 1);
+	assert_int_equal(schedule_next_ns(rig.schedule), idle_ns);
+	collect(20, "main");
+	await_metric("http_connections", 1);
+	assert_contains(rig.reply.data, "\ndwell_profiles_rendered_total 0\n");
+}
+
+static void refusals_are_one_line_of_text_that_pprof_shows(void **state)
+{
+	(void)state;
+	assert_int_equal(read_reply(ask("GET /profile?type=%0d%0a%1b%ff")), 400);
+	assert_contains(rig.reply.data, "cannot be \"???\ufffd\"; give cpu, offcpu or wall.\n");
+	assert_contains(rig.reply.data, "X-Go-Pprof: 1\r\n");
+	assert_contains(rig.reply.data, "Content-Type: text/plain");
+	assert_int_equal(read_reply(ask("GET /profile?comm=a%00b")), 400);
+	assert_int_equal(read_reply(ask("GET /healthz?seconds=1")), 400);
+	assert_int_equal(read_reply(ask("GET /profile/")), 404);
+	assert_int_equal(read_reply(ask("POST /profile")), 405);
+	assert_contains(rig.reply.data, "Allow: GET, HEAD\r\n");
+
+	auto_free char *endless = xasprintf("GET /profile?comm=%020000d", 0);
+
+	assert_int_equal(read_reply(ask(endless)), 414);
+}
+
+static void health_and_metrics_follow_the_collector(void **state)
+{
+	(void)state;
+	assert_int_equal(read_reply(ask("HEAD /healthz")), 200);
+	rig.trouble = "no window for a minute";
+	assert_int_equal(read_reply(ask("GET /healthz")), 503);
+	assert_contains(rig.reply.data, "\r\n\r\nno window for a minute\n");
+	await_metric("healthy", 0);
+	assert_contains(rig.reply.data, "# TYPE dwell_lost_seconds_total counter\n");
+	assert_contains(rig.reply.data,
+			"dwell_lost_seconds_total{state=\"blocked\"} 1.050000000\n");
+}
+
+static void requests_past_the_limit_are_refused_and_the_waiting_hear_of_a_stop(void **state)
+{
+	int clients[REPLIER_MAX_WAITING];
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
+		clients[i] = ask("GET /profile");
+	await_metric("http_waiting_requests", REPLIER_MAX_WAITING);
+	assert_int_equal(read_reply(ask("GET /profile")), 503);
+	assert_contains(rig.reply.data, "256 requests are waiting");
+	eventfd_write(rig.stop_fd, 1);
+	for (size_t i = 0; i < COUNT_OF(clients); i++) {
+		assert_int_equal(read_reply(clients[i]), 503);
+		assert_contains(rig.reply.data, "dwell is stopping");
+	}
+}
+
+static void connections_past_the_limit_are_refused_until_others_close(void **state)
+{
+	int clients[SERVER_MAX_CONNECTIONS];
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
+		clients[i] = connect_client();
+	assert_int_equal(read_reply(connect_client()), 503);
+	assert_contains(rig.reply.data, "1024 connections are open");
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
+		close(clients[i]);
+	await_metric("http_connections", 1);
+}
+
+static void replies_that_nobody_fetches_do_not_pile_up(void **state)
+{
+	auto_free char *huge_name = xasprintf("%032000000d", 0);
+	int lazy = ask("GET /profile?seconds=1&format=folded");
+
+	(void)state;
+	await_metric("http_waiting_requests", 1);
+
+	int next = ask("GET /profile?seconds=1&format=folded");
+
+	await_metric("http_waiting_requests", 2);
+	collect(20, huge_name);
+	assert_int_equal(read_reply(next), 503);
+	assert_int_equal(read_reply(lazy), 200);
+	assert_true(rig.reply.size > strlen(huge_name));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(
+			overlapping_requests_get_their_own_length_and_filters, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_client_that_hangs_up_costs_no_cut_and_no_render,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(refusals_are_one_line_of_text_that_pprof_shows,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(health_and_metrics_follow_the_collector, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(
+			requests_past_the_limit_are_refused_and_the_waiting_hear_of_a_stop, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(
+			connections_past_the_limit_are_refused_until_others_close, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(replies_that_nobody_fetches_do_not_pile_up, set_up,
+						tear_down),
+	};
+
+	return cmocka_run_group_tests_name("server", tests, NULL, NULL);
+}
