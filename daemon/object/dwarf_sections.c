@@ -30,7 +30,7 @@ static bool is_needed(const char *name)
 					      "str",  "str_offsets", "line_str",
 					      "addr", "ranges",      "rnglists" };
 
-	for (size_t i = 0; name && i < COUNT_OF(needed); i++)
+	for (size_t i = 0; i < COUNT_OF(needed); i++)
 		if (strcmp(name, needed[i]) == 0)
 			return true;
 	return false;
@@ -101,9 +101,24 @@ static bool unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *head
 
 static bool load_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
-	if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
-		return unpack_zstd(file, section, header);
-	return elf_getdata(section, NULL);
+	const char *name = dwarf_name(file, header);
+
+	if (!name || !is_needed(name))
+		return false;
+	if (elf_file_section_name(file, header)[1] == 'z')
+		elf_compress_gnu(section, 0, 0);
+	else if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0 &&
+		 !unpack_zstd(file, section, header))
+		return false;
+
+	Elf_Data *data = elf_getdata(section, NULL);
+
+	if (!data || !data->d_buf || !data->d_size)
+		return false;
+	/* libdw trusts the last string to end. */
+	if (strcmp(name, "str") == 0 || strcmp(name, "line_str") == 0)
+		((char *)data->d_buf)[data->d_size - 1] = '\0';
+	return true;
 }
 
 void dwarf_sections_load(struct elf_file *file)
@@ -112,7 +127,7 @@ void dwarf_sections_load(struct elf_file *file)
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_STRTAB ||
-		    (is_needed(dwarf_name(file, &header)) && load_section(file, section, &header)))
+		    load_section(file, section, &header))
 			continue;
 		/* This changes only libelf's copy of the header. */
 		header.sh_type = SHT_NOBITS;

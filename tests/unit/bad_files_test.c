@@ -156,10 +156,34 @@ static bool ask_about_mutant(void)
 	return has_name;
 }
 
+static void assert_no_worker_was_harmed(void)
+{
+	auto_buffer log = { 0 };
+
+	lseek(log_fd, 0, SEEK_SET);
+	assert_int_equal(buffer_read_fd(&log, log_fd, SIZE_MAX), 0);
+	if (strstr(log.data, "runtime error") || strstr(log.data, "ERROR: AddressSanitizer") ||
+	    strstr(log.data, "crashed"))
+		fail_msg("%s", log.data);
+}
+
+static void string_that_never_ends_is_not_read_past(void **state)
+{
+	(void)state;
+	fixture_shell(
+		"for name in .debug_str .debug_line_str; do objcopy --dump-section $name=text plain "
+		"copy && tr '\\0' x <text >endless && "
+		"objcopy --update-section $name=endless plain mutant$name || exit; done");
+	for (int i = 0; i < 2; i++) {
+		fixture_shell("mv mutant.debug_%s mutant", i ? "str" : "line_str");
+		assert_true(ask_about_mutant());
+	}
+	assert_no_worker_was_harmed();
+}
+
 static void mutated_files_get_an_answer_and_harm_no_memory(void **state)
 {
 	auto_buffer original = { 0 };
-	auto_buffer log = { 0 };
 	int named = 0;
 
 	(void)state;
@@ -170,12 +194,7 @@ static void mutated_files_get_an_answer_and_harm_no_memory(void **state)
 		named += ask_about_mutant();
 	}
 	assert_true(named > MUTANTS / 2);
-
-	lseek(log_fd, 0, SEEK_SET);
-	assert_int_equal(buffer_read_fd(&log, log_fd, SIZE_MAX), 0);
-	if (strstr(log.data, "runtime error") || strstr(log.data, "ERROR: AddressSanitizer") ||
-	    strstr(log.data, "crashed"))
-		fail_msg("%s", log.data);
+	assert_no_worker_was_harmed();
 }
 
 int main(void)
@@ -185,6 +204,7 @@ int main(void)
 		cmocka_unit_test(enormous_file_is_not_read_whole),
 		cmocka_unit_test(file_changed_in_place_is_stale),
 		cmocka_unit_test(file_replaced_by_an_upgrade_keeps_its_names),
+		cmocka_unit_test(string_that_never_ends_is_not_read_past),
 		cmocka_unit_test(mutated_files_get_an_answer_and_harm_no_memory),
 	};
 
