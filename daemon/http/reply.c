@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -23,6 +24,18 @@ void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 	buffer_printf(&reply->body, "%s\n", printable);
 	/* pprof shows the body of an error only with this header. */
 	reply_add_header(reply, "X-Go-Pprof", "1");
+}
+
+void reply_refuse_socket(int socket, unsigned status, const char *sentence)
+{
+	auto_free char *text = xasprintf("HTTP/1.1 %u %s\r\nContent-Type: " REPLY_PLAIN_TEXT "\r\n"
+					 "Content-Length: %zu\r\nConnection: close\r\n"
+					 "X-Go-Pprof: 1\r\n\r\n%s\n",
+					 status, MHD_get_reason_phrase_for(status),
+					 strlen(sentence) + 1, sentence);
+
+	send(socket, text, strlen(text), MSG_NOSIGNAL);
+	shutdown(socket, SHUT_RDWR);
 }
 
 void reply_add_header(struct reply *reply, const char *name, const char *value)

@@ -24,6 +24,9 @@ struct reply {
 /* Replaces @reply by one line of text. Whatever it quotes stays text. */
 void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Refuses and hangs up without libmicrohttpd, where it could not answer. @sentence is dwell's own.
+ */
+void reply_refuse_socket(int socket, unsigned status, const char *sentence);
 /* @name is a constant. Bytes of @value that are not printable ASCII become '?'. */
 void reply_add_header(struct reply *reply, const char *name, const char *value);
 /* Hands @reply over to @connection and leaves it empty. */

@@ -11,11 +11,12 @@
 enum {
 	ACCEPT_PAUSE_MS = 100,
 	ACCEPT_BATCH = 64,
-	CONNECTION_BYTES = 16 << 10,
+	CONNECTION_BYTES = 24 << 10,
 };
 
 enum request_state {
 	REQUEST_ARRIVING,
+	REQUEST_HEADERS_READ,
 	REQUEST_WAITING,
 	REQUEST_ANSWERED,
 	REQUEST_ABANDONED,
@@ -95,6 +96,32 @@ static void start_request(struct server *server, struct request *request, const 
 		suspend(server, request);
 }
 
+/* libmicrohttpd 0.9.75 never answers a URL that exhausts the connection's memory as it is parsed,
+ * so this refuses one beforehand. Returns what the other callbacks find in their slot. */
+static void *on_url(void *context, const char *url, struct MHD_Connection *connection)
+{
+	struct server *server = context;
+	struct request *request = xcalloc(1, sizeof(*request));
+	size_t parameters = 1;
+
+	request->connection = connection;
+	/* It is NULL for a request line that has none. */
+	url = url ?: "";
+	for (const char *at = url; (at = strchr(at, '&')); at++)
+		parameters++;
+	if (strlen(url) <= SERVER_MAX_URL_BYTES && parameters <= SERVER_MAX_PARAMETERS)
+		return request;
+
+	auto_free char *sentence =
+		xasprintf("The URL is too long; give at most %d bytes and %d parameters.",
+			  SERVER_MAX_URL_BYTES, SERVER_MAX_PARAMETERS);
+
+	server->stats.refused++;
+	request->state = REQUEST_ABANDONED;
+	reply_refuse_socket(socket_of(request), MHD_HTTP_URI_TOO_LONG, sentence);
+	return request;
+}
+
 /* Called once the headers are in, for each piece of a body, at its end, and after a resume. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
 				  const char *path, const char *method, const char *version,
@@ -104,9 +131,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 	(void)version;
 	(void)upload;
-	if (!request) {
-		request = *slot = xcalloc(1, sizeof(*request));
-		request->connection = connection;
+	if (request->state == REQUEST_ARRIVING) {
+		request->state = REQUEST_HEADERS_READ;
 		/* A reply this early closes the connection, which spares reading an upload. */
 		if (routes_allow(method))
 			return MHD_YES;
@@ -114,7 +140,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		*upload_size = 0;
 		return MHD_YES;
 	}
-	if (request->state == REQUEST_ARRIVING)
+	if (request->state == REQUEST_HEADERS_READ)
 		start_request(context, request, method, path);
 	if (request->state == REQUEST_ANSWERED)
 		return reply_send(&request->reply, connection);
@@ -151,17 +177,12 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 static void refuse_connection(struct server *server, int client)
 {
-	auto_free char *body =
-		xasprintf("%d connections are open, which is the limit; try again later.\n",
+	auto_free char *sentence =
+		xasprintf("%d connections are open, which is the limit; try again later.",
 			  SERVER_MAX_CONNECTIONS);
-	auto_free char *reply = xasprintf("HTTP/1.1 503 Service Unavailable\r\n"
-					  "Content-Type: " REPLY_PLAIN_TEXT "\r\n"
-					  "Content-Length: %zu\r\nConnection: close\r\n"
-					  "Retry-After: 10\r\nX-Go-Pprof: 1\r\n\r\n%s",
-					  strlen(body), body);
 
 	server->stats.refused++;
-	send(client, reply, strlen(reply), MSG_NOSIGNAL);
+	reply_refuse_socket(client, MHD_HTTP_SERVICE_UNAVAILABLE, sentence);
 }
 
 /* At its own limit libmicrohttpd would stop accepting, and leave clients to hang in the backlog.
@@ -278,6 +299,7 @@ int server_new(const struct server_options *options, struct server **out)
 		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, SERVER_IDLE_TIMEOUT_S, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL },
+		{ MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_url, server },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, server },
 		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
 		{ MHD_OPTION_END, 0, NULL },

@@ -182,10 +182,26 @@ static void refusals_are_one_line_of_text_that_pprof_shows(void **state)
 	assert_int_equal(read_reply(ask("GET /profile/")), 404);
 	assert_int_equal(read_reply(ask("POST /profile")), 405);
 	assert_contains(rig.reply.data, "Allow: GET, HEAD\r\n");
+}
 
-	auto_free char *endless = xasprintf("GET /profile?comm=%020000d", 0);
+static void a_url_of_any_size_is_answered(void **state)
+{
+	auto_buffer lengthy = { 0 };
+	auto_buffer crowded = { 0 };
 
-	assert_int_equal(read_reply(ask(endless)), 414);
+	(void)state;
+	buffer_printf(&lengthy, "GET /profile?type=");
+	buffer_printf(&crowded, "GET /profile?a");
+	for (int i = 1; i < 800; i++) {
+		buffer_printf(&lengthy, "%040d", 0);
+		buffer_printf(&crowded, "&a");
+		assert_int_equal(read_reply(ask(lengthy.data)),
+				 lengthy.size - strlen("GET ") > SERVER_MAX_URL_BYTES ? 414 : 400);
+		assert_int_equal(read_reply(ask(crowded.data)),
+				 i < SERVER_MAX_PARAMETERS ? 400 : 414);
+	}
+	assert_contains(rig.reply.data, "at most 8192 bytes and 128 parameters");
+	await_metric("http_connections", 1);
 }
 
 static void health_and_metrics_follow_the_collector(void **state)
@@ -268,6 +284,7 @@ int main(void)
 			tear_down),
 		cmocka_unit_test_setup_teardown(replies_that_nobody_fetches_do_not_pile_up, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_url_of_any_size_is_answered, set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests_name("server", tests, NULL, NULL);
