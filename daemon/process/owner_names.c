@@ -34,11 +34,14 @@ static bool read_container_log_name(char **parts, size_t stem_length, struct own
 	if (!dash || !g_str_has_suffix(dash, ".log"))
 		return false;
 
-	size_t digits = strlen(dash + 1) - strlen(".log");
+	*strrchr(dash, '.') = '\0';
+
+	const char *id = dash + 1;
+	size_t digits = strlen(id);
 	bool is_whole_or_cut = digits == strlen(owner->container_id) ||
 			       (stem_length == MAX_LOG_STEM_BYTES && digits >= MIN_ID_DIGITS);
 
-	if (!is_whole_or_cut || strncmp(dash + 1, owner->container_id, digits) != 0)
+	if (!is_whole_or_cut || !g_str_has_prefix(owner->container_id, id))
 		return false;
 	*dash = '\0';
 	learn(&owner->k8s_pod, parts[0]);

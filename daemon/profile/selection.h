@@ -27,10 +27,10 @@ struct selection {
 	/* A sample must match one filter of each label that has any, and none that excludes. */
 	ARRAY(struct filter) filters;
 
-	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
 	/* Unless it is 0, light samples keep only this many frames at their root. */
 	size_t light_depth;
-	bool drops_stacks; /* everything goes under [lost] */
+	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
+	bool drops_stacks;       /* everything goes under [lost] */
 };
 
 enum {
