@@ -5,6 +5,7 @@
  * spawner with the daemon. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -29,6 +30,7 @@ struct spawner_usage {
 int spawner_new(struct spawner **out);
 /* Kills every helper, so that calls to them fail at once, and refuses new ones. */
 void spawner_stop(struct spawner *spawner);
+bool spawner_is_alive(const struct spawner *spawner);
 void spawner_free(struct spawner *spawner);
 DEFINE_CLEANUP(spawner)
 

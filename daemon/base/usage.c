@@ -33,11 +33,16 @@ static const char *find_field(struct buffer *text, pid_t pid, const char *file, 
 	return at ? at + strlen(label) : "";
 }
 
-uint64_t usage_memory_bytes(pid_t pid)
+uint64_t usage_read_number(pid_t pid, const char *file, const char *label)
 {
 	auto_buffer text = { 0 };
 
-	return strtoull(find_field(&text, pid, "smaps_rollup", "\nPss:"), NULL, 10) * 1024;
+	return strtoull(find_field(&text, pid, file, label), NULL, 10);
+}
+
+uint64_t usage_memory_bytes(pid_t pid)
+{
+	return usage_read_number(pid, "smaps_rollup", "\nPss:") * 1024;
 }
 
 bool usage_is_runnable(pid_t pid)

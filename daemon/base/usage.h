@@ -12,3 +12,5 @@ uint64_t usage_reaped_cpu_ns(void);
 uint64_t usage_memory_bytes(pid_t pid);
 /* Whether the process is running or waiting for a CPU. */
 bool usage_is_runnable(pid_t pid);
+/* Returns the number after @label in a @file of /proc/@pid, or 0. */
+uint64_t usage_read_number(pid_t pid, const char *file, const char *label);

@@ -1,0 +1,82 @@
+/* Takes the current thread's stack and counts a weight under it. */
+#pragma once
+
+#include "registers.h"
+#include "thread.h"
+
+/* The stack is read in aligned blocks: one copy costs far less than many small ones, and a block
+ * never crosses into a page that might be unmapped. */
+enum {
+	STACK_BLOCK_BYTES = 2048
+};
+
+/* The loop's state lives in map memory, where the verifier does not try to follow its values. */
+struct unwinder {
+	struct walk walk;
+	struct unwind_rule rule;
+	struct image_code code;
+	struct pool_mapping mapping; /* the latest one found */
+	__u64 frame;
+	__u64 source;
+	__u64 block_address;
+	__u64 block[STACK_BLOCK_BYTES / 8];
+};
+
+struct capture {
+	struct unwinder unwinder;
+	struct snapshot_record snapshot; /* its key and weights are those of every capture */
+	struct stack_record record;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SOURCE_COUNT);
+	__type(key, __u32);
+	__type(value, struct capture);
+} dwell_captures __weak SEC(".maps");
+
+/* In walk.bpf.c: adds the user frames to the capture's stack, and sets how the walk ended. */
+int walk_user_stack(__u32 source);
+/* In count.bpf.c. Returns whether the walk was left to the host. */
+int count_capture(__u32 source);
+
+static __always_inline struct capture *capture_for(__u32 source)
+{
+	return bpf_map_lookup_elem(&dwell_captures, &source);
+}
+
+/* Sets the capture's key and kernel frames. The caller adds the weights. */
+static __always_inline struct capture *capture_begin(void *context, enum walk_source source,
+						     const struct thread *thread,
+						     struct task_struct *task)
+{
+	struct capture *capture = capture_for(source);
+
+	if (!capture)
+		return NULL;
+
+	struct stack *stack = &capture->record.stack;
+	long size = bpf_get_stack(context, stack->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	stack->shape = (struct stack_shape){ .kernel_count = size > 0 ? size / sizeof(__u64) : 0 };
+	thread_fill_key(thread, task, &capture->snapshot.key);
+	return capture;
+}
+
+/* Returns whether the walk was left to the host. */
+static __always_inline bool capture_finish(enum walk_source source)
+{
+	walk_user_stack(source);
+	return count_capture(source);
+}
+
+/* Returns the time since @start_ns. */
+static __always_inline __u64 capture_charge(struct source_stats *stats, __u64 start_ns)
+{
+	__u64 spent_ns = bpf_ktime_get_ns() - start_ns;
+
+	stats->spent_ns += spent_ns;
+	if (spent_ns > stats->longest_ns)
+		stats->longest_ns = spent_ns;
+	return spent_ns;
+}

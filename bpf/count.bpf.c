@@ -1,0 +1,152 @@
+/* Where a capture goes: into the counts, or to the host if the kernel could not finish its walk. */
+#include "capture.h"
+
+enum {
+	SNAPSHOT_MAX_BLOCKS = (128 << 10) / STACK_BLOCK_BYTES,
+	/* An epilogue's rule can still point at a register that was popped. */
+	RED_ZONE_BYTES = 128,
+};
+
+struct counts {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct sample_key));
+	__uint(value_size, sizeof(struct weights));
+};
+
+/* Holds one of two maps. Replacing it waits for the programs that may still use the other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct counts);
+} dwell_counts SEC(".maps");
+
+static __always_inline __u64 frames_bytes(const struct stack *stack)
+{
+	__u64 count = stack_frame_count(&stack->shape);
+
+	__asm__("" : "+r"(count));
+	return (count < MAX_FRAMES ? count : MAX_FRAMES) * sizeof(__u64);
+}
+
+/* Snapshots may fill half of the ring, so that there is always room for the small records. */
+__noinline int count_send_snapshot(struct capture *capture)
+{
+	if (!capture)
+		return false;
+
+	struct snapshot_record *snapshot = &capture->snapshot;
+	struct stack *stack = &capture->record.stack;
+
+	snapshot->context.walk = capture->unwinder.walk;
+	user_context_complete(bpf_get_current_task_btf(), &snapshot->context);
+
+	__u64 sp = snapshot->context.walk.registers[UNWIND_SP];
+	__u64 address = (sp - RED_ZONE_BYTES) & ~(STACK_BLOCK_BYTES - 1ULL);
+	__u64 blocks = (sp + snapshot->context.stack_bytes - address) / STACK_BLOCK_BYTES + 1;
+	__u32 at = sizeof(*snapshot) + frames_bytes(stack);
+	__u32 size = at + (blocks < SNAPSHOT_MAX_BLOCKS ? blocks : SNAPSHOT_MAX_BLOCKS) *
+				  STACK_BLOCK_BYTES;
+	struct bpf_dynptr out;
+
+	if (ring_used_bytes() + size > settings.ring_bytes / 2)
+		return false;
+	if (bpf_ringbuf_reserve_dynptr(&dwell_ring, size, 0, &out)) {
+		bpf_ringbuf_discard_dynptr(&out, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	snapshot->header = record_header(RECORD_SNAPSHOT, size);
+	snapshot->address = address;
+	snapshot->shape = stack->shape;
+	bpf_dynptr_write(&out, 0, snapshot, sizeof(*snapshot), 0);
+	bpf_dynptr_write(&out, sizeof(*snapshot), stack->frames, frames_bytes(stack), 0);
+	/* A block that cannot be read, such as the untouched part of a large frame, is zeroes. */
+	for (__u64 i = 0; i < SNAPSHOT_MAX_BLOCKS; i++) {
+		void *block = bpf_dynptr_data(&out, at + i * STACK_BLOCK_BYTES, STACK_BLOCK_BYTES);
+
+		if (!block)
+			break;
+		bpf_probe_read_user(block, STACK_BLOCK_BYTES,
+				    (void *)(address + i * STACK_BLOCK_BYTES));
+	}
+	bpf_ringbuf_submit_dynptr(&out, ring_flags(true));
+	return true;
+}
+
+__noinline int count_hash_stack(struct stack_record *record)
+{
+	if (record)
+		record->hash = stack_hash(&record->stack.shape, record->stack.frames);
+	return 0;
+}
+
+/* Returns the stack's hash once the daemon has, or is sure to get, its frames. */
+static __always_inline __u64 announce_stack(struct stack_record *record)
+{
+	count_hash_stack(record);
+
+	__u64 *announced = announced_slot(record->hash);
+
+	if (!announced)
+		return STACK_LOST;
+	if (*announced != record->hash) {
+		if (!ring_send(&record->header, RECORD_STACK,
+			       sizeof(*record) - sizeof(record->stack.frames) +
+				       frames_bytes(&record->stack)))
+			return STACK_LOST;
+		*announced = record->hash;
+	}
+	return record->hash;
+}
+
+/* A key names a thread and a source, so no other CPU can be adding to the same entry. */
+static __always_inline void add_weights(const struct sample_key *key, const struct weights *weights,
+					struct source_stats *stats)
+{
+	__u32 zero = 0;
+	void *counts = bpf_map_lookup_elem(&dwell_counts, &zero);
+
+	if (!counts)
+		return;
+
+	struct weights *sum = bpf_map_lookup_elem(counts, key);
+
+	if (sum)
+		weights_add(sum, weights);
+	else if (bpf_map_update_elem(counts, key, weights, BPF_NOEXIST))
+		weights_add(&stats->lost, weights);
+	else
+		stats->new_counts++;
+}
+
+__noinline int count_capture(__u32 source)
+{
+	struct capture *capture = capture_for(source);
+	struct cpu_state *cpu = this_cpu();
+
+	if (!capture || !cpu)
+		return false;
+
+	struct source_stats *stats = source ? &cpu->stats[1] : &cpu->stats[0];
+	struct snapshot_record *sample = &capture->snapshot;
+	__u64 end = capture->record.stack.shape.end;
+
+	for (int state = 0; state < STATE_COUNT; state++)
+		stats->kept[state] += sample->weights.count[state] != 0;
+	if (end == WALK_NOT_LOADED && count_send_snapshot(capture))
+		return true;
+	__asm__("" : "+r"(end));
+	if (end < WALK_END_COUNT)
+		stats->walks[end]++;
+	sample->key.stack = announce_stack(&capture->record);
+	add_weights(&sample->key, &sample->weights, stats);
+	if (sample->swept_wait_id) {
+		struct resume_record resume = { .wait_id = sample->swept_wait_id,
+						.stack = sample->key.stack,
+						.tid = sample->key.tid };
+
+		ring_send(&resume.header, RECORD_RESUME, sizeof(resume));
+	}
+	return false;
+}

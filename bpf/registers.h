@@ -1,0 +1,93 @@
+/* A thread's user registers, for each architecture. */
+#pragma once
+
+#include "kernel.h"
+#include "records.h"
+
+enum {
+	STACK_GUESS_BYTES = 32 << 10,
+	STACK_PLAUSIBLE_BYTES = 64 << 20
+};
+
+#ifdef __TARGET_ARCH_arm64
+
+enum {
+	PSR_MODE32_BIT = 0x10
+};
+
+/* Returns whether the thread runs 64-bit code. */
+static __always_inline bool registers_read(struct pt_regs *regs, struct walk *walk)
+{
+	bpf_core_read(walk->registers, sizeof(regs->regs), &regs->regs);
+	walk->registers[UNWIND_SP] = regs->sp;
+	walk->pc = regs->pc;
+	walk->is_return = 0;
+	return !(regs->pstate & PSR_MODE32_BIT);
+}
+
+static __always_inline __u64 task_thread_pointer(struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
+}
+
+#else
+
+enum {
+	USER32_CS = 0x23
+};
+
+static __always_inline bool registers_read(struct pt_regs *regs, struct walk *walk)
+{
+	__u64 *to = walk->registers;
+
+	to[0] = regs->ax, to[1] = regs->dx, to[2] = regs->cx, to[3] = regs->bx;
+	to[4] = regs->si, to[5] = regs->di, to[6] = regs->bp, to[7] = regs->sp;
+	to[8] = regs->r8, to[9] = regs->r9, to[10] = regs->r10, to[11] = regs->r11;
+	to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
+	walk->pc = regs->ip;
+	/* A system call leaves its return address in rcx, and may be a function's last instruction.
+	 */
+	walk->is_return = (long)regs->orig_ax >= 0 && to[2] == walk->pc;
+	return (__u16)BPF_CORE_READ_BITFIELD_PROBED(regs, cs) != USER32_CS;
+}
+
+static __always_inline __u64 task_thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+#endif
+
+/* Starts a walk at the thread's user registers. Returns WALK_GOES_ON, or why there is none. */
+static __always_inline enum walk_end user_walk_start(struct task_struct *task, struct walk *walk)
+{
+	/* Inside exec the registers may belong to one program and the memory to the next. */
+	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || task_is_in_exec(task))
+		return WALK_KERNEL_ONLY;
+
+	bool is_64_bit = registers_read((struct pt_regs *)bpf_task_pt_regs(task), walk);
+
+	walk->known = -1;
+	walk->is_guessed = 0;
+	/* The kernel's own threads in a process, such as io_uring's, have never had a user address.
+	 */
+	if (!walk->pc)
+		return WALK_KERNEL_ONLY;
+	return is_64_bit ? WALK_GOES_ON : WALK_UNSUPPORTED;
+}
+
+/* Completes @context, whose walk is set, for the host. */
+static __always_inline void user_context_complete(struct task_struct *task,
+						  struct user_context *context)
+{
+	/* The main thread's stack ends at its arguments; C libraries put another thread's control
+	 * block right above its stack. A top below the stack pointer wraps to a huge distance. */
+	__u64 sp = context->walk.registers[UNWIND_SP];
+	__u64 main_bytes = task->mm->start_stack - sp,
+	      thread_bytes = task_thread_pointer(task) - sp;
+	__u64 bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
+
+	context->stack_bytes = bytes < STACK_PLAUSIBLE_BYTES ? bytes : STACK_GUESS_BYTES;
+	context->root_id = hash_mix(hash_mix(0, (__u64)BPF_CORE_READ(task, fs, root.mnt)),
+				    (__u64)BPF_CORE_READ(task, fs, root.dentry));
+}

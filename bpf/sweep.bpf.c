@@ -1,0 +1,94 @@
+/* The sweep visits every thread at a cut. It adopts those that are older than the daemon, and
+ * credits the waits that are still going on. It reads no user memory, so it never sleeps. */
+#include "registers.h"
+#include "thread.h"
+
+/* A younger wait is left to the resume hook, and to the next window: it is likely to be over
+ * before the daemon could read its stack. */
+enum {
+	SWEEP_MIN_WAIT_NS = 1000 * 1000
+};
+
+/* Waits are credited up to this time, which the daemon sets. */
+__u64 sweep_until_ns = 0;
+
+/* One sweep runs at a time. */
+static struct swept_record record;
+
+/* Returns the size of the record. */
+static __always_inline __u64 add_stack(struct task_struct *task)
+{
+	long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
+
+	if (size < 0 || size > (long)sizeof(record.frames))
+		size = 0;
+	record.shape = (struct stack_shape){ .kernel_count = size / sizeof(__u64),
+					     .end = user_walk_start(task, &record.context.walk) };
+	user_context_complete(task, &record.context);
+	return sizeof(record) - sizeof(record.frames) + size;
+}
+
+/* Returns the time from which the record credits, or 0 if it does not. */
+static __always_inline __u64 add_wait(struct thread *thread, struct task_struct *task)
+{
+	__u64 from_ns = *(volatile __u64 *)&thread->credited_ns, to_ns = sweep_until_ns;
+
+	record.wait_id = 0;
+	if (task_is_on_cpu(task))
+		return 0;
+	if (!from_ns)
+		thread_begin_wait(thread, task_is_awake(task), record.header.time_ns);
+	if (!from_ns || from_ns >= to_ns || thread->off_ns + SWEEP_MIN_WAIT_NS > to_ns)
+		return 0;
+
+	/* A wake-up from before the wait may be left over from one that never came to a switch. */
+	__u64 woken_ns = task_is_awake(task) || thread->was_preempted
+				 ? thread_runnable_since(thread, to_ns)
+				 : to_ns;
+	__u64 split_ns = clamp_ns(woken_ns, from_ns, to_ns);
+
+	record.wait_id = thread->off_ns;
+	record.blocked_ns = split_ns - from_ns;
+	record.runnable_ns = to_ns - split_ns;
+	return from_ns;
+}
+
+SEC("iter/task")
+int dwell_sweep(struct bpf_iter__task *context)
+{
+	struct seq_file *out = context->meta->seq;
+	struct task_struct *task = context->task;
+
+	if (!task || (task->__state & TASK_DEAD))
+		return 0;
+
+	struct thread *thread = thread_find(task) ?: thread_create(task, NULL);
+
+	if (!thread)
+		return 0;
+	thread_update_scope(thread, task);
+	if (!thread->is_in_scope)
+		return 0;
+
+	record.header = record_header(RECORD_SWEPT, 0);
+	record.code_pages = task->flags & PF_KTHREAD ? 0 : task->mm->exec_vm;
+	thread_fill_key(thread, task, &record.key);
+
+	__u64 from_ns = add_wait(thread, task);
+	__u64 size = from_ns && thread->swept_wait_id != record.wait_id
+			     ? add_stack(task)
+			     : __builtin_offsetof(struct swept_record, context);
+
+	record.header.size_bytes = size;
+	/* When the output is full the kernel discards it and visits the task again, so the mark
+	 * moves only after the write. If it does move, the thread has not run since it was read. */
+	if (size > sizeof(record) || bpf_seq_write(out, &record, size) || !from_ns)
+		return 0;
+	if (__sync_val_compare_and_swap(&thread->credited_ns, from_ns, sweep_until_ns) == from_ns) {
+		thread->swept_wait_id = record.wait_id;
+	} else {
+		record.header = record_header(RECORD_SWEPT_TOO_LATE, sizeof(record.header));
+		bpf_seq_write(out, &record.header, sizeof(record.header));
+	}
+	return 0;
+}

@@ -1,0 +1,148 @@
+/* What is kept for each thread of the daemon's PID namespace, and whether it is in scope. */
+#pragma once
+
+#include "shared.h"
+
+struct thread {
+	/* How far the present wait has been credited; 0 while running. The sweep and sched_switch
+	 * both move it atomically, so no time is credited twice. */
+	__u64 credited_ns;
+	__u64 on_ns, off_ns, woken_ns; /* the latest of each; off_ns is also the wait's ID */
+	__u8 is_in_scope;
+	__u8 was_preempted;
+	__u8 has_pid_ancestor;
+	struct wait_sampler sampler;
+
+	__u64 swept_wait_id; /* the wait whose stack a sweep has sent */
+	__u64 cgroup_id;     /* for which is_in_scope was decided */
+	__u64 start_ns;
+	__u32 pid, tid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} dwell_threads __weak SEC(".maps");
+
+/* In scope.bpf.c. They take kernel addresses, since a global function cannot take pointers. */
+int scope_read_ids(__u64 task_address, struct thread *thread);
+int scope_has_pid_ancestor(__u64 task_address);
+int scope_has_cgroup(__u64 cgroup_address);
+int scope_announce_cgroup(__u64 cgroup_address, __u64 cgroup_id);
+
+/* Hides a pointer's origin from the verifier, which accepts only a number as a number. */
+#define kernel_address(pointer)                                                                    \
+	({                                                                                         \
+		__u64 typed_ = (__u64)(pointer), plain_;                                           \
+		bpf_probe_read_kernel(&plain_, sizeof(plain_), &typed_);                           \
+		plain_;                                                                            \
+	})
+
+static __always_inline struct thread *thread_find(struct task_struct *task)
+{
+	return bpf_task_storage_get(&dwell_threads, task, NULL, 0);
+}
+
+static __always_inline struct image_key thread_image(const struct thread *thread,
+						     struct task_struct *task)
+{
+	return (struct image_key){ thread->start_ns, thread->pid, task->self_exec_id };
+}
+
+/* Gives @task its storage, out of scope as yet. It allocates, so not under the scheduler's locks.
+ */
+static __always_inline struct thread *thread_create(struct task_struct *task,
+						    const struct thread *creator)
+{
+	struct thread first = { .start_ns = task->group_leader->start_time,
+				.sampler.random = (__u64)bpf_get_prandom_u32() << 32 };
+	__u64 address = kernel_address(task);
+
+	if (!scope_read_ids(address, &first))
+		return NULL;
+	if (settings.pid_count)
+		first.has_pid_ancestor =
+			creator ? creator->has_pid_ancestor : scope_has_pid_ancestor(address);
+	return bpf_task_storage_get(&dwell_threads, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* Decides the scope again if the task has changed its cgroup. Returns whether it has just entered.
+ */
+static __always_inline bool thread_update_scope(struct thread *thread, struct task_struct *task)
+{
+	struct cgroup *cgroup = task_cgroup(task);
+	__u64 cgroup_id = cgroup->kn->id;
+
+	if (cgroup_id == thread->cgroup_id)
+		return false;
+
+	bool was_in_scope = thread->is_in_scope;
+	bool is_in_scope = thread->has_pid_ancestor ||
+			   (settings.cgroup_count ? scope_has_cgroup(kernel_address(cgroup))
+						  : !settings.pid_count);
+
+	if (!was_in_scope)
+		thread->credited_ns = 0;
+	thread->cgroup_id = cgroup_id;
+	thread->is_in_scope = is_in_scope;
+	return is_in_scope && !was_in_scope;
+}
+
+/* Returns whether @task is in scope now, and tells the daemon if that is news. */
+static __always_inline bool thread_check_scope(struct thread *thread, struct task_struct *task)
+{
+	if (thread_update_scope(thread, task)) {
+		struct process_record record = { .image = thread_image(thread, task) };
+
+		ring_send(&record.header, RECORD_ENTER_SCOPE, sizeof(record));
+	}
+	return thread->is_in_scope;
+}
+
+/* Begins the wait of a thread that was not seen leaving a CPU. */
+static __always_inline void thread_begin_wait(struct thread *thread, bool is_runnable, __u64 now_ns)
+{
+	thread->on_ns = thread->off_ns = now_ns;
+	thread->was_preempted = is_runnable;
+	__sync_val_compare_and_swap(&thread->credited_ns, 0, now_ns);
+}
+
+/* When the present wait stopped being blocked, or @otherwise_ns if no wake-up has been seen. A
+ * wake-up can come between a thread's decision to sleep and its leaving the CPU. */
+static __always_inline __u64 thread_runnable_since(const struct thread *thread, __u64 otherwise_ns)
+{
+	__u64 woken_ns = thread->woken_ns;
+
+	if (thread->was_preempted)
+		return thread->off_ns;
+	if (woken_ns < thread->on_ns)
+		return otherwise_ns;
+	return woken_ns > thread->off_ns ? woken_ns : thread->off_ns;
+}
+
+static __always_inline __u64 clamp_ns(__u64 time_ns, __u64 from_ns, __u64 to_ns)
+{
+	return time_ns < from_ns ? from_ns : time_ns > to_ns ? to_ns : time_ns;
+}
+
+/* Fills all of @key but its stack and CPU. */
+static __always_inline void thread_fill_key(const struct thread *thread, struct task_struct *task,
+					    struct sample_key *key)
+{
+	__u64 *announced = announced_slot(cgroup_announcement(thread->cgroup_id));
+
+	*key = (struct sample_key){
+		.image = thread_image(thread, task),
+		.cgroup_id = thread->cgroup_id,
+		/* A thread that calls exec takes over its leader's ID. */
+		.tid = task->pid == task->tgid ? thread->pid : thread->tid,
+		.cpu = NO_CPU,
+	};
+	bpf_probe_read_kernel_str(key->comm, COMM_BYTES, task->group_leader->comm);
+	bpf_probe_read_kernel_str(key->thread, COMM_BYTES, task->comm);
+	if (announced && *announced != cgroup_announcement(thread->cgroup_id) &&
+	    scope_announce_cgroup(kernel_address(task_cgroup(task)), thread->cgroup_id))
+		*announced = cgroup_announcement(thread->cgroup_id);
+}

@@ -1,0 +1,203 @@
+/* The walk up the current thread's user stack. */
+#include "capture.h"
+
+enum {
+	RULE_CACHE_ENTRIES = 1024
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, __u64);
+} dwell_pool SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct image_key);
+	__type(value, struct image_code);
+} dwell_images SEC(".maps");
+
+/* Most frames of a stack have been seen a moment ago, and skip both searches. */
+struct cached_rule {
+	__u64 serial, pc;
+	__u64 frame;
+	struct unwind_rule rule;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SOURCE_COUNT *RULE_CACHE_ENTRIES);
+	__type(key, __u32);
+	__type(value, struct cached_rule);
+} dwell_rules SEC(".maps");
+
+static __always_inline __u64 pool_word(__u32 index)
+{
+	__u64 *word = bpf_map_lookup_elem(&dwell_pool, &index);
+
+	return word ? *word : 0;
+}
+
+static __always_inline __u64 unwind_table_word(struct unwinder *unwinder, __u32 index)
+{
+	(void)unwinder;
+	return pool_word(index);
+}
+
+__noinline int walk_fetch_block(struct unwinder *unwinder, __u64 address)
+{
+	if (!unwinder)
+		return -1;
+
+	long r = bpf_probe_read_user(unwinder->block, STACK_BLOCK_BYTES, (void *)address);
+
+	unwinder->block_address = r ? -1ULL : address;
+	return r;
+}
+
+static __always_inline int unwind_stack_word(struct unwinder *unwinder, __u64 address, __u64 *out)
+{
+	__u64 block_address = address & ~(STACK_BLOCK_BYTES - 1ULL);
+
+	if (address % 8 ||
+	    (block_address != unwinder->block_address && walk_fetch_block(unwinder, block_address)))
+		return -1;
+	*out = unwinder->block[address % STACK_BLOCK_BYTES / 8];
+	return 0;
+}
+
+#define UNWIND_FUNCTION __noinline
+#include "unwind_step.h"
+
+static __always_inline bool mapping_holds(const struct pool_mapping *mapping, __u64 pc)
+{
+	return (pc - mapping->start) >> UNWIND_PAGE_SHIFT < mapping->page_count;
+}
+
+/* Sets unwinder->mapping to the last one that starts at or below @pc, or else to the first. */
+__noinline int walk_find_mapping(struct unwinder *unwinder, __u64 pc)
+{
+	if (!unwinder)
+		return 0;
+
+	__u32 at = unwinder->code.at, count = unwinder->code.count;
+
+	for (int round = 0; round < MAX_MAPPINGS_LOG2 && count > 1; round++) {
+		__u32 stride = count / 2 * POOL_MAPPING_WORDS;
+		__u32 is_past = (__s64)(pc - pool_word(at + stride)) >> 63;
+
+		/* Keeps the compiler from making a branch of it. */
+		__asm__("" : "+r"(is_past));
+		at += stride & ~is_past;
+		count -= count / 2;
+	}
+
+	__u64 words[] = { pool_word(at), pool_word(at + 1), pool_word(at + 2) };
+
+	__builtin_memcpy(&unwinder->mapping, words, sizeof(words));
+	return 0;
+}
+
+/* Sets the frame and the rule for the walk's address. Returns WALK_GOES_ON, or how the walk ends.
+ */
+__noinline int walk_identify(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return WALK_UNSUPPORTED;
+
+	const struct pool_mapping *mapping = &unwinder->mapping;
+	__u64 pc = walk_lookup_pc(&unwinder->walk), serial = unwinder->code.serial;
+	__u32 index = (hash_mix(serial << 48, pc) >> 40) % RULE_CACHE_ENTRIES +
+		      unwinder->source * RULE_CACHE_ENTRIES;
+	struct cached_rule *cached = bpf_map_lookup_elem(&dwell_rules, &index);
+
+	if (!cached)
+		return WALK_UNSUPPORTED;
+	if (cached->pc == pc && cached->serial == serial) {
+		unwinder->frame = cached->frame;
+		unwinder->rule = cached->rule;
+		return WALK_GOES_ON;
+	}
+
+	if (!mapping_holds(mapping, pc))
+		walk_find_mapping(unwinder, pc);
+	/* The mapping may be newer than the list, unless the address was only a guess. */
+	if (!mapping_holds(mapping, pc))
+		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
+	if (mapping->table == POOL_TABLE_ON_HOST)
+		return WALK_NOT_LOADED;
+
+	__u64 frame =
+		mapping->table == POOL_TABLE_ANONYMOUS ? FRAME_ANONYMOUS : pc + mapping->frame_bias;
+
+	if (mapping->table >= POOL_FIRST_WORD)
+		unwind_find_rule(unwinder, mapping->table, frame & FRAME_OFFSET_MASK);
+	else
+		unwinder->rule = (struct unwind_rule){ 0 };
+	unwinder->frame = frame;
+	*cached = (struct cached_rule){ serial, pc, frame, unwinder->rule };
+	return WALK_GOES_ON;
+}
+
+/* Adds one frame. Returns whether the walk has ended. */
+__noinline int walk_one_frame(__u32 source)
+{
+	struct capture *capture = capture_for(source);
+
+	if (!capture)
+		return true;
+
+	struct stack *stack = &capture->record.stack;
+	int end = walk_identify(&capture->unwinder);
+
+	if (end == WALK_GOES_ON) {
+		__u64 index = stack_frame_count(&stack->shape);
+
+		__asm__("" : "+r"(index));
+		if (index >= MAX_FRAMES)
+			return true;
+		stack->frames[index] = capture->unwinder.frame;
+		stack->shape.user_count++;
+		end = unwind_step(&capture->unwinder);
+	}
+	if (end == WALK_GOES_ON)
+		return false;
+	stack->shape.end = end;
+	return true;
+}
+
+static long walk_round(__u32 round, const __u32 *source)
+{
+	(void)round;
+	return walk_one_frame(*source) ? 1 : 0;
+}
+
+__noinline int walk_user_stack(__u32 source)
+{
+	struct capture *capture = capture_for(source);
+
+	if (!capture)
+		return 0;
+
+	struct unwinder *unwinder = &capture->unwinder;
+	struct stack_shape *shape = &capture->record.stack.shape;
+
+	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
+	if (shape->end != WALK_GOES_ON)
+		return 0;
+
+	const struct image_code *code =
+		bpf_map_lookup_elem(&dwell_images, &capture->snapshot.key.image);
+
+	shape->end = code ? WALK_TOO_DEEP : WALK_NOT_LOADED;
+	if (!code)
+		return 0;
+	unwinder->code = *code;
+	unwinder->mapping.page_count = 0;
+	unwinder->source = source;
+	unwinder->block_address = -1ULL;
+	bpf_loop(MAX_USER_FRAMES, walk_round, &source, 0);
+	return 0;
+}

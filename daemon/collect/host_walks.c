@@ -1,0 +1,390 @@
+#include "collect/host_walks.h"
+
+#include <errno.h>
+
+enum {
+	FIRST_READ_BYTES = 16 << 10,
+	LATER_READ_BYTES = 64 << 10,
+	/* One step reads three saved registers and, in a realigned frame, its CFA. */
+	MAX_READS_A_FRAME = 4,
+};
+
+struct credit {
+	struct window *window;
+	struct sample_key key;
+	struct weights weights;
+};
+
+struct host_walk {
+	struct host_walks *walks;
+	unsigned holds;
+	struct walker walker;
+	struct space *space;
+	struct user_context context;
+	struct stack_shape shape;
+	ARRAY(__u64) frames;
+	struct stack_copy copy;
+
+	bool is_sleeper, is_reading;
+	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */
+	bool is_finished;
+	unsigned reads_of_frame;
+	uint64_t dropped_records;
+
+	/* Once it has one, final or for the time being, weights do not wait. */
+	bool has_stack;
+	struct known_stack *stack;
+	ARRAY(struct credit) credits;
+};
+
+struct read_job {
+	struct job job;
+	struct host_walk *walk;
+	struct reader *reader;
+	uint64_t address;
+	size_t size;
+	struct buffer bytes;
+};
+
+static void set_copy(struct host_walk *walk, struct stack_copy copy)
+{
+	walk->walks->copied_bytes += copy.size - walk->copy.size;
+	free((void *)walk->copy.bytes);
+	walk->copy = copy;
+}
+
+static void pay_credits(struct host_walk *walk, struct known_stack *stack)
+{
+	known_stack_drop(walk->stack);
+	walk->stack = known_stack_hold(stack);
+	walk->has_stack = true;
+	array_foreach(credit, &walk->credits) {
+		window_add(credit->window, &credit->key, stack, walk->walker.image,
+			   &credit->weights);
+		credit->window->owed_credits--;
+	}
+	array_free(&walk->credits);
+}
+
+static void pay_with_frames(struct host_walk *walk, enum walk_end end)
+{
+	walk->shape.user_count = walk->frames.count - walk->shape.kernel_count;
+	walk->shape.end = end;
+	pay_credits(walk, stacks_add(walk->walks->stacks, &walk->shape, walk->frames.items));
+}
+
+static void release(struct host_walk *walk)
+{
+	if (--walk->holds)
+		return;
+	known_stack_drop(walk->stack);
+	image_drop(walk->walker.image);
+	free(walk);
+}
+
+static void stop(struct host_walk *walk)
+{
+	walk->is_finished = true;
+	set_copy(walk, (struct stack_copy){ 0 });
+	array_free(&walk->frames);
+	space_drop(take_ptr(walk->space));
+	image_end_walk(walk->walker.image);
+}
+
+static void finish(struct host_walk *walk, enum walk_end end)
+{
+	struct image *image = walk->walker.image;
+
+	pay_with_frames(walk, end);
+	walk->walks->ends[end]++;
+	/* The thread runs, so from now on the kernel should get as far by itself. */
+	if (!walk->is_sleeper) {
+		image->is_wanted_in_kernel = true;
+		images_note_change(walk->walks->loader->images, image);
+	}
+	stop(walk);
+}
+
+/* Something is not to be had for now. @frame is the one that the walk has come to, if known. */
+static void give_up(struct host_walk *walk, enum walk_end end, const uint64_t *frame)
+{
+	if (frame)
+		array_push(&walk->frames, *frame);
+	if (!walk->is_sleeper) {
+		finish(walk, end);
+		return;
+	}
+	pay_with_frames(walk, end);
+	walk->frames.count -= frame != NULL;
+	walk->is_parked = true;
+	set_copy(walk, (struct stack_copy){ 0 });
+}
+
+static int read_stack(struct job *base)
+{
+	struct read_job *job = (struct read_job *)base;
+	const struct walker *walker = &job->walk->walker;
+
+	if (walker->image->is_stuck)
+		return -EBUSY;
+
+	int r = reader_read(job->reader, walker->tid, job->address, job->size, &job->bytes);
+
+	if (r == -ETIMEDOUT)
+		walker->image->is_stuck = true;
+	return r;
+}
+
+/* Every notice of a resume from before the read ended has been replayed by now. */
+static void stack_read(struct job *base, int result)
+{
+	auto_free struct read_job *job = (struct read_job *)base;
+	struct host_walk *walk = job->walk;
+	struct host_walks *walks = walk->walks;
+
+	walks->copied_bytes -= job->size;
+	walk->is_reading = false;
+	/* A thread that is gone says nothing about the rest of its process. */
+	if (result != -ESRCH)
+		images_note_read(walks->loader->images, walk->walker.image, result);
+	if (!walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records)
+		set_copy(walk, (struct stack_copy){ job->address, take_ptr(job->bytes.data),
+						    job->bytes.size });
+	else if (!walk->is_finished)
+		give_up(walk, WALK_UNREADABLE, NULL);
+	buffer_clear(&job->bytes);
+	release(walk);
+}
+
+static void start_read(struct host_walk *walk, uint64_t address, uint64_t frame)
+{
+	struct host_walks *walks = walk->walks;
+	struct images *images = walks->loader->images;
+	struct image *image = walk->walker.image;
+	bool is_first = walk->frames.count == walk->shape.kernel_count && !walk->reads_of_frame;
+	struct read_job job = {
+		.job = { read_stack, stack_read },
+		.walk = walk,
+		.reader = images->reader,
+		.address = address,
+		.size = is_first ? MIN(walk->context.stack_bytes + 256, FIRST_READ_BYTES)
+				 : LATER_READ_BYTES,
+	};
+
+	set_copy(walk, (struct stack_copy){ 0 });
+	if (!image_may_read(image)) {
+		give_up(walk, WALK_UNREADABLE, &frame);
+		return;
+	}
+	/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
+	if (walks->copied_bytes > walks->limit_bytes / 8)
+		return;
+	if (backoff_has_failed(&image->retry) && !walk->has_stack)
+		pay_with_frames(walk, WALK_UNREADABLE);
+	walks->copied_bytes += job.size;
+	walk->reads_of_frame++;
+	walk->is_reading = true;
+	walk->holds++;
+	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+}
+
+/* Returns whether the walk can go on at once. */
+static bool step(struct host_walk *walk)
+{
+	struct walk *state = &walk->context.walk;
+	uint64_t pc = walk_lookup_pc(state), frame = FRAME_ANONYMOUS, missing;
+	const struct mapping *mapping = space_find(walk->space, pc);
+	struct unwind_rule rule = { 0 };
+
+	if (!mapping) {
+		walk->walker.image->wants_scan |= !state->is_guessed;
+		finish(walk, state->is_guessed ? WALK_NO_RULE : WALK_NO_MAPPING);
+		return false;
+	}
+	if (mapping->origin) {
+		struct module *module;
+		enum readiness readiness =
+			loader_need_table(walk->walks->loader, &walk->walker, mapping, &module);
+
+		if (readiness == IS_COMING)
+			return false;
+		frame = pc + loader_frame_bias(mapping, module);
+		if (readiness == IS_UNAVAILABLE) {
+			give_up(walk, WALK_NOT_LOADED, &frame);
+			return false;
+		}
+		rule = unwinder_find_rule(&module->table, frame & FRAME_OFFSET_MASK);
+	}
+
+	enum walk_end end = unwinder_step(state, &rule, &walk->copy, &missing);
+
+	if (missing && walk->is_sleeper && walk->reads_of_frame < MAX_READS_A_FRAME) {
+		start_read(walk, missing, frame);
+		return false;
+	}
+	walk->reads_of_frame = 0;
+	array_push(&walk->frames, frame);
+	if (end == WALK_GOES_ON && walk->frames.count - walk->shape.kernel_count == MAX_USER_FRAMES)
+		end = WALK_TOO_DEEP;
+	if (end != WALK_GOES_ON)
+		finish(walk, end);
+	return end == WALK_GOES_ON;
+}
+
+static void advance(struct host_walk *walk)
+{
+	struct loader *loader = walk->walks->loader;
+	struct image *image = walk->walker.image;
+
+	if (walk->is_finished || walk->is_reading || walk->is_parked)
+		return;
+	if (!walk->space) {
+		enum readiness readiness =
+			images_need_space(loader->images, image, walk->walker.tid);
+
+		if (readiness == IS_UNAVAILABLE)
+			give_up(walk, WALK_NOT_LOADED, NULL);
+		if (readiness != IS_READY)
+			return;
+		walk->space = space_hold(image->space);
+	}
+	if (loader_need_build_id(loader, &walk->walker, walk->space) == IS_COMING)
+		return;
+	while (step(walk))
+		continue;
+}
+
+static struct host_walk *create(struct host_walks *walks, struct image *image, uint32_t tid,
+				const struct user_context *context, const struct stack_shape *shape,
+				const __u64 *frames)
+{
+	struct host_walk *walk = xcalloc(1, sizeof(*walk));
+	size_t count = stack_frame_count(shape);
+
+	*walk = (struct host_walk){ .walks = walks,
+				    .holds = 1,
+				    .walker = { image_hold(image), (pid_t)tid, context->root_id },
+				    .context = *context,
+				    .shape = *shape,
+				    .dropped_records = walks->dropped_records };
+	memcpy(array_extend(&walk->frames, count), frames, count * sizeof(*frames));
+	image_begin_walk(image);
+	return walk;
+}
+
+static struct host_walk *keep_if_pending(struct host_walk *walk)
+{
+	if (!walk->is_finished) {
+		walk->holds++;
+		array_push(&walk->walks->pending, walk);
+	}
+	return walk;
+}
+
+struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image *image,
+					  const struct snapshot_record *record)
+{
+	const __u64 *frames = (const __u64 *)(record + 1);
+	const char *bytes = (const char *)(frames + stack_frame_count(&record->shape));
+	size_t size = (const char *)record + record->header.size_bytes - bytes;
+	struct host_walk *walk =
+		create(walks, image, record->key.tid, &record->context, &record->shape, frames);
+
+	set_copy(walk, (struct stack_copy){ record->address, xmemdup(bytes, size), size });
+	advance(walk);
+	if (!walk->is_finished && walks->copied_bytes > walks->limit_bytes)
+		finish(walk, WALK_NOT_LOADED);
+	return keep_if_pending(walk);
+}
+
+struct host_walk *host_walk_from_sleeper(struct host_walks *walks, struct image *image,
+					 const struct swept_record *record)
+{
+	struct host_walk *walk = create(walks, image, record->key.tid, &record->context,
+					&record->shape, record->frames);
+
+	walk->is_sleeper = true;
+	if (record->shape.end != WALK_GOES_ON)
+		finish(walk, record->shape.end);
+	return keep_if_pending(walk);
+}
+
+void host_walk_drop(struct host_walk *walk)
+{
+	if (!walk)
+		return;
+	if (walk->is_sleeper && !walk->is_finished)
+		finish(walk, WALK_UNREADABLE);
+	release(walk);
+}
+
+void host_walk_credit(struct host_walk *walk, struct window *window, const struct sample_key *key,
+		      const struct weights *weights)
+{
+	if (walk->has_stack) {
+		window_add(window, key, walk->stack, walk->walker.image, weights);
+		return;
+	}
+	array_push(&walk->credits, (struct credit){ window, *key, *weights });
+	window->owed_credits++;
+}
+
+void host_walk_confirm(struct host_walk *walk)
+{
+	if (!walk->is_parked)
+		return;
+	walk->is_parked = false;
+	walk->reads_of_frame = 0;
+	walk->dropped_records = walk->walks->dropped_records;
+}
+
+void host_walk_supersede(struct host_walk *walk, struct known_stack *stack,
+			 struct host_walk *successor)
+{
+	if (walk->is_finished)
+		return;
+	if (successor) {
+		array_foreach(credit, &walk->credits) {
+			host_walk_credit(successor, credit->window, &credit->key, &credit->weights);
+			credit->window->owed_credits--;
+		}
+		array_free(&walk->credits);
+	}
+	pay_credits(walk, stack);
+	stop(walk);
+}
+
+void host_walks_advance(struct host_walks *walks)
+{
+	size_t kept = 0;
+
+	array_foreach(walk, &walks->pending) {
+		advance(*walk);
+		if ((*walk)->is_finished)
+			release(*walk);
+		else
+			walks->pending.items[kept++] = *walk;
+	}
+	walks->pending.count = kept;
+}
+
+void host_walks_settle(struct host_walks *walks, struct window *window)
+{
+	array_foreach(walk, &walks->pending) {
+		bool is_owing = false;
+
+		array_foreach(credit, &(*walk)->credits)
+			is_owing |= credit->window == window;
+		if (is_owing)
+			pay_with_frames(*walk, WALK_NOT_LOADED);
+	}
+}
+
+void host_walks_clear(struct host_walks *walks)
+{
+	array_foreach(walk, &walks->pending) {
+		host_walk_supersede(*walk, NULL, NULL);
+		release(*walk);
+	}
+	array_free(&walks->pending);
+}

@@ -1,0 +1,292 @@
+#include "collect/pipeline.h"
+
+#include <malloc.h>
+
+/* How long after its cut a window waits for stacks, and for names. What is stuck is given up on
+ * much sooner, so these are reached only by real work on a starved machine. */
+#define STACKS_DEADLINE_NS (3 * NS_PER_S)
+#define NAMES_DEADLINE_NS (5 * NS_PER_S)
+/* A process is still sampled for a moment after it has reported its exit. */
+#define EXIT_GRACE_NS (200 * NS_PER_MS)
+
+/* Ended images can be forgotten only after a drain. */
+enum {
+	MAX_NEW_IMAGES = 4096
+};
+
+static struct window *open_window(const struct pipeline *pipeline)
+{
+	return pipeline->windows.items[pipeline->windows.count - 1];
+}
+
+static struct window *window_at(const struct pipeline *pipeline, uint64_t time_ns)
+{
+	array_foreach(window, &pipeline->windows)
+		if (time_ns < (*window)->flipped_ns)
+			return *window;
+	return open_window(pipeline);
+}
+
+static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_record *record)
+{
+	uint64_t time_ns = record->header.time_ns;
+	struct image *image = images_meet(&pipeline->images, &record->key.image, time_ns);
+	struct host_walk *walk = host_walk_from_snapshot(&pipeline->walks, image, record);
+
+	host_walk_credit(walk, window_at(pipeline, time_ns), &record->key, &record->weights);
+	if (record->swept_wait_id)
+		sleepers_resume(&pipeline->sleepers, record->key.tid, record->swept_wait_id, NULL,
+				walk);
+	host_walk_drop(walk);
+}
+
+static void handle_swept(struct pipeline *pipeline, const struct swept_record *record)
+{
+	struct image *image = images_sweep(&pipeline->images, record);
+
+	if (record->wait_id)
+		sleepers_credit(&pipeline->sleepers, window_at(pipeline, record->header.time_ns),
+				image, record);
+}
+
+static void replay_record(void *context, const struct record *record)
+{
+	struct pipeline *pipeline = context;
+	const struct process_record *process = (const void *)record;
+	const struct resume_record *resume = (const void *)record;
+	const struct map_record *map = (const void *)record;
+
+	switch (record->type) {
+	case RECORD_SNAPSHOT:
+		handle_snapshot(pipeline, (const void *)record);
+		break;
+	case RECORD_SWEPT:
+		handle_swept(pipeline, (const void *)record);
+		break;
+	case RECORD_RESUME:
+		sleepers_resume(&pipeline->sleepers, resume->tid, resume->wait_id,
+				stacks_find(&pipeline->stacks, resume->stack), NULL);
+		break;
+	case RECORD_FORK:
+		images_fork(&pipeline->images, process);
+		break;
+	case RECORD_ENTER_SCOPE:
+		images_meet(&pipeline->images, &process->image, record->time_ns);
+		break;
+	case RECORD_EXIT:
+		images_exit(&pipeline->images, process);
+		break;
+	case RECORD_EXEC:
+		images_exec(&pipeline->images, map->pid, record->time_ns);
+		break;
+	case RECORD_MAP:
+		images_map(&pipeline->images, map->pid,
+			   &(struct map_report){ map->start, map->end, map->offset, map->device,
+						 map->inode, map->path },
+			   record->time_ns);
+		break;
+	case RECORD_GAP:
+		images_distrust(&pipeline->images);
+		break;
+	default:
+		pipeline->is_sweep_wanted = true;
+	}
+}
+
+/* Announcements hold for all time, and a count may need one that is newer than the replay. */
+static void receive_record(void *context, struct record *record)
+{
+	struct pipeline *pipeline = context;
+	const struct stack_record *stack = (const void *)record;
+
+	if (record->type == RECORD_STACK)
+		stacks_add(&pipeline->stacks, &stack->stack.shape, stack->stack.frames);
+	else if (record->type == RECORD_CGROUP)
+		cgroups_add(&pipeline->cgroups, (const void *)record);
+	else
+		timeline_add(&pipeline->timeline, take_ptr(record));
+	free(record);
+}
+
+static void catch_up(struct pipeline *pipeline)
+{
+	uint64_t now_ns = clock_now_ns();
+	size_t bytes = programs_read_ring(pipeline->programs, receive_record, pipeline);
+
+	pipeline->ring_peak_bytes = MAX(pipeline->ring_peak_bytes, bytes);
+	pipeline->stats.dropped_records += clocks_read(pipeline->clocks, &pipeline->timeline);
+	timeline_replay(&pipeline->timeline, now_ns, replay_record, pipeline);
+	/* After the replay, so that a sweep's walks start from the count as it was before them. */
+	pipeline->walks.dropped_records = programs_sum_cpus(pipeline->programs).dropped_records;
+}
+
+int pipeline_sweep(struct pipeline *pipeline, uint64_t until_ns)
+{
+	int r = programs_sweep(pipeline->programs, until_ns, receive_record, pipeline);
+
+	pipeline->stats.sweep_ns += clock_now_ns() - until_ns;
+	pipeline->is_sweep_wanted = false;
+	return r;
+}
+
+struct drain {
+	struct pipeline *pipeline;
+	struct window *window;
+};
+
+static void drain_count(void *context, const struct sample_key *key, const struct weights *weights)
+{
+	struct drain *drain = context;
+	struct pipeline *pipeline = drain->pipeline;
+
+	window_add(drain->window, key, stacks_find(&pipeline->stacks, key->stack),
+		   images_find(&pipeline->images, &key->image), weights);
+}
+
+static void drain_lost(struct pipeline *pipeline, struct window *window)
+{
+	struct cpu_state sum = programs_sum_cpus(pipeline->programs);
+	struct weights total = sum.stats[SOURCE_SAMPLE].lost, lost;
+
+	weights_add(&total, &sum.stats[SOURCE_WAIT].lost);
+	for (int state = 0; state < STATE_COUNT; state++) {
+		lost.ns[state] = total.ns[state] - pipeline->drained_lost.ns[state];
+		lost.count[state] = total.count[state] - pipeline->drained_lost.count[state];
+	}
+	window_add(window, &(struct sample_key){ .cpu = NO_CPU }, NULL, NULL, &lost);
+	pipeline->drained_lost = total;
+}
+
+static uint64_t count_new_counts(const struct pipeline *pipeline)
+{
+	struct cpu_state sum = programs_sum_cpus(pipeline->programs);
+
+	return sum.stats[SOURCE_SAMPLE].new_counts + sum.stats[SOURCE_WAIT].new_counts;
+}
+
+/* Moves the kernel's counts into the open window. */
+static int drain(struct pipeline *pipeline, bool is_cut)
+{
+	struct drain drain = { pipeline, open_window(pipeline) };
+	uint64_t flipped_ns = clock_now_ns();
+
+	pipeline->drained_counts = count_new_counts(pipeline);
+
+	int r = programs_flip(pipeline->programs);
+
+	/* The flip has outwaited every program that could see what was retired before it. */
+	if (r == 0)
+		pool_reclaim(&pipeline->pool);
+	if (is_cut) {
+		drain.window->flipped_ns = flipped_ns;
+		array_push(&pipeline->windows, window_new(drain.window->to_ns, drain.window->end_ns,
+							  drain.window->limit_bytes));
+	}
+	catch_up(pipeline);
+	pipeline->stats.map_used[COLLECTOR_MAP_COUNTS] =
+		programs_drain(pipeline->programs, drain_count, &drain);
+	drain_lost(pipeline, drain.window);
+
+	stacks_forget(&pipeline->stacks, flipped_ns);
+	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
+	pipeline->drained_images = pipeline->images.by_key.count;
+	cgroups_forget(&pipeline->cgroups, &pipeline->programs->announced, flipped_ns);
+	modules_place_tables(&pipeline->modules);
+	if (modules_evict(&pipeline->modules, flipped_ns))
+		publisher_update_all(&pipeline->publisher);
+	return r;
+}
+
+int pipeline_cut(struct pipeline *pipeline, uint64_t due_ns)
+{
+	struct window *window = open_window(pipeline);
+
+	window->to_ns = due_ns;
+	window->end_ns = clock_now_ns();
+	window->sampled_below_ns = programs_take_peak_threshold(pipeline->programs);
+
+	int swept = pipeline_sweep(pipeline, window->end_ns);
+	int drained = drain(pipeline, true);
+
+	if (swept == 0) {
+		images_end_unswept(&pipeline->images, window->end_ns);
+		sleepers_forget_unswept(&pipeline->sleepers, window->end_ns);
+	}
+	pipeline->stats.map_used[COLLECTOR_MAP_RING] = pipeline->ring_peak_bytes;
+	pipeline->ring_peak_bytes = 0;
+	return swept ?: drained;
+}
+
+static void publish_window(struct pipeline *pipeline, struct window *window)
+{
+	struct collector_stats *stats = &pipeline->stats;
+
+	map_foreach(struct window_entry, entry, &window->entries) {
+		for (int state = 0; state < STATE_COUNT; state++) {
+			stats->weight_ns[state] += entry->weights.ns[state];
+			stats->lost_ns[state] += entry->stack ? 0 : entry->weights.ns[state];
+		}
+	}
+	stats->windows++;
+	pipeline->options.publish(pipeline->options.context,
+				  resolve_window(&pipeline->resolver, window), window->from_ns,
+				  window->to_ns);
+	window_free(window);
+	objects_trim(pipeline->objects);
+	malloc_trim(0);
+}
+
+/* Takes the oldest closed window as far as it goes. Returns whether it has been published. */
+static bool complete_window(struct pipeline *pipeline, struct window *window)
+{
+	uint64_t age_ns = clock_now_ns() - window->end_ns;
+
+	if (!window->is_naming) {
+		if (window->owed_credits && age_ns < STACKS_DEADLINE_NS)
+			return false;
+		host_walks_settle(&pipeline->walks, window);
+		namer_flush(&pipeline->namer);
+		window->is_naming = true;
+	}
+	if ((namer_is_busy(&pipeline->namer) || pipeline->cgroups.first_lookups) &&
+	    age_ns < NAMES_DEADLINE_NS)
+		return false;
+	publish_window(pipeline, window);
+	return true;
+}
+
+void pipeline_advance(struct pipeline *pipeline)
+{
+	/* Taken first and finished last, so that each sees all that happened while it ran. */
+	struct job *reads = jobs_take(pipeline->reader_jobs);
+	struct job *parses = jobs_take(pipeline->object_jobs);
+
+	catch_up(pipeline);
+	jobs_finish(reads);
+	jobs_finish(parses);
+	host_walks_advance(&pipeline->walks);
+	publisher_update(&pipeline->publisher);
+	while (pipeline->windows.count > 1 && complete_window(pipeline, pipeline->windows.items[0]))
+		array_remove(&pipeline->windows, 0, 1);
+}
+
+static bool needs_drain(const struct pipeline *pipeline)
+{
+	return count_new_counts(pipeline) - pipeline->drained_counts >
+		       pipeline->programs->count_capacity / 2 ||
+	       pipeline->pool.retired_words > pipeline->pool.word_count / 16 ||
+	       pipeline->images.by_key.count > pipeline->drained_images + MAX_NEW_IMAGES;
+}
+
+void pipeline_tidy(struct pipeline *pipeline)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (pipeline->is_sweep_wanted)
+		pipeline_sweep(pipeline, now_ns);
+	if (needs_drain(pipeline))
+		drain(pipeline, false);
+	files_tidy(&pipeline->files, now_ns);
+	namer_tidy(&pipeline->namer);
+	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
+}

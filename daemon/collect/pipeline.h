@@ -1,0 +1,61 @@
+/* Everything that the collector's thread owns, and the steps that it takes:
+ *
+ *   rings and sweep -> timeline -> images, host walks -> open window <- count maps
+ *   closed window -> its host walks end -> its frames are named -> profile
+ *
+ * No step waits for a file, a process or a client. */
+#pragma once
+
+#include "collect/clocks.h"
+#include "collect/publisher.h"
+#include "collect/resolve.h"
+#include "collect/sleepers.h"
+
+struct pipeline {
+	struct collector_options options; /* without the scope and the directory */
+	int rings_fd;                     /* an epoll descriptor */
+	struct programs *programs;
+	struct clocks *clocks;
+	struct objects *objects;
+	struct reader *reader;
+	/* Apart, so that parsing a large file does not let short-lived processes get away. */
+	struct jobs *reader_jobs, *object_jobs;
+
+	struct atoms atoms;
+	struct pool pool;
+	struct modules modules;
+	struct files files;
+	struct images images;
+	struct cgroups cgroups;
+	struct loader loader;
+	struct namer namer;
+	struct publisher publisher;
+	struct stacks stacks;
+	struct host_walks walks;
+	struct sleepers sleepers;
+	struct resolver resolver;
+	struct timeline timeline;
+	ARRAY(struct window *) windows; /* oldest first; the last one is open */
+
+	bool is_sweep_wanted;
+	/* Totals as of the latest drain. */
+	struct weights drained_lost;
+	uint64_t drained_counts, drained_images;
+
+	size_t ring_peak_bytes;
+	struct collector_stats stats; /* the part that is counted on the host */
+};
+
+/* In pipeline_setup.c. Logs a failure and returns -errno. */
+int pipeline_new(const struct collector_options *options, struct pipeline **out);
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_CLEANUP(pipeline)
+
+/* Handles all that has happened: records, finished jobs, and windows that are complete. */
+void pipeline_advance(struct pipeline *pipeline);
+/* Returns 0 or -errno. */
+int pipeline_sweep(struct pipeline *pipeline, uint64_t until_ns);
+/* Closes the open window, for the cut that was due at @due_ns. Returns 0 or -errno. */
+int pipeline_cut(struct pipeline *pipeline, uint64_t due_ns);
+/* Call a few times a second. */
+void pipeline_tidy(struct pipeline *pipeline);

@@ -1,0 +1,127 @@
+/* Builds the pipeline's parts in the order in which they depend on each other, and ends them in the
+ * opposite one. Each is given its share of --max-memory here; programs.c sizes the maps. */
+#include <errno.h>
+#include <malloc.h>
+#include <sys/epoll.h>
+
+#include "base/log.h"
+#include "collect/pipeline.h"
+
+enum {
+	READER_THREADS = 2,
+	OBJECT_THREADS = 3
+};
+
+static int start_helpers(struct pipeline *pipeline, const struct collector_options *options)
+{
+	struct objects_options objects = { .spawner = options->spawner,
+					   .data_dir = options->data_dir,
+					   .worker_memory_bytes = options->max_memory_bytes / 2 };
+
+	pipeline->reader = reader_new(options->spawner);
+	return objects_new(&objects, &pipeline->objects)
+	       ?: jobs_new("dwell-read", READER_THREADS, &pipeline->reader_jobs)
+	       ?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
+}
+
+static void connect_parts(struct pipeline *p)
+{
+	uint64_t memory_bytes = p->options.max_memory_bytes;
+
+	atoms_init(&p->atoms);
+	pool_init(&p->pool, p->programs->pool_words, p->programs->pool_word_count);
+	modules_init(&p->modules, &p->pool);
+	files_init(&p->files, &p->modules, p->objects, p->object_jobs);
+	images_init(&p->images, &p->atoms, p->reader, p->reader_jobs);
+	cgroups_init(&p->cgroups, p->reader, p->reader_jobs);
+	namer_init(&p->namer, &p->files, &p->atoms);
+	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
+	sleepers_init(&p->sleepers, &p->walks);
+	p->loader = (struct loader){ &p->images, &p->files };
+	p->publisher = (struct publisher){ .programs = p->programs,
+					   .images = &p->images,
+					   .pool = &p->pool };
+	p->walks = (struct host_walks){ .loader = &p->loader,
+					.stacks = &p->stacks,
+					.limit_bytes = memory_bytes / 16 };
+	p->resolver = (struct resolver){ .namer = &p->namer,
+					 .cgroups = &p->cgroups,
+					 .period_ns = NS_PER_S / p->options.frequency_hz };
+	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / 16));
+}
+
+static int load_programs(struct pipeline *pipeline, const struct collector_options *options)
+{
+	struct scope scope = { 0 };
+	int r = scope_resolve(options, &scope)
+			?: programs_new(options, &scope, &pipeline->programs);
+
+	scope_clear(&scope);
+	return r;
+}
+
+int pipeline_new(const struct collector_options *options, struct pipeline **out)
+{
+	scoped(pipeline) *pipeline = xcalloc(1, sizeof(*pipeline));
+
+	pipeline->options = *options;
+	pipeline->rings_fd = epoll_create1(EPOLL_CLOEXEC);
+
+	int r = pipeline->rings_fd < 0 ? -errno : start_helpers(pipeline, options);
+
+	if (r < 0)
+		return log_error(r, "cannot start collecting: %m");
+	r = load_programs(pipeline, options);
+	if (r < 0)
+		return r;
+	connect_parts(pipeline);
+	r = kallsyms_load("/proc", &pipeline->resolver.kallsyms);
+	if (r < 0)
+		return log_error(r, "cannot read the kernel's symbols: %m; see `dwell check`");
+	r = clocks_new(options, pipeline->programs, pipeline->rings_fd, &pipeline->clocks);
+	if (r < 0)
+		return r;
+
+	/* Edge-triggered, since records that asked for no wake-up would keep it ready. */
+	r = epoll_ctl(pipeline->rings_fd, EPOLL_CTL_ADD, programs_ring_fd(pipeline->programs),
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	r = r < 0 ? -errno : pipeline_sweep(pipeline, clock_now_ns());
+	if (r < 0)
+		return log_error(r, "cannot list the threads: %m; see `dwell check`");
+	/* The loader has had the kernel's BTF in memory. */
+	malloc_trim(0);
+	*out = take_ptr(pipeline);
+	return 0;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	spawner_stop(pipeline->options.spawner);
+	jobs_free(pipeline->reader_jobs);
+	jobs_free(pipeline->object_jobs);
+
+	timeline_clear(&pipeline->timeline);
+	sleepers_clear(&pipeline->sleepers);
+	host_walks_clear(&pipeline->walks);
+	array_foreach(window, &pipeline->windows)
+		window_free(*window);
+	array_free(&pipeline->windows);
+	stacks_clear(&pipeline->stacks);
+	namer_clear(&pipeline->namer);
+	cgroups_clear(&pipeline->cgroups);
+	images_clear(&pipeline->images);
+	files_clear(&pipeline->files);
+	modules_clear(&pipeline->modules);
+	pool_clear(&pipeline->pool);
+	atoms_clear(&pipeline->atoms);
+
+	kallsyms_free(pipeline->resolver.kallsyms);
+	clocks_free(pipeline->clocks);
+	programs_free(pipeline->programs);
+	reader_free(pipeline->reader);
+	objects_free(pipeline->objects);
+	fd_close(&pipeline->rings_fd);
+	free(pipeline);
+}

@@ -1,0 +1,68 @@
+/* The BPF programs and their maps. Nothing is pinned, so all of it goes with the process. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "collect/collector.h"
+#include "collect/scope.h"
+#include "maps.h"
+
+struct dwell_bpf;
+
+struct programs {
+	struct dwell_bpf *skeleton;
+	int count_fds[2];
+	unsigned active_counts;
+	uint32_t count_capacity, image_capacity;
+
+	/* Maps that are also mapped here. */
+	unsigned cpu_count;
+	struct cpu_state *cpus;
+	struct announced announced;
+	uint64_t *pool_words;
+	uint32_t pool_word_count;
+	uint64_t *ring_consumer;
+	const uint64_t *ring_producer;
+	uint32_t ring_bytes;
+	ARRAY(struct iovec) views;
+	uint64_t mapped_bytes;
+};
+
+/* Loads the programs and attaches all but the CPU sampler. Logs a failure and returns -errno. */
+int programs_new(const struct collector_options *options, const struct scope *scope,
+		 struct programs **out);
+void programs_free(struct programs *programs);
+DEFINE_CLEANUP(programs)
+
+int programs_sampler_fd(const struct programs *programs);
+int programs_ring_fd(const struct programs *programs);
+
+/* Passes on the records that had been begun when it was called; each is the callee's to free.
+ * Returns the bytes read. */
+size_t programs_read_ring(struct programs *programs,
+			  void (*handle)(void *context, struct record *record), void *context);
+
+/* Credits unfinished waits up to @until_ns, and passes on a record for each thread in the same
+ * way. Returns 0 or -errno. */
+int programs_sweep(struct programs *programs, uint64_t until_ns,
+		   void (*handle)(void *context, struct record *record), void *context);
+
+/* Turns the programs to the other count map, and waits for those that are running. Returns 0 or
+ * -errno. */
+int programs_flip(struct programs *programs);
+/* Empties the map that is not in use. Returns the number of entries. */
+size_t programs_drain(struct programs *programs,
+		      void (*handle)(void *context, const struct sample_key *key,
+				     const struct weights *weights),
+		      void *context);
+
+/* Sets an image's list of mappings, or with NULL removes it. Returns 0 or -errno. */
+int programs_set_code(struct programs *programs, const struct image_key *key,
+		      const struct image_code *code);
+
+/* The sums over all CPUs, but the largest of thresholds and of longest_ns. Thread-safe. */
+struct cpu_state programs_sum_cpus(const struct programs *programs);
+/* Returns the highest threshold of any CPU since the previous call. */
+uint64_t programs_take_peak_threshold(struct programs *programs);
+/* What the kernel charges for the maps. Thread-safe. */
+uint64_t programs_memory_bytes(const struct programs *programs);

@@ -1,0 +1,193 @@
+/* The daemon's side of the maps, while the programs run. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/usage.h"
+#include "collect/programs.h"
+#include "collect/ring.h"
+#include "dwell.skel.h"
+
+enum {
+	DRAIN_BATCH = 256
+};
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->skeleton->progs.dwell_sample);
+}
+
+int programs_ring_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.dwell_ring);
+}
+
+/* libbpf's reader would stop at a record that is still being written, and so hide finished ones
+ * behind it that the timeline counts on. It also maps the ring twice. */
+size_t programs_read_ring(struct programs *programs,
+			  void (*handle)(void *context, struct record *record), void *context)
+{
+	const char *data = (const char *)programs->ring_producer + getpagesize();
+	uint64_t start = *programs->ring_consumer;
+	uint64_t end = __atomic_load_n(programs->ring_producer, __ATOMIC_ACQUIRE);
+
+	for (uint64_t position = start; position != end;) {
+		const uint32_t *header =
+			(const void *)(data + (position & (programs->ring_bytes - 1)));
+		uint32_t word = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+		uint32_t size = word & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
+
+		if (word & BPF_RINGBUF_BUSY_BIT) {
+			sched_yield();
+			continue;
+		}
+		if (!(word & BPF_RINGBUF_DISCARD_BIT)) {
+			struct record *record = xrealloc(NULL, 1, size);
+
+			ring_copy(record, data, programs->ring_bytes, position + BPF_RINGBUF_HDR_SZ,
+				  size);
+			handle(context, record);
+		}
+		position += roundup(size + BPF_RINGBUF_HDR_SZ, sizeof(uint64_t));
+		__atomic_store_n(programs->ring_consumer, position, __ATOMIC_RELEASE);
+	}
+	return end - start;
+}
+
+int programs_sweep(struct programs *programs, uint64_t until_ns,
+		   void (*handle)(void *context, struct record *record), void *context)
+{
+	auto_close int fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.dwell_sweep));
+	auto_buffer output = { 0 };
+	int r;
+
+	if (fd < 0)
+		return fd;
+	programs->skeleton->bss->sweep_until_ns = until_ns;
+	/* The kernel pauses with EAGAIN after a long run of tasks that are out of scope. */
+	do
+		r = buffer_read_fd(&output, fd, SIZE_MAX);
+	while (r == -EAGAIN);
+
+	for (size_t at = 0; at < output.size;) {
+		struct swept_record *record = (void *)(output.data + at);
+
+		at += record->header.size_bytes;
+		if (at > output.size)
+			break;
+		if (record->header.type != RECORD_SWEPT)
+			continue;
+		if (at < output.size &&
+		    ((struct record *)(output.data + at))->type == RECORD_SWEPT_TOO_LATE)
+			record->wait_id = 0;
+		handle(context, xmemdup(record, record->header.size_bytes));
+	}
+	return r;
+}
+
+int programs_flip(struct programs *programs)
+{
+	int r = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.dwell_counts),
+				    &(uint32_t){ 0 },
+				    &programs->count_fds[!programs->active_counts], BPF_ANY);
+
+	if (r == 0)
+		programs->active_counts = !programs->active_counts;
+	return r;
+}
+
+size_t programs_drain(struct programs *programs,
+		      void (*handle)(void *context, const struct sample_key *key,
+				     const struct weights *weights),
+		      void *context)
+{
+	int fd = programs->count_fds[!programs->active_counts], r = 0;
+	struct sample_key keys[DRAIN_BATCH];
+	struct weights weights[DRAIN_BATCH];
+	uint64_t cursor = 0;
+	size_t total = 0;
+
+	while (r == 0) {
+		uint32_t count = DRAIN_BATCH;
+
+		r = bpf_map_lookup_and_delete_batch(fd, &cursor, &cursor, keys, weights, &count,
+						    NULL);
+		/* The last batch comes with ENOENT. What any other error leaves is drained later.
+		 */
+		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < count; i++, total++)
+			handle(context, &keys[i], &weights[i]);
+	}
+	return total;
+}
+
+int programs_set_code(struct programs *programs, const struct image_key *key,
+		      const struct image_code *code)
+{
+	int fd = bpf_map__fd(programs->skeleton->maps.dwell_images);
+
+	return code ? bpf_map_update_elem(fd, key, code, BPF_ANY) : bpf_map_delete_elem(fd, key);
+}
+
+static void add_source_stats(struct source_stats *sum, const struct source_stats *stats)
+{
+	for (int state = 0; state < STATE_COUNT; state++)
+		sum->kept[state] += stats->kept[state];
+	for (int end = 0; end < WALK_END_COUNT; end++)
+		sum->walks[end] += stats->walks[end];
+	weights_add(&sum->lost, &stats->lost);
+	sum->new_counts += stats->new_counts;
+	sum->spent_ns += stats->spent_ns;
+	sum->longest_ns = MAX(sum->longest_ns, stats->longest_ns);
+}
+
+struct cpu_state programs_sum_cpus(const struct programs *programs)
+{
+	struct cpu_state sum = { 0 };
+
+	for (unsigned i = 0; i < programs->cpu_count; i++) {
+		const struct cpu_state *cpu = &programs->cpus[i];
+
+		sum.switches += cpu->switches;
+		sum.dropped_records += cpu->dropped_records;
+		sum.budget.threshold_ns = MAX(sum.budget.threshold_ns, cpu->budget.threshold_ns);
+		for (int source = 0; source < SOURCE_COUNT; source++)
+			add_source_stats(&sum.stats[source], &cpu->stats[source]);
+	}
+	return sum;
+}
+
+uint64_t programs_take_peak_threshold(struct programs *programs)
+{
+	uint64_t peak_ns = 0;
+
+	for (unsigned i = 0; i < programs->cpu_count; i++) {
+		struct wait_budget *budget = &programs->cpus[i].budget;
+		uint64_t taken_ns = __atomic_exchange_n(&budget->peak_threshold_ns,
+							budget->threshold_ns, __ATOMIC_RELAXED);
+
+		peak_ns = MAX(peak_ns, taken_ns);
+	}
+	return peak_ns;
+}
+
+static uint64_t map_memory_bytes(int fd)
+{
+	auto_free char *file = xasprintf("fdinfo/%d", fd);
+
+	return usage_read_number(getpid(), file, "\nmemlock:");
+}
+
+uint64_t programs_memory_bytes(const struct programs *programs)
+{
+	uint64_t bytes =
+		map_memory_bytes(programs->count_fds[0]) + map_memory_bytes(programs->count_fds[1]);
+	struct bpf_map *map;
+
+	/* Before Linux 6.4 the kernel leaves out a ring's pages. */
+	bpf_object__for_each_map(map, programs->skeleton->obj) bytes +=
+		map == programs->skeleton->maps.dwell_ring ? programs->ring_bytes
+							   : map_memory_bytes(bpf_map__fd(map));
+	return bytes;
+}

@@ -1,0 +1,18 @@
+/* Keeps the kernel's lists of mappings in step with the images whose threads it has to walk. */
+#pragma once
+
+#include "collect/programs.h"
+#include "process/loader.h"
+
+struct publisher {
+	struct programs *programs;
+	struct images *images;
+	struct pool *pool;
+	uint64_t last_serial;
+	size_t published_count;
+};
+
+/* Publishes the images that have changed. */
+void publisher_update(struct publisher *publisher);
+/* Rebuilds every list, after tables have left the pool. */
+void publisher_update_all(struct publisher *publisher);

@@ -1,0 +1,62 @@
+#include "collect/sleepers.h"
+
+struct sleeper {
+	uint64_t wait_id, swept_ns;
+	struct host_walk *walk;
+};
+
+void sleepers_init(struct sleepers *sleepers, struct host_walks *walks)
+{
+	*sleepers = (struct sleepers){ .walks = walks, .by_tid = MAP_OF(uint32_t, struct sleeper) };
+}
+
+static void remove_sleeper(struct sleepers *sleepers, struct sleeper *sleeper)
+{
+	host_walk_drop(sleeper->walk);
+	map_remove(&sleepers->by_tid, map_key(&sleepers->by_tid, sleeper));
+}
+
+void sleepers_clear(struct sleepers *sleepers)
+{
+	sleepers_forget_unswept(sleepers, UINT64_MAX);
+	map_clear(&sleepers->by_tid);
+}
+
+void sleepers_credit(struct sleepers *sleepers, struct window *window, struct image *image,
+		     const struct swept_record *record)
+{
+	struct weights weights = { .ns = { [STATE_RUNNABLE] = record->runnable_ns,
+					   [STATE_BLOCKED] = record->blocked_ns } };
+	struct sleeper *sleeper = map_put(&sleepers->by_tid, &record->key.tid, NULL);
+
+	if (record->header.size_bytes > offsetof(struct swept_record, context)) {
+		host_walk_drop(sleeper->walk);
+		sleeper->walk = host_walk_from_sleeper(sleepers->walks, image, record);
+		sleeper->wait_id = record->wait_id;
+	}
+	if (sleeper->wait_id != record->wait_id) {
+		window_add(window, &record->key, NULL, image, &weights);
+		return;
+	}
+	sleeper->swept_ns = record->header.time_ns;
+	host_walk_confirm(sleeper->walk);
+	host_walk_credit(sleeper->walk, window, &record->key, &weights);
+}
+
+void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
+		     struct known_stack *stack, struct host_walk *successor)
+{
+	struct sleeper *sleeper = map_get(&sleepers->by_tid, &tid);
+
+	if (!sleeper || sleeper->wait_id != wait_id)
+		return;
+	host_walk_supersede(sleeper->walk, stack, successor);
+	remove_sleeper(sleepers, sleeper);
+}
+
+void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns)
+{
+	map_foreach(struct sleeper, sleeper, &sleepers->by_tid)
+		if (sleeper->swept_ns < began_ns)
+			remove_sleeper(sleepers, sleeper);
+}

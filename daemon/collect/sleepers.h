@@ -1,0 +1,22 @@
+/* The threads that sweeps have found off the CPU. A wait is walked once, however many windows it
+ * lasts. */
+#pragma once
+
+#include "collect/host_walks.h"
+
+struct sleepers {
+	struct host_walks *walks;
+	struct map by_tid;
+};
+
+void sleepers_init(struct sleepers *sleepers, struct host_walks *walks);
+void sleepers_clear(struct sleepers *sleepers);
+
+/* Credits the time in @record to @window. */
+void sleepers_credit(struct sleepers *sleepers, struct window *window, struct image *image,
+		     const struct swept_record *record);
+/* The arguments after @wait_id are those of host_walk_supersede(). */
+void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
+		     struct known_stack *stack, struct host_walk *successor);
+/* Forgets those that the sweep which began at @began_ns has not credited. */
+void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns);

@@ -1,0 +1,106 @@
+#include "collect/stacks.h"
+
+#define STACK_IDLE_NS (45 * NS_PER_S)
+
+void stacks_init(struct stacks *stacks, struct namer *namer, const struct announced *announced,
+		 size_t limit_bytes)
+{
+	*stacks = (struct stacks){ .namer = namer,
+				   .announced = announced,
+				   .by_hash = MAP_OF(uint64_t, void *),
+				   .limit_bytes = limit_bytes };
+}
+
+static size_t stack_bytes(const struct stack_shape *shape)
+{
+	return sizeof(struct known_stack) + stack_frame_count(shape) * sizeof(uint64_t);
+}
+
+static size_t used_bytes(const struct stacks *stacks)
+{
+	return stacks->size_bytes + map_size_bytes(&stacks->by_hash) +
+	       namer_size_bytes(stacks->namer);
+}
+
+static void remove_stack(struct stacks *stacks, struct known_stack *stack)
+{
+	for (uint32_t i = stack->shape.kernel_count; i < stack_frame_count(&stack->shape); i++)
+		namer_drop(stacks->namer, stack->frames[i]);
+	stacks->size_bytes -= stack_bytes(&stack->shape);
+	map_remove(&stacks->by_hash, &stack->hash);
+	free(stack);
+}
+
+void stacks_clear(struct stacks *stacks)
+{
+	map_foreach(struct known_stack *, stack, &stacks->by_hash)
+		remove_stack(stacks, *stack);
+	map_clear(&stacks->by_hash);
+}
+
+struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash)
+{
+	struct known_stack *stack = map_get_pointer(&stacks->by_hash, &hash);
+
+	if (stack) {
+		stack->used_ns = 0;
+		stack->is_withdrawn = false;
+	}
+	return stack;
+}
+
+struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
+			       const __u64 *frames)
+{
+	uint64_t hash = stack_hash(shape, frames);
+	struct known_stack *stack = stacks_find(stacks, hash);
+
+	if (stack)
+		return stack;
+	if (used_bytes(stacks) > stacks->limit_bytes) {
+		announced_withdraw(stacks->announced, hash);
+		return NULL;
+	}
+	stack = xcalloc(1, stack_bytes(shape));
+	*stack = (struct known_stack){ .hash = hash, .shape = *shape };
+	for (uint32_t i = 0; i < stack_frame_count(shape); i++) {
+		stack->frames[i] = frames[i];
+		if (i >= shape->kernel_count)
+			namer_hold(stacks->namer, frames[i]);
+	}
+	stacks->size_bytes += stack_bytes(shape);
+	map_put_pointer(&stacks->by_hash, &hash, stack);
+	return stack;
+}
+
+struct known_stack *known_stack_hold(struct known_stack *stack)
+{
+	if (stack)
+		stack->holds++;
+	return stack;
+}
+
+void known_stack_drop(struct known_stack *stack)
+{
+	if (stack)
+		stack->holds--;
+}
+
+void stacks_forget(struct stacks *stacks, uint64_t now_ns)
+{
+	uint64_t idle_ns = used_bytes(stacks) > stacks->limit_bytes / 4 ? 0 : STACK_IDLE_NS;
+
+	map_foreach(struct known_stack *, entry, &stacks->by_hash) {
+		struct known_stack *stack = *entry;
+
+		if (stack->holds || !stack->used_ns) {
+			stack->used_ns = now_ns;
+			stack->is_withdrawn = false;
+		} else if (stack->is_withdrawn) {
+			remove_stack(stacks, stack);
+		} else if (stack->used_ns + idle_ns < now_ns) {
+			announced_withdraw(stacks->announced, stack->hash);
+			stack->is_withdrawn = true;
+		}
+	}
+}

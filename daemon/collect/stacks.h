@@ -1,0 +1,39 @@
+/* The frames behind each stack hash. A stack is kept for a while after its last use, because the
+ * kernel sends its frames only once. */
+#pragma once
+
+#include "maps.h"
+#include "process/namer.h"
+
+struct known_stack {
+	uint64_t hash;
+	uint64_t used_ns; /* 0 if it has been used since the latest drain */
+	unsigned holds;
+	bool is_withdrawn;
+	struct stack_shape shape;
+	__u64 frames[];
+};
+
+struct stacks {
+	struct namer *namer;
+	const struct announced *announced;
+	struct map by_hash;
+	size_t size_bytes, limit_bytes; /* the limit includes the frames' names */
+};
+
+void stacks_init(struct stacks *stacks, struct namer *namer, const struct announced *announced,
+		 size_t limit_bytes);
+void stacks_clear(struct stacks *stacks);
+
+/* These two return NULL for a stack that there is, or was, no room for. Unless it is held, a stack
+ * is good until the next stacks_forget(). */
+struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
+			       const __u64 *frames);
+struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash);
+/* Both take NULL. */
+struct known_stack *known_stack_hold(struct known_stack *stack);
+void known_stack_drop(struct known_stack *stack);
+
+/* Call after each drain. A stack is first withdrawn from the kernel, and freed only if the next
+ * drain brings no count of it. */
+void stacks_forget(struct stacks *stacks, uint64_t now_ns);

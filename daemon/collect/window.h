@@ -1,0 +1,29 @@
+/* The weights between two cuts, by stack and thread, before they have names. */
+#pragma once
+
+#include "collect/stacks.h"
+#include "process/images.h"
+
+struct window_entry {
+	struct weights weights;
+	struct known_stack *stack; /* NULL if it is lost */
+	struct image *image;       /* or NULL */
+};
+
+struct window {
+	uint64_t from_ns, to_ns;   /* when its cuts were due */
+	uint64_t start_ns, end_ns; /* when they were made; the end is 0 while it is open */
+	uint64_t flipped_ns;       /* later samples belong to the next window */
+	uint64_t sampled_below_ns;
+	struct map entries; /* by struct sample_key */
+	size_t limit_bytes;
+	unsigned owed_credits; /* weights that wait for a walk on the host */
+	bool is_naming;
+};
+
+struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_bytes);
+void window_free(struct window *window);
+
+/* Ignores key->stack in favour of @stack. */
+void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
+		struct image *image, const struct weights *weights);

@@ -1,0 +1,235 @@
+#include "process/files.h"
+
+#include <errno.h>
+
+#define FILE_MIN_OPEN_NS NS_PER_S
+/* Until then, opening it again needs no worker to tell which module it is. */
+#define FILE_REMEMBERED_NS (30 * NS_PER_S)
+
+struct file_job {
+	struct job job;
+	struct files *files;
+	struct file *file;
+	struct object_info info;
+	struct unwind_table table;
+};
+
+static bool is_open(const struct file *file)
+{
+	return file->source.file_fd >= 0;
+}
+
+static void offer_to_module(struct file *file)
+{
+	if (file->module && file->is_elf)
+		array_push(&file->module->open_files, file);
+}
+
+static void remove_alias(struct files *files, struct file *file)
+{
+	if (map_get_pointer(&files->by_alias, &file->alias) == file)
+		map_remove(&files->by_alias, &file->alias);
+}
+
+static void close_file(struct files *files, struct file *file)
+{
+	struct module *module = file->module;
+
+	for (size_t i = 0; module && i < module->open_files.count; i++)
+		if (module->open_files.items[i] == file)
+			array_remove(&module->open_files, i, 1);
+	remove_alias(files, file);
+	fd_close(&file->source.file_fd);
+	fd_close(&file->source.root_fd);
+}
+
+static void remove_file(struct files *files, struct file *file)
+{
+	close_file(files, file);
+	map_remove(&files->by_key, &file->key);
+	module_drop(file->module);
+	free(file->path);
+	free(file);
+}
+
+void files_init(struct files *files, struct modules *modules, struct objects *objects,
+		struct jobs *jobs)
+{
+	struct opened_file vdso = { .fd = objects_open_vdso(), .root_fd = -1 };
+
+	*files = (struct files){ .modules = modules,
+				 .objects = objects,
+				 .jobs = jobs,
+				 .by_key = MAP_OF(struct file_key, void *),
+				 .by_alias = MAP_OF(struct file_alias, void *) };
+	if (vdso.fd >= 0)
+		files->vdso = files_add(files, &vdso, &(struct file_alias){ 0 }, "[vdso]");
+}
+
+void files_clear(struct files *files)
+{
+	map_foreach(struct file *, file, &files->by_key)
+		remove_file(files, *file);
+	map_clear(&files->by_key);
+	map_clear(&files->by_alias);
+}
+
+struct file *files_add(struct files *files, struct opened_file *opened,
+		       const struct file_alias *alias, const char *path)
+{
+	struct file_key key = { opened->stamp, opened->root_stamp.mount_id,
+				opened->root_stamp.inode, alias->path_hash };
+	struct file *file = map_get_pointer(&files->by_key, &key);
+
+	if (!file) {
+		file = xcalloc(1, sizeof(*file));
+		*file = (struct file){ .key = key, .path = xstrdup(path), .source.file_fd = -1 };
+		map_put_pointer(&files->by_key, &key, file);
+	}
+	if (!is_open(file)) {
+		file->source = (struct object_source){ take_fd(&opened->fd),
+						       take_fd(&opened->root_fd), file->path };
+		file->opened_ns = clock_now_ns();
+		offer_to_module(file);
+	}
+	fd_close(&opened->fd);
+	fd_close(&opened->root_fd);
+	remove_alias(files, file);
+	file->alias = *alias;
+	map_put_pointer(&files->by_alias, alias, file);
+	return file_hold(file);
+}
+
+struct file *files_find(struct files *files, const struct file_alias *alias)
+{
+	struct file *file = map_get_pointer(&files->by_alias, alias);
+	struct file_stamp stamp;
+
+	if (!file || file_stamp_read(file->source.file_fd, &stamp) < 0 ||
+	    memcmp(&stamp, &file->key.stamp, sizeof(stamp)) != 0)
+		return NULL;
+	return file_hold(file);
+}
+
+struct file *file_hold(struct file *file)
+{
+	file->holds++;
+	return file;
+}
+
+void file_drop(struct file *file)
+{
+	if (file)
+		file->holds--;
+}
+
+static void submit(struct files *files, struct file *file, int (*run)(struct job *),
+		   void (*done)(struct job *, int))
+{
+	struct file_job job = { .job = { run, done }, .files = files, .file = file_hold(file) };
+
+	jobs_submit(files->jobs, xmemdup(&job, sizeof(job)));
+}
+
+static bool is_final(int error)
+{
+	return error == -ENOEXEC || error == -ESTALE || error == -EFBIG;
+}
+
+static int identify(struct job *base)
+{
+	struct file_job *job = (struct file_job *)base;
+
+	return objects_identify(job->files->objects, &job->file->source, &job->info);
+}
+
+static void identified(struct job *base, int result)
+{
+	auto_free struct file_job *job = (struct file_job *)base;
+	struct file *file = job->file;
+
+	file->is_identifying = false;
+	file->is_elf = result == 0;
+	if (result == 0 || is_final(result)) {
+		file->info = job->info;
+		file->module =
+			modules_get(job->files->modules, file->path, result ? NULL : &file->info);
+		offer_to_module(file);
+	} else {
+		job->files->failures++;
+		backoff_fail(&file->retry);
+	}
+	file_drop(file);
+}
+
+enum readiness files_need_module(struct files *files, struct file *file)
+{
+	if (file->module)
+		return IS_READY;
+	if (!file->is_identifying && !backoff_is_waiting(&file->retry)) {
+		file->is_identifying = true;
+		submit(files, file, identify, identified);
+	}
+	return readiness_after(&file->retry);
+}
+
+static int read_table(struct job *base)
+{
+	struct file_job *job = (struct file_job *)base;
+	/* One table may not crowd out all the others. */
+	size_t limit_bytes = job->files->modules->pool->word_count * sizeof(uint64_t) / 4 * 3;
+
+	return objects_read_table(job->files->objects, &job->file->source, &job->file->info,
+				  limit_bytes, &job->table);
+}
+
+static void table_read(struct job *base, int result)
+{
+	auto_free struct file_job *job = (struct file_job *)base;
+	struct module *module = job->file->module;
+
+	job->files->failures += result < 0;
+	/* Another file of the module may still be what it was. */
+	if (result == 0 || (is_final(result) && result != -ESTALE))
+		result = modules_set_table(job->files->modules, module, job->table);
+	if (result == 0) {
+		module->table_retry = (struct backoff){ 0 };
+	} else {
+		module->table_state = TABLE_ABSENT;
+		backoff_fail(&module->table_retry);
+	}
+	file_drop(job->file);
+}
+
+enum readiness files_need_table(struct files *files, struct file *file)
+{
+	struct module *module = file->module;
+
+	if (!module)
+		return files_need_module(files, file);
+	if (module->table_state == TABLE_LOADED)
+		return IS_READY;
+	if (module->table_state == TABLE_ABSENT && !backoff_is_waiting(&module->table_retry)) {
+		module->table_state = TABLE_LOADING;
+		submit(files, file, read_table, table_read);
+	}
+	return readiness_after(&module->table_retry);
+}
+
+void files_tidy(struct files *files, uint64_t now_ns)
+{
+	map_foreach(struct file *, entry, &files->by_key) {
+		struct file *file = *entry;
+		struct module *module = file->is_elf ? file->module : NULL;
+
+		if (file->holds || now_ns < file->opened_ns + FILE_MIN_OPEN_NS)
+			continue;
+		if (is_open(file) && module && module->open_files.count == 1 &&
+		    module->unnamed.count)
+			module->is_closing = true;
+		else if (now_ns > file->opened_ns + FILE_REMEMBERED_NS)
+			remove_file(files, file);
+		else if (is_open(file))
+			close_file(files, file);
+	}
+}

@@ -1,0 +1,37 @@
+/* The names of the user frames that stacks hold. They are asked for in batches, a module at a
+ * time, and stay when the file is gone. */
+#pragma once
+
+#include "base/atom.h"
+#include "process/files.h"
+
+struct frame_name {
+	struct module *module;
+	unsigned holds;
+	bool is_provisional;
+	struct object_place place; /* its strings are atoms */
+};
+
+struct namer {
+	struct files *files;
+	struct atoms *atoms;
+	struct map frames;
+	size_t lines_bytes;
+	unsigned owing_modules;
+};
+
+void namer_init(struct namer *namer, struct files *files, struct atoms *atoms);
+/* Call once every frame has been dropped. */
+void namer_clear(struct namer *namer);
+
+void namer_hold(struct namer *namer, uint64_t frame);
+void namer_drop(struct namer *namer, uint64_t frame);
+/* Returns NULL for a frame in no module. Until a frame is named, its place has no lines. */
+const struct frame_name *namer_find(const struct namer *namer, uint64_t frame);
+size_t namer_size_bytes(const struct namer *namer);
+
+/* Asks for the names of all frames held by now. They are in once the namer is no longer busy. */
+void namer_flush(struct namer *namer);
+bool namer_is_busy(const struct namer *namer);
+/* Asks for the names that keep a file open, and again for those that were provisional. */
+void namer_tidy(struct namer *namer);

@@ -1,0 +1,67 @@
+/* Reads what belongs to a profiled process: its mappings, its memory and its files. Any of these
+ * can block for ever, so a helper process does it and is killed at a deadline.
+ *
+ * The calls are thread-safe. They return 0, -ETIMEDOUT, or another -errno. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/spawner.h"
+#include "process/owner.h"
+
+struct reader;
+
+/* An executable mapping, as the kernel describes it. */
+struct map_report {
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	const char *path; /* within the process's root; anonymous memory has none or no leading / */
+};
+
+struct scan {
+	const char *exe;
+	ARRAY(struct map_report) mappings;
+	struct buffer text; /* holds the strings */
+};
+
+/* Changes whenever a file's contents may have. */
+struct file_stamp {
+	uint64_t mount_id, device, inode;
+	uint64_t size_bytes, changed_unix_ns;
+};
+
+/* The descriptors are O_PATH, and the caller's. */
+struct opened_file {
+	int fd, root_fd;
+	struct file_stamp stamp, root_stamp;
+};
+
+struct open_request {
+	pid_t pid;
+	/* If not 0, opens what the process has mapped there, which finds deleted files too. Else it
+	 * opens the path within the process's root, if that has not changed since it was mapped. */
+	uint64_t address;
+	uint64_t device, inode, mapped_unix_ns;
+};
+
+struct reader *reader_new(struct spawner *spawner);
+void reader_free(struct reader *reader);
+
+/* In all of these, @pid may be any thread's ID. */
+int reader_scan(struct reader *reader, pid_t pid, struct scan *scan);
+void scan_clear(struct scan *scan);
+/* Gives as many of the bytes as are mapped, possibly none. */
+int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
+		struct buffer *bytes);
+/* Returns -ESTALE if it finds another file than the one that was mapped. */
+int reader_open(struct reader *reader, const struct open_request *request, const char *path,
+		struct opened_file *file);
+/* owner_read_names(), with a deadline. */
+int reader_name_owner(struct reader *reader, struct owner *owner);
+
+/* Asks no file server, so it never blocks. Returns the file's mode, or -errno. */
+int file_stamp_read(int fd, struct file_stamp *stamp);
+/* Cuts off the " (deleted)" that the kernel adds to a path. */
+void path_strip_deleted(char *path);

@@ -1,0 +1,228 @@
+#include "process/reader_helper.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "maps.h"
+
+static void append_string(struct message *reply, const char *text)
+{
+	buffer_append(&reply->body, text, strlen(text) + 1);
+}
+
+static int read_link(int directory, const char *name, char path[PATH_MAX])
+{
+	ssize_t size = readlinkat(directory, name, path, PATH_MAX - 1);
+
+	if (size < 0)
+		return -errno;
+	path[size] = '\0';
+	return 0;
+}
+
+/* /proc shows a path from the reader's root, and perf from the process's own. */
+static const char *path_in_root(char *path, const char *root)
+{
+	size_t length = strlen(root);
+
+	path_strip_deleted(path);
+	return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
+}
+
+/* Parses a line of /proc/PID/maps. Returns its path if it is executable, else NULL. */
+static char *parse_mapping(char *line, struct map_report *mapping)
+{
+	*mapping = (struct map_report){ .start = strtoull(line, &line, 16) };
+	mapping->end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < sizeof(" rwxp") || line[3] != 'x')
+		return NULL;
+	mapping->offset = strtoull(line + 5, &line, 16);
+
+	unsigned major = strtoul(line, &line, 16);
+	unsigned minor = strtoul(line + 1, &line, 16);
+
+	mapping->device = makedev(major, minor);
+	mapping->inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	line[strcspn(line, "\n")] = '\0';
+	return line;
+}
+
+static int scan_process(int process, struct message *reply)
+{
+	char root[PATH_MAX], exe[PATH_MAX];
+	int r = read_link(process, "root", root) ?: read_link(process, "exe", exe);
+
+	if (r < 0)
+		return r;
+
+	FILE *maps = fdopen(openat(process, "maps", O_RDONLY | O_CLOEXEC), "r");
+	auto_free char *line = NULL;
+	size_t capacity = 0, count = 0;
+
+	if (!maps)
+		return -ESRCH;
+	append_string(reply, path_in_root(exe, root));
+	while (count < 1 << MAX_MAPPINGS_LOG2 && getline(&line, &capacity, maps) > 0) {
+		struct map_report mapping;
+		char *path = parse_mapping(line, &mapping);
+
+		if (!path)
+			continue;
+		buffer_append(&reply->body, &mapping, sizeof(mapping));
+		append_string(reply, path_in_root(path, root));
+		count++;
+	}
+	r = ferror(maps) || !count ? -ESRCH : 0;
+	fclose(maps);
+	return r;
+}
+
+static int read_memory(const struct reader_request *request, struct message *reply)
+{
+	struct iovec local = { buffer_extend(&reply->body, request->size_bytes),
+			       request->size_bytes };
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
+	struct iovec remote = { (void *)request->target.address, request->size_bytes };
+	ssize_t size = process_vm_readv(request->target.pid, &local, 1, &remote, 1, 0);
+
+	reply->body.size = size < 0 ? 0 : size;
+	return size < 0 && errno != EFAULT ? -errno : 0;
+}
+
+/* Opens the file that is mapped at @address. Later calls may have split or joined the mapping that
+ * was reported, so its present bounds have to be looked up. */
+static int open_mapped(int process, uint64_t address)
+{
+	DIR *directory = fdopendir(openat(process, "map_files", O_DIRECTORY | O_CLOEXEC));
+	int r = -ENOENT;
+
+	if (!directory)
+		return r;
+	for (struct dirent *entry; r == -ENOENT && (entry = readdir(directory));) {
+		char *rest;
+		uint64_t start = strtoull(entry->d_name, &rest, 16);
+
+		if (*rest != '-' || address < start || address >= strtoull(rest + 1, NULL, 16))
+			continue;
+		r = openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC);
+		r = r < 0 ? -errno : r;
+	}
+	closedir(directory);
+	return r;
+}
+
+static int open_in_root(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	return fd < 0 ? -errno : fd;
+}
+
+static bool is_mapped_file(int fd, const struct file_stamp *stamp,
+			   const struct open_request *target)
+{
+	/* overlayfs may keep the number of its layer in an inode number's high bits. */
+	bool is_same_inode = (stamp->inode ^ target->inode) << 16 == 0;
+	struct statfs system;
+
+	/* A path may by now lead to new contents in the same inode, or in a reused one. */
+	if (!is_same_inode || (!target->address && stamp->changed_unix_ns > target->mapped_unix_ns))
+		return false;
+	if (stamp->device == target->device)
+		return true;
+	/* These two report one device for a mapping and another for its file. */
+	return fstatfs(fd, &system) == 0 &&
+	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+static int open_file(int process, const struct open_request *target, const char *path,
+		     struct message *reply)
+{
+	struct opened_file file = { 0 };
+	auto_close int root = openat(process, "root", O_PATH | O_CLOEXEC);
+
+	if (root < 0)
+		return -errno;
+
+	auto_close int fd =
+		target->address ? open_mapped(process, target->address) : open_in_root(root, path);
+
+	if (fd < 0)
+		return fd;
+
+	int mode = file_stamp_read(fd, &file.stamp);
+
+	if (mode < 0)
+		return mode;
+	if (!S_ISREG(mode) || !is_mapped_file(fd, &file.stamp, target))
+		return -ESTALE;
+	file_stamp_read(root, &file.root_stamp);
+	buffer_append(&reply->body, &file, sizeof(file));
+	reply->fds[reply->fd_count++] = take_fd(&fd);
+	reply->fds[reply->fd_count++] = take_fd(&root);
+	return 0;
+}
+
+static int name_owner(const char *container_id, struct message *reply)
+{
+	struct owner owner = { .container_id = xstrdup(container_id) };
+
+	owner_read_names("/", &owner);
+	append_string(reply, owner.container_name ?: "");
+	append_string(reply, owner.k8s_pod ?: "");
+	append_string(reply, owner.k8s_namespace ?: "");
+	owner_clear(&owner);
+	return 0;
+}
+
+static int answer(const struct reader_request *request, struct message *reply)
+{
+	const char *text = (const char *)(request + 1);
+
+	if (request->operation == READER_READ)
+		return read_memory(request, reply);
+	if (request->operation == READER_NAME_OWNER)
+		return name_owner(text, reply);
+
+	auto_free char *path = xasprintf("/proc/%d", request->target.pid);
+	auto_close int process = open(path, O_PATH | O_CLOEXEC);
+
+	if (process < 0)
+		return -errno;
+	return request->operation == READER_SCAN
+		       ? scan_process(process, reply)
+		       : open_file(process, &request->target, text, reply);
+}
+
+int reader_helper_main(int socket)
+{
+	for (;;) {
+		auto_message request = { 0 };
+		auto_message reply = { 0 };
+
+		if (message_receive(socket, &request, SIZE_MAX, 0, NULL) < 0)
+			return EXIT_SUCCESS;
+
+		int result = answer((const void *)request.body.data, &reply);
+
+		buffer_append(&reply.body, &result, sizeof(result));
+		if (message_send(socket, reply.body.data, reply.body.size, reply.fds,
+				 reply.fd_count, NULL) < 0)
+			return EXIT_FAILURE;
+	}
+}

@@ -1,0 +1,26 @@
+/* The reader's helper process, and the messages between it and reader.c. */
+#pragma once
+
+#include "process/reader.h"
+
+enum reader_operation {
+	READER_SCAN,
+	READER_READ,
+	READER_OPEN,
+	READER_NAME_OWNER
+};
+
+/* Followed by a string: a path, a container's ID, or "". */
+struct reader_request {
+	uint64_t operation;
+	uint64_t size_bytes;
+	struct open_request target;
+};
+
+/* A reply is its contents and then, so that those need not be moved, an int: 0 or -errno.
+ *
+ *   READER_SCAN        the executable's path, then a struct map_report and a path for each mapping
+ *   READER_READ        the bytes
+ *   READER_OPEN        a struct opened_file, with its two descriptors
+ *   READER_NAME_OWNER  the names of the container, the pod and the namespace */
+int reader_helper_main(int socket);

@@ -1,0 +1,99 @@
+/* The BPF programs' settings, and the contents of the maps that the daemon writes or maps. */
+#pragma once
+
+#include "records.h"
+#include "wait_sampler.h"
+
+struct settings {
+	__u64 period_ns;
+	__u64 started_ns;
+	__u64 cgroup_root_id; /* the cgroup from which the scope's paths are hashed */
+	__u32 budget_ppm;
+	__u32 pid_namespace; /* its inode */
+	__u32 ring_bytes;
+	__u32 announced_mask;
+	__u32 cgroup_count, pid_count;
+};
+
+/* The pool is an array of words that holds unwind tables and lists of mappings. Word 0 is unused.
+ * What a program may be reading is never changed. */
+struct pool_mapping {
+	__u64 start;
+	__u64 frame_bias; /* added to an address, gives its frame */
+	__u32 page_count;
+	__u32 table; /* a word of the pool, or one of the values below */
+};
+
+enum {
+	POOL_MAPPING_WORDS = sizeof(struct pool_mapping) / sizeof(__u64),
+	POOL_TABLE_NONE = 0,
+	POOL_TABLE_ANONYMOUS = 1,
+	POOL_TABLE_ON_HOST = 2,
+	POOL_FIRST_WORD = 3,
+	MAX_MAPPINGS_LOG2 = 14,
+};
+
+/* The value for an image_key: the image's executable mappings, sorted. */
+struct image_code {
+	__u64 serial; /* no other list has had it, so it can tag cache entries */
+	__u32 at, count;
+};
+
+/* A CPU sample can interrupt the walk of a wait, so each has its own memory. */
+enum walk_source {
+	SOURCE_SAMPLE,
+	SOURCE_WAIT,
+	SOURCE_COUNT
+};
+
+struct source_stats {
+	__u64 kept[STATE_COUNT];
+	__u64 walks[WALK_END_COUNT];
+	struct weights lost; /* for want of room in the counts */
+	__u64 new_counts;
+	__u64 spent_ns, longest_ns;
+};
+
+/* A wait that sched_switch has chosen and the resume hook has yet to walk. */
+struct kept_wait {
+	struct weights weights;
+	__u64 swept_wait_id;
+	__u64 is_rescued;
+};
+
+/* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns. */
+struct cpu_state {
+	__u64 switches;
+	__u64 has_kept_wait;
+	struct wait_budget budget;
+	struct kept_wait kept_wait;
+	__u64 last_sample_ns;
+	__u64 dropped_records;
+	struct source_stats stats[SOURCE_COUNT];
+} __attribute__((aligned(64)));
+
+/* Stacks and cgroups are announced once: a direct-mapped array holds the hashes that have been. A
+ * collision only repeats an announcement, and the daemon forgets one by clearing its slot. */
+struct announced {
+	volatile __u64 *slots;
+	__u32 mask;
+};
+
+static inline void announced_withdraw(const struct announced *announced, __u64 hash)
+{
+	if (announced->slots[hash & announced->mask] == hash)
+		announced->slots[hash & announced->mask] = 0;
+}
+
+static inline __u64 cgroup_announcement(__u64 cgroup_id)
+{
+	return hash_mix(2, cgroup_id) | 1ULL << 63;
+}
+
+/* Extends the hash of a cgroup's path by a name, padded with zeroes. */
+static inline __u64 cgroup_path_hash(__u64 hash, const __u64 name[CGROUP_NAME_BYTES / 8])
+{
+	for (int i = 0; i < CGROUP_NAME_BYTES / 8; i++)
+		hash = hash_mix(hash + 1, name[i]);
+	return hash;
+}

@@ -1,0 +1,137 @@
+/* What the BPF programs tell the daemon: counts in a map, records in a ring, and the sweep's
+ * output. Times are CLOCK_MONOTONIC; PIDs are those of the daemon's namespace. */
+#pragma once
+
+#include "stack.h"
+
+/* One program run by one process: exec starts a new image, and a reused PID has another start. */
+struct image_key {
+	__u64 start_ns;
+	__u32 pid;
+	__u32 exec_id;
+};
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE,
+	STATE_BLOCKED,
+	STATE_COUNT
+};
+
+enum {
+	COMM_BYTES = 16,
+	NO_CPU = -1,
+	/* Counts are fixed-point, since a sampled wait stands for a fraction of others. */
+	COUNT_ONE = 256,
+};
+
+struct sample_key {
+	__u64 stack; /* its hash */
+	struct image_key image;
+	__u64 cgroup_id;
+	__u32 tid;
+	__s32 cpu; /* NO_CPU for a wait */
+	char comm[COMM_BYTES], thread[COMM_BYTES];
+};
+
+struct weights {
+	__u64 ns[STATE_COUNT];
+	__u64 count[STATE_COUNT];
+};
+
+static inline void weights_add(struct weights *sum, const struct weights *weights)
+{
+	for (int state = 0; state < STATE_COUNT; state++) {
+		sum->ns[state] += weights->ns[state];
+		sum->count[state] += weights->count[state];
+	}
+}
+
+/* All that the host needs to go on with a walk. */
+struct user_context {
+	struct walk walk;
+	__u64 root_id;     /* equal for threads that have the same root directory */
+	__u64 stack_bytes; /* a guess at how far the stack reaches above the stack pointer */
+};
+
+enum record_type {
+	RECORD_STACK,
+	RECORD_CGROUP,
+	RECORD_SNAPSHOT,
+	RECORD_RESUME,
+	RECORD_FORK,
+	RECORD_ENTER_SCOPE,
+	RECORD_EXIT,
+	RECORD_SWEEP_WANTED,
+	RECORD_SWEPT,
+	/* The thread of the preceding RECORD_SWEPT resumed first and has credited itself. */
+	RECORD_SWEPT_TOO_LATE,
+	RECORD_TYPES,
+};
+
+struct record {
+	__u32 type;
+	__u32 size_bytes;
+	__u64 time_ns;
+};
+
+/* The frames of a stack that the daemon has not seen, cut to their number. */
+struct stack_record {
+	struct record header;
+	__u64 hash;
+	struct stack stack;
+};
+
+enum {
+	CGROUP_MAX_DEPTH = 16,
+	CGROUP_NAME_BYTES = 128
+};
+
+/* The path of a cgroup that the daemon has not seen, from the machine's root cgroup down. */
+struct cgroup_record {
+	struct record header;
+	__u64 id;
+	__u64 depth;
+	char names[CGROUP_MAX_DEPTH][CGROUP_NAME_BYTES];
+};
+
+/* A walk that met code whose mapping or table the kernel does not have. It is followed by the
+ * frames so far, and then by the stack's bytes from @address to the end of the record. */
+struct snapshot_record {
+	struct record header;
+	struct sample_key key;
+	struct weights weights;
+	__u64 swept_wait_id; /* if not 0, this also serves as that wait's resume_record */
+	struct user_context context;
+	__u64 address;
+	struct stack_shape shape;
+};
+
+/* The end of a wait that a sweep has reported, and the stack that it had. */
+struct resume_record {
+	struct record header;
+	__u64 wait_id;
+	__u64 stack;
+	__u32 tid;
+	__u32 unused;
+};
+
+/* RECORD_FORK, RECORD_ENTER_SCOPE, RECORD_EXIT. */
+struct process_record {
+	struct record header;
+	struct image_key image;
+	struct image_key parent; /* of a fork */
+};
+
+/* One for each thread in scope. It ends before @context unless the wait is new to the sweep, and
+ * else after its kernel frames. */
+struct swept_record {
+	struct record header;
+	struct sample_key key;
+	__u64 code_pages; /* the size of the process's code; 0 if it has no address space */
+	__u64 wait_id;    /* 0 if there is nothing to credit */
+	__u64 runnable_ns, blocked_ns;
+	struct user_context context;
+	struct stack_shape shape; /* its end is WALK_GOES_ON if there is a user stack to walk */
+	__u64 frames[MAX_KERNEL_FRAMES];
+};

@@ -1,0 +1,125 @@
+/* Which waits get a stack, and what each of those stands for. It compiles for BPF and, for its
+ * tests, for the host.
+ *
+ * A wait at least as long as its CPU's threshold is kept exactly. Shorter ones are sampled along
+ * the thread's own waiting time: each stretch of that time, a threshold long, has one random point,
+ * and the wait that holds the point stands for the stretch. The estimate is unbiased, and a
+ * thread's total errs by one stretch at most. The threshold follows the budget. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	WAIT_MIN_THRESHOLD_NS = 4000,
+	WAIT_MAX_THRESHOLD_NS = 1000 * 1000 * 1000,
+	WAIT_BUDGET_PERIOD_NS = 100 * 1000 * 1000,
+	/* From this length on a wait may be a stall, and is rescued if it stands out. */
+	WAIT_STALL_NS = 10 * 1000 * 1000,
+	WAIT_STALL_FACTOR = 8,
+	/* Such waits are rare for a thread up to one in two seconds, after a burst of 32. */
+	WAIT_RARE_GAP_NS = 2000 * 1000 * 1000,
+	WAIT_RARE_BURST = 32,
+	/* How many periods of unused allowance for rescues a CPU can save up. */
+	WAIT_RESCUE_PERIODS = 40,
+};
+
+/* One for each CPU. */
+struct wait_budget {
+	__u64 threshold_ns;
+	__u64 peak_threshold_ns;
+	__u64 period_start_ns, spent_ns;
+	__u64 rescue_debt_ns;
+};
+
+/* One for each thread. */
+struct wait_sampler {
+	__u64 random;
+	__u64 usual_ns;
+	__u64 rare_again_ns;
+	__u32 stretch_ns, left_ns;
+	__u32 point_ns; /* from here to the stretch's point; 0 once it is passed */
+};
+
+static inline __u64 wait_budget_allowance_ns(__u64 elapsed_ns, __u32 budget_ppm)
+{
+	return elapsed_ns / 1000 * budget_ppm / 1000 + 1;
+}
+
+/* Moves the threshold toward the budget, once a period or the period's allowance is over. */
+static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_ppm, __u64 now_ns)
+{
+	__u64 elapsed_ns = now_ns - budget->period_start_ns;
+	__u64 spent_ns = budget->spent_ns, threshold_ns = budget->threshold_ns;
+
+	if ((__s64)elapsed_ns < 0 ||
+	    (elapsed_ns < WAIT_BUDGET_PERIOD_NS &&
+	     spent_ns < wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm)))
+		return;
+
+	__u64 allowed_ns = wait_budget_allowance_ns(elapsed_ns, budget_ppm);
+	__u64 percent = spent_ns * 100 / allowed_ns;
+
+	/* Cost falls as the threshold rises. Bounded steps keep one burst from throwing it far. */
+	percent = percent < 25 ? 25 : percent > 400 ? 400 : percent;
+	if (!threshold_ns && percent > 100)
+		threshold_ns = WAIT_MIN_THRESHOLD_NS;
+	threshold_ns = threshold_ns * percent / 100;
+	if (threshold_ns < WAIT_MIN_THRESHOLD_NS)
+		threshold_ns = 0;
+	if (threshold_ns > WAIT_MAX_THRESHOLD_NS)
+		threshold_ns = WAIT_MAX_THRESHOLD_NS;
+	if (threshold_ns > budget->peak_threshold_ns)
+		budget->peak_threshold_ns = threshold_ns;
+	budget->threshold_ns = threshold_ns;
+	budget->period_start_ns = now_ns;
+	budget->spent_ns = 0;
+	/* Rescues may take half of the budget. */
+	budget->rescue_debt_ns -=
+		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
+}
+
+/* Notes a wait, and tells whether it is a stall that must not be left to chance. One that is both
+ * rare and unusually long has an allowance left when the others have used theirs up. */
+static inline int wait_sampler_is_stall(struct wait_sampler *sampler,
+					const struct wait_budget *budget, __u32 budget_ppm,
+					__u64 wait_ns, __u64 now_ns)
+{
+	const __u64 burst_ns = (__u64)WAIT_RARE_BURST * WAIT_RARE_GAP_NS;
+	__u64 usual_ns = sampler->usual_ns;
+
+	sampler->usual_ns += wait_ns / 16 - usual_ns / 16;
+	if (wait_ns < WAIT_STALL_NS)
+		return 0;
+
+	__u64 backlog_ns = sampler->rare_again_ns > now_ns ? sampler->rare_again_ns - now_ns : 0;
+	__u64 credit_ns =
+		WAIT_RESCUE_PERIODS * wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm);
+	int is_rare = backlog_ns < burst_ns;
+	int is_unusual = wait_ns > WAIT_STALL_FACTOR * usual_ns;
+
+	sampler->rare_again_ns = now_ns + (is_rare ? backlog_ns : burst_ns) + WAIT_RARE_GAP_NS;
+	return budget->rescue_debt_ns < (is_rare + is_unusual) * credit_ns / 2;
+}
+
+/* Returns the time that a wait shorter than @threshold_ns stands for, mostly 0. */
+static inline __u64 wait_sampler_weigh(struct wait_sampler *sampler, __u32 wait_ns,
+				       __u32 threshold_ns)
+{
+	__u64 weight_ns = 0;
+
+	if (wait_ns >= sampler->left_ns) {
+		weight_ns = sampler->point_ns ? sampler->stretch_ns : 0;
+		wait_ns -= sampler->left_ns;
+		sampler->random = sampler->random * 6364136223846793005 + 1442695040888963407;
+		sampler->stretch_ns = sampler->left_ns = threshold_ns;
+		sampler->point_ns = 1 + ((sampler->random >> 32) * threshold_ns >> 32);
+	}
+	sampler->left_ns -= wait_ns;
+	if (sampler->point_ns > wait_ns) {
+		sampler->point_ns -= wait_ns;
+	} else if (sampler->point_ns) {
+		sampler->point_ns = 0;
+		weight_ns += sampler->stretch_ns;
+	}
+	return weight_ns;
+}
