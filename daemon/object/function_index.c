@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "object/cfi_program.h"
+#include "object/go_rules.h"
 
 enum {
 	MAX_POSITION = (1 << 30) - 1
@@ -32,6 +33,15 @@ static void add_section(struct function_index *index, enum function_source sourc
 			     function.offset);
 }
 
+static void add_go(struct function_index *index)
+{
+	struct go_function function;
+
+	for (uint32_t i = 0; i < index->go.function_count; i++)
+		if (go_table_function(&index->go, i, &function))
+			add_function(index, go_rules_range(&index->go, &function), SOURCE_GO, i);
+}
+
 static int compare_functions(const void *left, const void *right)
 {
 	const struct indexed_function *a = left, *b = right;
@@ -57,8 +67,13 @@ void function_index_init(struct function_index *index, struct image *image, Elf 
 {
 	*index = (struct function_index){ .image = image };
 	add_section(index, SOURCE_EH_FRAME, cfi_find_eh_frame(image));
-	add_section(index, SOURCE_DEBUG_FRAME, cfi_find_debug_frame(image->elf));
-	add_section(index, SOURCE_DEBUG_FILE, cfi_find_debug_frame(debug));
+	/* Go's .debug_frame only repeats its own table, less what that says of stack switches. */
+	if (go_table_find(&index->go, image)) {
+		add_go(index);
+	} else {
+		add_section(index, SOURCE_DEBUG_FRAME, cfi_find_debug_frame(image->elf));
+		add_section(index, SOURCE_DEBUG_FILE, cfi_find_debug_frame(debug));
+	}
 	array_sort(&index->functions, compare_functions);
 	drop_overlaps(index);
 }
@@ -66,6 +81,23 @@ void function_index_init(struct function_index *index, struct image *image, Elf 
 void function_index_clear(struct function_index *index)
 {
 	array_free(&index->functions);
+}
+
+static int compare_with_function(const void *key, const void *item)
+{
+	const struct indexed_function *function = item;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < function->start ? -1 : address - function->start >= function->size;
+}
+
+const struct indexed_function *function_index_find(const struct function_index *index,
+						   uint64_t address)
+{
+	if (!index->functions.count)
+		return NULL;
+	return bsearch(&address, index->functions.items, index->functions.count,
+		       sizeof(struct indexed_function), compare_with_function);
 }
 
 static bool read_cfi(struct function_index *index, const struct indexed_function *function,
@@ -80,8 +112,11 @@ void function_index_run(struct function_index *index, const struct indexed_funct
 			const struct rule_sink *sink)
 {
 	struct cfi_function cfi;
+	struct go_function go;
 
-	if (read_cfi(index, function, &cfi))
+	if (function->source == SOURCE_GO && go_table_function(&index->go, function->position, &go))
+		go_rules_run(&index->go, &go, sink);
+	else if (read_cfi(index, function, &cfi))
 		cfi_run(&cfi, index->image->is_arm64, sink);
 }
 

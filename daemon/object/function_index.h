@@ -2,10 +2,12 @@
 #pragma once
 
 #include "object/cfi_entry.h"
+#include "object/go_table.h"
 #include "object/rule.h"
 
 /* Where two describe the same code, the earlier one is believed. */
 enum function_source {
+	SOURCE_GO,
 	SOURCE_EH_FRAME,
 	SOURCE_DEBUG_FRAME,
 	SOURCE_DEBUG_FILE,
@@ -21,14 +23,18 @@ struct indexed_function {
 
 struct function_index {
 	struct image *image;
-	struct cfi_section sections[SOURCE_COUNT];
-	ARRAY(struct indexed_function) functions; /* disjoint, each inside an executable segment */
+	struct go_table go;
+	struct cfi_section sections[SOURCE_COUNT]; /* Go's is empty */
+	ARRAY(struct indexed_function) functions;  /* disjoint, each inside an executable segment */
 };
 
 /* @debug is the separate debug file, or NULL. Both it and @image must outlive @index. */
 void function_index_init(struct function_index *index, struct image *image, Elf *debug);
 void function_index_clear(struct function_index *index);
 
+/* Returns the function that covers @address, or NULL. */
+const struct indexed_function *function_index_find(const struct function_index *index,
+						   uint64_t address);
 /* Gives @sink the rules of one of the index's functions. */
 void function_index_run(struct function_index *index, const struct indexed_function *function,
 			const struct rule_sink *sink);

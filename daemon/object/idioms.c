@@ -86,35 +86,6 @@ static struct unwind_rule rule_of_piece(const struct piece *piece, bool is_arm64
 	return rule;
 }
 
-uint64_t idioms_match(struct image *image, uint64_t address, rule_spans *spans)
-{
-	struct cursor code = image_peek(image, address);
-
-	for (const struct idiom *idiom = IDIOMS; idiom < IDIOMS + COUNT_OF(IDIOMS); idiom++) {
-		uint64_t end = address;
-
-		if (idiom->is_arm64 != image->is_arm64 ||
-		    !matches(code, idiom->code, image->is_arm64 ? 4 : 1))
-			continue;
-		for (int i = 0; i < MAX_PIECES && idiom->pieces[i].end; i++) {
-			struct rule_span span = { end, address + idiom->pieces[i].end,
-						  rule_of_piece(&idiom->pieces[i],
-								image->is_arm64) };
-
-			array_push(spans, span);
-			end = span.end;
-		}
-		return end;
-	}
-	return 0;
-}
-
-void idioms_scan_arm64(struct image *image, struct code_range range, rule_spans *spans)
-{
-	for (uint64_t address = range.start; address < range.end; address += 4)
-		idioms_match(image, address, spans);
-}
-
 /* A library's entry point may be just the start of its code. A real one has no caller, and shows
  * it: it clears the frame pointer, or hands over the stack as the kernel left it. */
 static uint64_t find_entry_end_x86(struct image *image)
@@ -152,11 +123,40 @@ static uint64_t find_entry_end_arm64(struct image *image)
 	return clears_record ? image->entry + 12 : 0;
 }
 
-void idioms_match_entry(struct image *image, rule_spans *spans)
+uint64_t idioms_match(struct image *image, uint64_t address, rule_spans *spans)
 {
-	uint64_t end = image->is_arm64 ? find_entry_end_arm64(image) : find_entry_end_x86(image);
+	struct cursor code = image_peek(image, address);
 
-	if (end)
-		array_push(spans,
-			   (struct rule_span){ image->entry, end, rule_of_kind(UNWIND_ROOT) });
+	if (address == image->entry) {
+		uint64_t end =
+			image->is_arm64 ? find_entry_end_arm64(image) : find_entry_end_x86(image);
+
+		if (end)
+			array_push(spans,
+				   (struct rule_span){ address, end, rule_of_kind(UNWIND_ROOT) });
+		return end;
+	}
+	for (const struct idiom *idiom = IDIOMS; idiom < IDIOMS + COUNT_OF(IDIOMS); idiom++) {
+		uint64_t end = address;
+
+		if (idiom->is_arm64 != image->is_arm64 ||
+		    !matches(code, idiom->code, image->is_arm64 ? 4 : 1))
+			continue;
+		for (int i = 0; i < MAX_PIECES && idiom->pieces[i].end; i++) {
+			struct rule_span span = { end, address + idiom->pieces[i].end,
+						  rule_of_piece(&idiom->pieces[i],
+								image->is_arm64) };
+
+			array_push(spans, span);
+			end = span.end;
+		}
+		return end;
+	}
+	return 0;
+}
+
+void idioms_scan_arm64(struct image *image, struct code_range range, rule_spans *spans)
+{
+	for (uint64_t address = range.start; address < range.end; address += 4)
+		idioms_match(image, address, spans);
 }

@@ -10,7 +10,7 @@
 #include "object/cursor.h"
 
 enum {
-	IMAGE_PEEK_BYTES = 256
+	IMAGE_PEEK_BYTES = 512
 };
 
 struct image {

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "object/go_symbols.h"
 #include "object/plt.h"
 #include "object/symbols.h"
 #include "object/table_builder.h"
@@ -19,6 +20,11 @@ static void from_table(struct inquiry *inquiry, const struct elf_file *file, uin
 
 	if (symbols_name(&table, naming))
 		array_push(&inquiry->unsized, table);
+}
+
+static void from_go(struct inquiry *inquiry, struct naming *naming)
+{
+	go_symbols_name(inquiry->file->elf, naming);
 }
 
 static void from_symtab(struct inquiry *inquiry, struct naming *naming)
@@ -56,7 +62,7 @@ static void from_unwind_data(struct inquiry *inquiry, struct naming *naming)
 /* A source sees only the addresses that those before it left without a name, and calls naming_set()
  * for the ones it knows. */
 static void (*const sources[])(struct inquiry *inquiry, struct naming *naming) = {
-	from_symtab, from_dynsym, from_debug_file, from_plt, from_unwind_data,
+	from_go, from_symtab, from_dynsym, from_debug_file, from_plt, from_unwind_data,
 };
 
 void name_sources_ask(const struct elf_file *file, const struct elf_file *debug,

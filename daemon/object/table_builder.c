@@ -67,20 +67,13 @@ void table_function_starts(Elf *elf, const uint64_t *addresses, size_t count, ui
 {
 	auto_image image;
 	struct function_index index = {};
-	size_t passed = 0;
 
 	if (image_init(&image, elf) == 0)
 		function_index_init(&index, &image, NULL);
-
-	const struct indexed_function *functions = index.functions.items;
-
 	for (size_t i = 0; i < count; i++) {
-		while (passed < index.functions.count &&
-		       functions[passed].start + functions[passed].size <= addresses[i])
-			passed++;
-		starts[i] = passed < index.functions.count
-				    ? MIN(functions[passed].start, addresses[i])
-				    : addresses[i];
+		const struct indexed_function *function = function_index_find(&index, addresses[i]);
+
+		starts[i] = function ? function->start : addresses[i];
 	}
 	function_index_clear(&index);
 }
