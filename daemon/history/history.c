@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "history/window.h"
+#include "history/segment.h"
 #include "profile/merge.h"
 
-typedef ARRAY(struct window) window_list;
+typedef ARRAY(struct segment) segment_list;
 
 struct history {
 	struct schedule *schedule;
@@ -15,12 +15,12 @@ struct history {
 	int event_fd;
 
 	pthread_mutex_t lock;
-	window_list published;
+	segment_list published;
 	ARRAY(struct history_hold *) holds;
 	struct history_stats stats;
 
 	/* The reading thread's own. */
-	window_list windows;
+	segment_list segments;
 	ARRAY(struct history_hold) seen_holds;
 	uint64_t covered_ns;
 };
@@ -38,19 +38,19 @@ int history_new(struct schedule *schedule, size_t limit_bytes, struct history **
 	return 0;
 }
 
-static void free_windows(window_list *windows)
+static void free_segments(segment_list *segments)
 {
-	array_foreach(window, windows)
-		profile_free(window->profile);
-	array_free(windows);
+	array_foreach(segment, segments)
+		profile_free(segment->profile);
+	array_free(segments);
 }
 
 void history_free(struct history *history)
 {
 	if (!history)
 		return;
-	free_windows(&history->published);
-	free_windows(&history->windows);
+	free_segments(&history->published);
+	free_segments(&history->segments);
 	array_free(&history->holds);
 	array_free(&history->seen_holds);
 	fd_close(&history->event_fd);
@@ -62,7 +62,7 @@ void history_publish(struct history *history, struct profile *window, uint64_t f
 {
 	pthread_mutex_lock(&history->lock);
 	array_push(&history->published,
-		   (struct window){ .profile = window, .from_ns = from_ns, .to_ns = to_ns });
+		   (struct segment){ .profile = window, .from_ns = from_ns, .to_ns = to_ns });
 	pthread_mutex_unlock(&history->lock);
 	eventfd_write(history->event_fd, 1);
 }
@@ -121,18 +121,18 @@ int history_fd(const struct history *history)
 	return history->event_fd;
 }
 
-static bool is_held_by(const struct window *window, const struct history_hold *hold)
+static bool is_held_by(const struct segment *segment, const struct history_hold *hold)
 {
-	return window->to_ns > hold->from_ns && window->from_ns < hold->to_ns;
+	return segment->to_ns > hold->from_ns && segment->from_ns < hold->to_ns;
 }
 
 /* A later hold starts at the latest cut or after it, so it needs none of the windows taken in. */
 static void take_in(struct history *history)
 {
 	pthread_mutex_lock(&history->lock);
-	array_foreach(window, &history->published) {
-		array_push(&history->windows, *window);
-		history->covered_ns = window->to_ns;
+	array_foreach(segment, &history->published) {
+		array_push(&history->segments, *segment);
+		history->covered_ns = segment->to_ns;
 	}
 	history->published.count = 0;
 	history->seen_holds.count = 0;
@@ -141,22 +141,22 @@ static void take_in(struct history *history)
 	pthread_mutex_unlock(&history->lock);
 }
 
-/* Returns whether anybody holds @window, and notes which labels they need. */
-static bool survey_holds(const struct history *history, struct window *window)
+/* Returns whether anybody holds @segment, and notes which labels they need. */
+static bool survey_holds(const struct history *history, struct segment *segment)
 {
 	bool is_held = false;
 
-	window->needed_labels = 0;
+	segment->needed_labels = 0;
 	array_foreach(hold, &history->seen_holds)
-		if (is_held_by(window, hold)) {
+		if (is_held_by(segment, hold)) {
 			is_held = true;
-			window->needed_labels |= hold->needed_labels;
+			segment->needed_labels |= hold->needed_labels;
 		}
 	return is_held;
 }
 
-static bool have_same_holds(const struct history *history, const struct window *a,
-			    const struct window *b)
+static bool have_same_holds(const struct history *history, const struct segment *a,
+			    const struct segment *b)
 {
 	array_foreach(hold, &history->seen_holds)
 		if (is_held_by(a, hold) != is_held_by(b, hold))
@@ -164,51 +164,51 @@ static bool have_same_holds(const struct history *history, const struct window *
 	return true;
 }
 
-/* Leaves one window between each two boundaries of requests, however long they are. */
+/* Leaves one segment between each two boundaries of requests, however long they are. */
 static void drop_and_merge(struct history *history)
 {
-	struct window *windows = history->windows.items;
+	struct segment *segments = history->segments.items;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < history->windows.count; i++)
-		if (!survey_holds(history, &windows[i]))
-			profile_free(windows[i].profile);
-		else if (kept && have_same_holds(history, &windows[kept - 1], &windows[i]))
-			window_absorb(&windows[kept - 1], &windows[i]);
+	for (size_t i = 0; i < history->segments.count; i++)
+		if (!survey_holds(history, &segments[i]))
+			profile_free(segments[i].profile);
+		else if (kept && have_same_holds(history, &segments[kept - 1], &segments[i]))
+			segment_absorb(&segments[kept - 1], &segments[i]);
 		else
-			windows[kept++] = windows[i];
-	history->windows.count = kept;
+			segments[kept++] = segments[i];
+	history->segments.count = kept;
 }
 
 static size_t total_bytes(const struct history *history)
 {
 	size_t size = 0;
 
-	array_foreach(window, &history->windows)
-		size += profile_size_bytes(window->profile);
+	array_foreach(segment, &history->segments)
+		size += profile_size_bytes(segment->profile);
 	return size;
 }
 
 /* Cheap detail goes everywhere before dearer detail goes anywhere; among equals, the largest. */
-static bool sheds_before(const struct window *a, const struct window *b)
+static bool sheds_before(const struct segment *a, const struct segment *b)
 {
 	if (a->steps_shed != b->steps_shed)
 		return a->steps_shed < b->steps_shed;
 	return profile_size_bytes(a->profile) > profile_size_bytes(b->profile);
 }
 
-/* Spares windows that are within an equal share of the limit. */
+/* Spares segments that are within an equal share of the limit. */
 static bool shed_one_step(struct history *history)
 {
-	struct window *chosen = NULL;
+	struct segment *chosen = NULL;
 
-	array_foreach(window, &history->windows)
-		if (profile_size_bytes(window->profile) * history->windows.count >
+	array_foreach(segment, &history->segments)
+		if (profile_size_bytes(segment->profile) * history->segments.count >
 			    history->limit_bytes &&
-		    window_can_shed(window) && (!chosen || sheds_before(window, chosen)))
-			chosen = window;
+		    segment_can_shed(segment) && (!chosen || sheds_before(segment, chosen)))
+			chosen = segment;
 	if (chosen)
-		window_shed(chosen);
+		segment_shed(chosen);
 	return chosen;
 }
 
@@ -224,7 +224,7 @@ void history_update(struct history *history)
 		sheddings++;
 
 	pthread_mutex_lock(&history->lock);
-	history->stats.windows = history->windows.count;
+	history->stats.windows = history->segments.count;
 	history->stats.size_bytes = total_bytes(history);
 	history->stats.sheddings += sheddings;
 	pthread_mutex_unlock(&history->lock);
@@ -240,8 +240,8 @@ struct profile *history_select(const struct history *history, const struct histo
 {
 	struct profile *profile = profile_new();
 
-	array_foreach(window, &history->windows)
-		if (is_held_by(window, hold))
-			profile_merge(profile, window->profile, selection);
+	array_foreach(segment, &history->segments)
+		if (is_held_by(segment, hold))
+			profile_merge(profile, segment->profile, selection);
 	return profile;
 }

@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-struct window {
+struct segment {
 	struct profile *profile;
 	uint64_t from_ns, to_ns;
 	unsigned steps_shed;
@@ -11,9 +11,9 @@ struct window {
 	uint32_t needed_labels; /* LABEL_BIT()s that only the last step sheds */
 };
 
-bool window_can_shed(const struct window *window);
+bool segment_can_shed(const struct segment *segment);
 /* Gives up some more detail. Totals stay. */
-void window_shed(struct window *window);
-/* Extends @window by the one that follows it, at the coarser detail of the two. Frees the profile
+void segment_shed(struct segment *segment);
+/* Extends @segment by the one that follows it, at the coarser detail of the two. Frees the profile
  * of @next. */
-void window_absorb(struct window *window, struct window *next);
+void segment_absorb(struct segment *segment, struct segment *next);
