@@ -45,6 +45,24 @@ uint64_t usage_memory_bytes(pid_t pid)
 	return usage_read_number(pid, "smaps_rollup", "\nPss:") * 1024;
 }
 
+uint64_t usage_own_memory_bytes(void)
+{
+	auto_buffer text = { 0 };
+	bool is_kernel_object = false;
+	uint64_t size_kb = 0;
+
+	buffer_read_file(&text, "/proc/self/smaps", 16 << 20);
+	/* Each mapping has a line with its name, and later one with its size. */
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+		if (strncmp(line, "Pss:", strlen("Pss:")) == 0) {
+			size_kb += is_kernel_object ? 0 : strtoull(line + strlen("Pss:"), NULL, 10);
+			is_kernel_object = false;
+		} else if (strstr(line, " anon_inode:")) {
+			is_kernel_object = true;
+		}
+	return size_kb * 1024;
+}
+
 bool usage_is_runnable(pid_t pid)
 {
 	auto_buffer text = { 0 };

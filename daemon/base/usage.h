@@ -10,6 +10,9 @@ uint64_t usage_cpu_ns(pid_t pid);
 uint64_t usage_reaped_cpu_ns(void);
 /* The proportional set size. */
 uint64_t usage_memory_bytes(pid_t pid);
+/* This process's, without the BPF maps and perf rings that it has mapped. How much of those is in
+ * the proportional set depends on the kernel and on which pages have been touched. */
+uint64_t usage_own_memory_bytes(void);
 /* Whether the process is running or waiting for a CPU. */
 bool usage_is_runnable(pid_t pid);
 /* Returns the number after @label in a @file of /proc/@pid, or 0. */

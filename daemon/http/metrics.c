@@ -1,7 +1,6 @@
 #include "http/metrics.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -100,7 +99,7 @@ static const struct metric metric_table[] = {
 	{ "cpu_seconds_total", AT(cpu_ns), &by_part, "CPU time that dwell has used." },
 	{ "memory_bytes", AT(memory_bytes), &by_part, "Memory that dwell uses. The parts add up." },
 	{ "mapped_kernel_bytes", AT(collector.mapped_kernel_bytes), NULL,
-	  "Kernel memory that other tools also count for the daemon." },
+	  "Kernel memory that the daemon has mapped." },
 	{ "history_windows", AT(history.windows), NULL, "Windows kept for waiting requests." },
 	{ "history_bytes", AT(history.size_bytes), NULL, "The size of the windows kept." },
 	{ "history_sheddings_total", AT(history.sheddings), NULL,
@@ -120,7 +119,6 @@ void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
 {
 	const struct collector_stats *collector = &metrics->collector;
 	struct spawner_usage helpers = { 0 };
-	uint64_t own_bytes = usage_memory_bytes(getpid());
 
 	/* This fails only once the spawner is gone, and its helpers with it. */
 	spawner_get_usage(spawner, &helpers);
@@ -128,8 +126,7 @@ void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
 	metrics->cpu_ns[METRICS_HELPERS] = helpers.cpu_ns;
 	/* Sweeps run on the collector's thread, so they are in the daemon's time already. */
 	metrics->cpu_ns[METRICS_KERNEL] = collector->bpf_sample_ns + collector->bpf_wait_ns;
-	metrics->memory_bytes[METRICS_DAEMON] =
-		own_bytes - MIN(own_bytes, collector->mapped_kernel_bytes);
+	metrics->memory_bytes[METRICS_DAEMON] = usage_own_memory_bytes();
 	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
 	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
 }
