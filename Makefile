@@ -19,7 +19,7 @@ LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -libert
 MULTIARCH = $(shell $(CC) -print-multiarch)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MULTIARCH)),arm64,x86) \
-	-Iinclude -idirafter /usr/include/$(MULTIARCH)
+	-Iinclude $(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
 
 SOURCES := $(wildcard daemon/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
@@ -85,9 +85,10 @@ $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-include mk/test.mk mk/lint.mk
+include mk/test.mk mk/kernels.mk mk/lint.mk
 
 .PHONY: all run install uninstall clean help check-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+# A guest's root has directories whose names end in .d.
+-include $(shell find $(BUILD) -name root -prune -o -name '*.d' -print 2>/dev/null)

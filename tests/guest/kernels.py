@@ -2,7 +2,6 @@
 
 import fcntl
 import lzma
-import os
 import re
 import shutil
 import subprocess
@@ -11,10 +10,12 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from archive import Archive, ArchiveError, ForeignArchive
+
 # The generic flavour, because the cloud one has no 9p.
 META_PACKAGES = {
-    "6.1": "linux-image-amd64",
-    "6.12": "linux-image-6.12-amd64",
+    "6.1": "linux-image",
+    "6.12": "linux-image-6.12",
 }
 
 # In the order of loading. A kernel may have some of them built in, or not at all.
@@ -24,28 +25,29 @@ MODULES = (
 )
 
 
-class KernelError(Exception):
-    """A kernel could not be had."""
-
-
-def _apt(*command: str, cwd: Path | None = None) -> str:
-    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True,
-                            env={**os.environ, "LC_ALL": "C"})
-    if result.returncode:
-        raise KernelError(f"{' '.join(command)} failed: {result.stderr.strip()}")
-    return result.stdout
-
-
-def _download(series: str, directory: Path) -> Path:
-    meta_package = META_PACKAGES[series]
+def _download(archive: Archive, meta_package: str, series: str, directory: Path) -> Path:
     pattern = rf"Depends: (linux-image-{re.escape(series)}\.\S+)"
-    match = re.search(pattern, _apt("apt-cache", "depends", meta_package))
+    match = re.search(pattern, archive.apt("apt-cache", "depends", meta_package))
     if not match:
-        raise KernelError(f"apt offers no Linux {series} behind {meta_package}; "
-                          "it needs Debian 12's sources, with the security suite")
+        raise ArchiveError(f"apt offers no Linux {series} behind {meta_package}; "
+                           "it needs Debian 12's sources, with the security suite")
     print(f"guest: fetching {match[1]}", file=sys.stderr)
-    _apt("apt-get", "download", match[1], cwd=directory)
+    archive.apt("apt-get", "download", match[1], cwd=directory)
     return next(directory.glob("*.deb"))
+
+
+def _download_current(architecture: str, series: str, scratch: Path) -> Path:
+    meta_package = f"{META_PACKAGES[series]}-{architecture}"
+    is_native = architecture == "amd64"
+    archive = Archive() if is_native else ForeignArchive(architecture, scratch / "apt")
+    try:
+        return _download(archive, meta_package, series, scratch)
+    except ArchiveError:
+        # Debian withdraws superseded kernels, so old lists name files that are gone.
+        if not archive.can_update():
+            raise
+        archive.update()
+        return _download(archive, meta_package, series, scratch)
 
 
 def _unpack(package: Path, directory: Path) -> None:
@@ -67,10 +69,10 @@ def _unpack(package: Path, directory: Path) -> None:
                 data = source.read()
                 target.write_bytes(lzma.decompress(data) if compression == ".xz" else data)
     if not (directory / "vmlinuz").exists():
-        raise KernelError(f"{package.name} holds no kernel")
+        raise ArchiveError(f"{package.name} holds no kernel")
 
 
-def fetch(series: str, cache: Path) -> Path:
+def fetch(architecture: str, series: str, cache: Path) -> Path:
     """Returns a directory under `cache` with `vmlinuz`, and `modules/` that load in name order."""
     directory = cache / series
     cache.mkdir(parents=True, exist_ok=True)
@@ -80,14 +82,7 @@ def fetch(series: str, cache: Path) -> Path:
             return directory
         with tempfile.TemporaryDirectory(dir=cache) as name:
             scratch = Path(name)
-            try:
-                package = _download(series, scratch)
-            except KernelError:
-                # Debian withdraws superseded kernels, so old lists name files that are gone.
-                if os.geteuid():
-                    raise
-                _apt("apt-get", "update")
-                package = _download(series, scratch)
+            package = _download_current(architecture, series, scratch)
             _unpack(package, scratch / "kernel")
             shutil.move(scratch / "kernel", directory)
     return directory

@@ -4,6 +4,8 @@
 The guest sees the host's /usr and /etc, the checkout and the build directory, read-only and at
 their own paths, and starts in the current directory. It has no network but loopback. The exit
 status is the command's, or 125 if the guest failed, timed out, or its kernel logged a bug.
+
+An arm64 guest has the /usr, /etc and build directory that `make arm64` makes instead.
 """
 
 import argparse
@@ -20,17 +22,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import kernels
+from archive import ArchiveError
+from machines import MACHINES, Machine
 
 HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
-BUILD = (CHECKOUT / os.environ.get("DWELL_BUILD", "build")).resolve()
 BUSYBOX = "/bin/busybox"
 APPLETS = ("sh", "chmod", "cp", "hostname", "insmod", "ip", "ln", "mkdir", "mount", "reboot",
            "switch_root")
 GUEST_FAILED = 125
-# Emulation makes timers look broken, and the kernel would fall back to a far slower clock.
-KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests "
-                    "no_timer_check tsc=reliable")
+KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests"
 KERNEL_BUG = re.compile(r"Kernel panic|BUG: (?!soft lockup)|Oops|general protection fault")
 
 
@@ -46,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
                                      usage="%(prog)s [OPTION...] KERNEL -- COMMAND...",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kernel", choices=kernels.META_PACKAGES)
+    parser.add_argument("--architecture", choices=MACHINES, default="amd64")
     parser.add_argument("--cpus", type=int, default=2)
     parser.add_argument("--memory", type=int, default=1024, metavar="MB")
     parser.add_argument("--timeout", type=float, default=900, metavar="SECONDS")
@@ -61,6 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:split])
+    arguments.machine = MACHINES[arguments.architecture]
     arguments.command = words[split + 1:]
     if not arguments.command:
         parser.error("give a command after --")
@@ -69,28 +72,29 @@ def parse_arguments() -> argparse.Namespace:
 
 def list_shares(arguments: argparse.Namespace, exchange: Path) -> list[Share]:
     shares = [Share(exchange, Path("/exchange"), is_writable=True)]
-    read_only = {Path("/usr"), Path("/etc"), CHECKOUT, BUILD}
+    system = {Path("/usr"), Path("/etc")}
+    read_only = {*system, CHECKOUT, arguments.machine.build}
     read_only.update(path.resolve() for path in arguments.share)
-    shares += [Share(path, path) for path in sorted(read_only)
-               if read_only.isdisjoint(path.parents)]
+    shares += [Share(arguments.machine.root / path.name if path in system else path, path)
+               for path in sorted(read_only) if read_only.isdisjoint(path.parents)]
     return shares + [Share(path.resolve(), path.resolve(), True) for path in arguments.writable]
 
 
-def write_command(command: list[str], path: Path) -> None:
+def write_command(command: list[str], build: Path, path: Path) -> None:
     environment = [
         "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
         *(f"{name}={value}" for name, value in os.environ.items() if name.startswith("DWELL_")),
-        f"DWELL_BUILD={BUILD}", "DWELL_GUEST=1",
+        f"DWELL_BUILD={build}", "DWELL_GUEST=1",
     ]
     path.write_text(f"cd {shlex.quote(os.getcwd())} 2>/dev/null || cd {shlex.quote(str(CHECKOUT))}"
                     f"\nexec /usr/bin/env -i {shlex.join(environment + command)}\n")
 
 
-def write_initramfs(kernel: Path, shares: list[Share], scratch: Path) -> Path:
+def write_initramfs(machine: Machine, kernel: Path, shares: list[Share], scratch: Path) -> Path:
     root = scratch / "initramfs"
     shutil.copytree(kernel / "modules", root / "modules")
     (root / "busybox").mkdir()
-    shutil.copy(BUSYBOX, root / "busybox")
+    shutil.copy(machine.root / "bin/busybox", root / "busybox")
     for applet in APPLETS:
         (root / "busybox" / applet).symlink_to("busybox")
     shutil.copy(HERE / "init.sh", root / "init")
@@ -108,15 +112,16 @@ def write_initramfs(kernel: Path, shares: list[Share], scratch: Path) -> Path:
 
 def qemu_command(arguments: argparse.Namespace, kernel: Path, shares: list[Share],
                  scratch: Path) -> list[str]:
+    machine = arguments.machine
     command = [
         # With a thread for each CPU, QEMU 7.2 crashes when the kernel patches a tracepoint.
-        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max",
+        *machine.qemu, "-accel", "tcg,thread=single",
         "-smp", str(arguments.cpus), "-m", str(arguments.memory),
         "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
         "-serial", f"file:{scratch / 'console'}",
         "-kernel", str(kernel / "vmlinuz"),
-        "-initrd", str(write_initramfs(kernel, shares, scratch)),
-        "-append", KERNEL_ARGUMENTS,
+        "-initrd", str(write_initramfs(machine, kernel, shares, scratch)),
+        "-append", f"{KERNEL_ARGUMENTS} {machine.kernel_arguments}",
     ]
     if arguments.steady_clock:
         command += ["-icount", "shift=2,sleep=off"]
@@ -141,12 +146,13 @@ def relay_output(qemu: subprocess.Popen[bytes], exchange: Path, timeout_s: float
 
 
 def run(arguments: argparse.Namespace, scratch: Path) -> int:
-    kernel = kernels.fetch(arguments.kernel, BUILD / "guest")
+    build = arguments.machine.build
+    kernel = kernels.fetch(arguments.architecture, arguments.kernel, build / "guest")
     exchange = scratch / "exchange"
     exchange.mkdir()
     for path in exchange / "stdout", exchange / "stderr", exchange / "status", scratch / "console":
         path.touch()
-    write_command(arguments.command, exchange / "command")
+    write_command(arguments.command, build, exchange / "command")
 
     command = qemu_command(arguments, kernel, list_shares(arguments, exchange), scratch)
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as qemu:
@@ -179,7 +185,7 @@ def main() -> int:
     try:
         with tempfile.TemporaryDirectory(prefix="dwell-guest-") as scratch:
             return run(arguments, Path(scratch))
-    except (kernels.KernelError, OSError) as error:
+    except (ArchiveError, OSError) as error:
         print(f"guest: {error}", file=sys.stderr)
         return GUEST_FAILED
 
