@@ -1,0 +1,15 @@
+"""What the system tests and the benchmarks share: the daemon, its profiles, things to profile."""
+
+import os
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = (CHECKOUT / os.environ.get("DWELL_BUILD", "build")).resolve()
+DWELL = BUILD / "dwell"
+
+IN_GUEST = "DWELL_GUEST" in os.environ
+# How long to wait for something that should come at once. It only turns a hang into a failure.
+PATIENCE_S = 240 if IN_GUEST else 30
+
+MS = 1_000_000
+SECOND = 1_000_000_000

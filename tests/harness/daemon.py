@@ -1,0 +1,160 @@
+"""Runs `dwell serve` and talks to it."""
+
+import http.client
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+from typing import TypeVar
+
+from . import DWELL, IN_GUEST, PATIENCE_S, pprof
+from .cgroup import Cgroup
+from .waiting import read_line
+
+Result = TypeVar("Result")
+
+LISTENING = re.compile(r"dwell: listening on http://127\.0\.0\.1:(\d+)")
+# A request may share a cut that is made a little after it arrives.
+LEAD_S = 1.0 if IN_GUEST else 0.3
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: Message
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode()
+
+
+class Request:
+    """Sent at once, so that several can wait together."""
+
+    def __init__(self, port: int, target: str, seconds: float = 0) -> None:
+        self._connection = http.client.HTTPConnection("127.0.0.1", port, seconds + PATIENCE_S)
+        self._connection.request("GET", target)
+        self.sent_ns = time.time_ns()
+
+    def hang_up(self) -> None:
+        self._connection.close()
+
+    def reply(self) -> Reply:
+        try:
+            response = self._connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            self.hang_up()
+
+    def body(self) -> bytes:
+        reply = self.reply()
+        if reply.status != 200:
+            raise RuntimeError(f"dwell answered {reply.status}: {reply.text}")
+        return reply.body
+
+    def profile(self) -> pprof.Profile:
+        return pprof.decode(self.body())
+
+
+class Daemon:
+    """It is collecting when the constructor returns. It and its helpers have their own cgroup."""
+
+    def __init__(self, *flags: object, wrapper: Sequence[object] = (), echo: bool = True) -> None:
+        if not IN_GUEST and {"--cgroup", "--pid"}.isdisjoint(flags) and "--pid" not in wrapper:
+            raise ValueError("only a guest may be profiled whole: give --cgroup or --pid")
+        self.cgroup = Cgroup()
+        self.data_dir = Path(tempfile.mkdtemp(prefix="dwell-data-"))
+        self.data_dir.chmod(0o777)
+        self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
+                                         "--data-dir", self.data_dir, *flags,
+                                         stderr=subprocess.PIPE)
+        try:
+            self.port = self._await_port()
+        except BaseException:
+            self._release()
+            raise
+        self.pid = self.process.pid
+        if "--fork" in wrapper:
+            self.pid = self.cgroup.only_child_of(self.pid)
+        self._relay = threading.Thread(target=self._relay_log, args=(echo,), daemon=True)
+        self._relay.start()
+
+    def _await_port(self) -> int:
+        assert self.process.stderr
+        log = ""
+        while line := read_line(self.process.stderr):
+            if match := LISTENING.match(line):
+                return int(match[1])
+            log += line
+        raise RuntimeError(f"dwell exited with {self.process.wait()} as it started:\n{log}")
+
+    def _relay_log(self, echo: bool) -> None:
+        assert self.process.stderr
+        for line in self.process.stderr:
+            if echo:
+                sys.stderr.write(line.decode(errors="replace"))
+
+    def _release(self) -> None:
+        (self.cgroup.path / "cgroup.kill").write_text("1")
+        if hasattr(self, "_relay"):
+            self._relay.join(PATIENCE_S)
+        self.cgroup.remove()
+        shutil.rmtree(self.data_dir)
+
+    def __enter__(self) -> "Daemon":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Raises if dwell crashed at any time, or does not stop cleanly now."""
+        try:
+            if self.process.poll() is None:
+                os.kill(self.pid, signal.SIGTERM)
+            if status := self.process.wait(PATIENCE_S):
+                raise RuntimeError(f"dwell exited with {status}")
+        finally:
+            self._release()
+
+    def get(self, target: str) -> Reply:
+        return Request(self.port, target).reply()
+
+    def ask(self, seconds: int, query: str = "") -> Request:
+        return Request(self.port, f"/profile?seconds={seconds}&{query}".rstrip("&"), seconds)
+
+    def profile(self, seconds: int, query: str = "") -> pprof.Profile:
+        return self.ask(seconds, query).profile()
+
+    def observe(self, action: Callable[[], Result], seconds: float,
+                query: str = "") -> tuple[pprof.Profile, Result]:
+        """Runs an action of about `seconds`, and returns a profile whose range holds all of it.
+
+        Only then can the two be compared. On a busy machine the action may overrun, and is run
+        again in a longer window.
+        """
+        for slack_s in 0.5, 3, 10:
+            request = self.ask(math.ceil(LEAD_S + seconds + slack_s), query)
+            time.sleep(LEAD_S + slack_s / 10)
+            start_ns = time.time_ns()
+            result = action()
+            end_ns = time.time_ns()
+            profile = request.profile()
+            if profile.start_ns <= start_ns and end_ns <= profile.end_ns:
+                return profile, result
+        raise RuntimeError(f"the profile from {profile.start_ns} to {profile.end_ns} does not hold "
+                           f"the action from {start_ns} to {end_ns}")
+
+    def metrics(self) -> dict[str, float]:
+        """Keyed by the series as printed, labels included."""
+        lines = Request(self.port, "/metrics").body().decode().splitlines()
+        pairs = (line.rsplit(" ", 1) for line in lines if line and not line.startswith("#"))
+        return {series: float(value) for series, value in pairs}

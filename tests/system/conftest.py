@@ -1,0 +1,44 @@
+import contextlib
+
+import pytest
+
+from harness import IN_GUEST
+from harness.cgroup import Cgroup
+from harness.daemon import Daemon
+
+# Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
+# fewer of them, and a larger budget for the stacks of waits.
+SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IN_GUEST else ("--frequency", 997)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not IN_GUEST:
+        elsewhere = [item for item in items if item.get_closest_marker("guest_only")]
+        config.hook.pytest_deselected(items=elsewhere)
+        items[:] = [item for item in items if item not in elsewhere]
+
+
+@pytest.fixture
+def scope():
+    """The cgroup that the test profiles."""
+    with Cgroup() as cgroup:
+        yield cgroup
+
+
+@pytest.fixture
+def outside():
+    """A cgroup for what the test runs beside that."""
+    with Cgroup() as cgroup:
+        yield cgroup
+
+
+@pytest.fixture
+def serve():
+    """Starts a daemon with the given flags, for tests that must prepare something first."""
+    with contextlib.ExitStack() as daemons:
+        yield lambda *flags, **options: daemons.enter_context(Daemon(*SAMPLING, *flags, **options))
+
+
+@pytest.fixture
+def dwell(scope, serve):
+    return serve("--cgroup", scope.path)

@@ -1,0 +1,50 @@
+#!/usr/bin/python3
+"""Runs the system tests: here if this kernel can load BPF programs, else in a guest.
+
+    run.py [--kernel 6.1|6.12] [PYTEST ARGUMENT...]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+FALLBACK_KERNEL = "6.12"
+GUEST_TIMEOUT_S = 3600
+
+
+def can_load_bpf() -> bool:
+    """Asks bpftool, so that a dwell that wrongly refuses this kernel fails here."""
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        return False
+    probe = subprocess.run(["/usr/sbin/bpftool", "feature", "probe", "kernel"],
+                           capture_output=True, text=True)
+    return all(f"program_type {kind} is available" in probe.stdout
+               for kind in ("perf_event", "raw_tracepoint"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
+    parser.add_argument("--kernel")
+    options, arguments = parser.parse_known_args()
+
+    kernel = options.kernel
+    if not kernel and (os.geteuid() or not can_load_bpf()):
+        print("BPF programs cannot be loaded here, or not by this user: testing in a guest.")
+        kernel = FALLBACK_KERNEL
+
+    if not any(Path(word.partition("::")[0]).suffix == ".py" for word in arguments):
+        arguments.append(str(HERE))
+    command = [sys.executable, "-m", "pytest", *arguments]
+    if kernel:
+        print(f"System tests on Linux {kernel}:")
+        command = [sys.executable, str(HERE.parent / "guest" / "run.py"), kernel,
+                   "--timeout", str(GUEST_TIMEOUT_S), "--", *command]
+    sys.stdout.flush()
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""CPU profiles against the workload's own clocks."""
+
+import pytest
+
+from harness import IN_GUEST, SECOND
+from harness.daemon import Daemon
+from harness.workload import Workload
+
+PATHS = {
+    "heavy_ns": ("main", "heavy_path", "shared_leaf"),
+    "medium_ns": ("main", "medium_path", "medium_step", "shared_leaf"),
+    "light_ns": ("main", "light_path", "library_entry", "library_leaf"),
+}
+
+
+@pytest.mark.guest
+def test_three_call_paths_get_their_shares_and_the_total_is_the_kernels(dwell, scope):
+    workload = Workload(scope, "three_paths")
+    seconds = 8 if IN_GUEST else 3
+    profile, truth = dwell.observe(lambda: workload.run(seconds), seconds)
+
+    assert profile.weight == pytest.approx(truth["cpu_ns"], rel=0.05)
+    for clock, path in PATHS.items():
+        share = profile.under(*path).weight / profile.weight
+        assert share == pytest.approx(truth[clock] / truth["cpu_ns"], abs=0.04), (path, profile)
+    assert profile.under("_start").weight >= 0.99 * profile.weight
+    files = {frame.file for sample in profile.samples for frame in sample.frames
+             if frame.name == "library_leaf"}
+    assert files == {str(workload.path.with_name("libburn.so"))}
+
+
+@pytest.mark.parametrize("flags, hertz", [((), 99), (("--frequency", 250), 250)])
+def test_a_sample_weighs_one_period_of_the_frequency(scope, flags, hertz):
+    Workload(scope, "three_paths").begin(60)
+    with Daemon("--cgroup", scope.path, *flags) as dwell:
+        profile = dwell.profile(1)
+    assert profile.weight / profile.count == pytest.approx(SECOND / hertz, rel=0.01)

@@ -1,0 +1,57 @@
+"""Programs as Debian ships them: stripped, and without frame pointers."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import MS, pprof
+from harness.programs import PROGRAMS
+from harness.roots import broken, whole_share
+
+
+@pytest.fixture
+def directory():
+    """Unlike tmp_path, other users can reach it, and it is short enough for a socket's name."""
+    path = tempfile.mkdtemp(prefix="dwell-program-")
+    yield Path(path)
+    shutil.rmtree(path)
+
+
+def go_pprof_top(source, directory):
+    environment = {"PATH": os.defpath, "HOME": str(directory)}
+    return subprocess.run(["/usr/bin/go", "tool", "pprof", "-top", "-unit=ms", str(source)],
+                          env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def total_ms(top):
+    return float(re.search(r"of ([\d.]+)ms total", top)[1])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside, directory):
+    program = PROGRAMS[name](scope, outside, directory)
+    request = dwell.ask(4)
+    program.run(3)
+    body = request.body()
+
+    profile = pprof.decode(body)
+    assert profile.where(exe=str(program.executable.resolve())).weight > 100 * MS
+    assert whole_share(profile) >= 0.99, broken(profile)
+
+    (directory / "cpu.pb.gz").write_bytes(body)
+    top = go_pprof_top(directory / "cpu.pb.gz", directory)
+    assert total_ms(top) == pytest.approx(profile.weight / MS, abs=1)
+    hottest, _ = profile.weight_by(lambda sample: sample.names[-1]).most_common(1)[0]
+    assert hottest in top
+
+
+def test_go_fetches_a_profile_by_url(dwell, scope, directory):
+    scope.start("sh", "-c", "while :; do :; done")
+    top = go_pprof_top(f"http://127.0.0.1:{dwell.port}/profile?seconds=1", directory)
+    assert "Type: cpu" in top
+    assert total_ms(top) > 0

@@ -1,0 +1,86 @@
+"""Requests that overlap, hang up, or make no sense."""
+
+import time
+
+import pytest
+
+from harness import MS, SECOND
+from harness.cgroup import Cgroup
+from harness.daemon import Daemon
+from harness.waiting import wait_until
+from harness.workload import Workload
+
+# Two requests may share a cut, and a cut takes time on a busy machine.
+CUT_NS = 300 * MS
+
+
+def test_overlapping_requests_each_get_their_own_interval(dwell, scope):
+    sleeper = Workload(scope, "one_wait")
+    requests = [(4, dwell.ask(4, "type=wall"))]
+    sleeper.begin(1.5)
+    for seconds in 1, 3, 1:
+        time.sleep(0.7)
+        requests.append((seconds, dwell.ask(seconds, "type=wall")))
+    truth = sleeper.truth()
+
+    for seconds, request in requests:
+        profile = request.profile()
+        assert profile.start_ns == pytest.approx(request.sent_ns, abs=CUT_NS)
+        assert profile.duration_ns == pytest.approx(seconds * SECOND, abs=CUT_NS)
+        assert profile.weight == pytest.approx(profile.duration_ns, rel=0.05)
+        inside_ns = min(profile.end_ns, truth["end_ns"]) - max(profile.start_ns, truth["start_ns"])
+        assert profile.under("long_wait").weight == pytest.approx(max(inside_ns, 0), abs=30 * MS)
+
+
+def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope):
+    def count_sockets():
+        return sum(each["target"].startswith("socket:") for each in dwell.cgroup.descriptors())
+
+    sleeper = Workload(scope, "one_wait")
+    dwell.profile(1)
+    sockets = count_sockets()
+    requests = [dwell.ask(seconds) for seconds in (2, 3, 4, 5, 600) * 10]
+    wait_until(lambda: count_sockets() >= sockets + len(requests) - 1, "all are connected")
+    time.sleep(0.5)
+    for request in requests:
+        request.hang_up()
+    wait_until(lambda: count_sockets() <= sockets, "their connections are closed")
+
+    windows = dwell.metrics()["dwell_windows_total"]
+    time.sleep(5)
+    assert dwell.metrics()["dwell_windows_total"] - windows <= 1, "more than the periodic cut"
+    assert dwell.profile(1, "type=wall").values_of("pid") == {sleeper.pid}
+
+
+@pytest.fixture(scope="module")
+def idle_dwell():
+    with Cgroup() as empty, Daemon("--cgroup", empty.path) as daemon:
+        yield daemon
+
+
+@pytest.mark.parametrize("query, words", [
+    ("seconds=0", ["seconds"]),
+    ("seconds=-1", ["seconds"]),
+    ("seconds=soon", ["seconds"]),
+    ("seconds=", ["seconds"]),
+    ("seconds=99999999999999999999999", ["seconds"]),
+    ("seconds=1&seconds=2", ["seconds"]),
+    ("seconds=1&type=heap", ["type", "cpu", "offcpu", "wall"]),
+    ("seconds=1&format=xml", ["format", "pprof", "folded"]),
+    ("seconds=1&colour=red", ["colour"]),
+    ("seconds=1&pid=me", ["pid"]),
+    ("seconds=1&type=wall&state=asleep", ["state", "running", "runnable", "blocked"]),
+    ("seconds=1&type=cpu&state=blocked", ["state"]),
+    ("seconds=1&type=offcpu&cpu=0", ["cpu"]),
+    ("seconds=1&type=two%0Alines", ["type"]),
+])
+def test_a_bad_parameter_gets_400_and_one_sentence_that_names_it(idle_dwell, query, words):
+    reply = idle_dwell.get(f"/profile?{query}")
+    assert reply.status == 400
+    assert reply.headers.get_content_type() == "text/plain"
+    assert len(reply.text.splitlines()) == 1 and len(reply.text.split()) >= 4
+    assert [word for word in words if word not in reply.text] == [], reply.text
+
+
+def test_an_unknown_route_gets_404(idle_dwell):
+    assert idle_dwell.get("/profiles").status == 404

@@ -1,0 +1,30 @@
+"""With too many waits to take every stack, long ones stay exact and short ones unbiased."""
+
+import pytest
+
+from harness import SECOND
+from harness.workload import Workload
+
+
+def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switches(dwell, scope):
+    storm = Workload(scope, "ping_pong")
+    waiter = Workload(scope, "three_waits")
+
+    def run_both():
+        storm.begin(8)
+        return waiter.run(8), storm.truth()
+
+    profile, (truth, load) = dwell.observe(run_both, 8, "type=offcpu")
+    assert load["switches"] * SECOND / load["wall_ns"] >= 100_000, "too slow a machine for the test"
+
+    stalls = profile.under("stall")
+    assert stalls.where(state="blocked").count == truth["stalls"] == 10
+    assert stalls.weight == pytest.approx(truth["stall_ns"], rel=0.02)
+
+    brief, medium = profile.under("brief_waits"), profile.under("medium_wait")
+    assert brief.weight + medium.weight == pytest.approx(
+        truth["brief_ns"] + truth["medium_ns"], rel=0.05)
+    assert brief.weight / (brief.weight + medium.weight) == pytest.approx(
+        truth["brief_ns"] / (truth["brief_ns"] + truth["medium_ns"]), abs=0.05)
+    assert brief.where(state="blocked").count == pytest.approx(truth["briefs"], rel=0.25)
+    assert medium.where(state="blocked").count == pytest.approx(truth["mediums"], rel=0.25)

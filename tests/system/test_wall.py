@@ -1,0 +1,39 @@
+"""Every moment of a thread is running, runnable or blocked, and is counted once."""
+
+import pytest
+
+from harness import SECOND
+from harness.workload import Workload
+
+pytestmark = pytest.mark.guest
+
+
+def test_wall_time_of_every_thread_adds_up_to_the_window(dwell, scope):
+    workload = Workload(scope, "mixed")
+    threads = workload.threads()
+    profile = dwell.profile(5, "type=wall")
+
+    assert profile.duration_ns == pytest.approx(5 * SECOND, rel=0.05)
+    assert len(threads) == 8 and profile.values_of("tid") == set(threads)
+    shares = {name: profile.where(tid=tid).weight / profile.duration_ns
+              for tid, name in threads.items()}
+    assert shares == pytest.approx(dict.fromkeys(shares, 1.0), abs=0.05)
+
+
+def test_a_preempted_thread_is_runnable_and_never_blocked(dwell, scope):
+    workload = Workload(scope, "preempted")
+    profile, truth = dwell.observe(lambda: workload.run(3), 3, "type=offcpu")
+
+    competing = profile.under("compete")
+    assert competing.where(state="blocked").weight == 0
+    assert competing.where(state="runnable").weight == pytest.approx(
+        truth["wall_ns"] - truth["cpu_ns"], rel=0.05)
+
+
+def test_the_time_from_wake_up_to_running_is_runnable(dwell, scope):
+    workload = Workload(scope, "woken_late")
+    profile, truth = dwell.observe(lambda: workload.run(2), 2, "type=offcpu")
+
+    waiting = profile.under("await_reply")
+    assert waiting.where(state="blocked").weight == pytest.approx(truth["blocked_ns"], rel=0.05)
+    assert waiting.where(state="runnable").weight == pytest.approx(truth["runnable_ns"], rel=0.05)

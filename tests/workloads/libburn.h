@@ -1,0 +1,4 @@
+/* A shared library for call paths to pass through. */
+#pragma once
+
+void library_entry(long cpu_duration_ns);
