@@ -65,13 +65,13 @@ $(BUILD)/workloads/three_paths: $(BUILD)/workloads/libburn.so
 # System tests, here and in guests
 
 test-system: all workloads ## Run the system tests, with pytest's arguments from ARGS
-	@$(PYTHON) tests/system/run.py $(ARGS)
+	@$(PYTHON) tests/system/launch.py $(ARGS)
 
 test-guests: all workloads ## Run the kernel-dependent system tests on each of KERNELS
 	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
 
 test-guest-%:
-	@$(PYTHON) tests/system/run.py --kernel $* -m guest $(ARGS)
+	@$(PYTHON) tests/system/launch.py --kernel $* -m guest $(ARGS)
 
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
 	@$(PACKAGES) install build bench >&2

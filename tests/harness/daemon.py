@@ -70,12 +70,12 @@ class Request:
 class Daemon:
     """It is collecting when the constructor returns. It and its helpers have their own cgroup."""
 
-    def __init__(self, *flags: object, wrapper: Sequence[object] = (), echo: bool = True) -> None:
+    def __init__(self, *flags: object, wrapper: Sequence[object] = (), user: str = "root") -> None:
         if not IN_GUEST and {"--cgroup", "--pid"}.isdisjoint(flags) and "--pid" not in wrapper:
             raise ValueError("only a guest may be profiled whole: give --cgroup or --pid")
         self.cgroup = Cgroup()
         self.data_dir = Path(tempfile.mkdtemp(prefix="dwell-data-"))
-        self.data_dir.chmod(0o777)
+        shutil.chown(self.data_dir, user)
         self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
                                          "--data-dir", self.data_dir, *flags,
                                          stderr=subprocess.PIPE)
@@ -87,7 +87,7 @@ class Daemon:
         self.pid = self.process.pid
         if "--fork" in wrapper:
             self.pid = self.cgroup.only_child_of(self.pid)
-        self._relay = threading.Thread(target=self._relay_log, args=(echo,), daemon=True)
+        self._relay = threading.Thread(target=self._relay_log, daemon=True)
         self._relay.start()
 
     def _await_port(self) -> int:
@@ -99,11 +99,10 @@ class Daemon:
             log += line
         raise RuntimeError(f"dwell exited with {self.process.wait()} as it started:\n{log}")
 
-    def _relay_log(self, echo: bool) -> None:
+    def _relay_log(self) -> None:
         assert self.process.stderr
         for line in self.process.stderr:
-            if echo:
-                sys.stderr.write(line.decode(errors="replace"))
+            sys.stderr.write(line.decode(errors="replace"))
 
     def _release(self) -> None:
         (self.cgroup.path / "cgroup.kill").write_text("1")

@@ -77,7 +77,7 @@ def test_the_capabilities_of_the_unit_are_enough(scope, serve):
     capabilities = "-all," + ",".join(granted.lower().replace("cap_", "+").split())
     Workload(scope, "deadlock")
     Workload(scope, "three_paths").begin(60)
-    dwell = serve("--cgroup", scope.path, wrapper=(
+    dwell = serve("--cgroup", scope.path, user="nobody", wrapper=(
         "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--no-new-privs",
         *(f"--{kind}={capabilities}" for kind in ("bounding-set", "inh-caps", "ambient-caps"))))
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs the system tests: here if this kernel can load BPF programs, else in a guest.
 
-    run.py [--kernel 6.1|6.12] [PYTEST ARGUMENT...]
+    launch.py [--kernel 6.1|6.12] [PYTEST ARGUMENT...]
 """
 
 import argparse

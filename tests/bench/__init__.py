@@ -1,0 +1,1 @@
+"""dwell's cost beside its peers. docs/performance.md gives the method."""

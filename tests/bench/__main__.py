@@ -1,0 +1,44 @@
+"""Prints dwell's cost beside its peers as a Markdown table. Exits with 1 if a target is missed."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+from . import footprint, switch_cost, throughput
+from .rounds import Plan
+from .table import print_heading, print_row
+
+BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": footprint.run}
+FULL = Plan(rounds=10, round_s=2, busy_s=30)
+QUICK = Plan(rounds=1, round_s=1, busy_s=5)
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return (f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else platform.machine()}), "
+            f"Linux {platform.release()}, load average {os.getloadavg()[0]:.2f} at the start")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one short round: too noisy to quote")
+    parser.add_argument("--only", action="append", choices=BENCHMARKS)
+    options = parser.parse_args()
+    if os.geteuid():
+        parser.error("the benchmarks need root")
+
+    print(f"{describe_machine()}.\n")
+    print_heading()
+    missed = 0
+    for name in options.only or BENCHMARKS:
+        for row in BENCHMARKS[name](QUICK if options.quick else FULL):
+            print_row(row)
+            missed += row.is_met is False
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
