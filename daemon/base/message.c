@@ -71,7 +71,7 @@ static int receive_all(int socket, void *data, size_t size, struct message *mess
 		       struct message_waiter *waiter)
 {
 	struct iovec part = { data, size };
-	union control control;
+	union control control = { .space = { 0 } };
 	struct msghdr header = { .msg_iov = &part,
 				 .msg_iovlen = size > 0,
 				 .msg_control = max_fds ? &control : NULL,

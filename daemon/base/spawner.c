@@ -194,7 +194,9 @@ static int ask(struct spawner *spawner, const struct request *request, struct me
 			?: message_receive(socket, reply, sizeof(struct reply), 2, NULL);
 
 	pthread_mutex_unlock(&spawner->lock);
-	return r < 0 ? r : ((const struct reply *)reply->body.data)->result;
+	if (r < 0 || !reply->body.data)
+		return r ?: -EPROTO;
+	return ((const struct reply *)reply->body.data)->result;
 }
 
 int spawner_fork(struct spawner *spawner, const char *name, helper_main_fn *run,

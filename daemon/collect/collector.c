@@ -190,7 +190,6 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	stats->map_capacity[COLLECTOR_MAP_TABLES] = programs->pool_word_count * sizeof(uint64_t);
 	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring_bytes;
 	stats->kernel_memory_bytes = programs_memory_bytes(programs) + perf_bytes;
-	stats->mapped_kernel_bytes = programs->mapped_bytes;
 }
 
 const char *collector_get_trouble(struct collector *collector)

@@ -76,7 +76,6 @@ struct collector_stats {
 	uint64_t processes, files, stacks;
 	uint64_t map_used[COLLECTOR_MAPS], map_capacity[COLLECTOR_MAPS];
 	uint64_t kernel_memory_bytes; /* BPF maps and perf rings */
-	uint64_t mapped_kernel_bytes; /* the part of them that also counts in the daemon's PSS */
 };
 
 /* Loads and attaches the BPF programs and starts collecting. On failure it logs one line that

@@ -163,7 +163,7 @@ static void start_read(struct host_walk *walk, uint64_t address, uint64_t frame)
 	struct image *image = walk->walker.image;
 	bool is_first = walk->frames.count == walk->shape.kernel_count && !walk->reads_of_frame;
 	struct read_job job = {
-		.job = { read_stack, stack_read },
+		.job = { .run = read_stack, .done = stack_read },
 		.walk = walk,
 		.reader = images->reader,
 		.address = address,

@@ -6,7 +6,7 @@
 /* Where a wait's stack begins; what lies below is the resume hook. */
 static const char *const scheduler[] = { "__schedule", "schedule_tail", NULL };
 /* A CPU sample can land in one of dwell's programs, or in the calls that lead there. */
-static const char *const profiler[] = { "bpf_prog_*_dwell_*", "__*_sched_exit_tp", NULL };
+static const char *const profiler[] = { "bpf_prog_*_dwell_*", NULL };
 static const char *const tracing[] = { "bpf_trace_run*", "__bpf_trace_*", "__traceiter_*", NULL };
 /* The frame above these was interrupted: its address is not a return address. */
 static const char *const interrupt_entries[] = { "asm_*", "el1h_64_*", NULL };
@@ -24,6 +24,15 @@ static bool is_one_of(const struct kallsyms *kallsyms, uint64_t address,
 	return false;
 }
 
+/* A tail call can leave nothing of the resume hook but the tracing code below the scheduler. */
+static bool is_profiler(const struct kallsyms *kallsyms, const uint64_t *addresses, size_t index,
+			size_t count)
+{
+	return is_one_of(kallsyms, addresses[index], profiler) ||
+	       (index + 1 < count && is_one_of(kallsyms, addresses[index], tracing) &&
+		is_one_of(kallsyms, addresses[index + 1], scheduler));
+}
+
 static size_t count_foreign(const struct kallsyms *kallsyms, const uint64_t *addresses,
 			    size_t count, bool is_wait)
 {
@@ -35,7 +44,7 @@ static size_t count_foreign(const struct kallsyms *kallsyms, const uint64_t *add
 				return i;
 		return 0;
 	}
-	while (foreign && !is_one_of(kallsyms, addresses[foreign - 1], profiler))
+	while (foreign && !is_profiler(kallsyms, addresses, foreign - 1, count))
 		foreign--;
 	while (foreign && foreign < count && is_one_of(kallsyms, addresses[foreign], tracing))
 		foreign++;

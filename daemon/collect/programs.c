@@ -97,7 +97,6 @@ static int map_view(struct programs *programs, struct bpf_map *map, size_t offse
 		return -errno;
 	*(void **)out = address;
 	array_push(&programs->views, (struct iovec){ address, size });
-	programs->mapped_bytes += size;
 	return 0;
 }
 

@@ -25,7 +25,6 @@ struct programs {
 	const uint64_t *ring_producer;
 	uint32_t ring_bytes;
 	ARRAY(struct iovec) views;
-	uint64_t mapped_bytes;
 };
 
 /* Loads the programs and attaches all but the CPU sampler. Logs a failure and returns -errno. */

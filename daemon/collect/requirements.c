@@ -21,9 +21,8 @@
 struct probe {
 	const char *name;
 	bool (*run)(struct requirement *result); /* NULL for a capability */
-	bool is_required;
 	cap_value_t capability;
-	bool comes_with_sys_admin;
+	bool is_required, comes_with_sys_admin;
 	const char *without;
 };
 
@@ -173,13 +172,13 @@ static bool probe_cgroups(struct requirement *result)
 static const struct probe probes[] = {
 	{ "kernel version", probe_version, .is_required = true },
 	{ "safe stack reads", probe_safe_reads, .is_required = true },
-	{ "CAP_BPF", NULL, true, CAP_BPF, true, "no program can be loaded" },
-	{ "CAP_PERFMON", NULL, true, CAP_PERFMON, true, "nothing can be sampled" },
-	{ "CAP_SYS_PTRACE", NULL, false, CAP_SYS_PTRACE, false,
+	{ "CAP_BPF", NULL, CAP_BPF, true, true, "no program can be loaded" },
+	{ "CAP_PERFMON", NULL, CAP_PERFMON, true, true, "nothing can be sampled" },
+	{ "CAP_SYS_PTRACE", NULL, CAP_SYS_PTRACE, false, false,
 	  "other users' processes that are older than dwell have no user stacks" },
-	{ "CAP_DAC_READ_SEARCH", NULL, false, CAP_DAC_READ_SEARCH, false,
+	{ "CAP_DAC_READ_SEARCH", NULL, CAP_DAC_READ_SEARCH, false, false,
 	  "files that only their owner can read give neither stacks nor names" },
-	{ "CAP_CHECKPOINT_RESTORE", NULL, false, CAP_CHECKPOINT_RESTORE, true,
+	{ "CAP_CHECKPOINT_RESTORE", NULL, CAP_CHECKPOINT_RESTORE, false, true,
 	  "deleted and replaced files give neither stacks nor names" },
 	{ "BTF", probe_btf, .is_required = true },
 	{ "BPF tracing programs", probe_bpf, .is_required = true },

@@ -98,8 +98,6 @@ static const struct metric metric_table[] = {
 	  "Bytes that a BPF map can hold." },
 	{ "cpu_seconds_total", AT(cpu_ns), &by_part, "CPU time that dwell has used." },
 	{ "memory_bytes", AT(memory_bytes), &by_part, "Memory that dwell uses. The parts add up." },
-	{ "mapped_kernel_bytes", AT(collector.mapped_kernel_bytes), NULL,
-	  "Kernel memory that the daemon has mapped." },
 	{ "history_windows", AT(history.windows), NULL, "Windows kept for waiting requests." },
 	{ "history_bytes", AT(history.size_bytes), NULL, "The size of the windows kept." },
 	{ "history_sheddings_total", AT(history.sheddings), NULL,

@@ -3,6 +3,7 @@
 #define CGROUP_IDLE_NS (60 * NS_PER_S)
 
 struct cgroup {
+	struct buffer path;
 	struct owner owner;
 	uint64_t used_ns;
 	bool is_withdrawn, is_reading;
@@ -13,6 +14,7 @@ struct lookup {
 	struct job job;
 	struct cgroups *cgroups;
 	uint64_t id;
+	const char *path;
 	struct owner owner;
 };
 
@@ -23,10 +25,17 @@ void cgroups_init(struct cgroups *cgroups, struct reader *reader, struct jobs *j
 				     .by_id = MAP_OF(uint64_t, struct cgroup) };
 }
 
+static void remove_cgroup(struct cgroups *cgroups, struct cgroup *cgroup)
+{
+	owner_clear(&cgroup->owner);
+	buffer_clear(&cgroup->path);
+	map_remove(&cgroups->by_id, map_key(&cgroups->by_id, cgroup));
+}
+
 void cgroups_clear(struct cgroups *cgroups)
 {
 	map_foreach(struct cgroup, cgroup, &cgroups->by_id)
-		owner_clear(&cgroup->owner);
+		remove_cgroup(cgroups, cgroup);
 	map_clear(&cgroups->by_id);
 }
 
@@ -34,7 +43,7 @@ static int look_up(struct job *base)
 {
 	struct lookup *lookup = (struct lookup *)base;
 
-	return reader_name_owner(lookup->cgroups->reader, &lookup->owner);
+	return reader_name_owner(lookup->cgroups->reader, lookup->path, &lookup->owner);
 }
 
 static void looked_up(struct job *base, int result)
@@ -44,12 +53,12 @@ static void looked_up(struct job *base, int result)
 
 	lookup->cgroups->first_lookups -= !backoff_has_failed(&cgroup->retry);
 	cgroup->is_reading = false;
-	if (result < 0 || !lookup->owner.container_name) {
+	if (!lookup->owner.container_name)
 		backoff_fail(&cgroup->retry);
-		owner_clear(&lookup->owner);
+	if (result < 0)
 		return;
-	}
 	lookup->owner.unit = take_ptr(cgroup->owner.unit);
+	lookup->owner.container_id = take_ptr(cgroup->owner.container_id);
 	owner_clear(&cgroup->owner);
 	cgroup->owner = lookup->owner;
 }
@@ -65,11 +74,10 @@ const struct owner *cgroups_use(struct cgroups *cgroups, uint64_t id, uint64_t n
 	cgroup->is_withdrawn = false;
 	if (cgroup->owner.container_id && !cgroup->owner.container_name && !cgroup->is_reading &&
 	    !backoff_is_waiting(&cgroup->retry)) {
-		struct lookup lookup = { .job = { look_up, looked_up },
+		struct lookup lookup = { .job = { .run = look_up, .done = looked_up },
 					 .cgroups = cgroups,
 					 .id = id,
-					 .owner.container_id =
-						 xstrdup(cgroup->owner.container_id) };
+					 .path = cgroup->path.data };
 
 		cgroup->is_reading = true;
 		cgroups->first_lookups += !backoff_has_failed(&cgroup->retry);
@@ -82,12 +90,11 @@ void cgroups_add(struct cgroups *cgroups, const struct cgroup_record *record)
 {
 	bool is_new;
 	struct cgroup *cgroup = map_put(&cgroups->by_id, &record->id, &is_new);
-	auto_buffer path = { 0 };
 
 	for (size_t i = 0; is_new && i < record->depth; i++)
-		buffer_printf(&path, "/%.*s", CGROUP_NAME_BYTES, record->names[i]);
-	if (path.size)
-		owner_from_cgroup(path.data, &cgroup->owner);
+		buffer_printf(&cgroup->path, "/%.*s", CGROUP_NAME_BYTES, record->names[i]);
+	if (is_new && cgroup->path.size)
+		owner_from_cgroup(cgroup->path.data, &cgroup->owner);
 	cgroups_use(cgroups, record->id, record->header.time_ns);
 }
 
@@ -99,8 +106,7 @@ void cgroups_forget(struct cgroups *cgroups, const struct announced *announced, 
 		if (cgroup->is_reading || now_ns < cgroup->used_ns + CGROUP_IDLE_NS)
 			continue;
 		if (cgroup->is_withdrawn) {
-			owner_clear(&cgroup->owner);
-			map_remove(&cgroups->by_id, &id);
+			remove_cgroup(cgroups, cgroup);
 		} else {
 			announced_withdraw(announced, cgroup_announcement(id));
 			cgroup->is_withdrawn = true;

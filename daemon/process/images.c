@@ -257,7 +257,7 @@ static void scanned(struct job *base, int result)
 static void start_scan(struct images *images, struct image *image, pid_t tid)
 {
 	struct scan_job job = {
-		.job = { scan, scanned }, .images = images, .image = image, .tid = tid
+		.job = { .run = scan, .done = scanned }, .images = images, .image = image, .tid = tid
 	};
 
 	if (image->is_scanning || image->ended_ns || !image_may_read(image))

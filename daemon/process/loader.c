@@ -86,7 +86,7 @@ static void start_opening(struct loader *loader, const struct walker *walker,
 {
 	struct origin *origin = mapping->origin;
 	struct open_job job = {
-		.job = { open_origin, origin_opened },
+		.job = { .run = open_origin, .done = origin_opened },
 		.loader = loader,
 		.walker = *walker,
 		.origin = origin,

@@ -165,7 +165,7 @@ static bool can_name(const struct module *module)
 
 static void start_round(struct namer *namer, struct module *module)
 {
-	struct name_job job = { .job = { ask, answered }, .namer = namer };
+	struct name_job job = { .job = { .run = ask, .done = answered }, .namer = namer };
 
 	if (!can_name(module)) {
 		set_owed_rounds(namer, module, 0);

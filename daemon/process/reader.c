@@ -60,8 +60,8 @@ static int call(struct reader *reader, const struct reader_request *request, con
 	int r = take_helper(reader, &helper)
 			?: helper_call(helper, body.data, body.size, NULL, 0, &limits, reply);
 
-	if (r < 0)
-		return r;
+	if (r < 0 || reply->body.size < sizeof(r))
+		return r ?: -EPROTO;
 	pthread_mutex_lock(&reader->lock);
 	array_push(&reader->idle, take_ptr(helper));
 	pthread_mutex_unlock(&reader->lock);
@@ -143,12 +143,12 @@ int reader_open(struct reader *reader, const struct open_request *request, const
 	return 0;
 }
 
-int reader_name_owner(struct reader *reader, struct owner *owner)
+int reader_name_owner(struct reader *reader, const char *cgroup_path, struct owner *owner)
 {
 	struct reader_request request = { .operation = READER_NAME_OWNER };
 	char **names[] = { &owner->container_name, &owner->k8s_pod, &owner->k8s_namespace };
 	auto_message reply = { 0 };
-	int r = call(reader, &request, owner->container_id, &reply);
+	int r = call(reader, &request, cgroup_path, &reply);
 	const char *cursor = reply.body.data;
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(names); i++) {

@@ -58,8 +58,8 @@ int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
 /* Returns -ESTALE if it finds another file than the one that was mapped. */
 int reader_open(struct reader *reader, const struct open_request *request, const char *path,
 		struct opened_file *file);
-/* owner_read_names(), with a deadline. */
-int reader_name_owner(struct reader *reader, struct owner *owner);
+/* Sets the names that owner_read_names() finds for a cgroup. */
+int reader_name_owner(struct reader *reader, const char *cgroup_path, struct owner *owner);
 
 /* Asks no file server, so it never blocks. Returns the file's mode, or -errno. */
 int file_stamp_read(int fd, struct file_stamp *stamp);

@@ -178,10 +178,11 @@ static int open_file(int process, const struct open_request *target, const char 
 	return 0;
 }
 
-static int name_owner(const char *container_id, struct message *reply)
+static int name_owner(const char *cgroup_path, struct message *reply)
 {
-	struct owner owner = { .container_id = xstrdup(container_id) };
+	struct owner owner;
 
+	owner_from_cgroup(cgroup_path, &owner);
 	owner_read_names("/", &owner);
 	append_string(reply, owner.container_name ?: "");
 	append_string(reply, owner.k8s_pod ?: "");

@@ -10,7 +10,7 @@ enum reader_operation {
 	READER_NAME_OWNER
 };
 
-/* Followed by a string: a path, a container's ID, or "". */
+/* Followed by a string: the path of a file or a cgroup, or "". */
 struct reader_request {
 	uint64_t operation;
 	uint64_t size_bytes;
