@@ -129,6 +129,12 @@ void *map_next(const struct map *map, const void *value)
 	return NULL;
 }
 
+void map_shrink(struct map *map)
+{
+	if (map->capacity > 8 * (map->count + 1))
+		rebuild(map);
+}
+
 size_t map_size_bytes(const struct map *map)
 {
 	return map->capacity * (slot_size(map) + 1);

@@ -31,6 +31,8 @@ void map_remove(struct map *map, const void *key);
 /* Returns the key that belongs to a value in @map. */
 const void *map_key(const struct map *map, const void *value);
 void *map_next(const struct map *map, const void *value);
+/* Gives memory back if most entries have been removed. Moves the values, as map_put() does. */
+void map_shrink(struct map *map);
 size_t map_size_bytes(const struct map *map);
 /* Frees the entries and leaves an empty map that can be used again. */
 void map_clear(struct map *map);

@@ -59,4 +59,5 @@ void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns)
 	map_foreach(struct sleeper, sleeper, &sleepers->by_tid)
 		if (sleeper->swept_ns < began_ns)
 			remove_sleeper(sleepers, sleeper);
+	map_shrink(&sleepers->by_tid);
 }

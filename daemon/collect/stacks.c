@@ -103,4 +103,6 @@ void stacks_forget(struct stacks *stacks, uint64_t now_ns)
 			stack->is_withdrawn = true;
 		}
 	}
+	map_shrink(&stacks->by_hash);
+	namer_shrink(stacks->namer);
 }

@@ -126,7 +126,9 @@ void file_drop(struct file *file)
 static void submit(struct files *files, struct file *file, int (*run)(struct job *),
 		   void (*done)(struct job *, int))
 {
-	struct file_job job = { .job = { .run = run, .done = done }, .files = files, .file = file_hold(file) };
+	struct file_job job = { .job = { .run = run, .done = done },
+				.files = files,
+				.file = file_hold(file) };
 
 	jobs_submit(files->jobs, xmemdup(&job, sizeof(job)));
 }

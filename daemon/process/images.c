@@ -256,9 +256,10 @@ static void scanned(struct job *base, int result)
 
 static void start_scan(struct images *images, struct image *image, pid_t tid)
 {
-	struct scan_job job = {
-		.job = { .run = scan, .done = scanned }, .images = images, .image = image, .tid = tid
-	};
+	struct scan_job job = { .job = { .run = scan, .done = scanned },
+				.images = images,
+				.image = image,
+				.tid = tid };
 
 	if (image->is_scanning || image->ended_ns || !image_may_read(image))
 		return;
@@ -320,4 +321,5 @@ void images_forget(struct images *images, uint64_t before_ns)
 		    MAX(image->ended_ns, image->seen_ns) < before_ns)
 			remove_image(images, image);
 	}
+	map_shrink(&images->by_key);
 }

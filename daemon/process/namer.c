@@ -97,6 +97,12 @@ size_t namer_size_bytes(const struct namer *namer)
 	return map_size_bytes(&namer->frames) + namer->lines_bytes + namer->atoms->size_bytes;
 }
 
+void namer_shrink(struct namer *namer)
+{
+	map_shrink(&namer->frames);
+	map_shrink(&namer->atoms->by_hash);
+}
+
 static int compare_offsets(const void *a, const void *b)
 {
 	return compare_numbers(*(const uint64_t *)a, *(const uint64_t *)b);

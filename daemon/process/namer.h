@@ -29,6 +29,8 @@ void namer_drop(struct namer *namer, uint64_t frame);
 /* Returns NULL for a frame in no module. Until a frame is named, its place has no lines. */
 const struct frame_name *namer_find(const struct namer *namer, uint64_t frame);
 size_t namer_size_bytes(const struct namer *namer);
+/* Gives back the room of the frames that have been dropped. */
+void namer_shrink(struct namer *namer);
 
 /* Asks for the names of all frames held by now. They are in once the namer is no longer busy. */
 void namer_flush(struct namer *namer);

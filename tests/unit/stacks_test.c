@@ -1,0 +1,127 @@
+#include "collect/stacks.h"
+
+#include "collect/window.h"
+#include "unit.h"
+
+static volatile __u64 slots[64];
+static const struct announced announced = { slots, 63 };
+static struct atoms atoms;
+static struct modules modules;
+static struct files files = { .modules = &modules };
+static struct namer namer;
+static struct stacks stacks;
+
+static int set_up(void **state)
+{
+	(void)state;
+	modules_init(&modules, NULL);
+	namer_init(&namer, &files, &atoms);
+	stacks_init(&stacks, &namer, &announced, 1 << 20);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	stacks_clear(&stacks);
+	assert_int_equal(namer.frames.count, 0);
+	namer_clear(&namer);
+	return 0;
+}
+
+/* Adds a stack of one frame, as the kernel announces it. */
+static uint64_t announce(__u64 frame)
+{
+	const struct stack_shape shape = { .user_count = 1 };
+	uint64_t hash = stack_hash(&shape, &frame);
+
+	slots[hash & announced.mask] = hash;
+	stacks_add(&stacks, &shape, &frame);
+	return hash;
+}
+
+static void stacks_that_differ_in_any_way_differ_in_their_hash(void **state)
+{
+	struct map seen = MAP_OF(uint64_t, char);
+	size_t count = 0;
+
+	(void)state;
+	for (uint32_t end = 0; end < WALK_END_COUNT; end++)
+		for (uint16_t kernel = 0; kernel <= 3; kernel++)
+			for (__u64 bits = 0; bits < 4096; bits++, count++) {
+				const __u64 frames[] = { bits & 15,
+							 (bits >> 4 & 15) << FRAME_OFFSET_BITS,
+							 bits >> 8 };
+				uint64_t hash = stack_hash(
+					&(struct stack_shape){ kernel, 3 - kernel, end }, frames);
+
+				map_put(&seen, &hash, NULL);
+			}
+	assert_int_equal(seen.count, count);
+	map_clear(&seen);
+}
+
+static void an_idle_stack_is_withdrawn_one_drain_before_it_is_freed(void **state)
+{
+	uint64_t idle = announce(1), counted_late = announce(2);
+
+	(void)state;
+	stacks_forget(&stacks, NS_PER_S);
+	stacks_forget(&stacks, 100 * NS_PER_S);
+	assert_int_equal(slots[idle & announced.mask], 0);
+	assert_non_null(stacks_find(&stacks, counted_late));
+	stacks_forget(&stacks, 101 * NS_PER_S);
+	assert_null(stacks_find(&stacks, idle));
+	assert_non_null(stacks_find(&stacks, counted_late));
+}
+
+static void a_stack_that_finds_no_room_is_announced_again_later(void **state)
+{
+	uint64_t hash;
+	__u64 frame = 0;
+
+	(void)state;
+	do
+		hash = announce(++frame);
+	while (stacks_find(&stacks, hash));
+	assert_int_equal(slots[hash & announced.mask], 0);
+	for (uint64_t drain = 1; drain <= 3; drain++)
+		stacks_forget(&stacks, drain);
+	assert_non_null(stacks_find(&stacks, announce(frame)));
+}
+
+static void a_full_window_keeps_the_total_as_lost_weight(void **state)
+{
+	struct known_stack *stack = stacks_find(&stacks, announce(1));
+	struct window *window = window_new(0, 0, 64 << 10);
+	uint64_t total_ns = 0, lost_ns = 0;
+
+	(void)state;
+	for (uint32_t tid = 1; tid <= 10000; tid++)
+		window_add(window, &(struct sample_key){ .tid = tid }, stack, NULL,
+			   &(struct weights){ .ns = { 3 } });
+	map_foreach(struct window_entry, entry, &window->entries) {
+		total_ns += entry->weights.ns[0];
+		lost_ns += entry->stack ? 0 : entry->weights.ns[0];
+	}
+	assert_int_equal(total_ns, 30000);
+	assert_in_range(lost_ns, 1, total_ns - 1);
+	window_free(window);
+	assert_int_equal(stack->holds, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(stacks_that_differ_in_any_way_differ_in_their_hash,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(
+			an_idle_stack_is_withdrawn_one_drain_before_it_is_freed, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_stack_that_finds_no_room_is_announced_again_later,
+						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_full_window_keeps_the_total_as_lost_weight,
+						set_up, tear_down),
+	};
+
+	return cmocka_run_group_tests_name("stacks", tests, NULL, NULL);
+}

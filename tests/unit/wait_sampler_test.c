@@ -1,0 +1,151 @@
+#include "wait_sampler.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "unit.h"
+
+enum {
+	BUDGET_PPM = 5000,
+	STACK_COST_NS = 5000
+};
+
+static void a_threads_total_errs_by_one_stretch_at_most(void **state)
+{
+	(void)state;
+	srandom(1);
+	for (int round = 0; round < 200; round++) {
+		struct wait_sampler sampler = { .random = random_below(UINT64_MAX) };
+		uint64_t waited_ns = 0, weighed_ns = 0, threshold_ns = 1;
+
+		for (int i = 0; i < 2000; i++) {
+			if (i % 100 == 0)
+				threshold_ns = 2 + random_below(WAIT_MAX_THRESHOLD_NS - 1);
+
+			uint64_t wait_ns = 1 + random_below(threshold_ns - 1) / (1 + i % 50);
+
+			waited_ns += wait_ns;
+			weighed_ns += wait_sampler_weigh(&sampler, wait_ns, threshold_ns);
+			assert_true(llabs((int64_t)(weighed_ns - waited_ns)) <= sampler.stretch_ns);
+		}
+	}
+}
+
+/* The pattern is exactly as long as the threshold, which sampling at fixed points would alias. */
+static void kinds_of_wait_keep_their_shares(void **state)
+{
+	struct wait_sampler sampler = { .random = 2 };
+	double often_ns = 0, rarely_ns = 0;
+
+	(void)state;
+	for (int round = 0; round < 20000; round++) {
+		for (int i = 0; i < 300; i++)
+			often_ns += (double)wait_sampler_weigh(&sampler, 20000, 8000000);
+		rarely_ns += (double)wait_sampler_weigh(&sampler, 2000000, 8000000);
+	}
+	assert_true(fabs(rarely_ns / (often_ns + rarely_ns) - 0.25) < 0.01);
+}
+
+static void threads_that_wait_only_once_add_up(void **state)
+{
+	double total_ns = 0;
+
+	(void)state;
+	srandom(3);
+	for (int i = 0; i < 100000; i++) {
+		struct wait_sampler sampler = { .random = (uint64_t)random() << 32 };
+
+		total_ns += (double)wait_sampler_weigh(&sampler, 100000, 1000000);
+	}
+	assert_true(fabs(total_ns / 1e10 - 1) < 0.03);
+}
+
+/* Plays a CPU that ends a wait of @wait_ns every @gap_ns. Returns the share spent on stacks. */
+static double simulate(struct wait_budget *budget, uint64_t *now_ns, uint64_t gap_ns,
+		       uint64_t wait_ns)
+{
+	const uint64_t span_ns = 4 * NS_PER_S;
+	struct wait_sampler sampler = { .random = 4 };
+	uint64_t spent_ns = 0;
+
+	for (uint64_t end_ns = *now_ns + span_ns; *now_ns < end_ns; *now_ns += gap_ns) {
+		if (wait_ns >= budget->threshold_ns ||
+		    wait_sampler_weigh(&sampler, wait_ns, budget->threshold_ns)) {
+			budget->spent_ns += STACK_COST_NS;
+			spent_ns += STACK_COST_NS;
+		}
+		wait_budget_adjust(budget, BUDGET_PPM, *now_ns);
+	}
+	return (double)spent_ns / (double)span_ns;
+}
+
+static void the_threshold_holds_the_budget_and_returns_to_zero(void **state)
+{
+	static const uint64_t waits_ns[] = { 2 * NS_PER_US, 300 * NS_PER_US, 4 * NS_PER_MS };
+	struct wait_budget budget = { 0 };
+	uint64_t now_ns = NS_PER_S;
+
+	(void)state;
+	for (size_t i = 0; i < 3; i++) {
+		simulate(&budget, &now_ns, 10 * NS_PER_US, waits_ns[i]);
+		assert_true(fabs(simulate(&budget, &now_ns, 10 * NS_PER_US, waits_ns[i]) * 1e6 /
+					 BUDGET_PPM -
+				 1) < 0.15);
+		assert_true(budget.peak_threshold_ns >= budget.threshold_ns);
+		simulate(&budget, &now_ns, 10 * NS_PER_MS, waits_ns[i]);
+		assert_int_equal(budget.threshold_ns, 0);
+	}
+}
+
+static int count_stalls(struct wait_sampler *sampler, const struct wait_budget *budget,
+			uint64_t *now_ns, int waits, uint64_t wait_ns)
+{
+	int stalls = 0;
+
+	while (waits--) {
+		*now_ns += wait_ns;
+		stalls += wait_sampler_is_stall(sampler, budget, BUDGET_PPM, wait_ns, *now_ns);
+	}
+	return stalls;
+}
+
+static void steady_polling_is_no_stall_but_a_far_longer_wait_is(void **state)
+{
+	struct wait_sampler sampler = { 0 };
+	struct wait_budget budget = { 0 };
+	uint64_t now_ns = NS_PER_S;
+
+	(void)state;
+	count_stalls(&sampler, &budget, &now_ns, 100, 20 * NS_PER_MS);
+	assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 1000, 20 * NS_PER_MS), 0);
+	assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 1, 300 * NS_PER_MS), 1);
+}
+
+static void every_stall_among_short_waits_is_rescued_while_there_is_allowance(void **state)
+{
+	struct wait_sampler sampler = { 0 };
+	struct wait_budget budget = { 0 };
+	uint64_t now_ns = NS_PER_S;
+
+	(void)state;
+	for (int i = 0; i < 200; i++) {
+		assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 100, 20 * NS_PER_US), 0);
+		assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 1, 50 * NS_PER_MS), 1);
+	}
+	budget.rescue_debt_ns = NS_PER_S;
+	assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 1, 500 * NS_PER_MS), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_threads_total_errs_by_one_stretch_at_most),
+		cmocka_unit_test(kinds_of_wait_keep_their_shares),
+		cmocka_unit_test(threads_that_wait_only_once_add_up),
+		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
+		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
+		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),
+	};
+
+	return cmocka_run_group_tests_name("wait_sampler", tests, NULL, NULL);
+}
