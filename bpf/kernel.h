@@ -59,6 +59,10 @@ struct mm_struct {
 	unsigned long exec_vm;
 };
 
+struct vm_unmapped_area_info {
+	unsigned long length;
+};
+
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;

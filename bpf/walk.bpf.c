@@ -1,23 +1,10 @@
 /* The walk up the current thread's user stack. */
 #include "capture.h"
+#include "code.h"
 
 enum {
 	RULE_CACHE_ENTRIES = 1024
 };
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, __u64);
-} dwell_pool SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, struct image_key);
-	__type(value, struct image_code);
-} dwell_images SEC(".maps");
 
 /* Most frames of a stack have been seen a moment ago, and skip both searches. */
 struct cached_rule {
@@ -32,13 +19,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct cached_rule);
 } dwell_rules SEC(".maps");
-
-static __always_inline __u64 pool_word(__u32 index)
-{
-	__u64 *word = bpf_map_lookup_elem(&dwell_pool, &index);
-
-	return word ? *word : 0;
-}
 
 static __always_inline __u64 unwind_table_word(struct unwinder *unwinder, __u32 index)
 {
@@ -71,35 +51,6 @@ static __always_inline int unwind_stack_word(struct unwinder *unwinder, __u64 ad
 #define UNWIND_FUNCTION __noinline
 #include "unwind_step.h"
 
-static __always_inline bool mapping_holds(const struct pool_mapping *mapping, __u64 pc)
-{
-	return (pc - mapping->start) >> UNWIND_PAGE_SHIFT < mapping->page_count;
-}
-
-/* Sets unwinder->mapping to the last one that starts at or below @pc, or else to the first. */
-__noinline int walk_find_mapping(struct unwinder *unwinder, __u64 pc)
-{
-	if (!unwinder)
-		return 0;
-
-	__u32 at = unwinder->code.at, count = unwinder->code.count;
-
-	for (int round = 0; round < MAX_MAPPINGS_LOG2 && count > 1; round++) {
-		__u32 stride = count / 2 * POOL_MAPPING_WORDS;
-		__u32 is_past = (__s64)(pc - pool_word(at + stride)) >> 63;
-
-		/* Keeps the compiler from making a branch of it. */
-		__asm__("" : "+r"(is_past));
-		at += stride & ~is_past;
-		count -= count / 2;
-	}
-
-	__u64 words[] = { pool_word(at), pool_word(at + 1), pool_word(at + 2) };
-
-	__builtin_memcpy(&unwinder->mapping, words, sizeof(words));
-	return 0;
-}
-
 /* Sets the frame and the rule for the walk's address. Returns WALK_GOES_ON, or how the walk ends.
  */
 __noinline int walk_identify(struct unwinder *unwinder)
@@ -122,7 +73,7 @@ __noinline int walk_identify(struct unwinder *unwinder)
 	}
 
 	if (!mapping_holds(mapping, pc))
-		walk_find_mapping(unwinder, pc);
+		code_find_mapping(&unwinder->code, pc, &unwinder->mapping);
 	/* The mapping may be newer than the list, unless the address was only a guess. */
 	if (!mapping_holds(mapping, pc))
 		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
@@ -191,10 +142,13 @@ __noinline int walk_user_stack(__u32 source)
 	const struct image_code *code =
 		bpf_map_lookup_elem(&dwell_images, &capture->snapshot.key.image);
 
-	shape->end = code ? WALK_TOO_DEEP : WALK_NOT_LOADED;
+	shape->end = WALK_NOT_LOADED;
 	if (!code)
 		return 0;
 	unwinder->code = *code;
+	if (!unwinder->code.serial)
+		return 0;
+	shape->end = WALK_TOO_DEEP;
 	unwinder->mapping.page_count = 0;
 	unwinder->source = source;
 	unwinder->block_address = -1ULL;

@@ -35,7 +35,9 @@ enum {
 
 /* The value for an image_key: the image's executable mappings, sorted. */
 struct image_code {
-	__u64 serial; /* no other list has had it, so it can tag cache entries */
+	/* No other list has had it, so it can tag cache entries. A program sets it to 0 when it
+	 * finds the list out of date. */
+	__u64 serial;
 	__u32 at, count;
 };
 

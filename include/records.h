@@ -62,6 +62,7 @@ enum record_type {
 	RECORD_FORK,
 	RECORD_ENTER_SCOPE,
 	RECORD_EXIT,
+	RECORD_VACANT,
 	RECORD_SWEEP_WANTED,
 	RECORD_SWEPT,
 	/* The thread of the preceding RECORD_SWEPT resumed first and has credited itself. */
@@ -121,6 +122,13 @@ struct process_record {
 	struct record header;
 	struct image_key image;
 	struct image_key parent; /* of a fork */
+};
+
+/* A range that is not mapped, although the image's list of mappings says so. */
+struct vacant_record {
+	struct record header;
+	struct image_key image;
+	__u64 start, end;
 };
 
 /* One for each thread in scope. It ends before @context unless the wait is new to the sweep, and

@@ -76,6 +76,9 @@ static void replay_record(void *context, const struct record *record)
 	case RECORD_EXIT:
 		images_exit(&pipeline->images, process);
 		break;
+	case RECORD_VACANT:
+		images_unmap(&pipeline->images, (const void *)record);
+		break;
 	case RECORD_EXEC:
 		images_exec(&pipeline->images, map->pid, record->time_ns);
 		break;

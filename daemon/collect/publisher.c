@@ -1,7 +1,8 @@
 #include "collect/publisher.h"
 
-/* A process that has put one file in another's place, as a host of plug-ins does, may do so again,
- * and the kernel would learn of it too late. The host knows what was mapped at any moment. */
+/* A process that has mapped one file in another's place, at an address of its own choice, may do so
+ * again, and the kernel would learn of it too late. The host knows what was mapped at any moment.
+ */
 #define REPLACED_SETTLES_NS (5 * NS_PER_S)
 
 static struct pool_mapping describe(const struct mapping *mapping, uint64_t now_ns)
@@ -36,6 +37,7 @@ static void replace(struct publisher *publisher, struct image *image, struct ima
 		pool_retire(publisher->pool, old->at, old->count * POOL_MAPPING_WORDS);
 	publisher->published_count += (code.at != 0) - (old->at != 0);
 	*old = code;
+	image->is_void_in_kernel = false;
 }
 
 /* An image that finds no room has no list, so all its walks go to the host. */
@@ -51,7 +53,7 @@ static void publish(struct publisher *publisher, struct image *image, uint64_t n
 	struct image_code code = { .serial = ++publisher->last_serial, .count = list.count };
 	uint32_t words = code.count * POOL_MAPPING_WORDS;
 
-	if (!words || !old->at || old->count != code.count ||
+	if (!words || !old->at || old->count != code.count || image->is_void_in_kernel ||
 	    memcmp(publisher->pool->words + old->at, list.items, words * sizeof(uint64_t)) != 0) {
 		code.at = words ? pool_store(publisher->pool, POOL_HIGH, list.items, words) : 0;
 		replace(publisher, image, code);

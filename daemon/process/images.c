@@ -186,6 +186,17 @@ void images_map(struct images *images, uint32_t pid, const struct map_report *re
 	images_note_change(images, image);
 }
 
+void images_unmap(struct images *images, const struct vacant_record *record)
+{
+	struct image *image = images_find(images, &record->image);
+
+	if (!image || image->ended_ns)
+		return;
+	space_unmap(&image->space, record->start, record->end);
+	image->is_void_in_kernel = true;
+	images_note_change(images, image);
+}
+
 bool image_may_read(struct image *image)
 {
 	if (backoff_is_waiting(&image->retry))

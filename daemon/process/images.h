@@ -35,7 +35,7 @@ struct image {
 	atomic_bool is_stuck;
 
 	/* The publisher's. */
-	bool is_wanted_in_kernel, is_changed;
+	bool is_wanted_in_kernel, is_changed, is_void_in_kernel;
 	struct image_code published;
 };
 
@@ -64,6 +64,7 @@ void image_end_walk(struct image *image);
 
 void images_fork(struct images *images, const struct process_record *record);
 void images_exit(struct images *images, const struct process_record *record);
+void images_unmap(struct images *images, const struct vacant_record *record);
 /* These two ignore a PID that is not in scope. */
 void images_exec(struct images *images, uint32_t pid, uint64_t time_ns);
 void images_map(struct images *images, uint32_t pid, const struct map_report *report,

@@ -127,6 +127,20 @@ static size_t split_at(struct space *space, uint64_t address)
 	return index + 1;
 }
 
+/* Returns whether a file was mapped there. */
+static bool clear_range(struct space *space, uint64_t start, uint64_t end)
+{
+	size_t first = split_at(space, start), beyond = split_at(space, end);
+	bool had_file = false;
+
+	for (size_t i = first; i < beyond; i++) {
+		had_file |= space->mappings.items[i].origin != NULL;
+		origin_drop(space->mappings.items[i].origin);
+	}
+	array_remove(&space->mappings, first, beyond - first);
+	return had_file;
+}
+
 static void overlay(struct space *space, struct mapping mapping)
 {
 	/* A JIT compiler makes its memory executable a page at a time. */
@@ -138,15 +152,28 @@ static void overlay(struct space *space, struct mapping mapping)
 	if (!mapping.origin && above && !above->origin)
 		mapping.end = above->end;
 
-	size_t first = split_at(space, mapping.start), end = split_at(space, mapping.end);
-
-	for (size_t i = first; i < end; i++) {
-		mapping.has_replaced_file |= space->mappings.items[i].origin != NULL;
-		origin_drop(space->mappings.items[i].origin);
-	}
-	array_remove(&space->mappings, first, end - first);
+	mapping.has_replaced_file |= clear_range(space, mapping.start, mapping.end);
 	if (space->mappings.count < 1 << MAX_MAPPINGS_LOG2)
-		insert_at(space, first, mapping);
+		insert_at(space, search(space, mapping.start), mapping);
+}
+
+static struct space *unshare_space(struct space *space)
+{
+	if (space->holds == 1)
+		return space;
+
+	struct space *copy = space_new();
+
+	array_foreach(mapping, &space->mappings)
+		insert_at(copy, copy->mappings.count, *mapping);
+	space_drop(space);
+	return copy;
+}
+
+void space_unmap(struct space **space, uint64_t start, uint64_t end)
+{
+	*space = unshare_space(*space);
+	clear_range(*space, start, end);
 }
 
 bool space_map(struct space **space, const struct map_report *report, uint64_t time_ns)
@@ -156,14 +183,7 @@ bool space_map(struct space **space, const struct map_report *report, uint64_t t
 
 	if (!mapping.origin && old && !old->origin && old->end >= mapping.end)
 		return false;
-	if ((*space)->holds > 1) {
-		struct space *copy = space_new();
-
-		array_foreach(each, &(*space)->mappings)
-			insert_at(copy, copy->mappings.count, *each);
-		space_drop(*space);
-		*space = copy;
-	}
+	*space = unshare_space(*space);
 	overlay(*space, mapping);
 	origin_drop(mapping.origin);
 	return true;

@@ -38,6 +38,7 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 /* Maps over whatever was there, in a copy if *@space is shared. Returns whether that is a change.
  */
 bool space_map(struct space **space, const struct map_report *report, uint64_t time_ns);
+void space_unmap(struct space **space, uint64_t start, uint64_t end);
 
 /* Returns the space that @scan found, with what @known has learnt since the scan began laid over
  * it. If @is_trusted, mappings that are the same in both keep their files. */

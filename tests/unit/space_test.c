@@ -69,6 +69,11 @@ static void a_page_shows_its_latest_mapping_and_a_shared_space_stays_as_it_was(v
 			for (uint64_t page = 0; page < count; page++)
 				model[first + page] = (struct page){ inode, (i + page) * PAGE };
 			space_map(&space, &report, i);
+			if (i % 5 == 0) {
+				first = random_below(PAGES - 2);
+				model[first] = model[first + 1] = (struct page){ 0 };
+				space_unmap(&space, first * PAGE, (first + 2) * PAGE);
+			}
 			assert_matches(space, model);
 			if (shared)
 				assert_matches(shared, before);
