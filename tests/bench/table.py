@@ -15,7 +15,8 @@ class Row:
 
 def spread(values: Sequence[float], unit: str, digits: int = 0) -> str:
     """The median, then the least and the greatest."""
-    median, low, high = (f"{pick(values):,.{digits}f}" for pick in (statistics.median, min, max))
+    figures = statistics.median(values), min(values), max(values)
+    median, low, high = (f"{figure:,.{digits}f}" for figure in figures)
     return f"{median}{unit} ({low} to {high})"
 
 

@@ -56,9 +56,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--writable", type=Path, action="append", default=[], metavar="DIR",
                         help="show one more directory, for results")
     parser.add_argument("--console", action="store_true", help="print the kernel's log at the end")
-    parser.add_argument("--steady-clock", action="store_true",
-                        help="count the guest's time in instructions, so that it is not disturbed "
-                        "by load on the host")
 
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
@@ -123,8 +120,6 @@ def qemu_command(arguments: argparse.Namespace, kernel: Path, shares: list[Share
         "-initrd", str(write_initramfs(machine, kernel, shares, scratch)),
         "-append", f"{KERNEL_ARGUMENTS} {machine.kernel_arguments}",
     ]
-    if arguments.steady_clock:
-        command += ["-icount", "shift=2,sleep=off"]
     for index, share in enumerate(shares):
         path = str(share.host).replace(",", ",,")
         command += ["-virtfs", f"local,path={path},mount_tag=share{index},security_model=none,"

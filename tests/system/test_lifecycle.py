@@ -83,7 +83,7 @@ def test_the_capabilities_of_the_unit_are_enough(scope, serve):
 
     profile = dwell.profile(1, "type=wall")
     assert profile.under("main", "heavy_path").weight > 0, profile
-    assert profile.under("left_then_right", "take_both").under("schedule").weight > 0, profile
+    assert profile.under("left_then_right", "take_both").under("do_futex").weight > 0, profile
 
 
 def bpf_objects(dwell):

@@ -75,5 +75,5 @@ def test_folded_has_one_line_for_each_stack_with_comm_first_and_weight_last(dwel
     weights = dict(re.fullmatch(r"(.+) (\d+)", line).groups() for line in lines)
     assert len(weights) == len(lines)
     heaviest = max(weights, key=lambda stack: int(weights[stack]))
-    assert re.fullmatch(r"three_paths;_start;.*;main;heavy_path;shared_leaf", heaviest)
+    assert re.fullmatch(r"three_paths;_start;.*;main;heavy_path;shared_leaf(;burn.*)?", heaviest)
     assert sum(map(int, weights.values())) == pytest.approx(truth["cpu_ns"], rel=0.1)

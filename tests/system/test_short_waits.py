@@ -1,5 +1,7 @@
 """With too many waits to take every stack, long ones stay exact and short ones unbiased."""
 
+import os
+
 import pytest
 
 from harness import SECOND
@@ -8,7 +10,9 @@ from harness.workload import Workload
 
 def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switches(dwell, scope):
     storm = Workload(scope, "ping_pong")
-    waiter = Workload(scope, "three_waits")
+    # The storm takes the last CPU, and the waiter would slow it down there.
+    first_cpu = min(os.sched_getaffinity(0))
+    waiter = Workload(scope, "three_waits", wrapper=("taskset", "--cpu-list", first_cpu))
 
     def run_both():
         storm.begin(8)
