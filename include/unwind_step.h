@@ -80,8 +80,10 @@ UNWIND_INLINE int unwind_restore(struct unwinder *unwinder, enum unwind_saved sa
 		return unwind_get_register(&unwinder->walk, source, value) ? WALK_UNSUPPORTED
 									   : WALK_GOES_ON;
 	}
-	if (place == UNWIND_AT_FP ? unwind_get_register(&unwinder->walk, UNWIND_FP, &base)
-				  : place != UNWIND_AT_CFA)
+	if (place == UNWIND_AT_FP || place == UNWIND_AT_SP
+		    ? unwind_get_register(&unwinder->walk,
+					  place == UNWIND_AT_FP ? UNWIND_FP : UNWIND_SP, &base)
+		    : place != UNWIND_AT_CFA)
 		return WALK_UNSUPPORTED;
 	return unwind_stack_word(unwinder, base + offset, value) ? WALK_UNREADABLE : WALK_GOES_ON;
 }

@@ -62,6 +62,7 @@ enum unwind_place {
 	UNWIND_UNCHANGED,   /* for the return address: in arm64's link register */
 	UNWIND_AT_CFA,      /* in memory at CFA + saved_offset */
 	UNWIND_AT_FP,       /* in memory at this frame's frame pointer + saved_offset */
+	UNWIND_AT_SP,       /* likewise from its stack pointer: arm64 saves far below the CFA */
 	UNWIND_IN_REGISTER, /* in register number saved_offset */
 	UNWIND_LOST,
 };

@@ -42,7 +42,8 @@ static code_sections find_code(const struct image *image)
 	code_sections code = {};
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
+		GElf_Shdr copy;
+		const GElf_Shdr *header = gelf_getshdr(section, &copy);
 
 		if (!header || !(header->sh_flags & SHF_EXECINSTR))
 			continue;

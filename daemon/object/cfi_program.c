@@ -18,7 +18,7 @@ enum {
 
 struct column {
 	uint8_t place;
-	int16_t offset;
+	int32_t offset;
 };
 
 struct row {
@@ -35,6 +35,25 @@ struct machine {
 	struct row row, initial, *remembered;
 	size_t remembered_count;
 };
+
+/* A rule has 16 bits for an offset. What is saved too far from the CFA is near its register. */
+static void set_place(const struct machine *machine, struct unwind_rule *rule,
+		      enum unwind_saved saved)
+{
+	enum unwind_place place = MIN(machine->row.columns[saved].place, UNWIND_LOST);
+	int64_t offset = machine->row.columns[saved].offset;
+	bool is_by_fp = rule->cfa_register == machine->registers[UNWIND_SAVED_FP];
+
+	if (place == UNWIND_AT_CFA && offset != (int16_t)offset && rule->kind == UNWIND_OFFSET &&
+	    (is_by_fp || rule->cfa_register == machine->registers[COLUMN_SP])) {
+		place = is_by_fp ? UNWIND_AT_FP : UNWIND_AT_SP;
+		offset += rule->cfa_offset;
+	}
+	if (offset == (int16_t)offset)
+		rule_set_place(rule, saved, place, (int16_t)offset);
+	else
+		rule_set_place(rule, saved, UNWIND_LOST, 0);
+}
 
 static struct unwind_rule make_rule(const struct machine *machine)
 {
@@ -61,8 +80,7 @@ static struct unwind_rule make_rule(const struct machine *machine)
 	uint64_t return_column = machine->registers[UNWIND_SAVED_RA];
 
 	for (int saved = 0; saved < UNWIND_SAVED_COUNT; saved++)
-		rule_set_place(&rule, saved, MIN(columns[saved].place, UNWIND_LOST),
-			       columns[saved].offset);
+		set_place(machine, &rule, saved);
 	if (columns[UNWIND_SAVED_RA].place == UNWIND_UNCHANGED &&
 	    return_column != UNWIND_ARM64_LR) {
 		if (return_column >= machine->register_count)
@@ -93,7 +111,7 @@ static bool advance(struct machine *machine, uint64_t steps)
 
 static void set_column(struct machine *machine, uint64_t number, uint8_t place, int64_t offset)
 {
-	struct column column = { place, (int16_t)offset };
+	struct column column = { place, (int32_t)offset };
 
 	if (column.offset != offset)
 		column = (struct column){ .place = UNWIND_LOST };

@@ -1,6 +1,7 @@
 #include "object/function_index.h"
 
 #include <dwarf.h>
+#include <sys/param.h>
 
 #include "object/cfi_program.h"
 #include "object/go_rules.h"
@@ -36,10 +37,21 @@ static void add_section(struct function_index *index, enum function_source sourc
 static void add_go(struct function_index *index)
 {
 	struct go_function function;
+	uint64_t end = 0;
 
-	for (uint32_t i = 0; i < index->go.function_count; i++)
-		if (go_table_function(&index->go, i, &function))
-			add_function(index, go_rules_range(&index->go, &function), SOURCE_GO, i);
+	for (uint32_t i = 0; i < index->go.function_count; i++) {
+		if (!go_table_function(&index->go, i, &function))
+			continue;
+
+		struct code_range range = go_rules_range(&index->go, &function);
+
+		/* A range can claim the byte before its function, which may not be padding. */
+		range.start = MAX(range.start, end);
+		if (range.start >= range.end)
+			continue;
+		add_function(index, range, SOURCE_GO, i);
+		end = range.end;
+	}
 }
 
 static int compare_functions(const void *left, const void *right)

@@ -105,15 +105,10 @@ static struct unwind_rule ordinary_rule_arm64(int32_t delta, bool has_record)
 {
 	struct unwind_rule rule = rule_at_depth(true, delta);
 
-	if (delta > INT16_MAX - 8) {
-		rule_set_place(&rule, UNWIND_SAVED_RA, has_record ? UNWIND_AT_FP : UNWIND_LOST, 8);
-		rule_set_place(&rule, UNWIND_SAVED_FP, UNWIND_AT_FP, 0);
-	} else if (delta) {
-		rule_set_place(&rule, UNWIND_SAVED_RA, UNWIND_AT_CFA, (int16_t)-delta);
-		if (has_record)
-			rule_set_place(&rule, UNWIND_SAVED_FP, UNWIND_AT_CFA,
-				       (int16_t)(-delta - 8));
-	}
+	if (delta)
+		rule_set_place(&rule, UNWIND_SAVED_RA, UNWIND_AT_SP, 0);
+	if (delta && has_record)
+		rule_set_place(&rule, UNWIND_SAVED_FP, UNWIND_AT_SP, -8);
 	return rule;
 }
 

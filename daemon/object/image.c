@@ -105,7 +105,8 @@ const char *image_section_name(Elf *elf, const Elf64_Shdr *header)
 struct cursor image_read_section(Elf *elf, const char *name)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
+		GElf_Shdr copy;
+		const GElf_Shdr *header = gelf_getshdr(section, &copy);
 
 		if (!header || header->sh_type == SHT_NOBITS ||
 		    strcmp(image_section_name(elf, header), name) != 0)

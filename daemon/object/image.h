@@ -2,8 +2,7 @@
  * for, and what has been read belongs to the Elf handle. A cursor over what is absent is empty. */
 #pragma once
 
-#include <elf.h>
-#include <libelf.h>
+#include <gelf.h>
 
 #include "base/array.h"
 #include "base/map.h"

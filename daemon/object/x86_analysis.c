@@ -23,7 +23,7 @@ struct analysis {
 	 * a call that never returns is followed by unrelated code. */
 	paths open, after_calls;
 	ARRAY(struct x86_node *) visited;
-	bool starts_function, has_odd_call;
+	bool starts_function, has_built_frame, has_odd_call;
 	/* By a call to it or a return from it; by an aligned call or a path into settled code. */
 	bool is_proved, is_supported;
 };
@@ -43,8 +43,12 @@ static bool leave(struct analysis *analysis, const struct x86_frame *frame)
 static bool follow_jump(struct analysis *analysis, const struct x86_node *node,
 			const struct x86_frame *frame)
 {
-	if (node->target == X86_TO_UNKNOWN)
+	if (node->target == X86_TO_UNKNOWN) {
+		/* A frame that was built and is gone again: a tail call through a pointer. */
+		analysis->is_supported |= analysis->starts_function && analysis->has_built_frame &&
+					  is_entry_frame(frame);
 		return true;
+	}
 	if (node->target == X86_TO_FUNCTION || analysis->graph.items[node->target].is_called)
 		return leave(analysis, frame);
 	array_push(&analysis->open, (struct path){ &analysis->graph.items[node->target], *frame });
@@ -94,6 +98,7 @@ static bool visit(struct analysis *analysis, struct path path)
 	analysis->steps_left--;
 	node->frame = path.frame;
 	node->has_frame = true;
+	analysis->has_built_frame |= path.frame.depth > X86_ENTRY_FRAME.depth;
 	array_push(&analysis->visited, node);
 
 	enum x86_outcome outcome = x86_frame_apply(&path.frame, &instruction);
@@ -135,7 +140,7 @@ static bool try_frame(struct analysis *analysis, struct x86_node *node, struct x
 	analysis->open.count = analysis->after_calls.count = analysis->visited.count = 0;
 	analysis->starts_function = is_entry_frame(&frame);
 	analysis->is_proved = node->is_called;
-	analysis->is_supported = analysis->has_odd_call = false;
+	analysis->is_supported = analysis->has_built_frame = analysis->has_odd_call = false;
 	array_push(&analysis->open, (struct path){ node, frame });
 
 	bool holds = follow_paths(analysis) &&

@@ -56,7 +56,11 @@ static int32_t resolve(const struct function_index *index, const x86_graph *grap
 		return node->address == address ? (int32_t)(node - graph->items) : X86_TO_UNKNOWN;
 
 	const struct indexed_function *function = function_index_find(index, address);
-	bool is_inside = function && function->start != address;
+	struct x86_instruction first;
+	/* One FDE covers all the stubs of a PLT. */
+	bool is_inside =
+		function && function->start != address &&
+		!(x86_decode(image_peek(index->image, address), &first) && first.jumps_by_slot);
 
 	return is_inside || !image_segment_at(index->image, address, PF_X) ? X86_TO_UNKNOWN
 									   : X86_TO_FUNCTION;
