@@ -17,45 +17,45 @@ struct piece {
 };
 
 struct idiom {
-	bool is_arm64;
 	/* In hex, with '?' for any digit. x86-64 has a word for each byte, arm64 one for each
 	 * instruction. */
 	const char *code;
 	struct piece pieces[MAX_PIECES];
+	bool is_arm64;
 };
 
 static const struct idiom IDIOMS[] = {
 	/* glibc's clone() and clone3(), between the parent's FDE and the child's:
 	 * syscall; test rax; jl error; jz child; ret */
-	{ false, "0f 05 48 85 c0 7c ?? 74 01 c3", { { 10, UNWIND_CLONE, 8, false } } },
-	{ false, "0f 05 48 85 c0 0f 8c ?? ?? ?? ?? 74 01 c3", { { 14, UNWIND_CLONE, 8, false } } },
+	{ "0f 05 48 85 c0 7c ?? 74 01 c3", { { 10, UNWIND_CLONE, 8, false } }, false },
+	{ "0f 05 48 85 c0 0f 8c ?? ?? ?? ?? 74 01 c3", { { 14, UNWIND_CLONE, 8, false } }, false },
 	/* musl's: syscall; test eax; jnz parent; the child's call and exit; parent: ret */
-	{ false,
-	  "0f 05 85 c0 75 0f 31 ed 5f 41 ff d1 89 c7 31 c0 b0 3c 0f 05 f4 c3",
+	{ "0f 05 85 c0 75 0f 31 ed 5f 41 ff d1 89 c7 31 c0 b0 3c 0f 05 f4 c3",
 	  { { 6, UNWIND_CLONE, 8, false },
 	    { 21, UNWIND_ROOT, 0, false },
-	    { 22, UNWIND_OFFSET, 8, false } } },
+	    { 22, UNWIND_OFFSET, 8, false } },
+	  false },
 	/* rt_sigreturn. The nop is there because a return address is looked up one byte early. */
-	{ false, "90 48 c7 c0 0f 00 00 00 0f 05", { { 10, UNWIND_SIGNAL, 0, false } } },
-	{ false, "90 b8 0f 00 00 00 0f 05", { { 8, UNWIND_SIGNAL, 0, false } } },
+	{ "90 48 c7 c0 0f 00 00 00 0f 05", { { 10, UNWIND_SIGNAL, 0, false } }, false },
+	{ "90 b8 0f 00 00 00 0f 05", { { 8, UNWIND_SIGNAL, 0, false } }, false },
 
 	/* glibc's clone() and clone3(): svc; cmp x0; b.eq child; b.lt error; ret */
-	{ true,
-	  "d4000001 f100001f 54?????0 54?????b d65f03c0",
-	  { { 4, UNWIND_OFFSET, 0, false }, { 20, UNWIND_CLONE, 0, false } } },
+	{ "d4000001 f100001f 54?????0 54?????b d65f03c0",
+	  { { 4, UNWIND_OFFSET, 0, false }, { 20, UNWIND_CLONE, 0, false } },
+	  true },
 	/* rt_sigreturn in the vDSO: nop; mov x8, #139; svc */
-	{ true, "d503201f d2801168 d4000001", { { 12, UNWIND_SIGNAL, 0, false } } },
+	{ "d503201f d2801168 d4000001", { { 12, UNWIND_SIGNAL, 0, false } }, true },
 	/* _init() and _fini(): stp x29, x30; mov x29, sp; perhaps a call; ldp x29, x30; ret */
-	{ true,
-	  "d503201f a9bf7bfd 910003fd 9??????? a8c17bfd d65f03c0",
+	{ "d503201f a9bf7bfd 910003fd 9??????? a8c17bfd d65f03c0",
 	  { { 8, UNWIND_OFFSET, 0, false },
 	    { 20, UNWIND_OFFSET, 16, true },
-	    { 24, UNWIND_OFFSET, 0, false } } },
-	{ true,
-	  "d503201f a9bf7bfd 910003fd a8c17bfd d65f03c0",
+	    { 24, UNWIND_OFFSET, 0, false } },
+	  true },
+	{ "d503201f a9bf7bfd 910003fd a8c17bfd d65f03c0",
 	  { { 8, UNWIND_OFFSET, 0, false },
 	    { 16, UNWIND_OFFSET, 16, true },
-	    { 20, UNWIND_OFFSET, 0, false } } },
+	    { 20, UNWIND_OFFSET, 0, false } },
+	  true },
 };
 
 static bool matches(struct cursor code, const char *pattern, size_t word_bytes)

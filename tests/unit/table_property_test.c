@@ -115,7 +115,7 @@ static void damage(const char *path, const char *section, unsigned rounds)
 		auto_free char *bytes = xmemdup(original.data, size);
 		size_t start =
 			seed % 4 == 1 ? 16 : target.address - segment->p_vaddr + segment->p_offset;
-		size_t length = seed % 4 == 1 ? 700 : target.left;
+		size_t length = seed % 4 == 1 || !target.left ? 700 : target.left;
 
 		for (size_t i = random() % (4 + length / 100) + 1; i--;)
 			bytes[(start + random() % length) % size] =
