@@ -1,6 +1,9 @@
 #include "process/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
+
+#include "base/log.h"
 
 #define FILE_MIN_OPEN_NS NS_PER_S
 /* Until then, opening it again needs no worker to tell which module it is. */
@@ -56,12 +59,16 @@ void files_init(struct files *files, struct modules *modules, struct objects *ob
 		struct jobs *jobs)
 {
 	struct opened_file vdso = { .fd = objects_open_vdso(), .root_fd = -1 };
+	auto_close int root = open("/", O_PATH | O_CLOEXEC);
+	struct file_stamp stamp;
 
 	*files = (struct files){ .modules = modules,
 				 .objects = objects,
 				 .jobs = jobs,
 				 .by_key = MAP_OF(struct file_key, void *),
 				 .by_alias = MAP_OF(struct file_alias, void *) };
+	if (file_stamp_read(root, &stamp) >= 0)
+		files->own_root = stamp.id;
 	if (vdso.fd >= 0)
 		files->vdso = files_add(files, &vdso, &(struct file_alias){ 0 }, "[vdso]");
 }
@@ -77,8 +84,7 @@ void files_clear(struct files *files)
 struct file *files_add(struct files *files, struct opened_file *opened,
 		       const struct file_alias *alias, const char *path)
 {
-	struct file_key key = { opened->stamp, opened->root_stamp.mount_id,
-				opened->root_stamp.inode, alias->path_hash };
+	struct file_key key = { opened->stamp, opened->root_stamp.id, alias->path_hash };
 	struct file *file = map_get_pointer(&files->by_key, &key);
 
 	if (!file) {
@@ -100,15 +106,19 @@ struct file *files_add(struct files *files, struct opened_file *opened,
 	return file_hold(file);
 }
 
+static bool is_unchanged(const struct file *file)
+{
+	struct file_stamp stamp;
+
+	return file_stamp_read(file->source.file_fd, &stamp) >= 0 &&
+	       memcmp(&stamp, &file->key.stamp, sizeof(stamp)) == 0;
+}
+
 struct file *files_find(struct files *files, const struct file_alias *alias)
 {
 	struct file *file = map_get_pointer(&files->by_alias, alias);
-	struct file_stamp stamp;
 
-	if (!file || file_stamp_read(file->source.file_fd, &stamp) < 0 ||
-	    memcmp(&stamp, &file->key.stamp, sizeof(stamp)) != 0)
-		return NULL;
-	return file_hold(file);
+	return file && is_unchanged(file) ? file_hold(file) : NULL;
 }
 
 struct file *file_hold(struct file *file)
@@ -191,6 +201,10 @@ static void table_read(struct job *base, int result)
 	struct module *module = job->file->module;
 
 	job->files->failures += result < 0;
+	if (result == -EFBIG)
+		log_warning(
+			"the unwind table of %s is too large, so stacks end there; raise --max-memory",
+			module->path);
 	/* Another file of the module may still be what it was. */
 	if (result == 0 || (is_final(result) && result != -ESTALE))
 		result = modules_set_table(job->files->modules, module, job->table);
@@ -218,6 +232,14 @@ enum readiness files_need_table(struct files *files, struct file *file)
 	return readiness_after(&module->table_retry);
 }
 
+/* A file on the machine's root mount holds up no unmount, and no space until it is deleted. */
+static bool is_in_the_way(const struct files *files, const struct file *file)
+{
+	return file->key.stamp.id.mount_id != file->key.root.mount_id ||
+	       file->key.root.device != files->own_root.device ||
+	       file->key.root.inode != files->own_root.inode || !is_unchanged(file);
+}
+
 void files_tidy(struct files *files, uint64_t now_ns)
 {
 	map_foreach(struct file *, entry, &files->by_key) {
@@ -228,7 +250,7 @@ void files_tidy(struct files *files, uint64_t now_ns)
 			continue;
 		if (is_open(file) && module && module->open_files.count == 1 &&
 		    module->unnamed.count)
-			module->is_closing = true;
+			module->is_closing |= is_in_the_way(files, file);
 		else if (now_ns > file->opened_ns + FILE_REMEMBERED_NS)
 			remove_file(files, file);
 		else if (is_open(file))

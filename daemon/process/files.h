@@ -2,7 +2,8 @@
  *
  * A file's descriptors are kept while a process maps it, which holds up nothing that the process
  * does not, and after that only until its frames have their names. So names outlive an upgrade or
- * a deletion, and an unmount does not wait for dwell. */
+ * a deletion. A file that is in the way of an unmount is named at once, any other at the next cut.
+ */
 #pragma once
 
 #include "base/jobs.h"
@@ -28,7 +29,8 @@ struct file_alias {
 
 struct file_key {
 	struct file_stamp stamp;
-	uint64_t root_mount_id, root_inode, path_hash;
+	struct file_id root;
+	uint64_t path_hash;
 };
 
 struct file {
@@ -51,6 +53,7 @@ struct files {
 	struct jobs *jobs;
 	struct map by_key, by_alias;
 	struct file *vdso; /* or NULL */
+	struct file_id own_root;
 	uint64_t failures;
 };
 

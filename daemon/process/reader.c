@@ -168,9 +168,8 @@ int file_stamp_read(int fd, struct file_stamp *stamp)
 		  &status) < 0)
 		return -errno;
 	*stamp = (struct file_stamp){
-		.mount_id = status.stx_mnt_id,
-		.device = makedev(status.stx_dev_major, status.stx_dev_minor),
-		.inode = status.stx_ino,
+		.id = { status.stx_mnt_id, makedev(status.stx_dev_major, status.stx_dev_minor),
+			status.stx_ino },
 		.size_bytes = status.stx_size,
 		.changed_unix_ns = status.stx_ctime.tv_sec * NS_PER_S + status.stx_ctime.tv_nsec,
 	};

@@ -26,9 +26,13 @@ struct scan {
 	struct buffer text; /* holds the strings */
 };
 
+struct file_id {
+	uint64_t mount_id, device, inode;
+};
+
 /* Changes whenever a file's contents may have. */
 struct file_stamp {
-	uint64_t mount_id, device, inode;
+	struct file_id id;
 	uint64_t size_bytes, changed_unix_ns;
 };
 

@@ -137,13 +137,13 @@ static bool is_mapped_file(int fd, const struct file_stamp *stamp,
 			   const struct open_request *target)
 {
 	/* overlayfs may keep the number of its layer in an inode number's high bits. */
-	bool is_same_inode = (stamp->inode ^ target->inode) << 16 == 0;
+	bool is_same_inode = (stamp->id.inode ^ target->inode) << 16 == 0;
 	struct statfs system;
 
 	/* A path may by now lead to new contents in the same inode, or in a reused one. */
 	if (!is_same_inode || (!target->address && stamp->changed_unix_ns > target->mapped_unix_ns))
 		return false;
-	if (stamp->device == target->device)
+	if (stamp->id.device == target->device)
 		return true;
 	/* These two report one device for a mapping and another for its file. */
 	return fstatfs(fd, &system) == 0 &&
