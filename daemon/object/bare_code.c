@@ -7,8 +7,9 @@
 #include "object/x86_analysis.h"
 
 enum {
-	/* Bounds time and memory. All of musl is a fifth of it. */
-	MAX_BARE_BYTES = 2 << 20,
+	/* Bounds time and memory. All of musl is half of it; what is larger tends to be generated
+	 * code with frame pointers, such as the built-ins of V8. */
+	MAX_BARE_BYTES = 768 << 10,
 	MAX_ALIGNMENT = 64,
 	/* With this many functions, reading the padding between them would read the whole file. */
 	MANY_FUNCTIONS = 256,
