@@ -94,6 +94,12 @@ UNWIND_INLINE __u64 unwind_strip_signature(__u64 address)
 	return UNWIND_ARM64 ? address & ((1ULL << 48) - 1) : address;
 }
 
+/* x86-64's rax, rdx, rcx, rsi, rdi and r8 to r11. A call may change them, so a caller's rule names
+ * one only where its author knows that this callee does not, as in OpenSSL's AES-GCM. */
+enum {
+	UNWIND_SCRATCH_REGISTERS = UNWIND_ARM64 ? 0 : 0x0f37
+};
+
 UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder)
 {
 	const struct unwind_rule *rule = &unwinder->rule;
@@ -124,8 +130,9 @@ UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder)
 	walk->registers[UNWIND_BASE] = base;
 	walk->registers[UNWIND_FP] = fp;
 	walk->registers[UNWIND_SP] = cfa;
-	walk->known = (__u32)(base_end == WALK_GOES_ON) << UNWIND_BASE |
-		      (__u32)(fp_end == WALK_GOES_ON) << UNWIND_FP | 1U << UNWIND_SP;
+	walk->known &= UNWIND_SCRATCH_REGISTERS;
+	walk->known |= (__u32)(base_end == WALK_GOES_ON) << UNWIND_BASE |
+		       (__u32)(fp_end == WALK_GOES_ON) << UNWIND_FP | 1U << UNWIND_SP;
 	walk->pc = pc;
 	walk->is_return = 1;
 	walk->is_guessed = 0;
@@ -157,6 +164,8 @@ enum {
 	SIGNAL_BASE_AT = UNWIND_ARM64 ? 312 + 19 * 8 : 128,
 	SIGNAL_FP_AT = UNWIND_ARM64 ? 312 + 29 * 8 : 120,
 	SIGNAL_LR_AT = 312 + 30 * 8,
+	SIGNAL_RAX_AT = 144,
+	SIGNAL_R10_AT = 56,
 	SIGNAL_SP_AT = UNWIND_ARM64 ? 312 + 31 * 8 : 160,
 	SIGNAL_PC_AT = UNWIND_ARM64 ? 312 + 32 * 8 : 168,
 };
@@ -164,13 +173,15 @@ enum {
 UNWIND_INLINE int unwind_by_signal_frame(struct unwinder *unwinder)
 {
 	struct walk *walk = &unwinder->walk;
-	__u64 frame, base, fp, sp, pc, lr = 0;
+	__u64 frame, base, fp, sp, pc, lr = 0, rax = 0, r10 = 0;
 
 	if (unwind_get_register(walk, UNWIND_SP, &frame))
 		return WALK_UNSUPPORTED;
-	if (unwind_stack_word(unwinder, frame + SIGNAL_BASE_AT, &base) ||
+	if ((!UNWIND_ARM64 && unwind_stack_word(unwinder, frame + SIGNAL_R10_AT, &r10)) ||
+	    unwind_stack_word(unwinder, frame + SIGNAL_BASE_AT, &base) ||
 	    unwind_stack_word(unwinder, frame + SIGNAL_FP_AT, &fp) ||
-	    (UNWIND_ARM64 && unwind_stack_word(unwinder, frame + SIGNAL_LR_AT, &lr)) ||
+	    (UNWIND_ARM64 ? unwind_stack_word(unwinder, frame + SIGNAL_LR_AT, &lr)
+			  : unwind_stack_word(unwinder, frame + SIGNAL_RAX_AT, &rax)) ||
 	    unwind_stack_word(unwinder, frame + SIGNAL_SP_AT, &sp) ||
 	    unwind_stack_word(unwinder, frame + SIGNAL_PC_AT, &pc))
 		return WALK_UNREADABLE;
@@ -181,6 +192,11 @@ UNWIND_INLINE int unwind_by_signal_frame(struct unwinder *unwinder)
 #if UNWIND_ARM64
 	walk->registers[UNWIND_ARM64_LR] = lr;
 	walk->known |= 1U << UNWIND_ARM64_LR;
+#else
+	/* Code that realigns the stack keeps its CFA in one of these for a while. */
+	walk->registers[UNWIND_X86_64_RAX] = rax;
+	walk->registers[UNWIND_X86_64_R10] = r10;
+	walk->known |= 1U << UNWIND_X86_64_RAX | 1U << UNWIND_X86_64_R10;
 #endif
 	walk->pc = pc;
 	walk->is_return = 0;

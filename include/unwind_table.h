@@ -81,9 +81,11 @@ struct unwind_rule {
 #define UNWIND_PLACE_OF(rule, saved) ((rule)->places >> 4 * (saved)&15)
 
 enum {
+	UNWIND_X86_64_RAX = 0,
 	UNWIND_X86_64_BASE = 3,
 	UNWIND_X86_64_FP = 6,
 	UNWIND_X86_64_SP = 7,
+	UNWIND_X86_64_R10 = 10,
 	UNWIND_X86_64_REGISTERS = 16,
 	UNWIND_ARM64_BASE = 19,
 	UNWIND_ARM64_FP = 29,
