@@ -143,3 +143,12 @@ bool function_index_is_root(struct function_index *index, const struct indexed_f
 	return cursor_unsigned(&cfi.program, 1) == DW_CFA_undefined &&
 	       cursor_uleb128(&cfi.program) == cfi.common->return_column;
 }
+
+bool function_index_is_signal_return(struct function_index *index,
+				     const struct indexed_function *function)
+{
+	struct cfi_function cfi;
+
+	return !index->image->is_arm64 && read_cfi(index, function, &cfi) &&
+	       cfi.common->is_signal_frame;
+}

@@ -40,3 +40,6 @@ void function_index_run(struct function_index *index, const struct indexed_funct
 			const struct rule_sink *sink);
 /* Whether @function declares, by its second instruction, that it has no caller. */
 bool function_index_is_root(struct function_index *index, const struct indexed_function *function);
+/* Whether @function is a signal trampoline, whose unwind data starts one byte before its code. */
+bool function_index_is_signal_return(struct function_index *index,
+				     const struct indexed_function *function);

@@ -52,8 +52,12 @@ static void from_unwind_data(struct inquiry *inquiry, struct naming *naming)
 	auto_free uint64_t *starts = xcalloc(naming->count, sizeof(*starts));
 
 	table_function_starts(inquiry->file->elf, naming->addresses, naming->count, starts);
-	for (size_t i = 0; i < naming->count; i++)
-		naming_place(naming, i)->function_start = MIN(starts[i], naming->addresses[i]);
+	for (size_t i = 0; i < naming->count; i++) {
+		struct naming_place *place = naming_place(naming, i);
+
+		place->function_start = starts[i];
+		place->address = MAX(place->address, starts[i]);
+	}
 	array_foreach(table, &inquiry->unsized)
 		if (naming_select(naming, NAMING_WITHOUT_NAME))
 			symbols_name(table, naming);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "object/bare_code.h"
+#include "object/idioms.h"
 #include "object/table_writer.h"
 
 /* Merges the functions' rules, as they are worked out, with those for bare code. */
@@ -63,6 +64,28 @@ int table_build(Elf *elf, Elf *debug, struct unwind_table *table)
 	return 0;
 }
 
+/* Returns where the idiom at @start begins as a function, if it covers @address, or else 0. */
+static uint64_t idiom_start(struct image *image, uint64_t start, uint64_t address)
+{
+	rule_spans spans = {};
+	bool covers = start <= address && address < idioms_match(image, start, &spans);
+	uint64_t found = covers ? start + (spans.items[0].rule.kind == UNWIND_SIGNAL) : 0;
+
+	array_free(&spans);
+	return found;
+}
+
+static uint64_t function_start(struct function_index *index, uint64_t address)
+{
+	const struct indexed_function *function = function_index_find(index, address);
+
+	if (function)
+		return function->start + function_index_is_signal_return(index, function);
+	if (!index->image)
+		return address;
+	return idiom_start(index->image, index->image->entry, address) ?: idiom_start(index->image, address, address) ?: address;
+}
+
 void table_function_starts(Elf *elf, const uint64_t *addresses, size_t count, uint64_t *starts)
 {
 	auto_image image;
@@ -70,10 +93,7 @@ void table_function_starts(Elf *elf, const uint64_t *addresses, size_t count, ui
 
 	if (image_init(&image, elf) == 0)
 		function_index_init(&index, &image, NULL);
-	for (size_t i = 0; i < count; i++) {
-		const struct indexed_function *function = function_index_find(&index, addresses[i]);
-
-		starts[i] = function ? function->start : addresses[i];
-	}
+	for (size_t i = 0; i < count; i++)
+		starts[i] = function_start(&index, addresses[i]);
 	function_index_clear(&index);
 }

@@ -10,5 +10,6 @@
 int table_build(Elf *elf, Elf *debug, struct unwind_table *table);
 
 /* For each of the ascending virtual @addresses, stores where its function starts according to the
- * unwind data, or the address itself where that says nothing. */
+ * unwind data, or the address itself where that says nothing. The byte before a signal trampoline
+ * stands for its start, which is then one above the address. */
 void table_function_starts(Elf *elf, const uint64_t *addresses, size_t count, uint64_t *starts);
