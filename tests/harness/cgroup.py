@@ -21,8 +21,8 @@ def _hierarchy() -> Path:
 
 
 class Cgroup:
-    def __init__(self, parent: "Cgroup | None" = None) -> None:
-        name = f"dwell-test-{os.getpid()}-{next(_serial_numbers)}"
+    def __init__(self, parent: "Cgroup | None" = None, name: str = "") -> None:
+        name = name or f"dwell-test-{os.getpid()}-{next(_serial_numbers)}"
         self.path: Path = (parent.path if parent else _hierarchy()) / name
         self._children: list[subprocess.Popen[bytes]] = []
         self.path.mkdir()

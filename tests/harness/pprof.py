@@ -14,6 +14,8 @@ class Frame:
     name: str
     file: str
     address: int
+    source: str
+    line: int
 
     @property
     def is_kernel(self) -> bool:
@@ -132,8 +134,10 @@ def decode(compressed: bytes) -> Profile:
     strings = [text.decode() for text in profile.fields[6]]
     files = {0: ""} | {item.number(1): strings[item.number(5)] for item in profile.messages(3)}
     functions = {item.number(1): strings[item.number(2)] for item in profile.messages(5)}
+    sources = {item.number(1): strings[item.number(4)] for item in profile.messages(5)}
     locations = {
-        item.number(1): [Frame(functions[line.number(1)], files[item.number(2)], item.number(3))
+        item.number(1): [Frame(functions[line.number(1)], files[item.number(2)], item.number(3),
+                               sources[line.number(1)], line.number(2))
                          for line in item.messages(4)]
         for item in profile.messages(4)
     }
