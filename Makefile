@@ -85,10 +85,10 @@ $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-include mk/test.mk mk/kernels.mk mk/lint.mk
+include mk/test.mk mk/stacks.mk mk/interop.mk mk/kernels.mk mk/lint.mk
 
 .PHONY: all run install uninstall clean help check-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
 # A guest's root has directories whose names end in .d.
--include $(shell find $(BUILD) -name root -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) -name root -prune -o -name interop -prune -o -name '*.d' -print 2>/dev/null)

@@ -1,0 +1,19 @@
+# Tests with programs that Debian lacks. They come from conda-forge, by micromamba.
+
+MICROMAMBA ?= micromamba
+GO_VERSIONS ?= 1.20 1.21 1.22 1.23 1.24 1.25 1.26
+
+interop: ## Run the tests that need programs from conda-forge; needs micromamba
+	@$(PACKAGES) install build test
+	@$(MAKE) $(JOBS) all workloads
+	@$(MAKE) -j1 --keep-going $(GO_VERSIONS:%=interop-go-%)
+
+interop-go-%: $(BUILD)/interop/go-%/bin/go
+	@$< version
+	@DWELL_GO=$(abspath $<) $(PYTHON) tests/system/launch.py tests/system/test_go.py $(ARGS)
+
+$(BUILD)/interop/go-%/bin/go:
+	$(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \
+		--prefix $(abspath $(BUILD)/interop/go-$*) go-nocgo=$*
+
+.PHONY: interop

@@ -1,0 +1,73 @@
+"""What thousands of processes leave behind in dwell."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from harness import PATIENCE_S
+from harness.cgroup import Cgroup
+from harness.daemon import Daemon
+from harness.memory import measure_memory
+from harness.stacks import PROGRAMS, output_of, run_together
+from harness.waiting import wait_until
+from harness.workload import Workload
+
+BPF_MAP_TYPE_HASH = "1"
+KB = 1024
+STACK_BYTES = 512
+# For the allocator's half-used pages. It is less than 80 bytes for each process.
+SLACK_BYTES = 768 * KB
+HELPER_DESCRIPTORS = 6
+
+
+def churn(dwell, scope, brief_count, lasting_count):
+    halves = [scope.start(PROGRAMS / "spawner", brief_count // 2, PROGRAMS / name, 0)
+              for name in ("marked", "marked-static")]
+    # Only a process that lasts gets its mappings into the kernel.
+    with Cgroup(scope) as inner:
+        run_together(dwell, [Workload(inner, "stacks/marked") for _ in range(lasting_count)], 1)
+        peak = counts(dwell)
+    assert [half.wait(10 * PATIENCE_S) for half in halves] == [0, 0]
+    # A process is forgotten at the cuts after its end, and its files are closed a second later.
+    dwell.profile(2)
+    dwell.profile(1)
+    return peak
+
+
+def counts(dwell):
+    """What the kernel says of the daemon, and the daemon of itself."""
+    found = Counter(processes=dwell.metrics()["dwell_processes"])
+    for info in dwell.cgroup.descriptors():
+        if info.get("map_type") == BPF_MAP_TYPE_HASH:
+            found[f"map {info['map_id']}"] = len(json.loads(
+                output_of("/usr/sbin/bpftool", "--json", "map", "dump", "id", info["map_id"])))
+    # Each helper has a socket and a pidfd. The helpers come and go, but are few.
+    targets = [str(link.readlink()) for link in Path(f"/proc/{dwell.pid}/fd").iterdir()]
+    found.update(target for target in targets if not re.match(r"socket:|.*pidfd", target))
+    return found
+
+
+def heap_bytes(dwell):
+    """Less the stacks, which are kept for 45 s after their last use."""
+    stack_bytes = STACK_BYTES * dwell.metrics()["dwell_stacks"]
+    status = Path(f"/proc/{dwell.pid}/status").read_text()
+    return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) * KB - stack_bytes
+
+
+def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(scope):
+    with Daemon("--cgroup", scope.path) as dwell:
+        churn(dwell, scope, 500, 10)
+        before, heap_before = counts(dwell), heap_bytes(dwell)
+        kernel_before = measure_memory(dwell.cgroup).bpf
+        descriptors_before = len(dwell.cgroup.descriptors())
+
+        peak = churn(dwell, scope, 10_000, 30)
+
+        assert peak["processes"] >= 30
+        assert before["processes"] == 0
+        assert counts(dwell) == before
+        assert measure_memory(dwell.cgroup).bpf <= kernel_before + 64 * KB
+        assert len(dwell.cgroup.descriptors()) <= descriptors_before + 3 * HELPER_DESCRIPTORS
+        wait_until(lambda: heap_bytes(dwell) <= heap_before + SLACK_BYTES, "the heap has shrunk")
+        print(f"The heap has grown by {(heap_bytes(dwell) - heap_before) / KB:.0f} KB")
