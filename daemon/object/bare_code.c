@@ -7,9 +7,11 @@
 #include "object/x86_analysis.h"
 
 enum {
-	/* Bounds time and memory. All of musl is half of it; what is larger tends to be generated
-	 * code with frame pointers, such as the built-ins of V8. */
-	MAX_BARE_BYTES = 768 << 10,
+	/* Bounds time and memory. All of musl is a fifth of it. */
+	MAX_BARE_BYTES = 2 << 20,
+	/* More than this in a file that has CFI otherwise is generated code with frame pointers,
+	 * such as the built-ins of V8. */
+	MAX_BARE_BYTES_BESIDE_CFI = 768 << 10,
 	MAX_ALIGNMENT = 64,
 	/* With this many functions, reading the padding between them would read the whole file. */
 	MANY_FUNCTIONS = 256,
@@ -119,7 +121,10 @@ static void find_clones(struct function_index *index, rule_spans *spans)
 
 rule_spans bare_code_describe(struct function_index *index)
 {
-	struct survey survey = { .index = index, .bytes_left = MAX_BARE_BYTES };
+	struct survey survey = { .index = index,
+				 .bytes_left = index->functions.count < MANY_FUNCTIONS
+						       ? MAX_BARE_BYTES
+						       : MAX_BARE_BYTES_BESIDE_CFI };
 	code_sections code = find_code(index->image);
 
 	idioms_match(index->image, index->image->entry, &survey.spans);
