@@ -3,8 +3,9 @@
  *
  * A wait at least as long as its CPU's threshold is kept exactly. Shorter ones are sampled along
  * the thread's own waiting time: each stretch of that time, a threshold long, has one random point,
- * and the wait that holds the point stands for the stretch. The estimate is unbiased, and a
- * thread's total errs by one stretch at most. The threshold follows the budget. */
+ * and the wait that holds the point stands for the stretch. The estimate is unbiased, and while
+ * the threshold is steady a thread's total errs by one stretch at most. The threshold follows the
+ * budget. */
 #pragma once
 
 #include <linux/types.h>
@@ -107,6 +108,10 @@ static inline __u64 wait_sampler_weigh(struct wait_sampler *sampler, __u32 wait_
 {
 	__u64 weight_ns = 0;
 
+	/* A stretch from a busier time would go on hiding waits. Dropping it adds no bias, since
+	 * the choice does not depend on its point. */
+	if (sampler->stretch_ns / 4 > threshold_ns)
+		sampler->left_ns = sampler->point_ns = 0;
 	if (wait_ns >= sampler->left_ns) {
 		weight_ns = sampler->point_ns ? sampler->stretch_ns : 0;
 		wait_ns -= sampler->left_ns;

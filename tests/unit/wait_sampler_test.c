@@ -20,7 +20,8 @@ static void a_threads_total_errs_by_one_stretch_at_most(void **state)
 
 		for (int i = 0; i < 2000; i++) {
 			if (i % 100 == 0)
-				threshold_ns = 2 + random_below(WAIT_MAX_THRESHOLD_NS - 1);
+				threshold_ns = (2 + random_below(3)) *
+					       (WAIT_MAX_THRESHOLD_NS / 4 >> round % 16);
 
 			uint64_t wait_ns = 1 + random_below(threshold_ns - 1) / (1 + i % 50);
 
@@ -29,6 +30,18 @@ static void a_threads_total_errs_by_one_stretch_at_most(void **state)
 			assert_true(llabs((int64_t)(weighed_ns - waited_ns)) <= sampler.stretch_ns);
 		}
 	}
+}
+
+static void a_fallen_threshold_applies_at_once(void **state)
+{
+	struct wait_sampler sampler = { .random = 5 };
+	uint64_t weighed_ns = 0;
+
+	(void)state;
+	wait_sampler_weigh(&sampler, 5000, 200 * NS_PER_MS);
+	for (int i = 0; i < 1000; i++)
+		weighed_ns += wait_sampler_weigh(&sampler, 5000, 20000);
+	assert_in_range(weighed_ns, 5000000 - 20000, 5000000 + 20000);
 }
 
 /* The pattern is exactly as long as the threshold, which sampling at fixed points would alias. */
@@ -140,6 +153,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_threads_total_errs_by_one_stretch_at_most),
+		cmocka_unit_test(a_fallen_threshold_applies_at_once),
 		cmocka_unit_test(kinds_of_wait_keep_their_shares),
 		cmocka_unit_test(threads_that_wait_only_once_add_up),
 		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
