@@ -70,9 +70,10 @@ int dwell_sweep(struct bpf_iter__task *context)
 	if (!thread->is_in_scope)
 		return 0;
 
-	record.header = record_header(RECORD_SWEPT, 0);
 	record.code_pages = task->flags & PF_KTHREAD ? 0 : task->mm->exec_vm;
 	thread_fill_key(thread, task, &record.key);
+	/* After the key, so that an image is never seen before the exec that starts it. */
+	record.header = record_header(RECORD_SWEPT, 0);
 
 	__u64 from_ns = add_wait(thread, task);
 	__u64 size = from_ns && thread->swept_wait_id != record.wait_id
