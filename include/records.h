@@ -85,7 +85,7 @@ struct stack_record {
 
 enum {
 	CGROUP_MAX_DEPTH = 16,
-	CGROUP_NAME_BYTES = 128
+	CGROUP_NAME_BYTES = 256
 };
 
 /* The path of a cgroup that the daemon has not seen, from the machine's root cgroup down. */

@@ -49,11 +49,11 @@ static int add_cgroup(struct scope *scope, const char *mount, const char *given)
 	for (char *rest = path + length, *name; (name = strtok_r(rest, "/", &rest));) {
 		__u64 padded[CGROUP_NAME_BYTES / 8] = { 0 };
 
-		if (++depth > CGROUP_MAX_DEPTH || strlen(name) >= CGROUP_NAME_BYTES - 1)
+		if (++depth > CGROUP_MAX_DEPTH || strlen(name) >= CGROUP_NAME_BYTES)
 			return log_error(
 				-ENAMETOOLONG,
 				"--cgroup %s is more than %d levels deep or has a name of more than %d bytes; choose one of its parents",
-				given, CGROUP_MAX_DEPTH, CGROUP_NAME_BYTES - 2);
+				given, CGROUP_MAX_DEPTH, CGROUP_NAME_BYTES - 1);
 		memcpy(padded, name, strlen(name) + 1);
 		hash = cgroup_path_hash(hash, padded);
 	}
