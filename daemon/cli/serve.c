@@ -81,6 +81,7 @@ static int watch_signals(struct daemon *daemon)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	return daemon->signal_fd < 0 ? log_error(-errno, "cannot watch for signals: %m") : 0;
@@ -176,12 +177,20 @@ static int run(struct daemon *daemon)
 
 	log_info("listening on %s", name);
 
-	int r = server_run(daemon->server, daemon->signal_fd);
+	struct signalfd_siginfo received = { .ssi_signo = SIGCHLD };
+	int r = 0;
 
-	if (r < 0)
-		return log_error(r, "cannot wait for requests: %m");
-	limit_time_to_stop();
-	return 0;
+	while (r == 0 && received.ssi_signo == SIGCHLD) {
+		r = server_run(daemon->server, daemon->signal_fd);
+		if (r < 0 || read(daemon->signal_fd, &received, sizeof(received)) < 0)
+			return log_error(r ?: -errno, "cannot wait for requests: %m");
+		/* Only a new daemon can fork another, and its service manager will start one. */
+		if (received.ssi_signo == SIGCHLD && !spawner_is_alive(daemon->spawner))
+			r = log_error(-ECHILD, "dwell-spawner has been killed; start dwell again");
+	}
+	if (r == 0)
+		limit_time_to_stop();
+	return r;
 }
 
 int command_serve(const struct settings *settings)

@@ -202,7 +202,5 @@ const char *collector_get_trouble(struct collector *collector)
 	else if (collector->has_cut_failed)
 		trouble = "the latest window could not be read from the kernel";
 	pthread_mutex_unlock(&collector->lock);
-	if (!trouble && !spawner_is_alive(collector->pipeline->options.spawner))
-		trouble = "the process that starts dwell's helpers has been killed; restart dwell";
 	return trouble;
 }
