@@ -156,7 +156,7 @@ static void drain_lost(struct pipeline *pipeline, struct window *window)
 		lost.ns[state] = total.ns[state] - pipeline->drained_lost.ns[state];
 		lost.count[state] = total.count[state] - pipeline->drained_lost.count[state];
 	}
-	window_add(window, &(struct sample_key){ .cpu = NO_CPU }, NULL, NULL, &lost);
+	window_add_unattributed(window, &lost);
 	pipeline->drained_lost = total;
 }
 
@@ -289,6 +289,8 @@ void pipeline_tidy(struct pipeline *pipeline)
 		pipeline_sweep(pipeline, now_ns);
 	if (needs_drain(pipeline))
 		drain(pipeline, false);
+	if (window_is_filling(open_window(pipeline)))
+		schedule_book(pipeline->options.schedule, now_ns);
 	files_tidy(&pipeline->files, now_ns);
 	namer_tidy(&pipeline->namer);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);

@@ -122,7 +122,7 @@ static struct label_set intern_labels(struct resolution *work, const struct samp
 				      const struct image *image)
 {
 	/* Weight that found no room at all has no thread. */
-	if (!key->tid)
+	if (!key->image.pid)
 		return (struct label_set){ 0 };
 
 	const struct owner *owner =
@@ -130,7 +130,7 @@ static struct label_set intern_labels(struct resolution *work, const struct samp
 
 	return (struct label_set){ {
 		[LABEL_PID] = key->image.pid + 1,
-		[LABEL_TID] = key->tid + 1,
+		[LABEL_TID] = key->tid ? key->tid + 1 : 0,
 		[LABEL_CPU] = key->cpu + 1,
 		[LABEL_COMM] = intern_text(work, key->comm),
 		[LABEL_THREAD] = intern_text(work, key->thread),
@@ -154,12 +154,13 @@ static void add_entry(struct resolution *work, const struct sample_key *key,
 		[STATE_RUNNABLE] = LABEL_STATE_RUNNABLE,
 		[STATE_BLOCKED] = LABEL_STATE_BLOCKED,
 	};
-	const uint64_t stack_key[] = { key->stack, key->cpu == NO_CPU };
+	const bool is_wait = !entry->weights.ns[STATE_RUNNING];
+	const uint64_t stack_key[] = { key->stack, is_wait };
 	uint32_t *stack = map_put(&work->stacks, stack_key, NULL);
 	struct label_set labels = intern_labels(work, key, entry->image);
 
 	if (!*stack)
-		*stack = intern_stack(work, entry->stack, key->cpu == NO_CPU);
+		*stack = intern_stack(work, entry->stack, is_wait);
 	for (int state = 0; state < STATE_COUNT; state++) {
 		uint64_t count = (entry->weights.count[state] + COUNT_ONE / 2) / COUNT_ONE;
 
@@ -205,6 +206,7 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 		.duration_ns = window->end_ns - window->start_ns,
 		.period_ns = resolver->period_ns,
 		.sampled_below_ns = window->sampled_below_ns,
+		.shed_labels = window->shed_labels,
 	};
 	refresh_kernel_names(resolver->kallsyms, window);
 	map_foreach(struct window_entry, entry, &window->entries)

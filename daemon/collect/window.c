@@ -22,25 +22,62 @@ void window_free(struct window *window)
 	free(window);
 }
 
+/* A map's slots can be three times its entries. */
+static size_t capacity(const struct window *window)
+{
+	return window->limit_bytes /
+	       (3 * (sizeof(struct sample_key) + sizeof(struct window_entry)));
+}
+
+bool window_is_filling(const struct window *window)
+{
+	return window->entries.count > capacity(window) / 2;
+}
+
+static bool has_room(const struct window *window, const struct sample_key *key, size_t percent)
+{
+	return window->entries.count < capacity(window) * percent / 100 ||
+	       map_get(&window->entries, key);
+}
+
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct image *image, const struct weights *weights)
 {
-	struct sample_key full_key = *key;
+	struct sample_key kept = *key;
 	bool is_new;
 
-	full_key.stack = stack ? stack->hash : STACK_LOST;
-	if (map_size_bytes(&window->entries) > window->limit_bytes &&
-	    !map_get(&window->entries, &full_key)) {
-		full_key = (struct sample_key){ .cpu = NO_CPU };
+	/* Detail goes in steps, each with room of its own: the thread, the stack, the process. */
+	kept.stack = stack ? stack->hash : STACK_LOST;
+	if (!has_room(window, &kept, 70)) {
+		kept.tid = 0;
+		kept.cpu = NO_CPU;
+		window->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
+	}
+	if (!has_room(window, &kept, 90)) {
+		kept.stack = STACK_LOST;
 		stack = NULL;
-		image = NULL;
+	}
+	if (!has_room(window, &kept, 100)) {
+		window_add_unattributed(window, weights);
+		return;
 	}
 
-	struct window_entry *entry = map_put(&window->entries, &full_key, &is_new);
+	struct window_entry *entry = map_put(&window->entries, &kept, &is_new);
 
 	if (is_new)
 		entry->stack = known_stack_hold(stack);
 	if (!entry->image)
 		entry->image = image_hold(image);
 	weights_add(&entry->weights, weights);
+}
+
+void window_add_unattributed(struct window *window, const struct weights *weights)
+{
+	if (memcmp(weights, &(struct weights){ 0 }, sizeof(*weights)) == 0)
+		return;
+
+	struct window_entry *entry = map_put(&window->entries, &(struct sample_key){ 0 }, NULL);
+
+	weights_add(&entry->weights, weights);
+	window->shed_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE);
 }

@@ -3,6 +3,7 @@
 
 #include "collect/stacks.h"
 #include "process/images.h"
+#include "profile/labels.h"
 
 struct window_entry {
 	struct weights weights;
@@ -17,6 +18,7 @@ struct window {
 	uint64_t sampled_below_ns;
 	struct map entries; /* by struct sample_key */
 	size_t limit_bytes;
+	uint32_t shed_labels;  /* LABEL_BIT()s that some entries have lost */
 	unsigned owed_credits; /* weights that wait for a walk on the host */
 	bool is_naming;
 };
@@ -27,3 +29,7 @@ void window_free(struct window *window);
 /* Ignores key->stack in favour of @stack. */
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct image *image, const struct weights *weights);
+/* Adds weight of which only the state is known. */
+void window_add_unattributed(struct window *window, const struct weights *weights);
+/* Whether it should be cut soon, to keep all its detail. */
+bool window_is_filling(const struct window *window);

@@ -90,24 +90,37 @@ static void a_stack_that_finds_no_room_is_announced_again_later(void **state)
 	assert_non_null(stacks_find(&stacks, announce(frame)));
 }
 
-static void a_full_window_keeps_the_total_as_lost_weight(void **state)
+/* Adds 3 ns for each of 10,000 threads, and returns the weight that has kept its stack. */
+static uint64_t overfill(struct window *window, uint32_t processes)
 {
 	struct known_stack *stack = stacks_find(&stacks, announce(1));
-	struct window *window = window_new(0, 0, 64 << 10);
-	uint64_t total_ns = 0, lost_ns = 0;
+	uint64_t total_ns = 0, kept_ns = 0;
 
-	(void)state;
 	for (uint32_t tid = 1; tid <= 10000; tid++)
-		window_add(window, &(struct sample_key){ .tid = tid }, stack, NULL,
-			   &(struct weights){ .ns = { 3 } });
+		window_add(window,
+			   &(struct sample_key){ .image.pid = 1 + tid % processes, .tid = tid },
+			   stack, NULL, &(struct weights){ .ns = { 3 } });
 	map_foreach(struct window_entry, entry, &window->entries) {
 		total_ns += entry->weights.ns[0];
-		lost_ns += entry->stack ? 0 : entry->weights.ns[0];
+		kept_ns += entry->stack ? entry->weights.ns[0] : 0;
 	}
 	assert_int_equal(total_ns, 30000);
-	assert_in_range(lost_ns, 1, total_ns - 1);
-	window_free(window);
-	assert_int_equal(stack->holds, 0);
+	assert_true(window_is_filling(window));
+	assert_true(map_size_bytes(&window->entries) <= window->limit_bytes);
+	return kept_ns;
+}
+
+static void a_full_window_sheds_threads_before_stacks_and_keeps_its_total(void **state)
+{
+	struct window *few = window_new(0, 0, 64 << 10), *many = window_new(0, 0, 64 << 10);
+
+	(void)state;
+	assert_int_equal(overfill(few, 10), 30000);
+	assert_int_equal(few->shed_labels, LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU));
+	assert_in_range(overfill(many, 10000), 1, 29999);
+	assert_true(many->shed_labels & LABEL_BIT(LABEL_COMM));
+	window_free(few);
+	window_free(many);
 }
 
 int main(void)
@@ -119,8 +132,9 @@ int main(void)
 			an_idle_stack_is_withdrawn_one_drain_before_it_is_freed, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_stack_that_finds_no_room_is_announced_again_later,
 						set_up, tear_down),
-		cmocka_unit_test_setup_teardown(a_full_window_keeps_the_total_as_lost_weight,
-						set_up, tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_full_window_sheds_threads_before_stacks_and_keeps_its_total, set_up,
+			tear_down),
 	};
 
 	return cmocka_run_group_tests_name("stacks", tests, NULL, NULL);
