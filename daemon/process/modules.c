@@ -79,6 +79,7 @@ struct module *modules_get(struct modules *modules, const char *path,
 				   .id = modules->last_id,
 				   .path = xstrdup(path),
 				   .build_id = xstrdup(info ? info->build_id : ""),
+				   .has_contents = info,
 				   .table_state = info ? TABLE_ABSENT : TABLE_LOADED };
 	map_put_pointer(&modules->by_id, &module->id, module);
 	map_put_pointer(&modules->by_key, &key, module);

@@ -26,6 +26,7 @@ struct module {
 	unsigned holds;
 	uint64_t used_ns;
 	char *path, *build_id;
+	bool has_contents; /* else it stands in for a file that cannot be read */
 
 	enum table_state table_state;
 	struct backoff table_retry;

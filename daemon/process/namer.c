@@ -68,7 +68,8 @@ void namer_hold(struct namer *namer, uint64_t frame)
 		name->place.address = name->place.function_start = offset;
 		if (module) {
 			name->module = module_hold(module);
-			array_push(&module->unnamed, offset);
+			if (module->has_contents)
+				array_push(&module->unnamed, offset);
 		}
 	}
 	name->holds++;
