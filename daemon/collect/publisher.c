@@ -5,9 +5,11 @@
  */
 #define REPLACED_SETTLES_NS (5 * NS_PER_S)
 
-static struct pool_mapping describe(const struct mapping *mapping, uint64_t now_ns)
+static struct pool_mapping describe(const struct image *image, const struct mapping *mapping,
+				    uint64_t now_ns)
 {
-	const struct module *module = mapping->origin ? loader_known_module(mapping->origin) : NULL;
+	const struct module *module =
+		mapping->origin ? loader_known_module(mapping->origin, image) : NULL;
 	struct pool_mapping entry = {
 		.start = mapping->start,
 		.page_count = MIN((mapping->end - mapping->start) >> UNWIND_PAGE_SHIFT, UINT32_MAX),
@@ -48,7 +50,7 @@ static void publish(struct publisher *publisher, struct image *image, uint64_t n
 
 	if (!image->ended_ns && image->is_complete)
 		array_foreach(mapping, &image->space->mappings)
-			array_push(&list, describe(mapping, now_ns));
+			array_push(&list, describe(image, mapping, now_ns));
 
 	struct image_code code = { .serial = ++publisher->last_serial, .count = list.count };
 	uint32_t words = code.count * POOL_MAPPING_WORDS;

@@ -28,30 +28,36 @@ static int open_origin(struct job *base)
 	struct image *image = job->walker.image;
 	const struct origin *origin = job->origin;
 	const pid_t pid = (pid_t)image->key.pid, tid = job->walker.tid;
-	struct open_request ways[4 + IMAGE_ANCESTORS] = {
+	const pid_t *ancestors = job->ancestors;
+	/* A parent may have the same file at that address, and certainly if it was inherited. */
+	struct open_request ways[] = {
 		{ .pid = tid, .address = job->address },
 		{ .pid = pid == tid ? 0 : pid, .address = job->address },
 		{ .pid = pid },
-		[3 + IMAGE_ANCESTORS] = { .pid = getpid() },
+		{ .pid = ancestors[0] },
+		{ .pid = ancestors[1] },
+		{ .pid = ancestors[2] },
+		{ .pid = getpid() },
+		{ .pid = ancestors[0], .address = job->address },
 	};
 	int result = -ENOENT;
 
-	for (size_t i = 0; i < IMAGE_ANCESTORS; i++)
-		ways[3 + i].pid = job->ancestors[i];
 	for (struct open_request *way = ways; way < ways + COUNT_OF(ways); way++) {
+		bool needs_own_lock = way->address && (way->pid == pid || way->pid == tid);
+
 		if (!way->pid)
 			continue;
 		way->device = origin->device;
 		way->inode = origin->inode;
 		way->mapped_unix_ns = clock_to_unix_ns(origin->mapped_ns);
 
-		int r = way->address && image->is_stuck
+		int r = needs_own_lock && image->is_stuck
 				? -EBUSY
 				: reader_open(job->loader->images->reader, way, origin->path,
 					      &job->opened);
 
 		/* A file system that hangs would hang under every root. */
-		if (r == 0 || (r == -ETIMEDOUT && !way->address))
+		if (r == 0 || (r == -ETIMEDOUT && !needs_own_lock))
 			return r;
 		if (r == -ETIMEDOUT)
 			image->is_stuck = true;
@@ -74,7 +80,7 @@ static void origin_opened(struct job *base, int result)
 	else if (may_pass(result))
 		backoff_fail(&origin->retry);
 	else
-		origin->is_gone = true;
+		origin->gone_for = image->key;
 	if (image->is_stuck)
 		images_note_read(job->loader->images, image, -EBUSY);
 	origin_drop(origin);
@@ -97,7 +103,7 @@ static void start_opening(struct loader *loader, const struct walker *walker,
 
 	if (origin->path[0] == '[') {
 		origin->file = loader->files->vdso ? file_hold(loader->files->vdso) : NULL;
-		origin->is_gone = !origin->file;
+		origin->gone_for = walker->image->key;
 		return;
 	}
 	origin->file = files_find(loader->files, &job.alias);
@@ -110,23 +116,29 @@ static void start_opening(struct loader *loader, const struct walker *walker,
 	jobs_submit(loader->images->jobs, xmemdup(&job, sizeof(job)));
 }
 
+static bool is_gone(const struct origin *origin, const struct image *image)
+{
+	return memcmp(&origin->gone_for, &image->key, sizeof(image->key)) == 0;
+}
+
 /* If it is ready, the origin has its file or is gone. */
 static enum readiness need_file(struct loader *loader, const struct walker *walker,
 				const struct mapping *mapping)
 {
 	const struct origin *origin = mapping->origin;
 
-	if (!origin->file && !origin->is_gone && !origin->is_opening &&
+	if (!origin->file && !is_gone(origin, walker->image) && !origin->is_opening &&
 	    !backoff_is_waiting(&origin->retry))
 		start_opening(loader, walker, mapping);
-	return origin->file || origin->is_gone ? IS_READY : readiness_after(&origin->retry);
+	return origin->file || is_gone(origin, walker->image) ? IS_READY
+							      : readiness_after(&origin->retry);
 }
 
-struct module *loader_known_module(const struct origin *origin)
+struct module *loader_known_module(const struct origin *origin, const struct image *image)
 {
 	if (origin->file)
 		return origin->file->module;
-	return origin->is_gone ? origin->stand_in : NULL;
+	return is_gone(origin, image) ? origin->stand_in : NULL;
 }
 
 enum readiness loader_need_table(struct loader *loader, const struct walker *walker,
@@ -139,9 +151,9 @@ enum readiness loader_need_table(struct loader *loader, const struct walker *wal
 		readiness = files_need_table(loader->files, origin->file);
 	if (readiness == IS_COMING)
 		return readiness;
-	if (!loader_known_module(origin) && !origin->stand_in)
+	if (!loader_known_module(origin, walker->image) && !origin->stand_in)
 		origin->stand_in = modules_get(loader->files->modules, origin->path, NULL);
-	*module = loader_known_module(origin) ?: origin->stand_in;
+	*module = loader_known_module(origin, walker->image) ?: origin->stand_in;
 	return readiness;
 }
 

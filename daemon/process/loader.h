@@ -25,8 +25,8 @@ enum readiness loader_need_table(struct loader *loader, const struct walker *wal
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,
 				    const struct space *space);
 
-/* Returns the module of @origin if it is known for good. Starts nothing. */
-struct module *loader_known_module(const struct origin *origin);
+/* Returns the module that @origin has for @image, if that is known for good. Starts nothing. */
+struct module *loader_known_module(const struct origin *origin, const struct image *image);
 
 /* Added to an address in @mapping, gives its frame. */
 static inline uint64_t loader_frame_bias(const struct mapping *mapping, const struct module *module)

@@ -205,7 +205,8 @@ struct space *space_from_scan(const struct scan *scan, uint64_t began_ns, const 
 		const struct mapping *old = is_trusted ? space_find(known, mapping.start) : NULL;
 		struct origin *fresh = mapping.origin;
 
-		if (old && is_same_file(old, &mapping) && !old->origin->is_gone) {
+		if (old && is_same_file(old, &mapping) &&
+		    (old->origin->file || !old->origin->gone_for.pid)) {
 			mapping.origin = old->origin;
 			mapping.since_ns = old->since_ns;
 			mapping.has_replaced_file = old->has_replaced_file;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "process/files.h"
+#include "records.h"
 
 /* What one mmap() mapped. It becomes a file only when a walk meets it. */
 struct origin {
@@ -11,7 +12,9 @@ struct origin {
 	struct file *file;
 	/* Stands in for the file's own module in frames, where that is not to be had. */
 	struct module *stand_in;
-	bool is_opening, is_gone;
+	bool is_opening;
+	/* The image through which it could not be opened. One that shares it may still succeed. */
+	struct image_key gone_for;
 	struct backoff retry;
 	char path[];
 };
