@@ -258,6 +258,13 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 	return true;
 }
 
+static void tidy_files(struct pipeline *pipeline, uint64_t now_ns)
+{
+	jobs_finish(jobs_take(pipeline->close_jobs));
+	files_tidy(&pipeline->files, now_ns);
+	namer_tidy(&pipeline->namer);
+}
+
 void pipeline_advance(struct pipeline *pipeline)
 {
 	/* Taken first and finished last, so that each sees all that happened while it ran. */
@@ -269,6 +276,8 @@ void pipeline_advance(struct pipeline *pipeline)
 	jobs_finish(parses);
 	host_walks_advance(&pipeline->walks);
 	publisher_update(&pipeline->publisher);
+	if (pipeline->files.needs_tidying)
+		tidy_files(pipeline, clock_now_ns());
 	while (pipeline->windows.count > 1 && complete_window(pipeline, pipeline->windows.items[0]))
 		array_remove(&pipeline->windows, 0, 1);
 }
@@ -291,7 +300,6 @@ void pipeline_tidy(struct pipeline *pipeline)
 		drain(pipeline, false);
 	if (window_is_filling(open_window(pipeline)))
 		schedule_book(pipeline->options.schedule, now_ns);
-	files_tidy(&pipeline->files, now_ns);
-	namer_tidy(&pipeline->namer);
+	tidy_files(pipeline, now_ns);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
 }

@@ -21,7 +21,8 @@ static int start_helpers(struct pipeline *pipeline, const struct collector_optio
 	pipeline->reader = reader_new(options->spawner);
 	return objects_new(&objects, &pipeline->objects)
 	       ?: jobs_new("dwell-read", READER_THREADS, &pipeline->reader_jobs)
-	       ?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
+	       ?: jobs_new("dwell-close", 1, &pipeline->close_jobs)
+?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
 }
 
 static void connect_parts(struct pipeline *p)
@@ -31,7 +32,7 @@ static void connect_parts(struct pipeline *p)
 	atoms_init(&p->atoms);
 	pool_init(&p->pool, p->programs->pool_words, p->programs->pool_word_count);
 	modules_init(&p->modules, &p->pool);
-	files_init(&p->files, &p->modules, p->objects, p->object_jobs);
+	files_init(&p->files, &p->modules, p->objects, p->object_jobs, p->close_jobs);
 	images_init(&p->images, &p->atoms, p->reader, p->reader_jobs);
 	cgroups_init(&p->cgroups, p->reader, p->reader_jobs);
 	namer_init(&p->namer, &p->files, &p->atoms);
@@ -101,6 +102,7 @@ void pipeline_free(struct pipeline *pipeline)
 	spawner_stop(pipeline->options.spawner);
 	jobs_free(pipeline->reader_jobs);
 	jobs_free(pipeline->object_jobs);
+	jobs_free(pipeline->close_jobs);
 
 	timeline_clear(&pipeline->timeline);
 	sleepers_clear(&pipeline->sleepers);

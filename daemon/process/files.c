@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 
+/* So that a program which runs again and again is not opened and named each time. */
 #define FILE_MIN_OPEN_NS NS_PER_S
 /* Until then, opening it again needs no worker to tell which module it is. */
 #define FILE_REMEMBERED_NS (30 * NS_PER_S)
@@ -34,16 +35,44 @@ static void remove_alias(struct files *files, struct file *file)
 		map_remove(&files->by_alias, &file->alias);
 }
 
+struct close_job {
+	struct job job;
+	int fds[2];
+};
+
+static int close_descriptors(struct job *base)
+{
+	struct close_job *job = (struct close_job *)base;
+
+	fd_close(&job->fds[0]);
+	fd_close(&job->fds[1]);
+	return 0;
+}
+
+static void descriptors_closed(struct job *job, int result)
+{
+	if (result == -ECANCELED)
+		close_descriptors(job);
+	free(job);
+}
+
 static void close_file(struct files *files, struct file *file)
 {
 	struct module *module = file->module;
+	struct close_job job = { { .run = close_descriptors, .done = descriptors_closed },
+				 { take_fd(&file->source.file_fd),
+				   take_fd(&file->source.root_fd) } };
 
 	for (size_t i = 0; module && i < module->open_files.count; i++)
 		if (module->open_files.items[i] == file)
 			array_remove(&module->open_files, i, 1);
 	remove_alias(files, file);
-	fd_close(&file->source.file_fd);
-	fd_close(&file->source.root_fd);
+	/* The last close of a deleted file, or on a lazily unmounted file system, waits for the
+	 * disk. */
+	if (job.fds[0] >= 0 && files->close_jobs)
+		jobs_submit(files->close_jobs, xmemdup(&job, sizeof(job)));
+	else
+		close_descriptors(&job.job);
 }
 
 static void remove_file(struct files *files, struct file *file)
@@ -56,7 +85,7 @@ static void remove_file(struct files *files, struct file *file)
 }
 
 void files_init(struct files *files, struct modules *modules, struct objects *objects,
-		struct jobs *jobs)
+		struct jobs *jobs, struct jobs *close_jobs)
 {
 	struct opened_file vdso = { .fd = objects_open_vdso(), .root_fd = -1 };
 	auto_close int root = open("/", O_PATH | O_CLOEXEC);
@@ -65,6 +94,7 @@ void files_init(struct files *files, struct modules *modules, struct objects *ob
 	*files = (struct files){ .modules = modules,
 				 .objects = objects,
 				 .jobs = jobs,
+				 .close_jobs = close_jobs,
 				 .by_key = MAP_OF(struct file_key, void *),
 				 .by_alias = MAP_OF(struct file_alias, void *) };
 	if (file_stamp_read(root, &stamp) >= 0)
@@ -75,6 +105,7 @@ void files_init(struct files *files, struct modules *modules, struct objects *ob
 
 void files_clear(struct files *files)
 {
+	files->close_jobs = NULL;
 	map_foreach(struct file *, file, &files->by_key)
 		remove_file(files, *file);
 	map_clear(&files->by_key);
@@ -89,10 +120,15 @@ struct file *files_add(struct files *files, struct opened_file *opened,
 
 	if (!file) {
 		file = xcalloc(1, sizeof(*file));
-		*file = (struct file){ .key = key, .path = xstrdup(path), .source.file_fd = -1 };
+		*file = (struct file){ .files = files,
+				       .is_local = opened->is_local,
+				       .key = key,
+				       .path = xstrdup(path),
+				       .source.file_fd = -1 };
 		map_put_pointer(&files->by_key, &key, file);
 	}
 	if (!is_open(file)) {
+		file->is_recurring = file->opened_ns;
 		file->source = (struct object_source){ take_fd(&opened->fd),
 						       take_fd(&opened->root_fd), file->path };
 		file->opened_ns = clock_now_ns();
@@ -110,7 +146,7 @@ static bool is_unchanged(const struct file *file)
 {
 	struct file_stamp stamp;
 
-	return file_stamp_read(file->source.file_fd, &stamp) >= 0 &&
+	return file->is_local && file_stamp_read(file->source.file_fd, &stamp) >= 0 &&
 	       memcmp(&stamp, &file->key.stamp, sizeof(stamp)) == 0;
 }
 
@@ -127,10 +163,18 @@ struct file *file_hold(struct file *file)
 	return file;
 }
 
+static bool is_on_root_mount(const struct file *file)
+{
+	const struct file_id *root = &file->key.root, *own = &file->files->own_root;
+
+	return file->key.stamp.id.mount_id == root->mount_id && root->device == own->device &&
+	       root->inode == own->inode;
+}
+
 void file_drop(struct file *file)
 {
-	if (file)
-		file->holds--;
+	if (file && !--file->holds && !file->is_recurring && !is_on_root_mount(file))
+		file->files->needs_tidying = true;
 }
 
 static void submit(struct files *files, struct file *file, int (*run)(struct job *),
@@ -232,25 +276,20 @@ enum readiness files_need_table(struct files *files, struct file *file)
 	return readiness_after(&module->table_retry);
 }
 
-/* A file on the machine's root mount holds up no unmount, and no space until it is deleted. */
-static bool is_in_the_way(const struct files *files, const struct file *file)
-{
-	return file->key.stamp.id.mount_id != file->key.root.mount_id ||
-	       file->key.root.device != files->own_root.device ||
-	       file->key.root.inode != files->own_root.inode || !is_unchanged(file);
-}
-
 void files_tidy(struct files *files, uint64_t now_ns)
 {
+	files->needs_tidying = false;
 	map_foreach(struct file *, entry, &files->by_key) {
 		struct file *file = *entry;
 		struct module *module = file->is_elf ? file->module : NULL;
+		bool may_linger = file->is_recurring || is_on_root_mount(file);
 
-		if (file->holds || now_ns < file->opened_ns + FILE_MIN_OPEN_NS)
+		if (file->holds || (may_linger && now_ns < file->opened_ns + FILE_MIN_OPEN_NS))
 			continue;
+		/* On the root mount it holds up no unmount, and no space until it is deleted. */
 		if (is_open(file) && module && module->open_files.count == 1 &&
 		    module->unnamed.count)
-			module->is_closing |= is_in_the_way(files, file);
+			module->is_closing |= !is_on_root_mount(file) || !is_unchanged(file);
 		else if (now_ns > file->opened_ns + FILE_REMEMBERED_NS)
 			remove_file(files, file);
 		else if (is_open(file))

@@ -34,12 +34,15 @@ struct file_key {
 };
 
 struct file {
+	struct files *files;
 	struct file_key key;
 	struct file_alias alias;
 	char *path;
 	struct object_source source; /* its descriptors are -1 once it is closed */
 	unsigned holds;
 	uint64_t opened_ns;
+	bool is_local;
+	bool is_recurring; /* it has been closed and opened again */
 
 	struct module *module; /* once it is identified */
 	struct object_info info;
@@ -50,22 +53,24 @@ struct file {
 struct files {
 	struct modules *modules;
 	struct objects *objects;
-	struct jobs *jobs;
+	struct jobs *jobs, *close_jobs;
 	struct map by_key, by_alias;
 	struct file *vdso; /* or NULL */
 	struct file_id own_root;
+	bool needs_tidying; /* a file may be in the way of an unmount */
 	uint64_t failures;
 };
 
 void files_init(struct files *files, struct modules *modules, struct objects *objects,
-		struct jobs *jobs);
+		struct jobs *jobs, struct jobs *close_jobs);
+/* Call once the jobs have ended. */
 void files_clear(struct files *files);
 
 /* Returns a held file, and takes the descriptors of @opened. */
 struct file *files_add(struct files *files, struct opened_file *opened,
 		       const struct file_alias *alias, const char *path);
-/* Returns the file, held, if it is open and unchanged, else NULL. A program that runs again and
- * again is thus not opened each time. */
+/* Returns the file, held, if it is open, local and unchanged, else NULL. A program that runs again
+ * and again is thus not opened each time. */
 struct file *files_find(struct files *files, const struct file_alias *alias);
 struct file *file_hold(struct file *file);
 /* Takes NULL. */

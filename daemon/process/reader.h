@@ -40,6 +40,7 @@ struct file_stamp {
 struct opened_file {
 	int fd, root_fd;
 	struct file_stamp stamp, root_stamp;
+	bool is_local; /* so that file_stamp_read() never blocks on it */
 };
 
 struct open_request {
@@ -65,7 +66,7 @@ int reader_open(struct reader *reader, const struct open_request *request, const
 /* Sets the names that owner_read_names() finds for a cgroup. */
 int reader_name_owner(struct reader *reader, const char *cgroup_path, struct owner *owner);
 
-/* Asks no file server, so it never blocks. Returns the file's mode, or -errno. */
+/* Returns the file's mode, or -errno. */
 int file_stamp_read(int fd, struct file_stamp *stamp);
 /* Cuts off the " (deleted)" that the kernel adds to a path. */
 void path_strip_deleted(char *path);

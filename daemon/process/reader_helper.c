@@ -133,21 +133,29 @@ static int open_in_root(int root, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-static bool is_mapped_file(int fd, const struct file_stamp *stamp,
+/* Returns the type of a file system that has no block device, else 0. */
+static long virtual_type(int fd, const struct file_stamp *stamp)
+{
+	struct statfs system = { .f_type = -1 };
+
+	if (major(stamp->id.device))
+		return 0;
+	fstatfs(fd, &system);
+	return system.f_type;
+}
+
+static bool is_mapped_file(const struct file_stamp *stamp, long type,
 			   const struct open_request *target)
 {
 	/* overlayfs may keep the number of its layer in an inode number's high bits. */
 	bool is_same_inode = (stamp->id.inode ^ target->inode) << 16 == 0;
-	struct statfs system;
 
 	/* A path may by now lead to new contents in the same inode, or in a reused one. */
 	if (!is_same_inode || (!target->address && stamp->changed_unix_ns > target->mapped_unix_ns))
 		return false;
-	if (stamp->id.device == target->device)
-		return true;
 	/* These two report one device for a mapping and another for its file. */
-	return fstatfs(fd, &system) == 0 &&
-	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+	return stamp->id.device == target->device || type == OVERLAYFS_SUPER_MAGIC ||
+	       type == BTRFS_SUPER_MAGIC;
 }
 
 static int open_file(int process, const struct open_request *target, const char *path,
@@ -169,8 +177,13 @@ static int open_file(int process, const struct open_request *target, const char 
 
 	if (mode < 0)
 		return mode;
-	if (!S_ISREG(mode) || !is_mapped_file(fd, &file.stamp, target))
+
+	long type = virtual_type(fd, &file.stamp);
+
+	if (!S_ISREG(mode) || !is_mapped_file(&file.stamp, type, target))
 		return -ESTALE;
+	file.is_local = !type || type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+			type == TMPFS_MAGIC;
 	file_stamp_read(root, &file.root_stamp);
 	buffer_append(&reply->body, &file, sizeof(file));
 	reply->fds[reply->fd_count++] = take_fd(&fd);
