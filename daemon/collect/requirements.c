@@ -2,6 +2,8 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -158,6 +160,18 @@ static bool probe_proc(struct requirement *result)
 		"is not that of dwell's PID namespace, so processes cannot be read; mount a new one, as `unshare --mount-proc` does");
 }
 
+static bool probe_openat2(struct requirement *result)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC };
+	auto_close int fd = (int)syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof(how));
+
+	if (fd >= 0)
+		return say(result, true, "present");
+	return say(
+		result, false,
+		"denied, so debug files and the files of short-lived processes are not found; in a systemd unit, turn off DynamicUser and RestrictSUIDSGID");
+}
+
 static bool probe_cgroups(struct requirement *result)
 {
 	auto_free char *mount = scope_find_cgroup_mount();
@@ -186,6 +200,7 @@ static const struct probe probes[] = {
 	{ "resume hook", probe_resume_hook, .is_required = true },
 	{ "kernel symbols", probe_kernel_symbols, .is_required = true },
 	{ "/proc", probe_proc, .is_required = true },
+	{ "openat2", probe_openat2, .is_required = false },
 	{ "cgroup v2", probe_cgroups, .is_required = false },
 };
 
