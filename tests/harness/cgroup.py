@@ -70,11 +70,12 @@ class Cgroup:
         return int(stat["usage_usec"]) * 1000
 
     def remove(self) -> None:
-        """Kills every process in it first."""
+        """Kills every process in it first, and removes the cgroups that they have made."""
         (self.path / "cgroup.kill").write_text("1")
         while self._children:
             with self._children.pop() as child:
                 child.kill()
         wait_until(lambda: "populated 0" in (self.path / "cgroup.events").read_text(),
                    f"{self.path} is empty")
-        self.path.rmdir()
+        for directory, _, _ in os.walk(self.path, topdown=False):
+            os.rmdir(directory)

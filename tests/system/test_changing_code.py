@@ -1,12 +1,17 @@
 """Processes whose code changes, and files that change under their processes."""
 
+import shutil
+import signal
+import sys
+from subprocess import PIPE
+
 import pytest
 
 from harness.roots import whole_share
 from harness.stacks import (MAIN, PROGRAMS, THREAD, Template, assert_stack, build_id_of, run,
                             run_together, with_stack)
 from harness.watching import watch
-from harness.workload import Workload
+from harness.workload import Workload, workload_path
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +89,44 @@ def test_a_program_that_is_deleted_or_upgraded_keeps_the_names_of_what_runs(scop
         assert_stack(own, f"{MAIN};{name}")
         assert own.values_of("exe") == {str(workload.path)}
         assert own.values_of("build_id") == {build_ids[name]}
+
+
+FORKING_SERVER = """
+import ctypes, os, sys
+library = ctypes.CDLL(sys.argv[1])
+os.unlink(sys.argv[1])
+for line in sys.stdin:
+    if line == "child\\n" and os.fork():
+        os.wait()
+    elif line != "nobody\\n":
+        library.library_entry(100_000_000)
+        if line == "child\\n":
+            os._exit(0)
+    print(flush=True)
+"""
+
+
+def test_a_child_that_is_gone_leaves_its_parent_a_deleted_library(dwell, scope, tmp_path):
+    library = shutil.copy(workload_path("libburn.so"), tmp_path)
+    server = scope.start(sys.executable, "-c", FORKING_SERVER, library, stdin=PIPE, stdout=PIPE,
+                         bufsize=0)
+
+    def call_library_in(who):
+        server.stdin.write(f"{who}\n".encode())
+        assert server.stdout.readline()
+
+    def call_in_both():
+        dwell.process.send_signal(signal.SIGSTOP)
+        try:
+            call_library_in("child")
+        finally:
+            dwell.process.send_signal(signal.SIGCONT)
+        call_library_in("parent")
+
+    call_library_in("nobody")
+    profile = watch(dwell, call_in_both).under("library_entry", "library_leaf")
+    assert len(profile.values_of("pid")) == 2, profile
+    assert whole_share(profile) >= 0.98, profile
 
 
 def test_a_file_that_is_overwritten_between_two_runs_gives_each_its_names(dwell, scope, marked,

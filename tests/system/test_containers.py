@@ -133,6 +133,9 @@ OWNERS = {
     f"kubepods/burstable/pod{POD_UID}/{POD_CONTAINER_ID}":
         {"service_name": "api", "container_id": POD_CONTAINER_ID, "container_name": "api",
          "k8s_pod": "api-7d9f", "k8s_namespace": "prod"},
+    f"kubepods-burstable-pod{POD_UID.replace('-', '_')}.slice:cri-containerd:{POD_CONTAINER_ID}":
+        {"service_name": "api", "container_id": POD_CONTAINER_ID, "container_name": "api",
+         "k8s_pod": "api-7d9f", "k8s_namespace": "prod"},
     f"docker/{NAMELESS_ID}": {"service_name": "marked", "container_id": NAMELESS_ID},
 }
 RUNTIME_FILES = {

@@ -1,6 +1,7 @@
 """Starting, refusing to start, and stopping."""
 
 import json
+import os
 import re
 import signal
 import socket
@@ -10,6 +11,7 @@ import time
 import pytest
 
 from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S
+from harness.daemon import Daemon
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -73,7 +75,7 @@ def test_check_fails_with_the_fix_for_what_is_missing(wrapper, fix):
 
 def test_the_capabilities_of_the_unit_are_enough(scope, serve):
     unit = (CHECKOUT / "deploy" / "dwell.service").read_text()
-    granted = re.search("^AmbientCapabilities=(.*)", unit, re.MULTILINE)[1]
+    granted = " ".join(re.findall("^CapabilityBoundingSet=(.*)", unit, re.MULTILINE))
     capabilities = "-all," + ",".join(granted.lower().replace("cap_", "+").split())
     Workload(scope, "deadlock")
     Workload(scope, "three_paths").begin(60)
@@ -124,3 +126,10 @@ def test_a_signal_stops_it_within_2_s_and_leaves_nothing_in_the_kernel(dwell, sc
     pending.hang_up()
     wait_until(lambda: not dwell.cgroup.pids(), "the helpers are gone")
     wait_until(lambda: not any(describe(*each) for each in objects), "the BPF objects are gone")
+
+
+def test_it_fails_when_it_can_start_no_more_helpers(scope):
+    with pytest.raises(RuntimeError, match="dwell exited with 1$"):
+        with Daemon("--cgroup", scope.path) as dwell:
+            os.kill(dwell.cgroup.only_child_of(dwell.pid), signal.SIGKILL)
+            dwell.process.wait(PATIENCE_S)
