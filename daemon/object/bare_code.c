@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "object/arm64_analysis.h"
+#include "object/arm64_instruction.h"
 #include "object/idioms.h"
 #include "object/plt_rules.h"
 #include "object/x86_analysis.h"
@@ -66,6 +68,20 @@ static code_sections find_code(const struct image *image)
 	return code;
 }
 
+/* The analysis must not see an idiom: a signal trampoline seems to run into the next function. */
+static void describe_gap_arm64(struct image *image, struct code_range gap, rule_spans *spans)
+{
+	for (uint64_t address = gap.start; address < gap.end; address += ARM64_INSTRUCTION_BYTES) {
+		uint64_t end = idioms_match(image, address, spans);
+
+		if (end) {
+			arm64_analyse(image, (struct code_range){ gap.start, address }, spans);
+			gap.start = end;
+		}
+	}
+	arm64_analyse(image, gap, spans);
+}
+
 static void add_gap(struct survey *survey, struct code_range gap, bool is_plt)
 {
 	struct image *image = survey->index->image;
@@ -76,7 +92,7 @@ static void add_gap(struct survey *survey, struct code_range gap, bool is_plt)
 	if (is_plt)
 		plt_rules_describe(image, gap, &survey->spans);
 	else if (image->is_arm64)
-		idioms_scan_arm64(image, gap, &survey->spans);
+		describe_gap_arm64(image, gap, &survey->spans);
 	else
 		array_push(&survey->gaps, gap);
 }

@@ -1,0 +1,31 @@
+/* What an arm64 instruction does to the flow of control and to the stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	ARM64_INSTRUCTION_BYTES = 4
+};
+
+enum arm64_flow {
+	ARM64_FALLS_THROUGH,
+	ARM64_BRANCHES, /* on a condition */
+	ARM64_JUMPS,
+	ARM64_CALLS,
+	ARM64_RETURNS,
+	ARM64_LEAVES, /* through a register, or by a trap */
+};
+
+struct arm64_instruction {
+	enum arm64_flow flow;
+	int32_t target;    /* of a branch or a jump, in instructions from this one */
+	int32_t sp_change; /* in bytes */
+	bool loses_sp;     /* it gives the stack pointer a value that only a run would tell */
+	bool is_padding;
+	/* The general registers that it stores in a row, from the old stack pointer + stored_at. */
+	uint8_t stored[2], stored_count;
+	int32_t stored_at;
+};
+
+struct arm64_instruction arm64_decode(uint32_t word);
