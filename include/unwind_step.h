@@ -100,15 +100,35 @@ enum {
 	UNWIND_SCRATCH_REGISTERS = UNWIND_ARM64 ? 0 : 0x0f37
 };
 
+/* On arm64 a step by frame pointer loses the stack pointer. But if the next function has a frame
+ * record, the frame pointer shows where that is, and the rule how far it is from the CFA. */
+UNWIND_INLINE int unwind_cfa_by_record(const struct unwinder *unwinder, __u64 *cfa)
+{
+	const struct unwind_rule *rule = &unwinder->rule;
+	__s64 record_offset = rule->saved_offset[UNWIND_SAVED_FP];
+	__u64 record;
+
+	if (rule->kind != UNWIND_OFFSET || rule->cfa_register != UNWIND_SP ||
+	    UNWIND_PLACE_OF(rule, UNWIND_SAVED_FP) != UNWIND_AT_CFA ||
+	    UNWIND_PLACE_OF(rule, UNWIND_SAVED_RA) != UNWIND_AT_CFA ||
+	    rule->saved_offset[UNWIND_SAVED_RA] != record_offset + 8 ||
+	    unwind_get_register(&unwinder->walk, UNWIND_FP, &record) ||
+	    record < unwinder->walk.registers[UNWIND_SP])
+		return -1;
+	*cfa = record - record_offset;
+	return 0;
+}
+
 UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder)
 {
 	const struct unwind_rule *rule = &unwinder->rule;
 	struct walk *walk = &unwinder->walk;
 	__u64 cfa, base = 0, fp = 0, pc = 0;
 
-	if (unwind_get_register(walk, rule->cfa_register, &cfa))
+	if (!unwind_get_register(walk, rule->cfa_register, &cfa))
+		cfa += rule->cfa_offset;
+	else if (!UNWIND_ARM64 || unwind_cfa_by_record(unwinder, &cfa))
 		return WALK_UNSUPPORTED;
-	cfa += rule->cfa_offset;
 	if (rule->kind == UNWIND_INDIRECT) {
 		if (unwind_stack_word(unwinder, cfa, &cfa))
 			return WALK_UNREADABLE;
