@@ -84,6 +84,7 @@ struct signal_struct {
 struct pt_regs {
 	__u64 regs[31];
 	__u64 sp, pc, pstate;
+	__s32 syscallno;
 };
 
 struct thread_struct {

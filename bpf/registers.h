@@ -12,7 +12,8 @@ enum {
 #ifdef __TARGET_ARCH_arm64
 
 enum {
-	PSR_MODE32_BIT = 0x10
+	PSR_MODE32_BIT = 0x10,
+	NR_RT_SIGRETURN = 139,
 };
 
 /* Returns whether the thread runs 64-bit code. */
@@ -21,7 +22,8 @@ static __always_inline bool registers_read(struct pt_regs *regs, struct walk *wa
 	bpf_core_read(walk->registers, sizeof(regs->regs), &regs->regs);
 	walk->registers[UNWIND_SP] = regs->sp;
 	walk->pc = regs->pc;
-	walk->is_return = 0;
+	/* That system call is the signal trampoline's last instruction. */
+	walk->is_return = regs->syscallno == NR_RT_SIGRETURN;
 	return !(regs->pstate & PSR_MODE32_BIT);
 }
 
