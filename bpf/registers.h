@@ -32,6 +32,13 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 	return task->thread.uw.tp_value;
 }
 
+/* At a function's first instruction its caller is in the link register only, and the kernel's
+ * unwinder misses it. Puts the caller in the place of the probed function. */
+static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct stack *stack)
+{
+	stack->frames[0] = regs->regs[UNWIND_ARM64_LR] - 1;
+}
+
 #else
 
 enum {
@@ -56,6 +63,12 @@ static __always_inline bool registers_read(struct pt_regs *regs, struct walk *wa
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* The caller is on the stack, where the kernel's unwinder finds it. */
+static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct stack *stack)
+{
+	(void)regs, (void)stack;
 }
 
 #endif

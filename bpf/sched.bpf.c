@@ -102,7 +102,7 @@ int dwell_waking(__u64 *arguments)
 	return 0;
 }
 
-static __always_inline int resume(void *context)
+static __always_inline int resume(void *context, bool is_kprobe)
 {
 	struct cpu_state *cpu = this_cpu();
 
@@ -124,6 +124,8 @@ static __always_inline int resume(void *context)
 
 	if (!capture)
 		return 0;
+	if (is_kprobe)
+		kprobe_recover_caller(context, &capture->record.stack);
 	capture->snapshot.weights = kept->weights;
 	capture->snapshot.swept_wait_id = kept->swept_wait_id;
 
@@ -144,11 +146,11 @@ static __always_inline int resume(void *context)
 SEC("tp_btf/sched_exit_tp")
 int dwell_resume(void *context)
 {
-	return resume(context);
+	return resume(context, false);
 }
 
 SEC("kprobe")
 int dwell_resume_kp(void *context)
 {
-	return resume(context);
+	return resume(context, true);
 }
