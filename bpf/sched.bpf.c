@@ -81,8 +81,7 @@ int dwell_switch(__u64 *arguments)
 		/* The task's own state, since the tracepoint's can miss a pending signal. */
 		leaving->was_preempted = (bool)arguments[0] || task_is_awake(previous);
 		/* Last, because the sweep trusts the rest once it sees this. */
-		__asm__ volatile("" ::: "memory");
-		leaving->credited_ns = now_ns;
+		thread_publish_mark(leaving, now_ns);
 	}
 	if (arriving && arriving->is_in_scope) {
 		now_ns = now_ns ?: bpf_ktime_get_ns();

@@ -31,7 +31,7 @@ static __always_inline __u64 add_stack(struct task_struct *task)
 /* Returns the time from which the record credits, or 0 if it does not. */
 static __always_inline __u64 add_wait(struct thread *thread, struct task_struct *task)
 {
-	__u64 from_ns = *(volatile __u64 *)&thread->credited_ns, to_ns = sweep_until_ns;
+	__u64 from_ns = thread_read_mark(thread), to_ns = sweep_until_ns;
 
 	record.wait_id = 0;
 	if (task_is_on_cpu(task))

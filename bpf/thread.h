@@ -45,6 +45,27 @@ static __always_inline struct thread *thread_find(struct task_struct *task)
 	return bpf_task_storage_get(&dwell_threads, task, NULL, 0);
 }
 
+/* Whoever reads a wait's mark also sees what was written before it. x86-64 keeps stores in order,
+ * and loads; on arm64 the only barriers that BPF has are its atomic operations. */
+static __always_inline void thread_publish_mark(struct thread *thread, __u64 credited_ns)
+{
+#ifdef __TARGET_ARCH_arm64
+	__sync_lock_test_and_set(&thread->credited_ns, credited_ns);
+#else
+	__asm__ volatile("" ::: "memory");
+	thread->credited_ns = credited_ns;
+#endif
+}
+
+static __always_inline __u64 thread_read_mark(struct thread *thread)
+{
+#ifdef __TARGET_ARCH_arm64
+	return __sync_fetch_and_or(&thread->credited_ns, 0);
+#else
+	return *(volatile __u64 *)&thread->credited_ns;
+#endif
+}
+
 static __always_inline struct image_key thread_image(const struct thread *thread,
 						     struct task_struct *task)
 {
