@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "object/arm64_instruction.h"
 #include "object/x86_instruction.h"
 
 enum {
@@ -61,7 +62,7 @@ struct run {
 	enum role role;
 	/* From here on the caller's frame pointer is in the frame, whenever there is a frame. */
 	uint64_t record_from;
-	bool has_cloned, has_switched, has_left_frame;
+	bool has_cloned, has_switched, has_left_frame, has_lost_frame;
 };
 
 static enum role role_of(const struct go_function *function)
@@ -197,6 +198,45 @@ static void run_switching_x86(struct run *run, const struct go_series *deltas)
 	}
 }
 
+static struct unwind_rule borrowing_rule_arm64(const struct run *run, uint64_t address,
+					       int32_t delta)
+{
+	struct unwind_rule rule = ordinary_rule(run, delta, address >= run->record_from);
+
+	if (!run->has_switched || rule.kind != UNWIND_OFFSET)
+		return rule;
+	if (run->has_lost_frame || !delta)
+		return rule_of_kind(UNWIND_UNSUPPORTED);
+	/* The record is just below the frame that was left behind. */
+	rule.cfa_register = UNWIND_ARM64_FP;
+	rule.cfa_offset = delta + 8;
+	rule_set_place(&rule, UNWIND_SAVED_FP, UNWIND_AT_FP, 0);
+	rule_set_place(&rule, UNWIND_SAVED_RA, UNWIND_AT_FP, 8);
+	return rule;
+}
+
+static void run_borrowing_arm64(struct run *run, const struct go_series *deltas)
+{
+	/* ldp x29, x30, [sp, #-8], or ldur x29, [sp, #-8]; and ldr x29 from anywhere. */
+	const uint32_t reload_record = 0xa97ffbfd, reload_fp = 0xf85f83fd;
+	const uint32_t load_fp = 0xf940001d, load_fp_mask = 0xffc0001f;
+
+	for (uint64_t address = deltas->start; address < deltas->end;
+	     address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word = cursor_unsigned_at(image_peek(run->image, address), 0,
+						   ARM64_INSTRUCTION_BYTES);
+
+		emit(run, address, MIN(address + ARM64_INSTRUCTION_BYTES, deltas->end),
+		     borrowing_rule_arm64(run, address, deltas->value));
+		run->has_switched |= arm64_decode(word).loses_sp;
+		/* Older runtimes take another frame pointer along with the other stack. */
+		run->has_lost_frame |= run->has_switched && (word & load_fp_mask) == load_fp;
+		/* Only an epilogue, back on the first stack, reloads it from the frame. */
+		if (word == reload_record || word == reload_fp)
+			run->has_switched = run->has_lost_frame = false;
+	}
+}
+
 /* Returns the kind of rule that holds for all of a function, or UNWIND_NONE. */
 static enum unwind_kind uniform_kind(const struct run *run, uint64_t size)
 {
@@ -204,7 +244,10 @@ static enum unwind_kind uniform_kind(const struct run *run, uint64_t size)
 		return UNWIND_ROOT;
 	if (run->role == ROLE_SIGNAL_RETURN)
 		return UNWIND_SIGNAL;
-	if (run->role < ROLE_UNKNOWN_SWITCH || (!run->image->is_arm64 && size <= MAX_SWITCH_BYTES))
+
+	bool can_follow = !run->image->is_arm64 || run->role == ROLE_BORROWS_STACK;
+
+	if (run->role < ROLE_UNKNOWN_SWITCH || (can_follow && size <= MAX_SWITCH_BYTES))
 		return UNWIND_NONE;
 	return run->role == ROLE_LEAVES_GOROUTINE ? UNWIND_ROOT : UNWIND_UNSUPPORTED;
 }
@@ -227,7 +270,8 @@ void go_rules_run(const struct go_table *table, const struct go_function *functi
 		uint64_t split = MIN(MAX(run.record_from, deltas.start), deltas.end);
 
 		if (run.role >= ROLE_UNKNOWN_SWITCH) {
-			run_switching_x86(&run, &deltas);
+			(table->image->is_arm64 ? run_borrowing_arm64 : run_switching_x86)(&run,
+											   &deltas);
 			continue;
 		}
 		emit(&run, deltas.start, split, ordinary_rule(&run, deltas.value, false));
