@@ -18,6 +18,7 @@ enum {
 	/* With this many functions, reading the padding between them would read the whole file. */
 	MANY_FUNCTIONS = 256,
 	MAX_CLONE_BYTES = 64,
+	ARM64_RESOLVER_BYTES = 120,
 };
 
 struct survey {
@@ -135,6 +136,16 @@ static void find_clones(struct function_index *index, rule_spans *spans)
 	}
 }
 
+/* Only a file that starts by itself can be the dynamic linker. */
+static void find_resolver_arm64(struct function_index *index, rule_spans *spans)
+{
+	if (!index->image->entry || image_find_segment(index->image, PT_INTERP))
+		return;
+	array_foreach(function, &index->functions)
+		if (function->size == ARM64_RESOLVER_BYTES)
+			idioms_match(index->image, function->start, spans);
+}
+
 rule_spans bare_code_describe(struct function_index *index)
 {
 	struct survey survey = { .index = index,
@@ -145,6 +156,8 @@ rule_spans bare_code_describe(struct function_index *index)
 
 	idioms_match(index->image, index->image->entry, &survey.spans);
 	find_clones(index, &survey.spans);
+	if (index->image->is_arm64)
+		find_resolver_arm64(index, &survey.spans);
 	array_foreach(section, &code)
 		survey_section(&survey, section);
 	x86_analyse(index, &survey.gaps, &survey.spans);

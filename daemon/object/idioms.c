@@ -4,8 +4,15 @@
 #include "object/x86_instruction.h"
 
 enum {
-	MAX_PIECES = 3,
+	MAX_PIECES = 4,
 	MAX_ENTRY_BYTES = 256,
+};
+
+/* What arm64 code has on the stack. */
+enum saves {
+	SAVES_NOTHING,
+	SAVES_RECORD, /* x29 and x30, at the stack pointer */
+	SAVES_LINK,   /* x30, just below the CFA */
 };
 
 /* A rule for the bytes from the end of the piece before up to `end`. */
@@ -13,7 +20,7 @@ struct piece {
 	uint8_t end;
 	enum unwind_kind kind;
 	uint8_t depth;
-	bool has_record; /* arm64: x29 and x30 are at the stack pointer */
+	enum saves saves;
 };
 
 struct idiom {
@@ -27,34 +34,47 @@ struct idiom {
 static const struct idiom IDIOMS[] = {
 	/* glibc's clone() and clone3(), between the parent's FDE and the child's:
 	 * syscall; test rax; jl error; jz child; ret */
-	{ "0f 05 48 85 c0 7c ?? 74 01 c3", { { 10, UNWIND_CLONE, 8, false } }, false },
-	{ "0f 05 48 85 c0 0f 8c ?? ?? ?? ?? 74 01 c3", { { 14, UNWIND_CLONE, 8, false } }, false },
+	{ "0f 05 48 85 c0 7c ?? 74 01 c3", { { 10, UNWIND_CLONE, 8, SAVES_NOTHING } }, false },
+	{ "0f 05 48 85 c0 0f 8c ?? ?? ?? ?? 74 01 c3",
+	  { { 14, UNWIND_CLONE, 8, SAVES_NOTHING } },
+	  false },
 	/* musl's: syscall; test eax; jnz parent; the child's call and exit; parent: ret */
 	{ "0f 05 85 c0 75 0f 31 ed 5f 41 ff d1 89 c7 31 c0 b0 3c 0f 05 f4 c3",
-	  { { 6, UNWIND_CLONE, 8, false },
-	    { 21, UNWIND_ROOT, 0, false },
-	    { 22, UNWIND_OFFSET, 8, false } },
+	  { { 6, UNWIND_CLONE, 8, SAVES_NOTHING },
+	    { 21, UNWIND_ROOT, 0, SAVES_NOTHING },
+	    { 22, UNWIND_OFFSET, 8, SAVES_NOTHING } },
 	  false },
 	/* rt_sigreturn. The nop is there because a return address is looked up one byte early. */
-	{ "90 48 c7 c0 0f 00 00 00 0f 05", { { 10, UNWIND_SIGNAL, 0, false } }, false },
-	{ "90 b8 0f 00 00 00 0f 05", { { 8, UNWIND_SIGNAL, 0, false } }, false },
+	{ "90 48 c7 c0 0f 00 00 00 0f 05", { { 10, UNWIND_SIGNAL, 0, SAVES_NOTHING } }, false },
+	{ "90 b8 0f 00 00 00 0f 05", { { 8, UNWIND_SIGNAL, 0, SAVES_NOTHING } }, false },
 
 	/* glibc's clone() and clone3(): svc; cmp x0; b.eq child; b.lt error; ret */
 	{ "d4000001 f100001f 54?????0 54?????b d65f03c0",
-	  { { 4, UNWIND_OFFSET, 0, false }, { 20, UNWIND_CLONE, 0, false } },
+	  { { 4, UNWIND_OFFSET, 0, SAVES_NOTHING }, { 20, UNWIND_CLONE, 0, SAVES_NOTHING } },
 	  true },
 	/* rt_sigreturn in the vDSO: nop; mov x8, #139; svc */
-	{ "d503201f d2801168 d4000001", { { 12, UNWIND_SIGNAL, 0, false } }, true },
+	{ "d503201f d2801168 d4000001", { { 12, UNWIND_SIGNAL, 0, SAVES_NOTHING } }, true },
+	/* glibc's lazy binding, whose CFI leaves out the 16 bytes that the PLT has pushed:
+	 * stp x8, x9; more saving, a call, and restoring; ldp x8, x9; ldp x17, x30; br x16 */
+	{ "d503???f a9b327e8 ???????? ???????? ???????? ???????? ???????? ???????? ???????? "
+	  "???????? ???????? ???????? ???????? ???????? ???????? ???????? ???????? ???????? "
+	  "???????? ???????? ???????? ???????? ???????? ???????? ???????? ???????? ???????? "
+	  "a8cd27e8 a8c17bf1 d61f0200",
+	  { { 8, UNWIND_OFFSET, 16, SAVES_LINK },
+	    { 112, UNWIND_OFFSET, 224, SAVES_LINK },
+	    { 116, UNWIND_OFFSET, 16, SAVES_LINK },
+	    { 120, UNWIND_OFFSET, 0, SAVES_NOTHING } },
+	  true },
 	/* _init() and _fini(): stp x29, x30; mov x29, sp; perhaps a call; ldp x29, x30; ret */
 	{ "d503201f a9bf7bfd 910003fd 9??????? a8c17bfd d65f03c0",
-	  { { 8, UNWIND_OFFSET, 0, false },
-	    { 20, UNWIND_OFFSET, 16, true },
-	    { 24, UNWIND_OFFSET, 0, false } },
+	  { { 8, UNWIND_OFFSET, 0, SAVES_NOTHING },
+	    { 20, UNWIND_OFFSET, 16, SAVES_RECORD },
+	    { 24, UNWIND_OFFSET, 0, SAVES_NOTHING } },
 	  true },
 	{ "d503201f a9bf7bfd 910003fd a8c17bfd d65f03c0",
-	  { { 8, UNWIND_OFFSET, 0, false },
-	    { 16, UNWIND_OFFSET, 16, true },
-	    { 20, UNWIND_OFFSET, 0, false } },
+	  { { 8, UNWIND_OFFSET, 0, SAVES_NOTHING },
+	    { 16, UNWIND_OFFSET, 16, SAVES_RECORD },
+	    { 20, UNWIND_OFFSET, 0, SAVES_NOTHING } },
 	  true },
 };
 
@@ -79,7 +99,9 @@ static struct unwind_rule rule_of_piece(const struct piece *piece, bool is_arm64
 	struct unwind_rule rule = rule_at_depth(is_arm64, piece->depth);
 
 	rule.kind = piece->kind;
-	if (piece->has_record) {
+	if (piece->saves == SAVES_LINK)
+		rule_set_place(&rule, UNWIND_SAVED_RA, UNWIND_AT_CFA, -8);
+	if (piece->saves == SAVES_RECORD) {
 		rule_set_place(&rule, UNWIND_SAVED_FP, UNWIND_AT_CFA, (int16_t)-piece->depth);
 		rule_set_place(&rule, UNWIND_SAVED_RA, UNWIND_AT_CFA, (int16_t)(8 - piece->depth));
 	}
