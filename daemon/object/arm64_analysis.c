@@ -6,6 +6,7 @@
 enum {
 	/* Failed trials repeat work. This bounds it. */
 	STEPS_PER_NODE = 12,
+	MAX_CONSTANT_DISTANCE = 16,
 	MAX_DEPTH_BYTES = INT16_MAX,
 };
 
@@ -30,8 +31,9 @@ struct path {
 struct analysis {
 	ARRAY(struct node) nodes;
 	size_t steps_left;
-	/* The trial under way. */
-	ARRAY(struct path) open;
+	/* The trial under way. Paths that go on after a call wait until all others are done, since
+	 * a call that never returns is followed by unrelated code. */
+	ARRAY(struct path) open, after_calls;
 	ARRAY(struct node *) visited;
 	bool is_proved;
 };
@@ -39,6 +41,27 @@ struct analysis {
 static bool frames_agree(const struct frame *a, const struct frame *b)
 {
 	return a->depth == b->depth && a->fp_depth == b->fp_depth && a->lr_depth == b->lr_depth;
+}
+
+/* GCC makes a frame of over 4 KB, and takes it down, with its size in a register. */
+static void resolve_constant(struct analysis *analysis)
+{
+	struct node *last = &analysis->nodes.items[analysis->nodes.count - 1];
+	struct arm64_instruction *use = &last->instruction;
+
+	for (size_t back = 1;
+	     use->sp_sign && back < analysis->nodes.count && back <= MAX_CONSTANT_DISTANCE;
+	     back++) {
+		const struct arm64_instruction *earlier = &last[-(ptrdiff_t)back].instruction;
+
+		if (earlier->flow != ARM64_FALLS_THROUGH)
+			return;
+		if (earlier->result == use->sp_operand) {
+			use->sp_change = use->sp_sign * earlier->constant;
+			use->loses_sp = !earlier->constant;
+			return;
+		}
+	}
 }
 
 /* Returns false if no function's frame can be what this leaves. */
@@ -49,8 +72,12 @@ static bool apply(struct frame *frame, const struct arm64_instruction *instructi
 
 		if (instruction->stored[i] == UNWIND_ARM64_FP && !frame->fp_depth)
 			frame->fp_depth = depth;
-		if (instruction->stored[i] == UNWIND_ARM64_LR && !frame->lr_depth)
-			frame->lr_depth = depth;
+		if (instruction->stored[i] != UNWIND_ARM64_LR)
+			continue;
+		/* A second save is the next function's prologue. */
+		if (frame->lr_depth)
+			return false;
+		frame->lr_depth = depth;
 	}
 	frame->depth -= instruction->sp_change;
 	if (frame->fp_depth < 0 || frame->fp_depth > frame->depth)
@@ -63,9 +90,9 @@ static bool apply(struct frame *frame, const struct arm64_instruction *instructi
 /* Returns false for a contradiction. */
 static bool visit(struct analysis *analysis, struct path path)
 {
-	/* A tail call, a jump to another part of the function, or a call that does not return. */
+	/* A tail call, which leaves no frame behind. */
 	if (path.index < 0 || (size_t)path.index >= analysis->nodes.count)
-		return true;
+		return !path.frame.depth;
 
 	struct node *node = &analysis->nodes.items[path.index];
 	enum arm64_flow flow = node->instruction.flow;
@@ -89,22 +116,40 @@ static bool visit(struct analysis *analysis, struct path path)
 	if (flow == ARM64_BRANCHES || flow == ARM64_JUMPS)
 		array_push(&analysis->open,
 			   (struct path){ path.index + node->instruction.target, path.frame });
-	if (flow == ARM64_FALLS_THROUGH || flow == ARM64_BRANCHES || flow == ARM64_CALLS)
+	if (flow == ARM64_FALLS_THROUGH || flow == ARM64_BRANCHES)
 		array_push(&analysis->open, (struct path){ path.index + 1, path.frame });
+	if (flow == ARM64_CALLS)
+		array_push(&analysis->after_calls, (struct path){ path.index + 1, path.frame });
 	return true;
+}
+
+/* Follows @path up to the next calls, and takes it all back at a contradiction. */
+static void try_path(struct analysis *analysis, struct path path)
+{
+	size_t visited_count = analysis->visited.count, call_count = analysis->after_calls.count;
+	bool was_proved = analysis->is_proved, holds = true;
+
+	analysis->open.count = 0;
+	array_push(&analysis->open, path);
+	while (holds && analysis->open.count)
+		holds = visit(analysis, analysis->open.items[--analysis->open.count]);
+	if (holds)
+		return;
+	while (analysis->visited.count > visited_count)
+		analysis->visited.items[--analysis->visited.count]->has_frame = false;
+	analysis->after_calls.count = call_count;
+	analysis->is_proved = was_proved;
 }
 
 static void try_function(struct analysis *analysis, size_t index)
 {
-	bool holds = true;
-
-	analysis->open.count = analysis->visited.count = 0;
+	analysis->visited.count = 0;
 	analysis->is_proved = false;
-	array_push(&analysis->open, (struct path){ .index = (int64_t)index });
-	while (holds && analysis->open.count)
-		holds = visit(analysis, analysis->open.items[--analysis->open.count]);
+	try_path(analysis, (struct path){ .index = (int64_t)index });
+	while (analysis->after_calls.count)
+		try_path(analysis, analysis->after_calls.items[--analysis->after_calls.count]);
 	array_foreach(visited, &analysis->visited)
-		(*visited)->is_settled = (*visited)->has_frame = holds && analysis->is_proved;
+		(*visited)->is_settled = (*visited)->has_frame = analysis->is_proved;
 }
 
 /* A function can start wherever nothing is sure to run into it. */
@@ -165,11 +210,13 @@ void arm64_analyse(struct image *image, struct code_range range, rule_spans *spa
 			cursor_unsigned_at(image_peek(image, address), 0, ARM64_INSTRUCTION_BYTES);
 
 		array_push(&analysis.nodes, (struct node){ .instruction = arm64_decode(word) });
+		resolve_constant(&analysis);
 	}
 	analysis.steps_left = STEPS_PER_NODE * analysis.nodes.count;
 	find_functions(&analysis);
 	append_rules(&analysis, range.start, spans);
 	array_free(&analysis.visited);
+	array_free(&analysis.after_calls);
 	array_free(&analysis.open);
 	array_free(&analysis.nodes);
 }

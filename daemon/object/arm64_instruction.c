@@ -50,6 +50,10 @@ static void decode_arithmetic(uint32_t word, struct arm64_instruction *instructi
 		   is_add_vector_length) {
 		instruction->loses_sp = true;
 	}
+	if ((word & 0xbfe0ffff) == 0x8b2063ff) { /* add or sub sp, sp, xN */
+		instruction->sp_sign = field(word, 30, 1) ? -1 : 1;
+		instruction->sp_operand = field(word, 16, 5);
+	}
 }
 
 /* For an instruction whose base register is the stack pointer. */
@@ -98,6 +102,9 @@ struct arm64_instruction arm64_decode(uint32_t word)
 				signed_field(word, FLOWS[i].offset_at, FLOWS[i].offset_bits);
 		return instruction;
 	}
+	instruction.result = field(word, 0, 5);
+	if ((word & 0xffe00000) == 0xd2800000) /* movz, unshifted */
+		instruction.constant = field(word, 5, 16);
 	if (field(word, 5, 5) == UNWIND_ARM64_SP)
 		decode_access(word, &instruction);
 	if (field(word, 0, 5) == UNWIND_ARM64_SP)

@@ -22,6 +22,11 @@ struct arm64_instruction {
 	int32_t target;    /* of a branch or a jump, in instructions from this one */
 	int32_t sp_change; /* in bytes */
 	bool loses_sp;     /* it gives the stack pointer a value that only a run would tell */
+	/* If that is by adding (1) or subtracting (-1) a register: which, and the register. */
+	int8_t sp_sign;
+	uint8_t sp_operand;
+	uint8_t result;    /* the register that it writes, if it writes one */
+	uint16_t constant; /* what it moves there, or 0 */
 	bool is_padding;
 	/* The general registers that it stores in a row, from the old stack pointer + stored_at. */
 	uint8_t stored[2], stored_count;
