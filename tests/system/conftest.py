@@ -1,4 +1,5 @@
 import contextlib
+import platform
 
 import pytest
 
@@ -12,10 +13,11 @@ SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IN_GUEST else ("--fr
 
 
 def pytest_collection_modifyitems(config, items):
-    if not IN_GUEST:
-        elsewhere = [item for item in items if item.get_closest_marker("guest_only")]
-        config.hook.pytest_deselected(items=elsewhere)
-        items[:] = [item for item in items if item not in elsewhere]
+    runs_here = {"guest_only": IN_GUEST, "arm64": IN_GUEST and platform.machine() == "aarch64"}
+    elsewhere = [item for item in items
+                 if not all(runs_here.get(marker.name, True) for marker in item.iter_markers())]
+    config.hook.pytest_deselected(items=elsewhere)
+    items[:] = [item for item in items if item not in elsewhere]
 
 
 @pytest.fixture

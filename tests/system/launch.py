@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs the system tests: here if this kernel can load BPF programs, else in a guest.
 
-    launch.py [--kernel 6.1|6.12] [PYTEST ARGUMENT...]
+    launch.py [--kernel 6.1|6.12 [--architecture amd64|arm64]] [PYTEST ARGUMENT...]
 """
 
 import argparse
@@ -28,6 +28,7 @@ def can_load_bpf() -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("--kernel")
+    parser.add_argument("--architecture", default="amd64")
     options, arguments = parser.parse_known_args()
 
     kernel = options.kernel
@@ -39,9 +40,10 @@ def main() -> None:
         arguments.append(str(HERE))
     command = [sys.executable, "-m", "pytest", *arguments]
     if kernel:
-        print(f"System tests on Linux {kernel}:")
+        print(f"System tests on Linux {kernel} for {options.architecture}:")
         command = [sys.executable, str(HERE.parent / "guest" / "run.py"), kernel,
-                   "--timeout", str(GUEST_TIMEOUT_S), "--", *command]
+                   "--architecture", options.architecture, "--timeout", str(GUEST_TIMEOUT_S),
+                   "--", *command]
     sys.stdout.flush()
     os.execv(command[0], command)
 
