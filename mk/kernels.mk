@@ -51,8 +51,9 @@ TOURS := frame_pointers no_frame_pointers signed signed_leaves no_cfi
 STEPPED := $(TOURS:%=$(BUILD)/workloads/arm64/stepped_%)
 ARM64_WORKLOADS := $(STEPPED) $(addprefix $(BUILD)/workloads/arm64/,places signals gopher)
 
-# Debian's rustc has no library for another architecture.
-arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(ARM64_WORKLOADS)
+# Debian's rustc has no library for another architecture, and most of stacks/ is for x86-64.
+arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(ARM64_WORKLOADS) \
+	$(addprefix $(BUILD)/workloads/,stacks/marked stacks/stuck)
 
 $(BUILD)/workloads/arm64/places: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
 
