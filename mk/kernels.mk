@@ -53,7 +53,7 @@ ARM64_WORKLOADS := $(STEPPED) $(addprefix $(BUILD)/workloads/arm64/,places signa
 
 # Debian's rustc has no library for another architecture, and most of stacks/ is for x86-64.
 arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(ARM64_WORKLOADS) \
-	$(addprefix $(BUILD)/workloads/,stacks/marked stacks/stuck)
+	$(addprefix $(BUILD)/workloads/stacks/,marked stuck libplugin.so)
 
 $(BUILD)/workloads/arm64/places: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
 
