@@ -30,11 +30,22 @@ static long count_switches(void)
 	return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
+/* The rate of switches should not depend on what else the machine runs. Where the scheduler groups
+ * processes by session, a nice value counts only within one, and the group has its own. */
+static void take_precedence(void)
+{
+	require(setpriority(PRIO_PROCESS, 0, -15) == 0);
+
+	FILE *group = setsid() < 0 ? NULL : fopen("/proc/self/autogroup", "we");
+
+	if (group)
+		require(fputs("-15", group) >= 0 && fclose(group) == 0);
+}
+
 int main(void)
 {
 	require(pipe(there) == 0 && pipe(back) == 0);
-	/* The rate of switches should not depend on what else the machine runs. */
-	require(setpriority(PRIO_PROCESS, 0, -15) == 0);
+	take_precedence();
 	pin_to_one_cpu();
 	start_thread("pong", pong, NULL);
 	announce_ready();

@@ -36,10 +36,12 @@ int main(void)
 		while (wall_ns() < deadline_ns) {
 			send_byte(requests[1]);
 
-			long start_ns = wall_ns();
+			long start_cpu_ns = cpu_ns(), start_ns = wall_ns();
 
 			await_reply();
 			runnable_ns += wall_ns() - woken_at_ns;
+			/* The way back to here is running time, and long on an emulated CPU. */
+			runnable_ns -= cpu_ns() - start_cpu_ns;
 			blocked_ns += woken_at_ns - start_ns;
 		}
 		printf("blocked_ns=%ld runnable_ns=%ld\n", blocked_ns, runnable_ns);
