@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from harness import CHECKOUT, MS
+from harness import MS
 from harness.roots import broken, is_whole, whole_share
-from harness.stacks import MAIN, Template, build_id_of, output_of, run, with_stack
+from harness.stacks import MAIN, SOURCES, Template, build_id_of, output_of, run, with_stack
 from harness.watching import watch
 
 RUNS = 200
@@ -15,7 +15,7 @@ def in_user_code(profile):
 
 
 def test_a_parallel_build_reaches_the_entry_point_under_the_right_exe(dwell, scope, tmp_path):
-    sources = sorted((CHECKOUT / "tests" / "workloads").rglob("*.c"))
+    sources = sorted([*SOURCES.glob("*.c"), *SOURCES.parent.glob("*.c")])
     (tmp_path / "Makefile").write_text(
         f"all: {' '.join(f'{index}.o' for index in range(len(sources)))}\n"
         + "".join(f"{index}.o:\n\t/usr/bin/gcc -D_GNU_SOURCE -O2 -g -c -o $@ {source}\n"
