@@ -1,10 +1,12 @@
 """With too many waits to take every stack, long ones stay exact and short ones unbiased."""
 
 import os
+import time
 
 import pytest
 
 from harness import SECOND
+from harness.daemon import LEAD_S
 from harness.workload import Workload
 
 
@@ -15,20 +17,24 @@ def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switch
     waiter = Workload(scope, "three_waits", wrapper=("taskset", "--cpu-list", first_cpu))
 
     def run_both():
+        wall_request = dwell.ask(10, "type=wall")
+        time.sleep(LEAD_S)
         storm.begin(8)
-        return waiter.run(8), storm.truth()
+        return waiter.run(8), storm.truth(), wall_request
 
-    profile, (truth, load) = dwell.observe(run_both, 8, "type=offcpu")
+    profile, (truth, load, wall_request) = dwell.observe(run_both, 9, "type=offcpu")
+    wall = wall_request.profile()
     assert load["switches"] * SECOND / load["wall_ns"] >= 100_000, "too slow a machine for the test"
 
     stalls = profile.under("stall")
     assert stalls.where(state="blocked").count == truth["stalls"] == 10
     assert stalls.weight == pytest.approx(truth["stall_ns"], rel=0.02)
 
-    brief, medium = profile.under("brief_waits"), profile.under("medium_wait")
+    brief, medium = wall.under("brief_waits"), wall.under("medium_wait")
     assert brief.weight + medium.weight == pytest.approx(
         truth["brief_ns"] + truth["medium_ns"], rel=0.05)
     assert brief.weight / (brief.weight + medium.weight) == pytest.approx(
         truth["brief_ns"] / (truth["brief_ns"] + truth["medium_ns"]), abs=0.05)
-    assert brief.where(state="blocked").count == pytest.approx(truth["briefs"], rel=0.25)
-    assert medium.where(state="blocked").count == pytest.approx(truth["mediums"], rel=0.25)
+    blocked = profile.where(state="blocked")
+    assert blocked.under("brief_waits").count == pytest.approx(truth["briefs"], rel=0.25)
+    assert blocked.under("medium_wait").count == pytest.approx(truth["mediums"], rel=0.25)

@@ -8,7 +8,7 @@ enum {
 };
 
 struct tally {
-	long off_cpu_ns, waits;
+	long elapsed_ns, waits;
 };
 
 static FRAME void brief_waits(void)
@@ -35,14 +35,14 @@ static long count_blocks(void)
 	return usage.ru_nvcsw;
 }
 
-/* Much of a brief sleep is spent on the CPU, and some end before the thread has left it. */
+/* Only elapsed time is a sound truth here: the thread's CPU clock takes in some microseconds of
+ * each wake-up, a large part of a brief wait. Some of those end before the thread has blocked. */
 static void tally_up(struct tally *tally, void (*waits)(void))
 {
-	long blocks = count_blocks(), start_cpu_ns = cpu_ns(), start_ns = wall_ns();
+	long blocks = count_blocks(), start_ns = wall_ns();
 
 	waits();
-	tally->off_cpu_ns += wall_ns() - start_ns;
-	tally->off_cpu_ns -= cpu_ns() - start_cpu_ns;
+	tally->elapsed_ns += wall_ns() - start_ns;
 	tally->waits += count_blocks() - blocks;
 }
 
@@ -64,7 +64,7 @@ int main(void)
 			tally_up(&stalls, stall);
 		}
 		printf("brief_ns=%ld briefs=%ld medium_ns=%ld mediums=%ld stall_ns=%ld stalls=%ld\n",
-		       brief.off_cpu_ns, brief.waits, medium.off_cpu_ns, medium.waits,
-		       stalls.off_cpu_ns, stalls.waits);
+		       brief.elapsed_ns, brief.waits, medium.elapsed_ns, medium.waits,
+		       stalls.elapsed_ns, stalls.waits);
 	}
 }
