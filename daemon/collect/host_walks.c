@@ -366,6 +366,8 @@ void host_walks_advance(struct host_walks *walks)
 			walks->pending.items[kept++] = *walk;
 	}
 	walks->pending.count = kept;
+	if (!kept)
+		array_free(&walks->pending);
 }
 
 void host_walks_settle(struct host_walks *walks, struct window *window)

@@ -11,7 +11,7 @@
 
 /* Ended images can be forgotten only after a drain. */
 enum {
-	MAX_NEW_IMAGES = 4096
+	MAX_NEW_IMAGES = 512
 };
 
 static struct window *open_window(const struct pipeline *pipeline)

@@ -72,7 +72,7 @@ void publisher_update(struct publisher *publisher)
 		publish(publisher, *image, now_ns);
 		image_drop(*image);
 	}
-	publisher->images->changed.count = 0;
+	array_free(&publisher->images->changed);
 }
 
 void publisher_update_all(struct publisher *publisher)

@@ -27,6 +27,9 @@ void timeline_replay(struct timeline *timeline, uint64_t until_ns,
 		count++;
 	}
 	array_remove(&timeline->entries, 0, count);
+	/* A sweep or a burst should not set its size for good. */
+	if (!timeline->entries.count)
+		array_free(&timeline->entries);
 }
 
 void timeline_clear(struct timeline *timeline)

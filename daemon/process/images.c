@@ -333,4 +333,5 @@ void images_forget(struct images *images, uint64_t before_ns)
 			remove_image(images, image);
 	}
 	map_shrink(&images->by_key);
+	map_shrink(&images->live_by_pid);
 }
