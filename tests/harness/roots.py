@@ -8,6 +8,8 @@ from .pprof import Profile, Sample
 
 # The entry code of a program, or of the dynamic loader, makes its calls within this many bytes.
 ENTRY_CODE_BYTES = 80
+# On arm64 the child's side of clone() is a function of its own.
+THREAD_ENTRY = re.compile(r"clone|^thread_start$|\+0x")
 WITHOUT_USER_STACK = re.compile(r"do_exit|execve|ret_from_fork")
 
 
@@ -25,7 +27,7 @@ def is_whole(sample: Sample) -> bool:
         return False
     if sample.labels["tid"] != sample.labels["pid"]:
         # clone3 has a name only where libc's debug symbols are installed.
-        return root.file.endswith("/libc.so.6") and bool(re.search(r"clone|\+0x", root.name))
+        return root.file.endswith("/libc.so.6") and bool(THREAD_ENTRY.search(root.name))
     return 0 <= root.address - _entry_address(root.file) < ENTRY_CODE_BYTES
 
 
