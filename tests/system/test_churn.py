@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.memory import measure_memory
 from harness.stacks import PROGRAMS, output_of, run_together
-from harness.waiting import wait_until
 from harness.workload import Workload
 
 BPF_MAP_TYPE_HASH = "1"
 KB = 1024
 STACK_BYTES = 512
+STACKS_EXPIRE_S = 60
 # For the allocator's half-used pages. It is less than 80 bytes for each process.
 SLACK_BYTES = 768 * KB
 HELPER_DESCRIPTORS = 6
@@ -69,5 +70,8 @@ def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(s
         assert counts(dwell) == before
         assert measure_memory(dwell.cgroup).bpf <= kernel_before + 64 * KB
         assert len(dwell.cgroup.descriptors()) <= descriptors_before + 3 * HELPER_DESCRIPTORS
-        wait_until(lambda: heap_bytes(dwell) <= heap_before + SLACK_BYTES, "the heap has shrunk")
-        print(f"The heap has grown by {(heap_bytes(dwell) - heap_before) / KB:.0f} KB")
+        deadline = time.monotonic() + STACKS_EXPIRE_S + PATIENCE_S
+        while (growth := heap_bytes(dwell) - heap_before) > SLACK_BYTES:
+            assert time.monotonic() < deadline, f"the heap stays {growth / KB:.0f} KB larger"
+            time.sleep(1)
+        print(f"The heap has grown by {growth / KB:.0f} KB")
