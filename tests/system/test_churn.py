@@ -17,8 +17,9 @@ BPF_MAP_TYPE_HASH = "1"
 KB = 1024
 STACK_BYTES = 512
 STACKS_EXPIRE_S = 60
-# For the allocator's half-used pages. It is less than 80 bytes for each process.
-SLACK_BYTES = 768 * KB
+# Pages that malloc keeps for one live block come to a megabyte at times. So this finds a leak of
+# about 200 bytes for each process, and no smaller one.
+SLACK_BYTES = 2048 * KB
 HELPER_DESCRIPTORS = 6
 
 
