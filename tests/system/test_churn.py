@@ -17,9 +17,8 @@ BPF_MAP_TYPE_HASH = "1"
 KB = 1024
 STACK_BYTES = 512
 STACKS_EXPIRE_S = 60
-# Pages that malloc keeps for one live block come to a megabyte at times. So this finds a leak of
-# about 200 bytes for each process, and no smaller one.
-SLACK_BYTES = 2048 * KB
+# For the allocator's half-used pages. It is less than 80 bytes for each process.
+SLACK_BYTES = 768 * KB
 HELPER_DESCRIPTORS = 6
 
 
