@@ -148,7 +148,9 @@ def test_go_is_unwound_to_each_goroutines_start(dwell, scope):
     assert stacks_with_leaf("main.leaf") == {("runtime.goexit", "main.compute", "main.leaf")}
     assert profile.under("runtime.goexit", "runtime.main", "main.main", "main.block").weight > 0
     running = profile.where(state="running")
-    in_vdso = running.keep(lambda sample: sample.names[-1] == "__kernel_clock_gettime")
-    assert in_vdso.under("main.askTheTime").weight >= 0.9 * in_vdso.weight > 0, in_vdso
+    # It runs on the system stack, and calls the vDSO or, as Go 1.19 does on Linux 6.12, the kernel.
+    in_clock = running.keep(lambda sample: not {"runtime.nanotime1", "__kernel_clock_gettime"}
+                            .isdisjoint(sample.names))
+    assert in_clock.under("main.askTheTime").weight >= 0.9 * in_clock.weight > 0, in_clock
     truncated = running.under("[truncated]")
     assert truncated.weight <= 0.02 * running.weight, truncated
