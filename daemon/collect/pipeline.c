@@ -274,6 +274,7 @@ void pipeline_advance(struct pipeline *pipeline)
 	catch_up(pipeline);
 	jobs_finish(reads);
 	jobs_finish(parses);
+	jobs_finish(jobs_take(pipeline->line_jobs));
 	host_walks_advance(&pipeline->walks);
 	publisher_update(&pipeline->publisher);
 	if (pipeline->files.needs_tidying)

@@ -19,7 +19,7 @@ struct pipeline {
 	struct objects *objects;
 	struct reader *reader;
 	/* Apart, so that parsing a large file does not let short-lived processes get away. */
-	struct jobs *reader_jobs, *object_jobs, *close_jobs;
+	struct jobs *reader_jobs, *object_jobs, *line_jobs, *close_jobs;
 
 	struct atoms atoms;
 	struct pool pool;

@@ -21,7 +21,8 @@ static int start_helpers(struct pipeline *pipeline, const struct collector_optio
 	pipeline->reader = reader_new(options->spawner);
 	return objects_new(&objects, &pipeline->objects)
 	       ?: jobs_new("dwell-read", READER_THREADS, &pipeline->reader_jobs)
-	       ?: jobs_new("dwell-close", 1, &pipeline->close_jobs)
+	       ?: jobs_new("dwell-lines", 1, &pipeline->line_jobs)
+?: jobs_new("dwell-close", 1, &pipeline->close_jobs)
 ?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
 }
 
@@ -35,7 +36,7 @@ static void connect_parts(struct pipeline *p)
 	files_init(&p->files, &p->modules, p->objects, p->object_jobs, p->close_jobs);
 	images_init(&p->images, &p->atoms, p->reader, p->reader_jobs);
 	cgroups_init(&p->cgroups, p->reader, p->reader_jobs);
-	namer_init(&p->namer, &p->files, &p->atoms);
+	namer_init(&p->namer, &p->files, &p->atoms, p->line_jobs);
 	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
 	sleepers_init(&p->sleepers, &p->walks);
 	p->loader = (struct loader){ &p->images, &p->files };
@@ -102,6 +103,7 @@ void pipeline_free(struct pipeline *pipeline)
 	spawner_stop(pipeline->options.spawner);
 	jobs_free(pipeline->reader_jobs);
 	jobs_free(pipeline->object_jobs);
+	jobs_free(pipeline->line_jobs);
 	jobs_free(pipeline->close_jobs);
 
 	timeline_clear(&pipeline->timeline);

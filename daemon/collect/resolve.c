@@ -39,13 +39,15 @@ static uint32_t intern_module(struct resolution *work, const char *path, const c
 static uint32_t intern_kernel_frame(struct resolution *work, uint64_t address)
 {
 	struct kernel_symbol symbol;
+	bool is_named = kallsyms_find(work->resolver->kallsyms, address, &symbol);
 
-	if (!kallsyms_find(work->resolver->kallsyms, address, &symbol))
+	if (!is_named)
 		symbol = (struct kernel_symbol){ KERNEL_NAME, "", 0 };
 
 	struct profile_location location = { .address = symbol.offset,
 					     .module = intern_module(work, KERNEL_NAME, ""),
-					     .kind = FRAME_KERNEL };
+					     .kind = FRAME_KERNEL,
+					     .unnamed = is_named ? FRAME_NAMED : FRAME_NOT_READ };
 	struct profile_line line = intern_line(
 		work, &(struct object_line){ symbol.name, symbol.name, symbol.module, 0, 0 });
 
@@ -65,7 +67,9 @@ static uint32_t intern_user_frame(struct resolution *work, uint64_t frame)
 		.address = place->address,
 		.module = intern_module(work, module->path, module->build_id),
 		.kind = FRAME_NATIVE,
-		.unnamed = !place->line_count,
+		.unnamed = place->line_count   ? FRAME_NAMED
+			   : name->is_answered ? FRAME_NO_SYMBOL
+					       : FRAME_NOT_READ,
 	};
 	size_t count = place->line_count ?: 1;
 	auto_free struct profile_line *lines = xcalloc(count, sizeof(*lines));

@@ -9,7 +9,8 @@
 
 enum {
 	/* libdw keeps every line table that it has decoded, at about 60 bytes a row. */
-	MAX_KEPT_ROWS = 1 << 17
+	MAX_KEPT_ROWS = 1 << 17,
+	MAX_DISCARDED_BYTES = 1 << 20,
 };
 
 struct unit_range {
@@ -65,13 +66,15 @@ static int compare_ranges(const void *left, const void *right)
 static void index_units(struct dwarf_lines *lines)
 {
 	uint64_t reach = 0;
+	uint8_t type;
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;) {
 		struct scope_range range = { 0 };
 
-		while (die.addr && dwarf_scopes_next_range(&die, &range))
+		/* A skeleton has lines but not the inlined functions that they may belong to. */
+		while (die.addr && type != DW_UT_skeleton && dwarf_scopes_next_range(&die, &range))
 			array_push(&lines->ranges, (struct unit_range){ range.start, range.end, 0,
 									dwarf_dieoffset(&die) });
 	}
@@ -185,12 +188,38 @@ static const char *full_path(struct frames *frames, Dwarf_Die *unit, const char 
 	return keep(frames, xasprintf("%s/%s", directory, path));
 }
 
+/* A linker moves the code that it discards to address 0, and libdw mixes its rows with those of the
+ * code that stays. Returns how far they reach: to the last end of a sequence that ends no range. */
+static uint64_t discarded_reach(Dwarf_Die *unit, Dwarf_Lines *table, size_t rows)
+{
+	struct map live_ends = MAP_OF(Dwarf_Addr, bool);
+	struct scope_range range = { 0 };
+	Dwarf_Addr address, reach = 0;
+	bool is_end;
+
+	if (!rows || dwarf_lineaddr(dwarf_onesrcline(table, 0), &address) != 0 || address > 1)
+		return 0;
+	while (dwarf_scopes_next_range(unit, &range))
+		map_put(&live_ends, &range.end, NULL);
+	for (size_t i = 0; i < rows; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(table, i);
+
+		if (dwarf_lineendsequence(row, &is_end) == 0 && is_end &&
+		    dwarf_lineaddr(row, &address) == 0 && address < MAX_DISCARDED_BYTES &&
+		    !map_get(&live_ends, &address))
+			reach = address;
+	}
+	map_clear(&live_ends);
+	return reach;
+}
+
 /* Each function stands at the line where it calls the next, and the innermost at its own. */
 static void describe(Dwarf_Die *unit, const struct dwarf_scopes *scopes, size_t scope,
-		     struct naming *naming, size_t index)
+		     uint64_t discarded, struct naming *naming, size_t index)
 {
 	const struct naming_place *place = naming_place(naming, index);
-	Dwarf_Line *row = dwarf_getsrc_die(unit, place->address);
+	Dwarf_Line *row =
+		place->address < discarded ? NULL : dwarf_getsrc_die(unit, place->address);
 	const char *file = dwarf_linesrc(row, NULL, NULL);
 	struct frames frames = { 0 };
 	Dwarf_Files *files = NULL;
@@ -240,7 +269,7 @@ static void answer_unit(struct dwarf_lines *lines, const struct question *questi
 {
 	auto_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
 	struct dwarf_scopes scopes;
-	Dwarf_Lines *table;
+	Dwarf_Lines *table = NULL;
 	size_t rows = 0;
 	Dwarf_Die unit;
 	bool is_new;
@@ -253,11 +282,15 @@ static void answer_unit(struct dwarf_lines *lines, const struct question *questi
 		addresses[i] = naming->addresses[questions[i].index];
 	dwarf_scopes_find(&scopes, &unit, map_put(&lines->functions, &questions->unit, NULL),
 			  addresses, count);
+	dwarf_getsrclines(&unit, &table, &rows);
+
+	uint64_t discarded = discarded_reach(&unit, table, rows);
+
 	for (size_t i = 0; i < count; i++)
-		describe(&unit, &scopes, scopes.innermost[i], naming, questions[i].index);
+		describe(&unit, &scopes, scopes.innermost[i], discarded, naming,
+			 questions[i].index);
 	dwarf_scopes_clear(&scopes);
 
-	dwarf_getsrclines(&unit, &table, &rows);
 	map_put(&lines->decoded, &questions->unit, &is_new);
 	lines->kept_rows += is_new ? rows : 0;
 }

@@ -20,6 +20,8 @@
 enum {
 	/* The workers' memory is handed out in this many shares. */
 	SHARES = 8,
+	/* DWARF can be slow, so it leaves enough for a table and for symbols. */
+	DWARF_SHARES = 5,
 	MAX_NAMES_BYTES = 16 << 20,
 	/* Less DWARF than this is cheaper to load again than to keep. */
 	MIN_KEPT_DWARF_BYTES = 2 << 20,
@@ -149,19 +151,19 @@ static int ask_new_worker(struct objects *objects, struct call *call, size_t mem
 		       ?: ask(objects, call, &worker);
 }
 
-/* One share always stays for the others. */
-static size_t most_memory(const struct objects *objects)
+static size_t most_memory(const struct objects *objects, enum worker_task task)
 {
-	return objects->share_bytes * (SHARES - 1);
+	return objects->share_bytes * (task == WORKER_LINES ? DWARF_SHARES : SHARES - 1);
 }
 
 /* Few files need more than @memory_bytes. Those that die of it get all there is. */
 static int run(struct objects *objects, struct call *call, size_t memory_bytes)
 {
-	int r = ask_new_worker(objects, call, MIN(memory_bytes, most_memory(objects)));
+	size_t most_bytes = most_memory(objects, call->request.task);
+	int r = ask_new_worker(objects, call, MIN(memory_bytes, most_bytes));
 
-	if ((r == -EPIPE || r == -ENOMEM) && memory_bytes < most_memory(objects))
-		r = ask_new_worker(objects, call, most_memory(objects));
+	if ((r == -EPIPE || r == -ENOMEM) && memory_bytes < most_bytes)
+		r = ask_new_worker(objects, call, most_bytes);
 	return r == -EPIPE || r == -ENOMEM || r == -EMSGSIZE ? -ENOEXEC : r;
 }
 
@@ -231,7 +233,7 @@ static bool add_lines(struct objects *objects, const struct call *symbols, struc
 	uint64_t size = symbols->report.dwarf_bytes;
 	uint64_t key = XXH3_64bits_withSeed(info->fingerprint, sizeof(info->fingerprint), size) | 1;
 
-	if (!size || size >= most_memory(objects) || is_bad_dwarf(objects, key) ||
+	if (!size || size >= most_memory(objects, WORKER_LINES) || is_bad_dwarf(objects, key) ||
 	    !naming_select(naming, NAMING_WITHOUT_LINE))
 		return false;
 
@@ -266,8 +268,8 @@ static bool add_lines(struct objects *objects, const struct call *symbols, struc
 }
 
 int objects_name(struct objects *objects, const struct object_source *source,
-		 const struct object_info *info, const uint64_t *offsets, size_t count,
-		 struct object_names **out)
+		 const struct object_info *info, enum object_detail detail, const uint64_t *offsets,
+		 size_t count, struct object_names **out)
 {
 	scoped(call) *call = call_new(objects, WORKER_SYMBOLS, source, info, MAX_NAMES_BYTES);
 	uint64_t start_ns = clock_now_ns();
@@ -284,13 +286,15 @@ int objects_name(struct objects *objects, const struct object_source *source,
 		return r;
 	if (naming_decode(&naming, call->output.data, call->output.size, count) < 0)
 		return -ENOEXEC;
-	if (add_lines(objects, call, &naming))
+	if (detail == OBJECT_LINES && add_lines(objects, call, &naming))
 		wanted = call->report.supplement.build_id;
 	else if (!call->report.dwarf_bytes && naming_select(&naming, NAMING_WITHOUT_LINE))
 		wanted = call->request.info.build_id;
 
 	*out = naming_export(&naming);
 	(*out)->is_provisional = call->debug_files_stalled;
+	(*out)->dwarf_bytes = call->report.dwarf_bytes;
+	(*out)->is_dwarf_too_large = call->report.dwarf_bytes >= most_memory(objects, WORKER_LINES);
 	if (objects->downloads && wanted[0] && downloads_want(objects->downloads, wanted, start_ns))
 		(*out)->is_provisional = true;
 	return 0;

@@ -60,6 +60,9 @@ struct object_names {
 	size_t count;
 	/* Better names may be on their way: ask again later. */
 	bool is_provisional;
+	/* What the file and its debug files have for OBJECT_LINES, unless that is too much. */
+	uint64_t dwarf_bytes;
+	bool is_dwarf_too_large;
 	struct object_line *lines;
 	char *strings;
 };
@@ -83,11 +86,18 @@ int objects_read_table(struct objects *objects, const struct object_source *sour
 		       const struct object_info *info, size_t limit_bytes,
 		       struct unwind_table *table);
 
+/* Lines and inlined functions from DWARF can take far longer than symbols. Ask for them from one
+ * thread at a time, so that they always leave memory for other calls. */
+enum object_detail {
+	OBJECT_SYMBOLS,
+	OBJECT_LINES
+};
+
 /* Gives one place for each of the ascending file @offsets. A caller's offset lies inside its call
  * instruction. */
 int objects_name(struct objects *objects, const struct object_source *source,
-		 const struct object_info *info, const uint64_t *offsets, size_t count,
-		 struct object_names **out);
+		 const struct object_info *info, enum object_detail detail, const uint64_t *offsets,
+		 size_t count, struct object_names **out);
 
 void object_names_free(struct object_names *names);
 DEFINE_CLEANUP(object_names)

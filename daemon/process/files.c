@@ -288,8 +288,8 @@ void files_tidy(struct files *files, uint64_t now_ns)
 			continue;
 		/* On the root mount it holds up no unmount, and no space until it is deleted. */
 		if (is_open(file) && module && module->open_files.count == 1 &&
-		    module->unnamed.count)
-			module->is_closing |= !is_on_root_mount(file) || !is_unchanged(file);
+		    module->naming.unnamed.count)
+			module->naming.is_closing |= !is_on_root_mount(file) || !is_unchanged(file);
 		else if (now_ns > file->opened_ns + FILE_REMEMBERED_NS)
 			remove_file(files, file);
 		else if (is_open(file))

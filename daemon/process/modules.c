@@ -44,7 +44,8 @@ static void remove_module(struct modules *modules, struct module *module)
 	map_remove(&modules->by_id, &module->id);
 	map_remove(&modules->by_key, &module->key);
 	array_free(&module->open_files);
-	array_free(&module->unnamed);
+	array_free(&module->naming.unnamed);
+	array_free(&module->naming.unlined);
 	free(module->path);
 	free(module->build_id);
 	free(module);

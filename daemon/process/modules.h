@@ -20,6 +20,25 @@ struct module_key {
 	uint64_t path_hash;
 };
 
+typedef ARRAY(uint64_t) offset_list;
+
+/* The namer's state for one module. */
+struct module_naming {
+	offset_list unnamed, unlined;
+	bool is_asking;          /* for symbols */
+	bool is_closing;         /* its last file is waiting only for those */
+	unsigned owed_rounds;    /* to the window that is being closed */
+	uint64_t lines_since_ns; /* 0 unless lines are being asked for */
+	bool is_lines_awaited;
+
+	bool has_provisional, has_failed;
+	struct backoff retry;
+	/* Until it has DWARF, one offset is asked about now and then. */
+	bool has_dwarf;
+	uint64_t recheck_offset;
+	struct backoff recheck;
+};
+
 struct module {
 	struct module_key key;
 	uint32_t id;
@@ -36,12 +55,7 @@ struct module {
 	/* The files from which it can be read. */
 	ARRAY(struct file *) open_files;
 
-	/* The namer's. */
-	ARRAY(uint64_t) unnamed;
-	bool is_naming, has_provisional, has_failed_naming;
-	bool is_closing; /* its last file is waiting only for those names */
-	unsigned owed_rounds;
-	struct backoff names_retry;
+	struct module_naming naming;
 };
 
 struct modules {

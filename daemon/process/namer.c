@@ -2,23 +2,31 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "stack.h"
 
 /* A download that takes long should still show in profiles soon after it is done. */
 #define NAMES_RETRY_MAX_NS (8 * NS_PER_S)
+/* A debug file can be installed at any time. The search for one backs off from this. */
+#define FIRST_RECHECK_NS (8 * NS_PER_S)
+/* How long windows wait for a module's lines, before they make do with its symbols. */
+#define LINES_PATIENCE_NS (2 * NS_PER_S)
 
 struct name_job {
 	struct job job;
 	struct namer *namer;
 	struct file *file;
-	ARRAY(uint64_t) offsets;
+	enum object_detail detail;
+	offset_list offsets;
 	struct object_names *names;
 };
 
-void namer_init(struct namer *namer, struct files *files, struct atoms *atoms)
+void namer_init(struct namer *namer, struct files *files, struct atoms *atoms,
+		struct jobs *line_jobs)
 {
 	*namer = (struct namer){ .files = files,
 				 .atoms = atoms,
+				 .line_jobs = line_jobs,
 				 .frames = MAP_OF(uint64_t, struct frame_name) };
 }
 
@@ -69,7 +77,7 @@ void namer_hold(struct namer *namer, uint64_t frame)
 		if (module) {
 			name->module = module_hold(module);
 			if (module->has_contents)
-				array_push(&module->unnamed, offset);
+				array_push(&module->naming.unnamed, offset);
 		}
 	}
 	name->holds++;
@@ -120,116 +128,211 @@ static int ask(struct job *base)
 			job->offsets.items[count++] = *offset;
 	job->offsets.count = count;
 	return objects_name(job->namer->files->objects, &job->file->source, &job->file->info,
-			    job->offsets.items, count, &job->names);
+			    job->detail, job->offsets.items, count, &job->names);
 }
 
-static void set_owed_rounds(struct namer *namer, struct module *module, unsigned rounds)
+static void submit(struct namer *namer, struct file *file, enum object_detail detail,
+		   offset_list *offsets, void (*done)(struct job *, int))
 {
-	namer->owing_modules += (rounds > 0) - (module->owed_rounds > 0);
-	module->owed_rounds = rounds;
+	struct name_job job = { .job = { .run = ask, .done = done },
+				.namer = namer,
+				.file = file_hold(file),
+				.detail = detail,
+				.offsets = *offsets };
+
+	*offsets = (offset_list){ 0 };
+	jobs_submit(detail == OBJECT_LINES ? namer->line_jobs : namer->files->jobs,
+		    xmemdup(&job, sizeof(job)));
 }
 
-static void start_round(struct namer *namer, struct module *module);
-
-static void answered(struct job *base, int result)
+static void queue_again(struct namer *namer, struct module *module, bool only_provisional)
 {
-	auto_free struct name_job *job = (struct name_job *)base;
-	scoped(object_names) *names = job->names;
+	map_foreach(struct frame_name, name, &namer->frames) {
+		uint64_t frame = *(const uint64_t *)map_key(&namer->frames, name);
+
+		if (name->module == module && (name->is_provisional || !only_provisional))
+			array_push(&module->naming.unnamed, frame & FRAME_OFFSET_MASK);
+	}
+}
+
+/* Gives the job's frames their answers. A name that they have stays unless @may_replace. */
+static void apply(const struct name_job *job, int result, bool may_replace)
+{
 	struct namer *namer = job->namer;
 	struct module *module = job->file->module;
-	bool is_provisional = result == 0 ? names->is_provisional : result != -ENOEXEC;
+	struct backoff *retry = &module->naming.retry;
+	bool is_provisional = result == 0 ? job->names->is_provisional : result != -ENOEXEC;
 
 	for (size_t i = 0; i < job->offsets.count; i++) {
 		uint64_t frame = (uint64_t)module->id << FRAME_OFFSET_BITS | job->offsets.items[i];
 		struct frame_name *name = map_get(&namer->frames, &frame);
 
-		if (name && result == 0)
-			set_place(namer, name, &names->places[i]);
-		if (name)
-			name->is_provisional = is_provisional;
+		if (!name)
+			continue;
+		if (result == 0 && (may_replace || !name->place.line_count))
+			set_place(namer, name, &job->names->places[i]);
+		name->is_answered |= result == 0;
+		name->is_provisional = is_provisional;
 	}
 	namer->files->failures += result < 0;
-	if (is_provisional && result == 0)
-		module->names_retry.delay_ns =
-			MIN(module->names_retry.delay_ns, NAMES_RETRY_MAX_NS / 2);
-	if (is_provisional)
-		backoff_fail(&module->names_retry);
-	module->has_provisional |= is_provisional;
-	module->has_failed_naming = is_provisional && result < 0;
-	module->is_naming = false;
+	if (!is_provisional)
+		return;
+	if (result == 0)
+		retry->delay_ns = MIN(retry->delay_ns, NAMES_RETRY_MAX_NS / 2);
+	backoff_fail(retry);
+	module->naming.has_provisional = true;
+}
+
+static void end_job(struct name_job *job)
+{
+	object_names_free(job->names);
 	array_free(&job->offsets);
 	file_drop(job->file);
-	set_owed_rounds(namer, module, module->owed_rounds > 1 && result == 0);
-	if (module->owed_rounds)
+	free(job);
+}
+
+static void lines_answered(struct job *base, int result)
+{
+	struct name_job *job = (struct name_job *)base;
+	struct module_naming *naming = &job->file->module->naming;
+
+	apply(job, result, true);
+	if (naming->unlined.count && result != -ECANCELED)
+		submit(job->namer, job->file, OBJECT_LINES, &naming->unlined, lines_answered);
+	else
+		naming->lines_since_ns = naming->is_lines_awaited = 0;
+	end_job(job);
+}
+
+static void ask_for_lines(const struct name_job *job)
+{
+	struct module_naming *naming = &job->file->module->naming;
+
+	array_foreach(offset, &job->offsets)
+		array_push(&naming->unlined, *offset);
+	naming->is_lines_awaited |= naming->owed_rounds > 0;
+	if (naming->lines_since_ns)
+		return;
+	naming->lines_since_ns = clock_now_ns();
+	submit(job->namer, job->file, OBJECT_LINES, &naming->unlined, lines_answered);
+}
+
+/* Returns whether a debug file has appeared since earlier frames were named. */
+static bool note_dwarf(const struct name_job *job)
+{
+	const struct module *module = job->file->module;
+	struct module_naming *naming = &job->file->module->naming;
+	bool is_new = job->names->dwarf_bytes && !naming->has_dwarf;
+	bool is_first = !backoff_has_failed(&naming->recheck);
+
+	if (is_new && job->names->is_dwarf_too_large)
+		log_warning("%s has too much DWARF to give lines; raise --max-memory",
+			    module->path);
+	naming->has_dwarf |= is_new;
+	naming->recheck_offset = job->offsets.items[0];
+	naming->recheck.delay_ns = naming->recheck.delay_ns ?: FIRST_RECHECK_NS / 2;
+	backoff_fail(&naming->recheck);
+	return is_new && !is_first;
+}
+
+static void start_round(struct namer *namer, struct module *module);
+
+static void symbols_answered(struct job *base, int result)
+{
+	struct name_job *job = (struct name_job *)base;
+	struct namer *namer = job->namer;
+	struct module *module = job->file->module;
+	struct module_naming *naming = &module->naming;
+	bool has_lines = result == 0 && job->names->dwarf_bytes && !job->names->is_dwarf_too_large;
+	unsigned owed_rounds = naming->owed_rounds > 1 && result == 0;
+
+	apply(job, result, false);
+	if (has_lines)
+		ask_for_lines(job);
+	if (result == 0 && note_dwarf(job)) {
+		queue_again(namer, module, false);
+		owed_rounds = 1;
+	}
+	naming->has_failed = result < 0 && result != -ENOEXEC;
+	naming->is_asking = false;
+	naming->owed_rounds = owed_rounds;
+	end_job(job);
+	if (owed_rounds)
 		start_round(namer, module);
 }
 
 /* The frames of a module that has no open file are named if it is ever opened again. */
 static bool can_name(const struct module *module)
 {
-	return module->unnamed.count && module->open_files.count;
+	return module->naming.unnamed.count && module->open_files.count;
 }
 
 static void start_round(struct namer *namer, struct module *module)
 {
-	struct name_job job = { .job = { .run = ask, .done = answered }, .namer = namer };
+	struct module_naming *naming = &module->naming;
 
 	if (!can_name(module)) {
-		set_owed_rounds(namer, module, 0);
+		naming->owed_rounds = 0;
 		return;
 	}
-	/* The latest is the least likely to have changed on the disk. */
-	job.file = file_hold(module->open_files.items[module->open_files.count - 1]);
-	job.offsets.count = job.offsets.capacity = module->unnamed.count;
-	job.offsets.items = take_ptr(module->unnamed.items);
-	array_free(&module->unnamed);
-	module->is_naming = true;
-	module->is_closing = false;
-	jobs_submit(namer->files->jobs, xmemdup(&job, sizeof(job)));
+	naming->is_asking = true;
+	naming->is_closing = false;
+	/* The latest file is the least likely to have changed on the disk. */
+	submit(namer, module->open_files.items[module->open_files.count - 1], OBJECT_SYMBOLS,
+	       &naming->unnamed, symbols_answered);
 }
 
 void namer_flush(struct namer *namer)
 {
 	map_foreach(struct module *, entry, &namer->files->modules->by_id) {
 		struct module *module = *entry;
+		struct module_naming *naming = &module->naming;
 
-		/* A file that hangs its worker must not hold up every window. */
-		if (module->has_failed_naming)
-			continue;
-		set_owed_rounds(namer, module, module->is_naming + can_name(module));
-		if (!module->is_naming)
+		/* A file that has failed, or has outlasted one window, must not hold up the next.
+		 */
+		naming->has_failed |= naming->owed_rounds > 0;
+		naming->owed_rounds = naming->has_failed ? 0 : naming->is_asking + can_name(module);
+		if (naming->owed_rounds && !naming->is_asking)
 			start_round(namer, module);
 	}
 }
 
 bool namer_is_busy(const struct namer *namer)
 {
-	return namer->owing_modules;
-}
+	uint64_t now_ns = clock_now_ns();
 
-static void queue_provisional(struct namer *namer, struct module *module)
-{
-	module->has_provisional = false;
-	map_foreach(struct frame_name, name, &namer->frames) {
-		uint64_t frame = *(const uint64_t *)map_key(&namer->frames, name);
+	map_foreach(struct module *, module, &namer->files->modules->by_id) {
+		const struct module_naming *naming = &(*module)->naming;
 
-		if (name->module == module && name->is_provisional)
-			array_push(&module->unnamed, frame & FRAME_OFFSET_MASK);
+		if (naming->owed_rounds || (naming->is_lines_awaited &&
+					    now_ns < naming->lines_since_ns + LINES_PATIENCE_NS))
+			return true;
 	}
+	return false;
 }
 
 void namer_tidy(struct namer *namer)
 {
 	map_foreach(struct module *, entry, &namer->files->modules->by_id) {
 		struct module *module = *entry;
-		bool is_retry_due = (module->has_provisional || module->has_failed_naming) &&
-				    !backoff_is_waiting(&module->names_retry);
+		struct module_naming *naming = &module->naming;
+		bool is_retry_due = (naming->has_provisional || naming->has_failed) &&
+				    !backoff_is_waiting(&naming->retry);
+		bool is_recheck_due = !naming->has_dwarf && !naming->has_failed &&
+				      backoff_has_failed(&naming->recheck) &&
+				      !backoff_is_waiting(&naming->recheck);
 
-		if (module->is_naming || !module->open_files.count)
+		if (naming->is_asking || !module->open_files.count)
 			continue;
-		if (is_retry_due && module->has_provisional)
-			queue_provisional(namer, module);
-		if (is_retry_due || module->is_closing)
+		if (is_retry_due && naming->has_provisional) {
+			naming->has_provisional = false;
+			queue_again(namer, module, true);
+		}
+		if (is_recheck_due) {
+			backoff_fail(&naming->recheck);
+			array_push(&naming->unnamed, naming->recheck_offset);
+		}
+		if (is_retry_due || is_recheck_due || naming->is_closing)
 			start_round(namer, module);
 	}
 }

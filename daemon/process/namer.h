@@ -1,5 +1,5 @@
 /* The names of the user frames that stacks hold. They are asked for in batches, a module at a
- * time, and stay when the file is gone. */
+ * time: first symbols, then lines. They stay when the file is gone. */
 #pragma once
 
 #include "base/atom.h"
@@ -8,7 +8,7 @@
 struct frame_name {
 	struct module *module;
 	unsigned holds;
-	bool is_provisional;
+	bool is_answered, is_provisional;
 	struct object_place place; /* its strings are atoms */
 };
 
@@ -17,10 +17,11 @@ struct namer {
 	struct atoms *atoms;
 	struct map frames;
 	size_t lines_bytes;
-	unsigned owing_modules;
+	struct jobs *line_jobs; /* with one thread */
 };
 
-void namer_init(struct namer *namer, struct files *files, struct atoms *atoms);
+void namer_init(struct namer *namer, struct files *files, struct atoms *atoms,
+		struct jobs *line_jobs);
 /* Call once every frame has been dropped. */
 void namer_clear(struct namer *namer);
 
@@ -35,5 +36,5 @@ void namer_shrink(struct namer *namer);
 /* Asks for the names of all frames held by now. They are in once the namer is no longer busy. */
 void namer_flush(struct namer *namer);
 bool namer_is_busy(const struct namer *namer);
-/* Asks for the names that keep a file open, and again for those that were provisional. */
+/* Asks for the names that keep a file open, and again for those that may have improved. */
 void namer_tidy(struct namer *namer);

@@ -21,6 +21,13 @@ enum frame_kind {
 	FRAME_GENERATED
 };
 
+/* Why a frame's function is a placeholder such as libfoo.so+0x1a2b, if it is. */
+enum frame_naming {
+	FRAME_NAMED,
+	FRAME_NO_SYMBOL,
+	FRAME_NOT_READ
+};
+
 struct profile_module {
 	uint32_t path, build_id; /* strings */
 };
@@ -38,7 +45,7 @@ struct profile_location {
 	uint64_t address;
 	uint32_t module;  /* 0 for a gap such as [truncated] */
 	uint16_t kind;    /* enum frame_kind */
-	uint16_t unnamed; /* 1 if its function is a placeholder such as libfoo.so+0x1a2b */
+	uint16_t unnamed; /* enum frame_naming */
 };
 
 /* What a profile covers. */

@@ -15,12 +15,13 @@ struct hole {
 	int64_t weight_ns;
 	const struct profile_sample *last_counted;
 	uint32_t module;
+	enum frame_naming why;
 };
 
 struct holes {
 	int64_t total_ns;
 	struct hole truncated, lost;
-	ARRAY(struct hole) unnamed; /* by module, until they are sorted */
+	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
 };
 
 static void print_time(struct buffer *text, uint64_t unix_ns)
@@ -101,7 +102,10 @@ static struct hole *find_hole(const struct profile *profile, struct holes *holes
 	const struct profile_location *location = profile_get_location(profile, id);
 
 	if (location->module)
-		return location->unnamed ? &holes->unnamed.items[location->module] : NULL;
+		return location->unnamed
+			       ? &holes->unnamed.items[2 * location->module +
+						       (location->unnamed == FRAME_NOT_READ)]
+			       : NULL;
 
 	size_t count;
 	uint32_t function = profile_get_lines(profile, id, &count)->function;
@@ -118,8 +122,12 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 	size_t count, depth;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 
-	for (uint32_t module = 0; module <= profile_count(profile, PROFILE_MODULES); module++)
-		array_push(&holes->unnamed, (struct hole){ .module = module });
+	for (uint32_t module = 0; module <= profile_count(profile, PROFILE_MODULES); module++) {
+		array_push(&holes->unnamed,
+			   (struct hole){ .module = module, .why = FRAME_NO_SYMBOL });
+		array_push(&holes->unnamed,
+			   (struct hole){ .module = module, .why = FRAME_NOT_READ });
+	}
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
 
@@ -149,10 +157,12 @@ static int heaviest_first(const void *a, const void *b)
 
 static void comment_on_symbols(struct profile *profile, struct holes *holes)
 {
+	bool has_reason[FRAME_NOT_READ + 1] = { false };
 	size_t count = 0;
 
 	array_sort(&holes->unnamed, heaviest_first);
 	array_foreach(hole, &holes->unnamed) {
+		has_reason[hole->why] |= hole->weight_ns != 0;
 		if (!hole->weight_ns || ++count > MAX_LISTED_FILES)
 			continue;
 
@@ -163,15 +173,22 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes)
 		if (module->build_id)
 			buffer_printf(&file, " (build ID %s)",
 				      profile_get_string(profile, module->build_id));
-		profile_add_comment(profile,
-				    "%.2f%% of the weight has frames without symbols in %s.",
-				    percent(holes, hole), file.data);
+		profile_add_comment(profile, "%.2f%% of the weight has frames %s in %s.",
+				    percent(holes, hole),
+				    hole->why == FRAME_NOT_READ ? "whose names could not be read"
+								: "without symbols",
+				    file.data);
 	}
 	if (count > MAX_LISTED_FILES)
 		profile_add_comment(profile,
 				    "Other files that lack symbols, with less weight: %zu.",
 				    count - MAX_LISTED_FILES);
-	if (count)
+	if (has_reason[FRAME_NOT_READ])
+		profile_add_comment(profile,
+				    "Names cannot be read from a file that is gone, overwritten, "
+				    "damaged or slow to answer, nor those of BPF programs without "
+				    "CAP_SYS_ADMIN.");
+	if (has_reason[FRAME_NO_SYMBOL])
 		profile_add_comment(profile,
 				    "To get symbols, install the file's debug package (-dbgsym or "
 				    "-debuginfo), start dwell with DEBUGINFOD_URLS set, or do not "

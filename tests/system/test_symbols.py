@@ -8,7 +8,8 @@ import pytest
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import (MAIN, PROGRAMS, SOURCES, Template, assert_stack, build_id_of, line_of,
-                            output_of, run, run_together, symbols_of, user_frames)
+                            output_of, run, run_together, run_until_named, symbols_of,
+                            user_frames)
 from harness.watching import watch
 from harness.workload import Workload
 
@@ -96,6 +97,26 @@ def test_a_bpf_program_has_its_name(seen):
         re.fullmatch(r"bpf_prog_[0-9a-f]{16}_countdown", name) for name in sample.names))
     assert inside.weight > seen["bpf"].weight / 2, seen["bpf"]
     assert_stack(inside.under("bpf_test_run"), f"{MAIN};run_program;syscall")
+
+
+def test_a_debug_file_that_is_installed_later_names_the_frames_seen_before(dwell, scope, tmp_path):
+    program = make_programs(tmp_path)["separate"]
+    hidden = (tmp_path / "separate.debug").rename(tmp_path / "hidden")
+    workload = Workload(scope, program)
+    assert not run_together(dwell, [workload], 0.3).under("calls_twice").samples
+
+    hidden.rename(tmp_path / "separate.debug")
+    assert_stack(run_until_named(dwell, [workload], 0.3, ["calls_twice"])[-1], STACK, 0.95)
+
+
+def test_slow_dwarf_costs_only_lines(dwell, scope, tmp_path):
+    slow = tmp_path / "slow"
+    output_of("gcc", "-o", slow, SOURCES / "slow_dwarf.s")
+    scope.start(slow)
+    assert_stack(dwell.profile(1, "comm=slow"), MAIN)
+
+    later = Workload(scope, Template("marked").write(tmp_path / "later", "still_named"))
+    assert_stack(run_together(dwell, [later], 0.3, "comm=later"), f"{MAIN};still_named")
 
 
 def test_a_file_whose_tables_are_corrupt_costs_only_its_own_names(dwell, scope, tmp_path):

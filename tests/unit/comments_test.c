@@ -55,6 +55,19 @@ static void holes_are_weighed_once_for_each_sample(void **state)
 		"5.00% of the weight has frames without symbols in /small.so.\nTo get symbols");
 }
 
+static void a_file_that_could_not_be_read_is_not_said_to_lack_symbols(void **state)
+{
+	struct profile *profile = profile_new();
+
+	(void)state;
+	sample_add(profile, "??f@/gone.so", "", 1);
+
+	auto_free char *text = comment_on(profile, "cpu", NULL);
+
+	assert_contains(text, "whose names could not be read in /gone.so.\nNames cannot be read");
+	assert_null(strstr(text, "To get symbols"));
+}
+
 static void only_the_heaviest_files_are_listed(void **state)
 {
 	struct profile *profile = profile_new();
@@ -100,6 +113,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_whole_profile_states_only_its_range_and_precision),
 		cmocka_unit_test(holes_are_weighed_once_for_each_sample),
+		cmocka_unit_test(a_file_that_could_not_be_read_is_not_said_to_lack_symbols),
 		cmocka_unit_test(only_the_heaviest_files_are_listed),
 		cmocka_unit_test(filters_that_match_nothing_are_said_to),
 		cmocka_unit_test(shed_detail_is_named_and_totals_are_promised_only_where_true),

@@ -44,6 +44,33 @@ static void inlined_functions_stand_at_their_call_sites(void **state)
 	}
 }
 
+static void split_dwarf_gives_no_line_of_an_inlined_function_to_its_caller(void **state)
+{
+	(void)state;
+	fixture_shell("gcc -O2 -g -gsplit-dwarf -rdynamic -o plain $SAMPLES/plain.c");
+	assert_null(strstr(describe_inlined("plain"), "plain.c"));
+	assert_non_null(strstr(describe_inlined("plain"), "exported"));
+}
+
+static void a_discarded_function_lends_its_lines_to_no_other(void **state)
+{
+	(void)state;
+	fixture_shell(
+		"{ echo 'volatile long s; int main(void) { return s; }'; echo 'void unused(void) {'; "
+		"seq -f 's = s * %%g + 1;' 900; echo '}'; } >gc.c && "
+		"gcc -O2 -g -ffunction-sections -Wl,--gc-sections -o gc gc.c");
+
+	scoped(fixture_file) *file = fixture_open("gc");
+	uint64_t start = fixture_offset_of("gc", "main");
+
+	for (uint64_t offset = start; offset < start + 8; offset++) {
+		scoped(object_names) *names = fixture_ask(file, offset);
+
+		assert_string_equal(names->places->lines->name, "main");
+		assert_in_range(names->places->lines->line, 0, 1);
+	}
+}
+
 static void line_has_its_whole_path_and_its_functions_first_line(void **state)
 {
 	fixture_shell(
@@ -124,8 +151,8 @@ static void assert_agreement(const char *addr2line, const char *path)
 
 	array_foreach(offset, &offsets)
 		*offset -= bias;
-	assert_int_equal(objects_name(fixture.objects, &file->source, &file->info, offsets.items,
-				      offsets.count, &names),
+	assert_int_equal(objects_name(fixture.objects, &file->source, &file->info, OBJECT_LINES,
+				      offsets.items, offsets.count, &names),
 			 0);
 	array_free(&offsets);
 
@@ -188,6 +215,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(inlined_functions_stand_at_their_call_sites),
 		cmocka_unit_test(line_has_its_whole_path_and_its_functions_first_line),
+		cmocka_unit_test(split_dwarf_gives_no_line_of_an_inlined_function_to_its_caller),
+		cmocka_unit_test(a_discarded_function_lends_its_lines_to_no_other),
 		cmocka_unit_test(dwarf_names_what_has_no_symbol),
 		cmocka_unit_test(c_agrees_with_addr2line),
 		cmocka_unit_test(cxx_agrees_with_addr2line),

@@ -162,8 +162,9 @@ struct object_names *fixture_ask(const struct fixture_file *file, uint64_t offse
 {
 	struct object_names *names = NULL;
 
-	assert_int_equal(
-		objects_name(fixture.objects, &file->source, &file->info, &offset, 1, &names), 0);
+	assert_int_equal(objects_name(fixture.objects, &file->source, &file->info, OBJECT_LINES,
+				      &offset, 1, &names),
+			 0);
 	assert_int_equal(names->count, 1);
 	return names;
 }

@@ -16,7 +16,7 @@ static uint32_t parse_frame(struct profile *profile, char *frame)
 	struct profile_module module = { .path = profile_intern_string(profile, path) };
 	struct profile_location location = { .address = g_str_hash(frame),
 					     .module = profile_intern_module(profile, &module),
-					     .unnamed = *frame == '?' };
+					     .unnamed = strspn(frame, "?") };
 	struct profile_function function = { .name = profile_intern_string(
 						     profile, frame + location.unnamed) };
 	struct profile_line line = { .function = profile_intern_function(profile, &function) };

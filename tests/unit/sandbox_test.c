@@ -168,7 +168,7 @@ static void *ask_often(void *argument)
 
 		asker->answered +=
 			objects_name(fixture.objects, &asker->file->source, &asker->file->info,
-				     &asker->offset, 1, &names) == 0 &&
+				     OBJECT_LINES, &asker->offset, 1, &names) == 0 &&
 			names->places[0].line_count == 3;
 	}
 	return NULL;

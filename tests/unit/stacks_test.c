@@ -15,7 +15,7 @@ static int set_up(void **state)
 {
 	(void)state;
 	modules_init(&modules, NULL);
-	namer_init(&namer, &files, &atoms);
+	namer_init(&namer, &files, &atoms, NULL);
 	stacks_init(&stacks, &namer, &announced, 1 << 20);
 	return 0;
 }
