@@ -4,6 +4,7 @@ Each is ready when its constructor returns, and `run` keeps it busy for about th
 Servers go in one cgroup and their clients in another, and talk through a Unix socket.
 """
 
+import os
 import random
 import shutil
 import subprocess
@@ -73,7 +74,11 @@ class Redis(Program):
                  "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd")
 
     def requests_per_second(self, requests: int) -> float:
-        output = _output(self.clients, *self._benchmark, "-n", requests, "-t", "set")
+        # Left to the scheduler, the two share a CPU in some runs and not in others.
+        cpus = os.sched_getaffinity(0)
+        os.sched_setaffinity(self.pid, {min(cpus)})
+        output = _output(self.clients, "taskset", "--cpu-list", max(cpus), *self._benchmark,
+                         "-n", requests, "-t", "set")
         return float(output.splitlines()[-1].split(",")[1].strip('"'))
 
 
