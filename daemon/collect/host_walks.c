@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "collect/held_copy.h"
+
 enum {
 	FIRST_READ_BYTES = 16 << 10,
 	LATER_READ_BYTES = 64 << 10,
@@ -23,7 +25,7 @@ struct host_walk {
 	struct user_context context;
 	struct stack_shape shape;
 	ARRAY(__u64) frames;
-	struct stack_copy copy;
+	struct held_copy copy;
 
 	bool is_sleeper, is_reading;
 	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */
@@ -45,13 +47,6 @@ struct read_job {
 	size_t size;
 	struct buffer bytes;
 };
-
-static void set_copy(struct host_walk *walk, struct stack_copy copy)
-{
-	walk->walks->copied_bytes += copy.size - walk->copy.size;
-	free((void *)walk->copy.bytes);
-	walk->copy = copy;
-}
 
 static void pay_credits(struct host_walk *walk, struct known_stack *stack)
 {
@@ -85,7 +80,7 @@ static void release(struct host_walk *walk)
 static void stop(struct host_walk *walk)
 {
 	walk->is_finished = true;
-	set_copy(walk, (struct stack_copy){ 0 });
+	held_copy_clear(&walk->copy);
 	array_free(&walk->frames);
 	space_drop(take_ptr(walk->space));
 	image_end_walk(walk->walker.image);
@@ -117,7 +112,7 @@ static void give_up(struct host_walk *walk, enum walk_end end, const uint64_t *f
 	pay_with_frames(walk, end);
 	walk->frames.count -= frame != NULL;
 	walk->is_parked = true;
-	set_copy(walk, (struct stack_copy){ 0 });
+	held_copy_clear(&walk->copy);
 }
 
 static int read_stack(struct job *base)
@@ -148,8 +143,9 @@ static void stack_read(struct job *base, int result)
 	if (result != -ESRCH)
 		images_note_read(walks->loader->images, walk->walker.image, result);
 	if (!walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records)
-		set_copy(walk, (struct stack_copy){ job->address, take_ptr(job->bytes.data),
-						    job->bytes.size });
+		held_copy_set(&walk->copy,
+			      (struct stack_copy){ job->address, take_ptr(job->bytes.data),
+						   job->bytes.size });
 	else if (!walk->is_finished)
 		give_up(walk, WALK_UNREADABLE, NULL);
 	buffer_clear(&job->bytes);
@@ -171,13 +167,13 @@ static void start_read(struct host_walk *walk, uint64_t address, uint64_t frame)
 				 : LATER_READ_BYTES,
 	};
 
-	set_copy(walk, (struct stack_copy){ 0 });
+	held_copy_clear(&walk->copy);
 	if (!image_may_read(image)) {
 		give_up(walk, WALK_UNREADABLE, &frame);
 		return;
 	}
 	/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
-	if (walks->copied_bytes > walks->limit_bytes / 8)
+	if (walks->copied_bytes > walks->limit_bytes / 4)
 		return;
 	if (backoff_has_failed(&image->retry) && !walk->has_stack)
 		pay_with_frames(walk, WALK_UNREADABLE);
@@ -216,7 +212,7 @@ static bool step(struct host_walk *walk)
 		rule = unwinder_find_rule(&module->table, frame & FRAME_OFFSET_MASK);
 	}
 
-	enum walk_end end = unwinder_step(state, &rule, &walk->copy, &missing);
+	enum walk_end end = unwinder_step(state, &rule, held_copy_get(&walk->copy), &missing);
 
 	if (missing && walk->is_sleeper && walk->reads_of_frame < MAX_READS_A_FRAME) {
 		start_read(walk, missing, frame);
@@ -254,6 +250,13 @@ static void advance(struct host_walk *walk)
 		continue;
 }
 
+static void advance_or_pack(struct host_walk *walk)
+{
+	advance(walk);
+	if (walk->walks->copied_bytes > walk->walks->limit_bytes / 8)
+		held_copy_pack(&walk->copy);
+}
+
 static struct host_walk *create(struct host_walks *walks, struct image *image, uint32_t tid,
 				const struct user_context *context, const struct stack_shape *shape,
 				const __u64 *frames)
@@ -266,6 +269,7 @@ static struct host_walk *create(struct host_walks *walks, struct image *image, u
 				    .walker = { image_hold(image), (pid_t)tid, context->root_id },
 				    .context = *context,
 				    .shape = *shape,
+				    .copy.account_bytes = &walks->copied_bytes,
 				    .dropped_records = walks->dropped_records };
 	memcpy(array_extend(&walk->frames, count), frames, count * sizeof(*frames));
 	image_begin_walk(image);
@@ -290,8 +294,9 @@ struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image
 	struct host_walk *walk =
 		create(walks, image, record->key.tid, &record->context, &record->shape, frames);
 
-	set_copy(walk, (struct stack_copy){ record->address, xmemdup(bytes, size), size });
-	advance(walk);
+	held_copy_set(&walk->copy,
+		      (struct stack_copy){ record->address, xmemdup(bytes, size), size });
+	advance_or_pack(walk);
 	if (!walk->is_finished && walks->copied_bytes > walks->limit_bytes)
 		finish(walk, WALK_NOT_LOADED);
 	return keep_if_pending(walk);
@@ -359,7 +364,7 @@ void host_walks_advance(struct host_walks *walks)
 	size_t kept = 0;
 
 	array_foreach(walk, &walks->pending) {
-		advance(*walk);
+		advance_or_pack(*walk);
 		if ((*walk)->is_finished)
 			release(*walk);
 		else

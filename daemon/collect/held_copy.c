@@ -1,0 +1,49 @@
+#include "collect/held_copy.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "base/alloc.h"
+
+void held_copy_set(struct held_copy *held, struct stack_copy copy)
+{
+	*held->account_bytes += copy.size - held->copy.size;
+	free((void *)held->copy.bytes);
+	held->copy = copy;
+	held->unpacked_size = 0;
+}
+
+void held_copy_clear(struct held_copy *held)
+{
+	held_copy_set(held, (struct stack_copy){ 0 });
+}
+
+void held_copy_pack(struct held_copy *held)
+{
+	struct stack_copy plain = held->copy;
+
+	if (held->unpacked_size || !plain.size)
+		return;
+
+	size_t capacity = ZSTD_compressBound(plain.size);
+	auto_free char *packed = xrealloc(NULL, 1, capacity);
+	size_t size = ZSTD_compress(packed, capacity, plain.bytes, plain.size, 1);
+
+	if (ZSTD_isError(size))
+		return;
+	held_copy_set(held, (struct stack_copy){ plain.address, xmemdup(packed, size), size });
+	held->unpacked_size = plain.size;
+}
+
+const struct stack_copy *held_copy_get(struct held_copy *held)
+{
+	if (held->unpacked_size) {
+		char *plain = xrealloc(NULL, 1, held->unpacked_size);
+		size_t size = ZSTD_decompress(plain, held->unpacked_size, held->copy.bytes,
+					      held->copy.size);
+
+		held_copy_set(held, (struct stack_copy){ held->copy.address, plain,
+							 ZSTD_isError(size) ? 0 : size });
+	}
+	return &held->copy;
+}
