@@ -10,11 +10,7 @@
 __attribute__((format(printf, 2, 0))) static void log_line(const char *prefix, const char *format,
 							   va_list arguments)
 {
-	char line[1024];
-
-	vsnprintf(line, sizeof(line), format, arguments);
-
-	auto_free char *printable = text_make_printable(line);
+	auto_free char *printable = text_format_printable(format, arguments);
 
 	fprintf(stderr, "dwell: %s%s\n", prefix, printable);
 }

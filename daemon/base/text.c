@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 char *text_make_valid(const char *text)
@@ -31,6 +32,14 @@ char *text_make_printable(const char *text)
 	}
 	*end = '\0';
 	return printable;
+}
+
+char *text_format_printable(const char *format, va_list arguments)
+{
+	char line[1024];
+
+	vsnprintf(line, sizeof(line), format, arguments);
+	return text_make_printable(line);
 }
 
 int text_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)

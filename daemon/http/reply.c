@@ -9,15 +9,13 @@
 
 void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 {
-	char sentence[1024];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
+
+	auto_free char *printable = text_format_printable(format, arguments);
+
 	va_end(arguments);
-
-	auto_free char *printable = text_make_printable(sentence);
-
 	reply_clear(reply);
 	reply->status = status;
 	reply->content_type = REPLY_PLAIN_TEXT;

@@ -128,16 +128,14 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 
 void profile_add_comment(struct profile *profile, const char *format, ...)
 {
-	char sentence[1024];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
 
 	/* pprof prints comments as they are, and they can hold the name of any user's file. */
-	auto_free char *printable = text_make_printable(sentence);
+	auto_free char *printable = text_format_printable(format, arguments);
 
+	va_end(arguments);
 	array_push(&profile->comments, profile_intern_string(profile, printable));
 }
 
