@@ -22,8 +22,10 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter %_test.c,$(UNIT
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/san/%.o,$(filter-out %_test.c,$(UNIT_SOURCES)))
 
 test-unit: $(UNIT_TESTS) ## Run the unit tests, under ASan and UBSan
-	@failed=; for test in $(UNIT_TESTS); do $$test || failed="$$failed $$test"; done; \
-		[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+	@$(MAKE) -j$(shell nproc) --keep-going --output-sync=target $(UNIT_TESTS:%=%.run)
+
+$(BUILD)/unit/%.run: $(BUILD)/unit/%
+	@$<
 
 $(BUILD)/san/%.o: %.c | check-packages $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -MD -MP -c -o $@ $<

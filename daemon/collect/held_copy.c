@@ -1,7 +1,7 @@
 #include "collect/held_copy.h"
 
+#include <lz4.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 #include "base/alloc.h"
 
@@ -25,12 +25,10 @@ void held_copy_pack(struct held_copy *held)
 	if (held->unpacked_size || !plain.size)
 		return;
 
-	size_t capacity = ZSTD_compressBound(plain.size);
+	int capacity = LZ4_compressBound((int)plain.size);
 	auto_free char *packed = xrealloc(NULL, 1, capacity);
-	size_t size = ZSTD_compress(packed, capacity, plain.bytes, plain.size, 1);
+	size_t size = LZ4_compress_default(plain.bytes, packed, (int)plain.size, capacity);
 
-	if (ZSTD_isError(size))
-		return;
 	held_copy_set(held, (struct stack_copy){ plain.address, xmemdup(packed, size), size });
 	held->unpacked_size = plain.size;
 }
@@ -39,11 +37,11 @@ const struct stack_copy *held_copy_get(struct held_copy *held)
 {
 	if (held->unpacked_size) {
 		char *plain = xrealloc(NULL, 1, held->unpacked_size);
-		size_t size = ZSTD_decompress(plain, held->unpacked_size, held->copy.bytes,
-					      held->copy.size);
+		int size = LZ4_decompress_safe(held->copy.bytes, plain, (int)held->copy.size,
+					       (int)held->unpacked_size);
 
 		held_copy_set(held, (struct stack_copy){ held->copy.address, plain,
-							 ZSTD_isError(size) ? 0 : size });
+							 size < 0 ? 0 : size });
 	}
 	return &held->copy;
 }

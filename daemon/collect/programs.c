@@ -17,6 +17,8 @@ enum {
 	COUNT_ENTRY_BYTES = sizeof(struct sample_key) + sizeof(struct weights) + 64,
 	/* What a CPU may add in a second, beside its samples, at the default budget. */
 	WAITS_PER_SECOND = 1000,
+	/* Lets the collector wait 100 ms for a CPU while every sample is a snapshot of 16 KB. */
+	RING_BYTES_PER_HZ = 2 * (16 << 10) / 10,
 };
 
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
@@ -33,7 +35,9 @@ static void choose_sizes(struct programs *programs, const struct collector_optio
 
 	programs->pool_word_count = power_of_two_at_most(share_bytes) / 4 * 3 / sizeof(uint64_t);
 	programs->ring_bytes = power_of_two_at_most(
-		clamp((uint64_t)programs->cpu_count << 20, 2 << 20, share_bytes));
+		clamp(programs->cpu_count *
+			      MAX(1 << 20, (uint64_t)options->frequency_hz * RING_BYTES_PER_HZ),
+		      2 << 20, share_bytes));
 	programs->count_capacity = clamp(3 * per_second, 4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
 	programs->image_capacity = share_bytes / 1024;
 	programs->announced.mask = power_of_two_at_most(share_bytes / 256) - 1;

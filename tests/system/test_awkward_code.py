@@ -187,6 +187,9 @@ def openssl(dwell, scope):
                                           stdout=DEVNULL, stderr=DEVNULL)
         assert [process.wait() for process in processes.values()] == [0] * len(algorithms)
 
+    # Eleven busy processes would starve the worker, and then the host would take every walk.
+    watch(dwell, lambda: scope.start("/usr/bin/openssl", "speed", "-seconds", 1, "-bytes", 16384,
+                                     "sha1", stdout=DEVNULL, stderr=DEVNULL).wait())
     profile = watch(dwell, measure).where(exe="/usr/bin/openssl")
     return {name: profile.where(pid=process.pid) for name, process in processes.items()}
 
