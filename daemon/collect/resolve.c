@@ -132,7 +132,7 @@ static struct label_set intern_labels(struct resolution *work, const struct samp
 	const struct owner *owner =
 		cgroups_use(work->resolver->cgroups, key->cgroup_id, work->now_ns);
 
-	return (struct label_set){ {
+	return (struct label_set){ .values = {
 		[LABEL_PID] = key->image.pid + 1,
 		[LABEL_TID] = key->tid ? key->tid + 1 : 0,
 		[LABEL_CPU] = key->cpu + 1,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 /* How much of a user's text a sentence repeats. */
@@ -30,7 +31,7 @@ static bool parse_seconds(struct query *query, const char *value)
 
 	if (text_parse_number(value, 1, QUERY_MAX_SECONDS, &seconds) < 0)
 		return false;
-	query->seconds = (unsigned)seconds;
+	query->span.next_ns = seconds * NS_PER_S;
 	return true;
 }
 
@@ -218,7 +219,7 @@ static int check_states(const struct selection *selection, struct buffer *proble
 
 int query_finish(struct query *query, struct buffer *problem)
 {
-	query->seconds = query->seconds ?: QUERY_DEFAULT_SECONDS;
+	query->span.next_ns = query->span.next_ns ?: QUERY_DEFAULT_SECONDS * NS_PER_S;
 	query->format = query->format ?: &format_table[0];
 	query->selection.type = query->selection.type ?: &profile_types[0];
 	return check_opposites(&query->selection, problem)

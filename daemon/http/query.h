@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "history/time_span.h"
 #include "profile/selection.h"
 #include "render/format.h"
 
@@ -13,7 +14,7 @@ enum {
 
 /* Starts as all zeroes. */
 struct query {
-	unsigned seconds;
+	struct time_span span;
 	const struct format *format;
 	struct selection selection;
 	uint32_t given; /* a bit for each parameter that is not a filter */

@@ -73,7 +73,8 @@ static void render(const struct history *history, struct job *job)
 
 	comments_add(profile, selection);
 
-	int r = format->render(profile, selection->type, &reply->body);
+	int r = format->render(&(struct rendering){ .profile = profile, .type = selection->type },
+			       &reply->body);
 
 	if (r < 0) {
 		reply_refuse(reply, MHD_HTTP_INTERNAL_SERVER_ERROR, "Cannot write %s: %s.",
@@ -217,7 +218,7 @@ int replier_submit(struct replier *replier, struct query *query, void *client)
 	if (replier->jobs.count < REPLIER_MAX_WAITING) {
 		struct job job = { .client = client, .query = *query };
 
-		job.hold = history_hold(replier->history, clock_now_ns(), query->seconds * NS_PER_S,
+		job.hold = history_hold(replier->history, clock_now_ns(), query->span.next_ns,
 					selection_filtered_labels(&query->selection));
 		array_push(&replier->jobs, xmemdup(&job, sizeof(job)));
 		*query = (struct query){ 0 };

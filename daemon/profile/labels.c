@@ -7,6 +7,15 @@
 static const char *const state_names[] = { LABEL_STATE_RUNNING, LABEL_STATE_RUNNABLE,
 					   LABEL_STATE_BLOCKED, NULL };
 
+static const char *const truths[] = { LABEL_TRUE, LABEL_FALSE, NULL };
+
+const char *const label_reason_names[REASON_COUNT + 1] = {
+	[REASON_LOCK] = "lock",   [REASON_DISK] = "disk",     [REASON_NETWORK] = "network",
+	[REASON_PIPE] = "pipe",   [REASON_POLL] = "poll",     [REASON_SLEEP] = "sleep",
+	[REASON_CHILD] = "child", [REASON_MEMORY] = "memory", [REASON_STOPPED] = "stopped",
+	[REASON_OTHER] = "other", [REASON_CPU] = "cpu",       [REASON_THROTTLED] = "throttled",
+};
+
 const struct label label_table[LABEL_COUNT] = {
 	[LABEL_PID] = { "pid", LABEL_ANY_STATE, .is_number = true },
 	[LABEL_TID] = { "tid", LABEL_ANY_STATE, .is_number = true },
@@ -22,6 +31,11 @@ const struct label label_table[LABEL_COUNT] = {
 	[LABEL_K8S_POD] = { "k8s_pod", .states = LABEL_ANY_STATE },
 	[LABEL_K8S_NAMESPACE] = { "k8s_namespace", .states = LABEL_ANY_STATE },
 	[LABEL_STATE] = { "state", LABEL_ANY_STATE, .choices = state_names },
+	[LABEL_REASON] = { "reason", LABEL_IS_WAITING, .choices = label_reason_names },
+	[LABEL_IDLE] = { "idle", LABEL_ANY_STATE, .choices = truths },
+	[LABEL_WAKER_PID] = { "waker_pid", LABEL_IS_BLOCKED, .is_number = true,
+			      .is_of_waker = true },
+	[LABEL_WAKER_COMM] = { "waker_comm", LABEL_IS_BLOCKED, .is_of_waker = true },
 };
 
 int label_find(const char *name)

@@ -19,21 +19,63 @@ enum label_key {
 	LABEL_K8S_POD,
 	LABEL_K8S_NAMESPACE,
 	LABEL_STATE,
+	LABEL_REASON,
+	LABEL_IDLE,
+	LABEL_WAKER_PID,
+	LABEL_WAKER_COMM,
 	LABEL_COUNT,
+};
+
+/* What a sample's figures mean. Samples of different kinds never add up. */
+enum sample_kind {
+	/* A thread's own time, in the window in which it passed. */
+	SAMPLE_TIME,
+	/* Blocked time, whole, in the window in which it ended. The stack is the waker's; the
+	 * labels are the sleeper's, and those of the waker that the table names. */
+	SAMPLE_WAKER,
+	/* The whole lengths of the waits that ended, in one of the classes of lengths.h. The count
+	 * is in units of 1/LENGTH_COUNT_ONE, since a sampled wait stands for a fraction of others.
+	 */
+	SAMPLE_LENGTH,
+	SAMPLE_KINDS,
 };
 
 #define LABEL_BIT(key) (1U << (key))
 #define LABEL_ALL_BITS (LABEL_BIT(LABEL_COUNT) - 1)
 
-/* A value is a number plus one, for pid, tid and cpu, or else the ID of a string in the profile.
+/* A value is a number plus one, for a numeric label, or else the ID of a string in the profile.
  * So 0 means that the label is absent. */
 struct label_set {
 	uint32_t values[LABEL_COUNT];
+	uint16_t kind;         /* enum sample_kind */
+	uint16_t length_class; /* 0 unless the kind is SAMPLE_LENGTH */
 };
 
 #define LABEL_STATE_RUNNING "running"
 #define LABEL_STATE_RUNNABLE "runnable"
 #define LABEL_STATE_BLOCKED "blocked"
+#define LABEL_TRUE "true"
+#define LABEL_FALSE "false"
+
+enum wait_reason {
+	REASON_LOCK,
+	REASON_DISK,
+	REASON_NETWORK,
+	REASON_PIPE,
+	REASON_POLL,
+	REASON_SLEEP,
+	REASON_CHILD,
+	REASON_MEMORY,
+	REASON_STOPPED,
+	REASON_OTHER,
+	/* Those of runnable threads. */
+	REASON_CPU,
+	REASON_THROTTLED,
+	REASON_COUNT,
+};
+
+/* The values of the reason label, and then NULL. */
+extern const char *const label_reason_names[REASON_COUNT + 1];
 
 /* The values of the state label, as members of a set. */
 enum {
@@ -48,6 +90,7 @@ struct label {
 	const char *name;
 	unsigned states; /* of the samples that can carry it */
 	bool is_number;
+	bool is_of_waker;           /* only a SAMPLE_WAKER has it */
 	bool matches_by_prefix;     /* people abbreviate it */
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
 };

@@ -11,7 +11,7 @@ struct merge {
 	const struct selection *selection;
 	/* For each ID of @from, the ID in @into, or 0 until it is needed. */
 	uint32_t *ids[PROFILE_TABLES];
-	int64_t state_totals_ns[LABEL_ANY_STATE + 1];
+	int64_t state_totals_ns[SAMPLE_KINDS][LABEL_ANY_STATE + 1];
 	ARRAY(struct profile_line) lines;
 	ARRAY(uint32_t) locations;
 };
@@ -95,12 +95,10 @@ static uint32_t copy_stack(struct merge *merge, uint32_t id)
 	return profile_intern_stack(merge->into, &lost, 1);
 }
 
-static uint32_t copy_labels(struct merge *merge, uint32_t id)
+static uint32_t copy_any_labels(struct merge *merge, uint32_t id)
 {
 	struct label_set labels = *profile_get_labels(merge->from, id);
 
-	if (!selection_matches(merge->selection, merge->from, &labels))
-		return rejected;
 	for (int key = 0; key < LABEL_COUNT; key++)
 		if (merge->selection->dropped_labels & LABEL_BIT(key))
 			labels.values[key] = 0;
@@ -109,12 +107,41 @@ static uint32_t copy_labels(struct merge *merge, uint32_t id)
 	return profile_intern_labels(merge->into, &labels);
 }
 
+static uint32_t copy_labels(struct merge *merge, uint32_t id)
+{
+	return selection_matches(merge->selection, merge->from, profile_get_labels(merge->from, id))
+		       ? copy_any_labels(merge, id)
+		       : rejected;
+}
+
+static void merge_list(struct merge *merge, enum profile_list list)
+{
+	size_t count;
+	const struct profile_stall *stalls = profile_get_stalls(merge->from, list, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct profile_stall copy = stalls[i];
+
+		if (copy.duration_ns < merge->selection->min_stall_ns ||
+		    !selection_passes_filters(merge->selection, merge->from,
+					      profile_get_labels(merge->from, copy.labels)))
+			continue;
+		copy.labels = copy_any_labels(merge, copy.labels);
+		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, copy.stack);
+		copy.waker_stack = copy_once(merge, PROFILE_STACKS, copy_stack, copy.waker_stack);
+		if (copy.waker_labels)
+			copy.waker_labels = copy_any_labels(merge, copy.waker_labels);
+		profile_add_stall(merge->into, list, &copy);
+	}
+}
+
 /* Weights compare only within a state: sleeping threads would make all CPU time look light. */
 static int64_t *state_total_ns(struct merge *merge, const struct profile_sample *sample)
 {
-	uint32_t state = profile_get_labels(merge->from, sample->labels)->values[LABEL_STATE];
+	const struct label_set *labels = profile_get_labels(merge->from, sample->labels);
+	const char *state = profile_get_string(merge->from, labels->values[LABEL_STATE]);
 
-	return &merge->state_totals_ns[label_state_bit(profile_get_string(merge->from, state))];
+	return &merge->state_totals_ns[labels->kind][label_state_bit(state)];
 }
 
 static void merge_sample(struct merge *merge, const struct profile_sample *sample)
@@ -144,6 +171,7 @@ static void merge_range(struct profile_range *into, const struct profile_range *
 	into->sampled_below_ns = MAX(into->sampled_below_ns, from->sampled_below_ns);
 	into->shed_labels |= from->shed_labels;
 	into->has_shed_frames |= from->has_shed_frames;
+	into->shed_stalls += from->shed_stalls;
 }
 
 void profile_merge(struct profile *into, const struct profile *from,
@@ -159,6 +187,10 @@ void profile_merge(struct profile *into, const struct profile *from,
 		*state_total_ns(&merge, &samples[i]) += samples[i].weight_ns;
 	for (size_t i = 0; i < count; i++)
 		merge_sample(&merge, &samples[i]);
+	if (selection_parts(selection) & SELECT_STALLS)
+		merge_list(&merge, PROFILE_STALLS);
+	if (selection_parts(selection) & SELECT_THREADS)
+		merge_list(&merge, PROFILE_THREADS);
 	merge_range(profile_range(into), profile_get_range(from));
 
 	for (int table = 0; table < PROFILE_TABLES; table++)

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/interner.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@ struct profile {
 	struct interner tables[PROFILE_TABLES];
 	ARRAY(struct profile_sample) samples;
 	struct map sample_indexes;
+	ARRAY(struct profile_stall) lists[PROFILE_LISTS];
 	ARRAY(uint32_t) comments;
 	struct buffer scratch;
 };
@@ -41,6 +43,8 @@ void profile_free(struct profile *profile)
 	for (int table = 0; table < PROFILE_TABLES; table++)
 		interner_clear(&profile->tables[table]);
 	array_free(&profile->samples);
+	for (int list = 0; list < PROFILE_LISTS; list++)
+		array_free(&profile->lists[list]);
 	map_clear(&profile->sample_indexes);
 	array_free(&profile->comments);
 	buffer_clear(&profile->scratch);
@@ -106,7 +110,7 @@ void profile_add(struct profile *profile, uint32_t stack, const struct label_set
 		 int64_t count, int64_t weight_ns)
 {
 	struct profile_sample sample = { stack, profile_intern_labels(profile, labels), count,
-					 weight_ns };
+					 weight_ns, 0 };
 
 	profile_add_sample(profile, &sample);
 }
@@ -121,9 +125,29 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 		*index = profile->samples.count;
 		array_push(&profile->samples, *sample);
 	} else {
-		profile->samples.items[*index].count += sample->count;
-		profile->samples.items[*index].weight_ns += sample->weight_ns;
+		struct profile_sample *sum = &profile->samples.items[*index];
+
+		sum->count += sample->count;
+		sum->weight_ns += sample->weight_ns;
+		sum->longest_ns = MAX(sum->longest_ns, sample->longest_ns);
 	}
+}
+
+void profile_add_stall(struct profile *profile, enum profile_list list,
+		       const struct profile_stall *stall)
+{
+	array_push(&profile->lists[list], *stall);
+}
+
+void profile_keep_stalls(struct profile *profile, enum profile_list list, const bool *keeps)
+{
+	struct profile_stall *stalls = profile->lists[list].items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < profile->lists[list].count; i++)
+		if (keeps[i])
+			stalls[kept++] = stalls[i];
+	profile->lists[list].count = kept;
 }
 
 void profile_add_comment(struct profile *profile, const char *format, ...)
@@ -200,6 +224,13 @@ const struct profile_sample *profile_get_samples(const struct profile *profile, 
 	return profile->samples.items;
 }
 
+const struct profile_stall *profile_get_stalls(const struct profile *profile,
+					       enum profile_list list, size_t *count)
+{
+	*count = profile->lists[list].count;
+	return profile->lists[list].items;
+}
+
 const uint32_t *profile_get_comments(const struct profile *profile, size_t *count)
 {
 	*count = profile->comments.count;
@@ -213,5 +244,7 @@ size_t profile_size_bytes(const struct profile *profile)
 
 	for (int table = 0; table < PROFILE_TABLES; table++)
 		size += interner_size_bytes(&profile->tables[table]);
+	for (int list = 0; list < PROFILE_LISTS; list++)
+		size += profile->lists[list].capacity * sizeof(struct profile_stall);
 	return size;
 }

@@ -57,11 +57,37 @@ struct profile_range {
 	/* Detail that was given up to save memory. Totals are whole regardless. */
 	uint32_t shed_labels; /* LABEL_BIT()s */
 	bool has_shed_frames;
+	uint64_t shed_stalls;
 };
 
 struct profile_sample {
 	uint32_t stack, labels;
 	int64_t count, weight_ns;
+	int64_t longest_ns; /* of a SAMPLE_LENGTH; 0 for the others */
+};
+
+/* One wait of one thread, from leaving the CPU until running again. Its labels are those of its
+ * longer part, blocked or runnable. */
+struct profile_stall {
+	uint64_t start_unix_ns, duration_ns;
+	uint64_t runnable_ns; /* the part that was a wait for a CPU */
+	uint32_t stack, labels;
+	/* Both are 0 if the waker is unknown. An interrupt or [outside] has only the comm label. */
+	uint32_t waker_stack, waker_labels;
+};
+
+/* A profile's lists of single waits. */
+enum profile_list {
+	/* Those that ended in its range and lasted at least STALL_MIN_NS. */
+	PROFILE_STALLS,
+	/* Every thread at the end of its range, with its wait so far. A thread on a CPU has only
+	 * labels, and one that has just left it has no stack. */
+	PROFILE_THREADS,
+	PROFILE_LISTS,
+};
+
+enum {
+	STALL_MIN_NS = 1000 * 1000
 };
 
 enum profile_table {
@@ -77,6 +103,10 @@ enum profile_table {
 /* The names of the frames that stand for gaps. */
 #define PROFILE_TRUNCATED "[truncated]"
 #define PROFILE_LOST "[lost]"
+/* Wakers that are no thread in scope. Each is the root of its stack, and its comm. */
+#define PROFILE_OUTSIDE "[outside]"
+#define PROFILE_TIMER "[timer]"
+#define PROFILE_INTERRUPT "[interrupt]"
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
@@ -103,6 +133,11 @@ void profile_add(struct profile *profile, uint32_t stack, const struct label_set
 /* The same, with labels that are interned already. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 
+void profile_add_stall(struct profile *profile, enum profile_list list,
+		       const struct profile_stall *stall);
+/* Keeps the items of @list for which @keeps, which is as long as the list, is true. */
+void profile_keep_stalls(struct profile *profile, enum profile_list list, const bool *keeps);
+
 /* Adds a sentence for whoever reads the profile. Merging leaves comments behind. */
 void profile_add_comment(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
@@ -121,6 +156,8 @@ const struct profile_line *profile_get_lines(const struct profile *profile, uint
 const uint32_t *profile_get_stack(const struct profile *profile, uint32_t id, size_t *count);
 const struct label_set *profile_get_labels(const struct profile *profile, uint32_t id);
 const struct profile_sample *profile_get_samples(const struct profile *profile, size_t *count);
+const struct profile_stall *profile_get_stalls(const struct profile *profile,
+					       enum profile_list list, size_t *count);
 /* Returns the IDs of strings. */
 const uint32_t *profile_get_comments(const struct profile *profile, size_t *count);
 size_t profile_size_bytes(const struct profile *profile);

@@ -5,9 +5,10 @@
 #include "base/text.h"
 
 const struct profile_type profile_types[] = {
-	{ "cpu", LABEL_IS_RUNNING, "samples", "cpu" },
-	{ "offcpu", LABEL_IS_WAITING, "waits", "offcpu" },
-	{ "wall", LABEL_ANY_STATE, NULL, "wall" },
+	{ "cpu", LABEL_IS_RUNNING, "samples", "cpu", SAMPLE_TIME },
+	{ "offcpu", LABEL_IS_WAITING, "waits", "offcpu", SAMPLE_TIME },
+	{ "wall", LABEL_ANY_STATE, NULL, "wall", SAMPLE_TIME },
+	{ "wakers", LABEL_IS_BLOCKED, "waits", "offcpu", SAMPLE_WAKER },
 	{ 0 },
 };
 
@@ -67,14 +68,31 @@ static bool filter_matches(const struct filter *filter, const struct profile *pr
 	return strcmp(text, filter->text) == 0;
 }
 
+unsigned selection_parts(const struct selection *selection)
+{
+	return selection->parts ?: selection->type ? SELECT_SAMPLES : ~0U;
+}
+
 bool selection_matches(const struct selection *selection, const struct profile *profile,
 		       const struct label_set *labels)
 {
+	const struct profile_type *type = selection->type;
 	const char *state = profile_get_string(profile, labels->values[LABEL_STATE]);
+	bool is_length = labels->kind == SAMPLE_LENGTH;
+
+	if (!(selection_parts(selection) & (is_length ? SELECT_LENGTHS : SELECT_SAMPLES)))
+		return false;
+	if (type && (!(type->states & label_state_bit(state)) ||
+		     (!is_length && labels->kind != type->kind)))
+		return false;
+	return selection_passes_filters(selection, profile, labels);
+}
+
+bool selection_passes_filters(const struct selection *selection, const struct profile *profile,
+			      const struct label_set *labels)
+{
 	uint32_t wanted = 0, matched = 0;
 
-	if (selection->type && !(selection->type->states & label_state_bit(state)))
-		return false;
 	array_foreach(filter, &selection->filters) {
 		bool matches = filter_matches(filter, profile, labels->values[filter->key]);
 

@@ -9,6 +9,7 @@ struct profile_type {
 	unsigned states;
 	const char *count_name; /* NULL if its counts are of different things and do not add up */
 	const char *weight_name;
+	enum sample_kind kind;
 };
 
 /* The default comes first, and a row without a name last. */
@@ -21,9 +22,20 @@ struct filter {
 	char *text;      /* for any other */
 };
 
+/* The parts of a profile, as members of a set. */
+enum {
+	SELECT_SAMPLES = 1 << 0, /* of the type's kind */
+	SELECT_LENGTHS = 1 << 1,
+	SELECT_STALLS = 1 << 2,
+	SELECT_THREADS = 1 << 3,
+};
+
 /* All zeroes selects everything as it is. */
 struct selection {
 	const struct profile_type *type;
+	/* 0 is the samples if there is a type, and else every part. */
+	unsigned parts;
+	uint64_t min_stall_ns;
 	/* A sample must match one filter of each label that has any, and none that excludes. */
 	ARRAY(struct filter) filters;
 
@@ -46,7 +58,12 @@ int selection_add_filter(struct selection *selection, enum label_key key, bool e
 			 const char *value);
 /* Returns the LABEL_BIT()s of the labels that have a filter. */
 uint32_t selection_filtered_labels(const struct selection *selection);
-/* @labels belong to @profile. */
+/* Returns the SELECT_ bits that apply. */
+unsigned selection_parts(const struct selection *selection);
+/* Whether samples with @labels, which belong to @profile, are selected. */
 bool selection_matches(const struct selection *selection, const struct profile *profile,
 		       const struct label_set *labels);
+/* The same by the filters alone, as for stalls and threads. */
+bool selection_passes_filters(const struct selection *selection, const struct profile *profile,
+			      const struct label_set *labels);
 void selection_clear(struct selection *selection);

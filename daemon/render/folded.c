@@ -113,9 +113,9 @@ static void print_total(const struct folder *folder, const struct total *total, 
 	buffer_printf(out, "%" PRId64 "\n", total->weight_ns);
 }
 
-int render_folded(const struct profile *profile, const struct profile_type *type,
-		  struct buffer *out)
+int render_folded(const struct rendering *rendering, struct buffer *out)
 {
+	const struct profile *profile = rendering->profile;
 	auto_free uint32_t *names_by_string =
 		xcalloc(profile_count(profile, PROFILE_STRINGS) + 1, sizeof(uint32_t));
 	struct folder folder = { .profile = profile,
@@ -125,7 +125,6 @@ int render_folded(const struct profile *profile, const struct profile_type *type
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 
-	(void)type;
 	for (size_t i = 0; i < count; i++)
 		if (samples[i].weight_ns)
 			fold_sample(&folder, &samples[i]);

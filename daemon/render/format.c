@@ -1,7 +1,8 @@
 #include "render/format.h"
 
 const struct format format_table[] = {
-	{ "pprof", "application/octet-stream", ".pb.gz", .has_comments = true, render_pprof },
+	{ "pprof", "application/octet-stream", ".pb.gz", .has_comments = true,
+	  .render = render_pprof },
 	{ "folded", "text/plain; charset=utf-8", .render = render_folded },
 	{ 0 },
 };

@@ -4,9 +4,20 @@
 #include "base/buffer.h"
 #include "profile/selection.h"
 
-/* Appends @profile, which holds only samples of @type, to @out. Returns 0 or -errno. */
-typedef int render_fn(const struct profile *profile, const struct profile_type *type,
-		      struct buffer *out);
+struct report;
+
+/* What to write. The profiles hold only samples of the type, and lengths if the report asks. */
+struct rendering {
+	const struct profile *profile;
+	const struct profile_type *type;
+	/* For a difference: the profile to subtract, scaled to the same duration. Else NULL. */
+	const struct profile *base;
+	const struct report *report;           /* for the formats that take one */
+	double node_threshold, edge_threshold; /* shares of the total: 0.005 is 0.5% */
+};
+
+/* Appends to @out. Returns 0 or -errno. */
+typedef int render_fn(const struct rendering *rendering, struct buffer *out);
 
 struct format {
 	const char *name;
@@ -14,6 +25,7 @@ struct format {
 	const char *extension; /* NULL for a format that is shown rather than saved */
 	bool has_comments;
 	render_fn *render;
+	bool takes_report, takes_thresholds, takes_base;
 };
 
 /* The default comes first, and a row without a name last. */

@@ -233,8 +233,10 @@ static void write_function(struct writer *writer, uint32_t id)
 	write_entry(writer, functions, &entry);
 }
 
-int render_pprof(const struct profile *profile, const struct profile_type *type, struct buffer *out)
+int render_pprof(const struct rendering *rendering, struct buffer *out)
 {
+	const struct profile *profile = rendering->profile;
+	const struct profile_type *type = rendering->type;
 	struct writer writer = { .profile = profile, .type = type };
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);

@@ -10,7 +10,10 @@ static Pprof__Profile *round_trip(struct profile *profile, const char *type)
 	static uint8_t plain[4 << 20];
 	auto_buffer packed = { 0 };
 
-	assert_int_equal(render_pprof(profile, profile_type_find(type), &packed), 0);
+	assert_int_equal(render_pprof(&(struct rendering){ .profile = profile,
+							   .type = profile_type_find(type) },
+				      &packed),
+			 0);
 	profile_free(profile);
 
 	z_stream stream = { .next_in = (Bytef *)packed.data,
@@ -62,7 +65,7 @@ static void the_last_value_is_the_weight_for_every_type(void **state)
 
 		assert_int_equal(last, strcmp(type->name, "wall") != 0);
 		assert_string_equal(read->strings[read->sample_types[last]->type_index],
-				    type->name);
+				    type->weight_name);
 		assert_string_equal(read->strings[read->sample_types[last]->unit_index],
 				    "nanoseconds");
 		for (size_t i = 0; i < read->n_samples; i++)

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "http/query.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ static void the_default_is_thirty_seconds_of_cpu_as_pprof(void **state)
 
 	(void)state;
 	assert_int_equal(parse("", &query, &problem), 0);
-	assert_int_equal(query.seconds, 30);
+	assert_int_equal(query.span.next_ns, 30 * NS_PER_S);
 	assert_string_equal(query.selection.type->name, "cpu");
 	assert_string_equal(query.format->name, "pprof");
 }
@@ -39,7 +40,7 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 		{ "seconds=0", "seconds cannot be \"0\"; give a whole number from 1 to 3600." },
 		{ "seconds=3601", "seconds cannot be" },
 		{ "seconds=1&seconds=1", "seconds is repeated" },
-		{ "type=heap", "give cpu, offcpu or wall." },
+		{ "type=heap", "give cpu, offcpu, wall or wakers." },
 		{ "format=", "give pprof or folded." },
 		{ "pid=-1", "pid cannot be \"-1\"" },
 		{ "tid=4294967295", "tid cannot be" },

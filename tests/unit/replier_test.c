@@ -10,7 +10,7 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 	scoped(schedule) *schedule = NULL;
 	scoped(history) *history = NULL;
 	struct replier *replier = NULL;
-	struct query query = { .seconds = 1 };
+	struct query query = { .span.next_ns = NS_PER_S };
 	struct reply reply = { 0 };
 	int client;
 

@@ -96,7 +96,10 @@ char *sample_folded(const struct profile *profile)
 {
 	struct buffer text = { 0 };
 
-	assert_int_equal(render_folded(profile, profile_type_find("wall"), &text), 0);
+	assert_int_equal(render_folded(&(struct rendering){ .profile = profile,
+							    .type = profile_type_find("wall") },
+				       &text),
+			 0);
 	return text.data ?: xstrdup("");
 }
 
