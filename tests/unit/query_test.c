@@ -46,7 +46,7 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 		{ "tid=4294967295", "tid cannot be" },
 		{ "comm", "comm cannot be \"\"" },
 		{ "state=idle", "give running, runnable or blocked." },
-		{ "state=blocked", "type=cpu has state=blocked; use type=offcpu or type=wall." },
+		{ "state=blocked", "type=cpu has state=blocked; use type=offcpu or type=wall or type=wakers." },
 		{ "cpu=1&type=offcpu", "has the label cpu; use type=cpu or type=wall." },
 		{ "type=wall&cpu=1&state=blocked", "chosen states has the label cpu" },
 		{ "state!=running", "exclude every sample of type=cpu" },
