@@ -3,19 +3,19 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/capability.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "collect/kernel_version.h"
 #include "collect/resume_hook.h"
 #include "collect/scope.h"
@@ -39,20 +39,10 @@ __attribute__((format(printf, 3, 4))) static bool say(struct requirement *result
 	return is_met;
 }
 
-static bool has_capability(cap_value_t capability)
-{
-	cap_t own = cap_get_proc();
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
-	cap_free(own);
-	return value == CAP_SET;
-}
-
 static bool probe_capability(const struct probe *probe, struct requirement *result)
 {
-	if (has_capability(probe->capability) ||
-	    (probe->comes_with_sys_admin && has_capability(CAP_SYS_ADMIN)))
+	if (capability_is_effective(probe->capability) ||
+	    (probe->comes_with_sys_admin && capability_is_effective(CAP_SYS_ADMIN)))
 		return say(result, true, "present");
 	return say(result, false, "missing, so %s; run dwell as root (sudo), or grant it %s",
 		   probe->without, probe->name);
@@ -162,8 +152,7 @@ static bool probe_proc(struct requirement *result)
 
 static bool probe_openat2(struct requirement *result)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC };
-	auto_close int fd = (int)syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof(how));
+	auto_close int fd = path_find_in_root(AT_FDCWD, "/");
 
 	if (fd >= 0)
 		return say(result, true, "present");

@@ -16,7 +16,7 @@ static bool is_hook_symbol(const char *name)
 	       !strstr(suffix, ".cold") && !strstr(suffix, ".part");
 }
 
-int resume_hook_find(struct resume_hook *hook)
+static int search(struct resume_hook *hook)
 {
 	struct resume_hook found = {
 		.is_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0,
@@ -35,5 +35,18 @@ int resume_hook_find(struct resume_hook *hook)
 	if (!is_found)
 		return -ENOENT;
 	*hook = found;
+	return 0;
+}
+
+int resume_hook_find(struct resume_hook *hook)
+{
+	/* A search parses all of the kernel's BTF, and perhaps all of its symbols. */
+	static struct resume_hook known;
+	static bool is_known;
+
+	is_known = is_known || search(&known) == 0;
+	if (!is_known)
+		return -ENOENT;
+	*hook = known;
 	return 0;
 }

@@ -8,5 +8,5 @@ struct resume_hook {
 	char symbol[64]; /* for a kprobe */
 };
 
-/* Returns 0, or -ENOENT if there is none. */
+/* Returns 0, or -ENOENT if there is none. The answer is remembered, so only one thread may ask. */
 int resume_hook_find(struct resume_hook *hook);

@@ -1,14 +1,12 @@
 #include "object/debug_file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <lzma.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/path.h"
 #include "object/dwarf_sections.h"
-#include "object/sandbox.h"
 
 #define DEBUG_DIR "/usr/lib/debug"
 
@@ -19,20 +17,10 @@ enum {
 
 #define MAX_CHECKSUM_BYTES (UINT64_C(4) << 30)
 
-/* Links and ".." cannot lead out of @root_fd. */
-static int open_in_root(int root_fd, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	auto_close int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	return path_fd < 0 ? -1 : sandbox_reopen(path_fd);
-}
-
 /* The try_ functions take over @path. */
 static bool try_debug_file(struct debug_search *search, int root_fd, char *path)
 {
-	int fd = open_in_root(root_fd, path);
+	int fd = path_open_in_root(root_fd, path);
 
 	if (fd >= 0)
 		array_push(&search->debug_fds, fd);
@@ -42,7 +30,7 @@ static bool try_debug_file(struct debug_search *search, int root_fd, char *path)
 
 static void try_supplement(struct debug_search *search, int root_fd, char *path)
 {
-	int fd = open_in_root(root_fd, path);
+	int fd = path_open_in_root(root_fd, path);
 
 	if (fd >= 0)
 		array_push(&search->supplement_fds, fd);

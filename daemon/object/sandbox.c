@@ -3,43 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/magic.h>
 #include <seccomp.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
-#include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/capability.h"
 
 enum {
 	NOBODY = 65534,
 	CPU_LIMIT_S = 120,
 };
-
-int sandbox_reopen(int path_fd)
-{
-	struct statfs system;
-	struct stat status;
-
-	if (fstat(path_fd, &status) < 0 || fstatfs(path_fd, &system) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode) || status.st_size == 0 || system.f_type == PROC_SUPER_MAGIC ||
-	    system.f_type == SYSFS_MAGIC)
-		return -ENOEXEC;
-
-	auto_free char *path = xasprintf("/proc/self/fd/%d", path_fd);
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
-}
 
 int sandbox_drop_capabilities(void)
 {
@@ -50,22 +29,13 @@ int sandbox_drop_capabilities(void)
 	return r;
 }
 
-static bool has_capability(cap_value_t capability)
-{
-	cap_t held = cap_get_proc();
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
-	cap_free(held);
-	return value == CAP_SET;
-}
-
 static int leave_root(void)
 {
 	pid_t parent = getppid();
 
 	/* Without CAP_KILL the daemon could not end a worker that belongs to another user. */
-	if (geteuid() != 0 || !has_capability(CAP_KILL) || !has_capability(CAP_SETUID))
+	if (geteuid() != 0 || !capability_is_effective(CAP_KILL) ||
+	    !capability_is_effective(CAP_SETUID))
 		return 0;
 	/* A user namespace may forbid these calls, or have no such user. */
 	if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||

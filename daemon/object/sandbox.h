@@ -3,11 +3,6 @@
 
 #include <stddef.h>
 
-/* Opens the file behind the O_PATH descriptor @path_fd for reading, if it is an ordinary file: a
- * FIFO would block, and reading a device or a file of the kernel's can have effects. Returns a
- * descriptor, -ENOEXEC or another -errno. */
-int sandbox_reopen(int path_fd);
-
 /* Gives up every capability for good. Returns 0 or -errno. */
 int sandbox_drop_capabilities(void);
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "object/dwarf_lines.h"
 #include "object/dwarf_sections.h"
 #include "object/identity.h"
@@ -114,7 +115,7 @@ static int open_and_perform(struct worker_state *state, struct job *job, int soc
 {
 	const struct worker_request *request = job->request;
 	bool is_known = request->task != WORKER_IDENTIFY;
-	auto_close int fd = message->fd_count ? sandbox_reopen(message->fds[0]) : -EMFILE;
+	auto_close int fd = message->fd_count ? path_reopen(message->fds[0]) : -EMFILE;
 	struct debug_places places = { message->fd_count > 1 ? message->fds[1] : -1, request->path,
 				       request->cache_dir };
 	struct stat before;

@@ -5,16 +5,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/path.h"
 #include "maps.h"
 
 static void append_string(struct message *reply, const char *text)
@@ -124,15 +123,6 @@ static int open_mapped(int process, uint64_t address)
 	return r;
 }
 
-static int open_in_root(int root, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-
-	return fd < 0 ? -errno : fd;
-}
-
 /* Returns the type of a file system that has no block device, else 0. */
 static long virtual_type(int fd, const struct file_stamp *stamp)
 {
@@ -167,8 +157,8 @@ static int open_file(int process, const struct open_request *target, const char 
 	if (root < 0)
 		return -errno;
 
-	auto_close int fd =
-		target->address ? open_mapped(process, target->address) : open_in_root(root, path);
+	auto_close int fd = target->address ? open_mapped(process, target->address)
+					    : path_find_in_root(root, path);
 
 	if (fd < 0)
 		return fd;
