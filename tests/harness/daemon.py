@@ -68,14 +68,19 @@ class Request:
 
 
 class Daemon:
-    """It is collecting when the constructor returns. It and its helpers have their own cgroup."""
+    """It is collecting when the constructor returns. It and its helpers have their own cgroup.
 
-    def __init__(self, *flags: object, wrapper: Sequence[object] = (), user: str = "root") -> None:
+    Its data directory is a new one that goes with it, unless `data_dir` names one to keep.
+    """
+
+    def __init__(self, *flags: object, wrapper: Sequence[object] = (), user: str = "root",
+                 data_dir: Path | None = None) -> None:
         if not IN_GUEST and {"--cgroup", "--pid"}.isdisjoint(flags) and "--pid" not in wrapper:
             raise ValueError("only a guest may be profiled whole: give --cgroup or --pid")
         self.cgroup = Cgroup()
-        self.data_dir = Path(tempfile.mkdtemp(prefix="dwell-data-"))
-        shutil.chown(self.data_dir, user)
+        self._scratch = Path(tempfile.mkdtemp(prefix="dwell-data-"))
+        shutil.chown(self._scratch, user)
+        self.data_dir = data_dir or self._scratch
         self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
                                          "--data-dir", self.data_dir, *flags,
                                          stderr=subprocess.PIPE)
@@ -109,7 +114,7 @@ class Daemon:
         if hasattr(self, "_relay"):
             self._relay.join(PATIENCE_S)
         self.cgroup.remove()
-        shutil.rmtree(self.data_dir)
+        shutil.rmtree(self._scratch)
 
     def __enter__(self) -> "Daemon":
         return self
