@@ -8,6 +8,8 @@
 #include "base/buffer.h"
 #include "http/listener.h"
 
+#define DEFAULT_DATA_DIR "/var/lib/dwell"
+
 /* Commands, as members of a set. */
 enum {
 	FLAGS_SERVE = 1 << 0,
@@ -29,6 +31,20 @@ struct settings {
 };
 
 #define auto_settings __attribute__((cleanup(settings_clear))) struct settings
+
+struct flag {
+	const char *name;
+	const char *value_name; /* NULL for a switch */
+	const char *default_value;
+	unsigned commands;
+	/* Returns 0, or -EINVAL with what it takes in @expected. */
+	int (*parse)(struct settings *settings, const char *value, struct buffer *expected);
+	size_t switch_offset; /* of a bool in struct settings */
+	const char *help;
+};
+
+extern const struct flag flag_table[];
+extern const size_t flag_count;
 
 /* Fills @settings from the defaults and then from @argv, whose first item is the name of @command.
  * Returns 0, or -EINVAL with what is wrong in @problem. */
