@@ -3,8 +3,8 @@
 #pragma once
 
 #include "history/history.h"
-#include "http/query.h"
 #include "http/reply.h"
+#include "query/query.h"
 
 enum {
 	REPLIER_MAX_WAITING = 256

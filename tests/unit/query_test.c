@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "http/query.h"
+#include "query/query.h"
 
 #include <errno.h>
 

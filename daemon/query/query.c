@@ -1,4 +1,4 @@
-#include "http/query.h"
+#include "query/query.h"
 
 #include <errno.h>
 
