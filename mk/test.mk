@@ -66,18 +66,26 @@ $(BUILD)/workloads/three_paths: $(BUILD)/workloads/libburn.so
 
 # System tests, here and in guests
 
-test-system: all workloads ## Run the system tests, with pytest's arguments from ARGS
-	@$(PYTHON) tests/system/launch.py $(ARGS)
+LAUNCH = $(PYTHON) tests/system/launch.py
+
+test-system: all workloads ## Run the system tests; with pytest's arguments in ARGS, one at a time
+	@$(if $(ARGS),$(LAUNCH) $(ARGS),$(MAKE) -j1 --keep-going test-together test-alone)
+
+test-together: all workloads
+	@$(LAUNCH) --together -m 'not alone' $(ARGS)
+
+test-alone: all workloads
+	@$(LAUNCH) -m alone $(ARGS)
 
 test-guests: all workloads ## Run the kernel-dependent system tests on each of KERNELS
 	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
 
 test-guest-%:
-	@$(PYTHON) tests/system/launch.py --kernel $* -m guest $(ARGS)
+	@$(LAUNCH) --kernel $* -m guest $(ARGS)
 
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
 	@$(PACKAGES) install build bench >&2
 	@$(MAKE) $(JOBS) all workloads >&2
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
-.PHONY: test test-unit test-system test-guests workloads bench
+.PHONY: test test-unit test-system test-together test-alone test-guests workloads bench

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import platform
 
 import pytest
@@ -10,6 +11,13 @@ from harness.daemon import Daemon
 # Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
 # fewer of them, and a larger budget for the stacks of waits.
 SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IN_GUEST else ("--frequency", 997)
+
+
+def pytest_configure(config):
+    # The scheduler shares the CPUs among sessions first (sched(7), "autogroup"), so a test with
+    # twenty busy processes does not starve those beside it.
+    if hasattr(config, "workerinput"):
+        os.setsid()
 
 
 def pytest_collection_modifyitems(config, items):

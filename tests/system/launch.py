@@ -1,7 +1,9 @@
 #!/usr/bin/python3
 """Runs the system tests: here if this kernel can load BPF programs, else in a guest.
 
-    launch.py [--kernel 6.1|6.12 [--architecture amd64|arm64]] [PYTEST ARGUMENT...]
+    launch.py [--kernel 6.1|6.12 [--architecture amd64|arm64]] [--together] [PYTEST ARGUMENT...]
+
+With --together several files run at a time, except in a guest.
 """
 
 import argparse
@@ -13,6 +15,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 FALLBACK_KERNEL = "6.12"
 GUEST_TIMEOUT_S = 3600
+# Most of a test's time is spent waiting for a window to end.
+FILES_PER_CPU = 3
 
 
 def can_load_bpf() -> bool:
@@ -29,6 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("--kernel")
     parser.add_argument("--architecture", default="amd64")
+    parser.add_argument("--together", action="store_true")
     options, arguments = parser.parse_known_args()
 
     kernel = options.kernel
@@ -44,6 +49,9 @@ def main() -> None:
         command = [sys.executable, str(HERE.parent / "guest" / "run.py"), kernel,
                    "--architecture", options.architecture, "--timeout", str(GUEST_TIMEOUT_S),
                    "--", *command]
+    elif options.together:
+        command += [f"--numprocesses={FILES_PER_CPU * len(os.sched_getaffinity(0))}",
+                    "--dist=loadfile"]
     sys.stdout.flush()
     os.execv(command[0], command)
 

@@ -14,6 +14,8 @@ from harness.stacks import (MAIN, PROGRAMS, THREAD, assert_stack, output_of, run
 from harness.watching import watch
 from harness.workload import Workload
 
+pytestmark = pytest.mark.alone
+
 # Debian's shared musl is stripped, and its clone() has neither a size nor unwind data.
 MUSL_MAIN = "_start;libc.so+0x*;main"
 EXPECTED = {

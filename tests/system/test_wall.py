@@ -30,6 +30,7 @@ def test_a_preempted_thread_is_runnable_and_never_blocked(dwell, scope):
         truth["wall_ns"] - truth["cpu_ns"], rel=0.05)
 
 
+@pytest.mark.alone
 def test_the_time_from_wake_up_to_running_is_runnable(dwell, scope):
     workload = Workload(scope, "woken_late")
     profile, truth = dwell.observe(lambda: workload.run(2), 2, "type=offcpu")
