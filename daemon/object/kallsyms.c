@@ -15,6 +15,7 @@ enum {
 /* The kernel's own functions, which the file lists in ascending order. */
 struct text {
 	uint64_t start, end;
+	struct kernel_span scheduler;
 	ARRAY(uint32_t) offsets, name_offsets;
 	struct buffer names;
 	size_t last_name;
@@ -86,6 +87,10 @@ static void add_to_text(struct text *text, const struct entry *entry)
 		text->start = entry->address;
 	if (strcmp(entry->name, "_etext") == 0)
 		text->end = entry->address;
+	if (strcmp(entry->name, "__sched_text_start") == 0)
+		text->scheduler.start = entry->address;
+	if (strcmp(entry->name, "__sched_text_end") == 0)
+		text->scheduler.end = entry->address;
 
 	uint64_t offset = entry->address - text->start;
 	size_t count = text->offsets.count;
@@ -294,4 +299,25 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct ker
 	if (is_in_text(&kallsyms->text, address))
 		return find_in_text(&kallsyms->text, address - kallsyms->text.start, symbol);
 	return find_in_loaded(&kallsyms->loaded, address, symbol);
+}
+
+struct kernel_span kallsyms_find_span(const struct kallsyms *kallsyms, const char *name)
+{
+	const struct text *text = &kallsyms->text;
+	const char *candidate = text->names.data;
+	size_t length = strcspn(name, "*");
+	struct kernel_span span = { 0 };
+
+	for (size_t i = 0; i + 1 < text->offsets.count; i++, candidate += strlen(candidate) + 1) {
+		if (strncmp(candidate, name, length + !name[length]) != 0)
+			continue;
+		span.start = span.start ?: text->start + text->offsets.items[i];
+		span.end = text->start + text->offsets.items[i + 1];
+	}
+	return span;
+}
+
+struct kernel_span kallsyms_scheduler_span(const struct kallsyms *kallsyms)
+{
+	return kallsyms->text.scheduler;
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
+#include "kernel_span.h"
 
 struct kallsyms;
 
@@ -33,3 +34,9 @@ int kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_
 
 /* Returns false if no function is known to cover @address. The strings belong to @kallsyms. */
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol);
+
+/* Returns the code of the kernel's own function @name, or if that ends in '*' from the first
+ * function with that prefix to the last. It is empty if there is none. */
+struct kernel_span kallsyms_find_span(const struct kallsyms *kallsyms, const char *name);
+/* The functions that the kernel leaves out of a sleeping thread's stack. */
+struct kernel_span kallsyms_scheduler_span(const struct kallsyms *kallsyms);

@@ -1,7 +1,6 @@
 #include "profile/stall_share.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "base/array.h"
 
 struct contender {
 	struct stall_claim claim;
@@ -9,18 +8,16 @@ struct contender {
 	size_t turn;
 };
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_contenders(const void *first, const void *second)
 {
 	const struct contender *a = first, *b = second;
 
-	return COMPARE(a->claim.is_idle, b->claim.is_idle)
-		       ?: COMPARE(a->claim.process, b->claim.process)
-		       ?: COMPARE(a->claim.site, b->claim.site)
-		       ?: COMPARE(a->turn, b->turn)
-		       ?: COMPARE(b->claim.duration_ns, a->claim.duration_ns)
-		       ?: COMPARE(a->index, b->index);
+	return compare_numbers(a->claim.is_idle, b->claim.is_idle)
+		       ?: compare_numbers(a->claim.process, b->claim.process)
+		       ?: compare_numbers(a->claim.site, b->claim.site)
+		       ?: compare_numbers(a->turn, b->turn)
+		       ?: compare_numbers(b->claim.duration_ns, a->claim.duration_ns)
+		       ?: compare_numbers(a->index, b->index);
 }
 
 static bool share_group(const struct stall_claim *a, const struct stall_claim *b)
