@@ -80,8 +80,7 @@ __noinline int walk_identify(struct unwinder *unwinder)
 	if (mapping->table == POOL_TABLE_ON_HOST)
 		return WALK_NOT_LOADED;
 
-	__u64 frame =
-		mapping->table == POOL_TABLE_ANONYMOUS ? FRAME_ANONYMOUS : pc + mapping->frame_bias;
+	__u64 frame = pc + mapping->frame_bias;
 
 	if (mapping->table >= POOL_FIRST_WORD)
 		unwind_find_rule(unwinder, mapping->table, frame & FRAME_OFFSET_MASK);

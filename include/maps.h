@@ -27,9 +27,8 @@ struct pool_mapping {
 enum {
 	POOL_MAPPING_WORDS = sizeof(struct pool_mapping) / sizeof(__u64),
 	POOL_TABLE_NONE = 0,
-	POOL_TABLE_ANONYMOUS = 1,
-	POOL_TABLE_ON_HOST = 2,
-	POOL_FIRST_WORD = 3,
+	POOL_TABLE_ON_HOST = 1,
+	POOL_FIRST_WORD = 2,
 	MAX_MAPPINGS_LOG2 = 14,
 };
 

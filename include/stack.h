@@ -9,14 +9,36 @@ enum {
 	MAX_FRAMES = MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
 };
 
-/* A user frame is a module's ID above an offset in its file, never an address, so it means the
- * same in every process. A caller's offset is that of its return address minus one. */
+/* A user frame is one of
+ *
+ *   00  module ID (22 bits)  offset in its file (40)   which means the same in every process
+ *   01  epoch (14)           address (48)              code that belongs to no file
+ *   1   code object (40)     instruction (23)          a frame of an interpreter
+ *
+ * The last two mean something only together with their image: see runtime/runtime.h. An epoch tells
+ * apart the uses of one address, and an interpreter is free to divide its bits otherwise. A
+ * caller's offset or address is that of its return address minus one. */
 enum {
-	FRAME_OFFSET_BITS = 40
+	FRAME_OFFSET_BITS = 40,
+	FRAME_MODULE_BITS = 22,
+	FRAME_ADDRESS_BITS = 48,
+	FRAME_EPOCH_BITS = 14,
 };
 #define FRAME_OFFSET_MASK ((1ULL << FRAME_OFFSET_BITS) - 1)
-/* Code that belongs to no file. */
-#define FRAME_ANONYMOUS 0ULL
+#define FRAME_ADDRESS_MASK ((1ULL << FRAME_ADDRESS_BITS) - 1)
+#define FRAME_GENERATED_BIT (1ULL << 62)
+#define FRAME_INTERPRETED_BIT (1ULL << 63)
+
+static inline int frame_is_runtime(__u64 frame)
+{
+	return frame >= FRAME_GENERATED_BIT;
+}
+
+static inline __u64 frame_generated(__u64 epoch, __u64 address)
+{
+	return FRAME_GENERATED_BIT | epoch % (1 << FRAME_EPOCH_BITS) << FRAME_ADDRESS_BITS |
+	       (address & FRAME_ADDRESS_MASK);
+}
 
 /* In place of a hash: weight whose stack could not be kept. */
 #define STACK_LOST 0ULL

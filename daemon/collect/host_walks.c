@@ -23,6 +23,7 @@ struct host_walk {
 	struct walker walker;
 	struct space *space;
 	struct user_context context;
+	uint32_t code_epoch;
 	struct stack_shape shape;
 	ARRAY(__u64) frames;
 	struct held_copy copy;
@@ -188,7 +189,7 @@ static void start_read(struct host_walk *walk, uint64_t address, uint64_t frame)
 static bool step(struct host_walk *walk)
 {
 	struct walk *state = &walk->context.walk;
-	uint64_t pc = walk_lookup_pc(state), frame = FRAME_ANONYMOUS, missing;
+	uint64_t pc = walk_lookup_pc(state), frame = frame_generated(walk->code_epoch, pc), missing;
 	const struct mapping *mapping = space_find(walk->space, pc);
 	struct unwind_rule rule = { 0 };
 
@@ -243,6 +244,7 @@ static void advance(struct host_walk *walk)
 		if (readiness != IS_READY)
 			return;
 		walk->space = space_hold(image->space);
+		runtimes_examine(walk->walks->runtimes, image);
 	}
 	if (loader_need_build_id(loader, &walk->walker, walk->space) == IS_COMING)
 		return;
@@ -268,6 +270,7 @@ static struct host_walk *create(struct host_walks *walks, struct image *image, u
 				    .holds = 1,
 				    .walker = { image_hold(image), (pid_t)tid, context->root_id },
 				    .context = *context,
+				    .code_epoch = image->code_epoch,
 				    .shape = *shape,
 				    .copy.account_bytes = &walks->copied_bytes,
 				    .dropped_records = walks->dropped_records };

@@ -5,11 +5,13 @@
 
 #include "collect/window.h"
 #include "process/loader.h"
+#include "runtime/runtime.h"
 
 struct host_walk;
 
 struct host_walks {
 	struct loader *loader;
+	struct runtimes *runtimes;
 	struct stacks *stacks;
 	ARRAY(struct host_walk *) pending;
 	size_t copied_bytes, limit_bytes;

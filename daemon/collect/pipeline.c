@@ -191,6 +191,7 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	drain_lost(pipeline, drain.window);
 
 	stacks_forget(&pipeline->stacks, flipped_ns);
+	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
 	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
 	pipeline->drained_images = pipeline->images.by_key.count;
 	cgroups_forget(&pipeline->cgroups, &pipeline->programs->announced, flipped_ns);
@@ -249,9 +250,11 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 			return false;
 		host_walks_settle(&pipeline->walks, window);
 		namer_flush(&pipeline->namer);
+		resolve_want_names(&pipeline->resolver, window);
 		window->is_naming = true;
 	}
-	if ((namer_is_busy(&pipeline->namer) || pipeline->cgroups.first_lookups) &&
+	if ((namer_is_busy(&pipeline->namer) || runtimes_are_busy(&pipeline->runtimes) ||
+	     pipeline->cgroups.first_lookups) &&
 	    age_ns < NAMES_DEADLINE_NS)
 		return false;
 	publish_window(pipeline, window);
@@ -275,6 +278,7 @@ void pipeline_advance(struct pipeline *pipeline)
 	jobs_finish(reads);
 	jobs_finish(parses);
 	jobs_finish(jobs_take(pipeline->line_jobs));
+	jobs_finish(jobs_take(pipeline->runtime_jobs));
 	host_walks_advance(&pipeline->walks);
 	publisher_update(&pipeline->publisher);
 	if (pipeline->files.needs_tidying)
@@ -302,5 +306,6 @@ void pipeline_tidy(struct pipeline *pipeline)
 	if (window_is_filling(open_window(pipeline)))
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
+	runtimes_tidy(&pipeline->runtimes, now_ns);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
 }

@@ -19,7 +19,7 @@ struct pipeline {
 	struct objects *objects;
 	struct reader *reader;
 	/* Apart, so that parsing a large file does not let short-lived processes get away. */
-	struct jobs *reader_jobs, *object_jobs, *line_jobs, *close_jobs;
+	struct jobs *reader_jobs, *object_jobs, *line_jobs, *close_jobs, *runtime_jobs;
 
 	struct atoms atoms;
 	struct pool pool;
@@ -29,6 +29,7 @@ struct pipeline {
 	struct cgroups cgroups;
 	struct loader loader;
 	struct namer namer;
+	struct runtimes runtimes;
 	struct publisher publisher;
 	struct stacks stacks;
 	struct host_walks walks;

@@ -9,6 +9,7 @@
 
 enum {
 	READER_THREADS = 2,
+	RUNTIME_THREADS = 2,
 	OBJECT_THREADS = 3
 };
 
@@ -23,6 +24,7 @@ static int start_helpers(struct pipeline *pipeline, const struct collector_optio
 	       ?: jobs_new("dwell-read", READER_THREADS, &pipeline->reader_jobs)
 	       ?: jobs_new("dwell-lines", 1, &pipeline->line_jobs)
 ?: jobs_new("dwell-close", 1, &pipeline->close_jobs)
+?: jobs_new("dwell-runtime", RUNTIME_THREADS, &pipeline->runtime_jobs)
 ?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
 }
 
@@ -40,13 +42,18 @@ static void connect_parts(struct pipeline *p)
 	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
 	sleepers_init(&p->sleepers, &p->walks);
 	p->loader = (struct loader){ &p->images, &p->files };
+	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
+		      memory_bytes / 8);
 	p->publisher = (struct publisher){ .programs = p->programs,
 					   .images = &p->images,
+					   .runtimes = &p->runtimes,
 					   .pool = &p->pool };
 	p->walks = (struct host_walks){ .loader = &p->loader,
+					.runtimes = &p->runtimes,
 					.stacks = &p->stacks,
 					.limit_bytes = memory_bytes / 16 };
 	p->resolver = (struct resolver){ .namer = &p->namer,
+					 .runtimes = &p->runtimes,
 					 .cgroups = &p->cgroups,
 					 .period_ns = NS_PER_S / p->options.frequency_hz };
 	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / 16));
@@ -104,6 +111,7 @@ void pipeline_free(struct pipeline *pipeline)
 	jobs_free(pipeline->reader_jobs);
 	jobs_free(pipeline->object_jobs);
 	jobs_free(pipeline->line_jobs);
+	jobs_free(pipeline->runtime_jobs);
 	jobs_free(pipeline->close_jobs);
 
 	timeline_clear(&pipeline->timeline);
@@ -113,6 +121,7 @@ void pipeline_free(struct pipeline *pipeline)
 		window_free(*window);
 	array_free(&pipeline->windows);
 	stacks_clear(&pipeline->stacks);
+	runtimes_clear(&pipeline->runtimes);
 	namer_clear(&pipeline->namer);
 	cgroups_clear(&pipeline->cgroups);
 	images_clear(&pipeline->images);

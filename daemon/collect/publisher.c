@@ -13,9 +13,12 @@ static struct pool_mapping describe(const struct image *image, const struct mapp
 	struct pool_mapping entry = {
 		.start = mapping->start,
 		.page_count = MIN((mapping->end - mapping->start) >> UNWIND_PAGE_SHIFT, UINT32_MAX),
-		.table = mapping->origin ? POOL_TABLE_ON_HOST : POOL_TABLE_ANONYMOUS,
+		.table = mapping->origin ? POOL_TABLE_ON_HOST : POOL_TABLE_NONE,
 	};
 
+	if (!mapping->origin)
+		entry.frame_bias =
+			frame_generated(image->code_epoch, mapping->start) - mapping->start;
 	if (!module || module->table_state != TABLE_LOADED ||
 	    (module->table.word_count && !module->table_at) ||
 	    (mapping->has_replaced_file && now_ns < mapping->since_ns + REPLACED_SETTLES_NS))
@@ -69,6 +72,7 @@ void publisher_update(struct publisher *publisher)
 
 	array_foreach(image, &publisher->images->changed) {
 		(*image)->is_changed = false;
+		runtimes_examine(publisher->runtimes, *image);
 		publish(publisher, *image, now_ns);
 		image_drop(*image);
 	}

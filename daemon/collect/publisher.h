@@ -3,10 +3,12 @@
 
 #include "collect/programs.h"
 #include "process/loader.h"
+#include "runtime/runtime.h"
 
 struct publisher {
 	struct programs *programs;
 	struct images *images;
+	struct runtimes *runtimes;
 	struct pool *pool;
 	uint64_t last_serial;
 	size_t published_count;

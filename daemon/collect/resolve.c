@@ -59,7 +59,7 @@ static uint32_t intern_user_frame(struct resolution *work, uint64_t frame)
 	const struct frame_name *name = namer_find(work->resolver->namer, frame);
 
 	if (!name)
-		return profile_intern_gap(work->profile, "[anon]");
+		return profile_intern_gap(work->profile, PROFILE_ANONYMOUS);
 
 	const struct object_place *place = &name->place;
 	struct module *module = name->module;
@@ -96,7 +96,8 @@ static uint32_t intern_once(struct resolution *work, struct map *seen, uint64_t 
 	return *location;
 }
 
-static uint32_t intern_stack(struct resolution *work, const struct known_stack *stack, bool is_wait)
+static uint32_t intern_stack(struct resolution *work, const struct known_stack *stack,
+			     const struct image *image, bool is_wait)
 {
 	uint32_t locations[MAX_FRAMES + 1];
 	uint64_t addresses[MAX_KERNEL_FRAMES];
@@ -115,8 +116,11 @@ static uint32_t intern_stack(struct resolution *work, const struct known_stack *
 		locations[count++] =
 			intern_once(work, &work->kernel_frames, addresses[i], intern_kernel_frame);
 	for (size_t i = shape->kernel_count; i < stack_frame_count(shape); i++)
-		locations[count++] =
-			intern_once(work, &work->user_frames, stack->frames[i], intern_user_frame);
+		locations[count++] = frame_is_runtime(stack->frames[i])
+					     ? runtimes_intern(work->resolver->runtimes, image,
+							       stack->frames[i], work->profile)
+					     : intern_once(work, &work->user_frames,
+							   stack->frames[i], intern_user_frame);
 	if (!count || (shape->end != WALK_ROOT && shape->end != WALK_KERNEL_ONLY))
 		locations[count++] = profile_intern_gap(work->profile, PROFILE_TRUNCATED);
 	return profile_intern_stack(work->profile, locations, count);
@@ -159,12 +163,13 @@ static void add_entry(struct resolution *work, const struct sample_key *key,
 		[STATE_BLOCKED] = LABEL_STATE_BLOCKED,
 	};
 	const bool is_wait = !entry->weights.ns[STATE_RUNNING];
-	const uint64_t stack_key[] = { key->stack, is_wait };
+	const uint64_t stack_key[] = { key->stack, is_wait,
+				       known_stack_owner(entry->stack, entry->image) };
 	uint32_t *stack = map_put(&work->stacks, stack_key, NULL);
 	struct label_set labels = intern_labels(work, key, entry->image);
 
 	if (!*stack)
-		*stack = intern_stack(work, entry->stack, is_wait);
+		*stack = intern_stack(work, entry->stack, entry->image, is_wait);
 	for (int state = 0; state < STATE_COUNT; state++) {
 		uint64_t count = (entry->weights.count[state] + COUNT_ONE / 2) / COUNT_ONE;
 
@@ -196,6 +201,13 @@ static void refresh_kernel_names(struct kallsyms *kallsyms, const struct window 
 	map_clear(&seen);
 }
 
+void resolve_want_names(struct resolver *resolver, const struct window *window)
+{
+	map_foreach(struct window_entry, entry, &window->entries)
+		known_stack_want_names(entry->stack, entry->image, resolver->runtimes);
+	runtimes_flush(resolver->runtimes);
+}
+
 struct profile *resolve_window(struct resolver *resolver, const struct window *window)
 {
 	struct resolution work = { .resolver = resolver,
@@ -203,7 +215,7 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 				   .now_ns = clock_now_ns(),
 				   .user_frames = MAP_OF(uint64_t, uint32_t),
 				   .kernel_frames = MAP_OF(uint64_t, uint32_t),
-				   .stacks = MAP_OF(uint64_t[2], uint32_t) };
+				   .stacks = MAP_OF(uint64_t[3], uint32_t) };
 
 	*profile_range(work.profile) = (struct profile_range){
 		.start_unix_ns = clock_to_unix_ns(window->start_ns),

@@ -8,9 +8,12 @@
 
 struct resolver {
 	struct namer *namer;
+	struct runtimes *runtimes;
 	struct cgroups *cgroups;
 	struct kallsyms *kallsyms;
 	uint64_t period_ns;
 };
 
+/* Asks the runtimes for the names of their frames in @window. */
+void resolve_want_names(struct resolver *resolver, const struct window *window);
 struct profile *resolve_window(struct resolver *resolver, const struct window *window);

@@ -65,8 +65,10 @@ struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *
 	*stack = (struct known_stack){ .hash = hash, .shape = *shape };
 	for (uint32_t i = 0; i < stack_frame_count(shape); i++) {
 		stack->frames[i] = frames[i];
-		if (i >= shape->kernel_count)
-			namer_hold(stacks->namer, frames[i]);
+		if (i < shape->kernel_count)
+			continue;
+		namer_hold(stacks->namer, frames[i]);
+		stack->has_runtime_frames |= frame_is_runtime(frames[i]);
 	}
 	stacks->size_bytes += stack_bytes(shape);
 	map_put_pointer(&stacks->by_hash, &hash, stack);
@@ -84,6 +86,19 @@ void known_stack_drop(struct known_stack *stack)
 {
 	if (stack)
 		stack->holds--;
+}
+
+uint64_t known_stack_owner(const struct known_stack *stack, const struct image *image)
+{
+	return stack && stack->has_runtime_frames ? (uintptr_t)image : 0;
+}
+
+void known_stack_want_names(const struct known_stack *stack, struct image *image,
+			    struct runtimes *runtimes)
+{
+	if (known_stack_owner(stack, image))
+		runtimes_want(runtimes, image, stack->frames + stack->shape.kernel_count,
+			      stack->shape.user_count);
 }
 
 void stacks_forget(struct stacks *stacks, uint64_t now_ns)

@@ -4,12 +4,13 @@
 
 #include "maps.h"
 #include "process/namer.h"
+#include "runtime/runtime.h"
 
 struct known_stack {
 	uint64_t hash;
 	uint64_t used_ns; /* 0 if it has been used since the latest drain */
 	unsigned holds;
-	bool is_withdrawn;
+	bool is_withdrawn, has_runtime_frames;
 	struct stack_shape shape;
 	__u64 frames[];
 };
@@ -33,6 +34,11 @@ struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash);
 /* Both take NULL. */
 struct known_stack *known_stack_hold(struct known_stack *stack);
 void known_stack_drop(struct known_stack *stack);
+/* These two take a NULL stack. The same frames of a runtime have other names in another image, so a
+ * stack's names are those of its hash and its owner, which is 0 for most. */
+uint64_t known_stack_owner(const struct known_stack *stack, const struct image *image);
+void known_stack_want_names(const struct known_stack *stack, struct image *image,
+			    struct runtimes *runtimes);
 
 /* Call after each drain. A stack is first withdrawn from the kernel, and freed only if the next
  * drain brings no count of it. */

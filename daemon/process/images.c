@@ -82,6 +82,7 @@ void image_end_walk(struct image *image)
 
 void images_note_change(struct images *images, struct image *image)
 {
+	image->is_examined = false;
 	if (image->is_changed || !image->is_wanted_in_kernel)
 		return;
 	image->is_changed = true;

@@ -34,6 +34,10 @@ struct image {
 	struct backoff retry;
 	atomic_bool is_stuck;
 
+	/* The runtimes'. Frames of generated code carry the epoch in which they were seen. */
+	bool is_examined;
+	uint32_t code_epoch;
+
 	/* The publisher's. */
 	bool is_wanted_in_kernel, is_changed, is_void_in_kernel;
 	struct image_code published;

@@ -11,7 +11,7 @@
 #define TABLE_IDLE_WHEN_FULL_NS (25 * NS_PER_S)
 
 enum {
-	MODULE_IDS = 1 << (64 - FRAME_OFFSET_BITS)
+	MODULE_IDS = 1 << FRAME_MODULE_BITS
 };
 
 void modules_init(struct modules *modules, struct pool *pool)

@@ -66,6 +66,9 @@ static void set_place(struct namer *namer, struct frame_name *name,
 
 void namer_hold(struct namer *namer, uint64_t frame)
 {
+	if (frame_is_runtime(frame))
+		return;
+
 	struct frame_name *name = map_get(&namer->frames, &frame);
 	uint64_t offset = frame & FRAME_OFFSET_MASK;
 
@@ -87,7 +90,7 @@ void namer_drop(struct namer *namer, uint64_t frame)
 {
 	struct frame_name *name = map_get(&namer->frames, &frame);
 
-	if (--name->holds)
+	if (!name || --name->holds)
 		return;
 	drop_lines(namer, &name->place);
 	module_drop(name->module);

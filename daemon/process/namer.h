@@ -25,6 +25,7 @@ void namer_init(struct namer *namer, struct files *files, struct atoms *atoms,
 /* Call once every frame has been dropped. */
 void namer_clear(struct namer *namer);
 
+/* These two ignore the frames of runtimes. */
 void namer_hold(struct namer *namer, uint64_t frame);
 void namer_drop(struct namer *namer, uint64_t frame);
 /* Returns NULL for a frame in no module. Until a frame is named, its place has no lines. */

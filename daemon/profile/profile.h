@@ -102,6 +102,7 @@ enum profile_table {
 
 /* The names of the frames that stand for gaps. */
 #define PROFILE_TRUNCATED "[truncated]"
+#define PROFILE_ANONYMOUS "[anon]"
 #define PROFILE_LOST "[lost]"
 /* Wakers that are no thread in scope. Each is the root of its stack, and its comm. */
 #define PROFILE_OUTSIDE "[outside]"

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "runtime/advice.h"
 
 enum {
 	MAX_LISTED_FILES = 10,
@@ -102,7 +103,7 @@ static struct hole *find_hole(const struct profile *profile, struct holes *holes
 	const struct profile_location *location = profile_get_location(profile, id);
 
 	if (location->module)
-		return location->unnamed
+		return location->unnamed && location->kind <= FRAME_KERNEL
 			       ? &holes->unnamed.items[2 * location->module +
 						       (location->unnamed == FRAME_NOT_READ)]
 			       : NULL;
@@ -226,4 +227,5 @@ void comments_add(struct profile *profile, const struct selection *selection)
 		comment_on_emptiness(profile, selection);
 	comment_on_shedding(profile, selection);
 	comment_on_holes(profile);
+	advice_add_comments(profile);
 }

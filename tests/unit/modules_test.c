@@ -53,7 +53,7 @@ static void a_module_is_one_content_under_one_path(void **state)
 	assert_ptr_not_equal(modules_get(&modules, "/bin/a", NULL), module);
 	assert_ptr_equal(modules_find(&modules, (uint64_t)module->id << FRAME_OFFSET_BITS | 42),
 			 module);
-	assert_null(modules_find(&modules, FRAME_ANONYMOUS));
+	assert_null(modules_find(&modules, frame_generated(0, 0x1000)));
 }
 
 static void a_table_without_room_waits_on_the_host_for_an_idle_one_to_leave(void **state)

@@ -1,0 +1,94 @@
+/* Language runtimes, whose frames no file's symbols name. Each is one file that defines a struct
+ * runtime, and one row of runtime_table.
+ *
+ * Their frames (stack.h) mean something only within one image, and are named anew for each window:
+ *
+ *   want() for each frame -> flush() -> until !is_busy() -> name() for each frame
+ *
+ * All hooks run on the collector's thread, and leave whatever can block to a job. */
+#pragma once
+
+#include "process/loader.h"
+#include "profile/profile.h"
+
+struct runtimes;
+
+/* A runtime in one image: the first member of the runtime's own struct. */
+struct runtime_process {
+	const struct runtime *runtime;
+	struct runtimes *runtimes;
+	struct image *image; /* held; it has no space once it has ended */
+};
+
+enum advice_case {
+	ADVISE_UNNAMED,   /* the stack has a frame of the runtime that has no name */
+	ADVISE_TRUNCATED, /* its walk ended at a frame of the runtime */
+	ADVISE_NATIVE, /* it has the runtime's interpreter_function, but no frame of the runtime */
+	ADVICE_CASES,
+};
+
+struct runtime {
+	/* The module of its frames, such as "[node]". Profiles keep it, so it never changes. */
+	const char *module;
+	/* FRAME_INTERPRETED or FRAME_GENERATED. An image has at most one runtime of each kind. */
+	enum frame_kind kind;
+	const char *unnamed; /* stands for a frame without a name */
+
+	/* Each completes "12.00% of the weight ", or is NULL. */
+	const char *advice[ADVICE_CASES];
+	const char *interpreter_function;
+
+	/* Whether this is one of its mappings. Only the path is known: attach() can read the file.
+	 * Asked of all mappings whenever those of a sampled image have changed. */
+	bool (*detect)(const struct mapping *mapping);
+	size_t process_bytes; /* of its own struct, which starts as zeroes */
+	void (*attach)(struct runtime_process *process, const struct mapping *mapping);
+	/* Not called while is_working(). */
+	void (*detach)(struct runtime_process *process);
+	/* Whether a job refers to the process. */
+	bool (*is_working)(const struct runtime_process *process);
+	/* Called a few times a second. May be NULL. */
+	void (*tidy)(struct runtime_process *process, uint64_t now_ns);
+
+	void (*want)(struct runtime_process *process, uint64_t frame);
+	void (*flush)(struct runtime_process *process);
+	/* Whether the window should wait. It does so for a few seconds at most. */
+	bool (*is_busy)(const struct runtime_process *process);
+	/* Returns NULL for a frame without a name. The line holds until the next call of a hook. */
+	const struct object_line *(*name)(struct runtime_process *process, uint64_t frame);
+};
+
+/* Ends with NULL. Of two runtimes of one kind in an image, the earlier one is used. */
+extern const struct runtime *const runtime_table[];
+
+/* What the runtimes may use, and the images that have one. */
+struct runtimes {
+	struct loader *loader; /* leads to images, files, atoms, the reader and their jobs */
+	struct spawner *spawner;
+	struct jobs *jobs;
+	struct map processes;
+	size_t used_bytes, limit_bytes; /* which each runtime charges its own memory to */
+};
+
+void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spawner *spawner,
+		   struct jobs *jobs, size_t limit_bytes);
+/* Call once the jobs have ended. */
+void runtimes_clear(struct runtimes *runtimes);
+
+/* Attaches the runtimes that @image has. Costs nothing unless its mappings have changed. */
+void runtimes_examine(struct runtimes *runtimes, struct image *image);
+/* Returns NULL if @image, which may be NULL, has no runtime of that @kind. */
+struct runtime_process *runtimes_find(const struct runtimes *runtimes, const struct image *image,
+				      enum frame_kind kind);
+void runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
+/* Detaches from the images that nobody else holds and that have not been alive since @before_ns. */
+void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);
+
+/* Takes any user frames, and skips those of files. */
+void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
+		   size_t count);
+void runtimes_flush(struct runtimes *runtimes);
+bool runtimes_are_busy(const struct runtimes *runtimes);
+/* Returns the location of a runtime's @frame. */
+uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
+			 struct profile *profile);

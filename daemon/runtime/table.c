@@ -1,0 +1,5 @@
+#include "runtime/runtime.h"
+
+const struct runtime *const runtime_table[] = {
+	NULL,
+};
