@@ -9,9 +9,9 @@ TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WO
 flags_for = $(strip $(if $(filter bpf/%,$(1)),$(BPF_FLAGS), \
 	$(if $(filter tests/workloads/%,$(1)),$(WORKLOAD_FLAGS),$(ALL_CPPFLAGS) $(ALL_CFLAGS))))
 
-lint: ## Check the format, and run clang-tidy, shellcheck, flake8 and mypy
+lint: ## Check the format, and run clang-tidy, shellcheck, flake8, mypy, tsc and eslint
 	@$(PACKAGES) install build lint
-	@$(MAKE) $(JOBS) --keep-going --output-sync=target all lint-format lint-shell lint-python lint-c
+	@$(MAKE) $(JOBS) --keep-going --output-sync=target all lint-format lint-shell lint-python lint-web lint-c
 
 format: ## Format the C sources in place
 	@$(PACKAGES) install lint
