@@ -85,9 +85,9 @@ static void render(const struct history *history, struct job *job)
 	reply->content_type = format->content_type;
 	if (!format->has_comments)
 		add_comment_headers(reply, profile);
-	if (format->extension) {
+	if (format->is_download) {
 		auto_free char *value = xasprintf("attachment; filename=\"dwell-%s%s\"",
-						  selection->type->name, format->extension);
+						  selection->type->name, format->extensions[0]);
 
 		reply_add_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION, value);
 	}

@@ -5,10 +5,10 @@
 #include "base/text.h"
 
 const struct profile_type profile_types[] = {
-	{ "cpu", LABEL_IS_RUNNING, "samples", "cpu", SAMPLE_TIME },
-	{ "offcpu", LABEL_IS_WAITING, "waits", "offcpu", SAMPLE_TIME },
-	{ "wall", LABEL_ANY_STATE, NULL, "wall", SAMPLE_TIME },
-	{ "wakers", LABEL_IS_BLOCKED, "waits", "offcpu", SAMPLE_WAKER },
+	{ "cpu", LABEL_IS_RUNNING, "samples", "cpu", SAMPLE_TIME, "nanoseconds" },
+	{ "offcpu", LABEL_IS_WAITING, "waits", "offcpu", SAMPLE_TIME, "nanoseconds" },
+	{ "wall", LABEL_ANY_STATE, NULL, "wall", SAMPLE_TIME, "nanoseconds" },
+	{ "wakers", LABEL_IS_BLOCKED, "waits", "offcpu", SAMPLE_WAKER, "nanoseconds" },
 	{ 0 },
 };
 

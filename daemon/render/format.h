@@ -6,14 +6,21 @@
 
 struct report;
 
+#define FORMAT_NODE_THRESHOLD 0.005
+#define FORMAT_EDGE_THRESHOLD 0.001
+
 /* What to write. The profiles hold only samples of the type, and lengths if the report asks. */
 struct rendering {
 	const struct profile *profile;
 	const struct profile_type *type;
 	/* For a difference: the profile to subtract, scaled to the same duration. Else NULL. */
 	const struct profile *base;
-	const struct report *report;           /* for the formats that take one */
-	double node_threshold, edge_threshold; /* shares of the total: 0.005 is 0.5% */
+	const struct report *report; /* for the formats that take one; NULL is the default */
+	/* Shares of the total: 0.005 is 0.5%. 0 leaves nothing out; the defaults are above. */
+	double node_threshold, edge_threshold;
+
+	/* For text. Unless these are 0, it has no more entries, and shortens names to fit. */
+	size_t max_rows, columns;
 };
 
 /* Appends to @out. Returns 0 or -errno. */
@@ -21,10 +28,13 @@ typedef int render_fn(const struct rendering *rendering, struct buffer *out);
 
 struct format {
 	const char *name;
+	const char *summary;
 	const char *content_type;
-	const char *extension; /* NULL for a format that is shown rather than saved */
-	bool has_comments;
+	const char *extensions[5]; /* the usual one first, and NULL last */
 	render_fn *render;
+	bool is_download; /* it is for another program to read, so a browser should save it */
+	bool is_binary;   /* it is not for a terminal */
+	bool has_comments;
 	bool takes_report, takes_thresholds, takes_base;
 };
 
@@ -33,5 +43,8 @@ extern const struct format format_table[];
 
 /* Returns the format called @name, or NULL. */
 const struct format *format_find(const char *name);
+/* Returns the format that the extension of @path stands for, in either case, or NULL. */
+const struct format *format_for_path(const char *path);
 
-render_fn render_pprof, render_folded;
+render_fn render_pprof, render_folded, render_svg, render_text, render_csv, render_dot,
+	render_speedscope;

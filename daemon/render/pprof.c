@@ -73,7 +73,7 @@ static void write_header(struct writer *writer)
 		write_sample_type(writer, writer->type->count_name, "count");
 
 	Pprof__ValueType weight =
-		write_sample_type(writer, writer->type->weight_name, "nanoseconds");
+		write_sample_type(writer, writer->type->weight_name, writer->type->unit);
 
 	header.start_unix_ns = (int64_t)range->start_unix_ns;
 	header.duration_ns = (int64_t)range->duration_ns;

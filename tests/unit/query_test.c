@@ -41,7 +41,7 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 		{ "seconds=3601", "seconds cannot be" },
 		{ "seconds=1&seconds=1", "seconds is repeated" },
 		{ "type=heap", "give cpu, offcpu, wall or wakers." },
-		{ "format=", "give pprof or folded." },
+		{ "format=", "give pprof, folded, svg, text, csv, dot or speedscope." },
 		{ "pid=-1", "pid cannot be \"-1\"" },
 		{ "tid=4294967295", "tid cannot be" },
 		{ "comm", "comm cannot be \"\"" },

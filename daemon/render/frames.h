@@ -1,0 +1,108 @@
+/* The stacks of a profile, and of its base, as paths of frames that are told apart by name alone.
+ * So inlined functions are frames like any other, and two builds of a program compare. Every
+ * analysis starts here. Paths are read in place: the profiles must outlive this, unchanged. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "profile/profile.h"
+
+struct frames;
+
+/* What one frame stands for. */
+enum frames_grain {
+	FRAMES_BY_FUNCTION,
+	FRAMES_BY_LINE,
+	FRAMES_BY_MODULE,
+};
+
+struct frames_options {
+	const struct profile *base; /* or NULL */
+	enum frames_grain grain;
+	bool starts_with_process; /* by its comm: the waker's, where a sample has one */
+	bool keeps_lengths;       /* else the SAMPLE_LENGTHs are left out */
+};
+
+/* Stands for the module or the file of a name that has more than one. */
+#define FRAMES_SEVERAL "[several]"
+
+/* Its strings are printable, and "" where they are unknown. Only the name never is. */
+struct frame {
+	const char *name, *module, *file;
+	uint32_t line; /* by line only */
+	enum frame_kind kind;
+	bool is_process;
+};
+
+struct weight {
+	int64_t value;   /* in the profile */
+	int64_t waiting; /* the part of the value that was spent off the CPU */
+	int64_t base;
+};
+
+/* A place in a path. Copy it to read the path again. */
+struct frames_cursor {
+	const uint32_t *run; /* the frames left of the current location, and then 0 */
+	const uint32_t *const *runs_by_location;
+	const uint32_t *locations;
+	size_t locations_left;
+};
+
+/* One sample. */
+struct trace {
+	struct frames_cursor root;
+	struct weight weight;
+	const struct profile *profile; /* the one that it is from */
+	const struct profile_sample *sample;
+};
+
+struct frames *frames_new(const struct profile *profile, const struct frames_options *options);
+void frames_free(struct frames *frames);
+DEFINE_CLEANUP(frames)
+
+/* Returns the highest ID. IDs count from 1. */
+uint32_t frames_count(const struct frames *frames);
+/* Frame 0 is "[all]". */
+const struct frame *frames_get(const struct frames *frames, uint32_t id);
+/* Returns the ID of the first frame called @name that is no process, or 0. */
+uint32_t frames_find(const struct frames *frames, const char *name);
+const struct trace *frames_get_traces(const struct frames *frames, size_t *count);
+struct weight frames_total(const struct frames *frames);
+/* Orders two frames by their names, files and lines. */
+int frames_compare(const struct frames *frames, uint32_t a, uint32_t b);
+
+/* Returns the next frame towards the leaf, or 0 past it. */
+static inline uint32_t frames_next(struct frames_cursor *cursor)
+{
+	if (!*cursor->run) {
+		if (!cursor->locations_left)
+			return 0;
+		cursor->run = cursor->runs_by_location[cursor->locations[--cursor->locations_left]];
+	}
+	return *cursor->run++;
+}
+
+static inline void weight_add(struct weight *sum, struct weight weight)
+{
+	sum->value += weight.value;
+	sum->waiting += weight.waiting;
+	sum->base += weight.base;
+}
+
+static inline void weight_subtract(struct weight *sum, struct weight weight)
+{
+	weight_add(sum, (struct weight){ -weight.value, -weight.waiting, -weight.base });
+}
+
+/* How much there is to see of it, in the profile and its base together. */
+static inline int64_t weight_size(struct weight weight)
+{
+	return imaxabs(weight.value) + imaxabs(weight.base);
+}
+
+/* Puts the greater change first, either way. Without a base, that is the greater value. */
+static inline int weight_compare(struct weight a, struct weight b)
+{
+	return compare_numbers(imaxabs(b.value - b.base), imaxabs(a.value - a.base));
+}
