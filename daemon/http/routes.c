@@ -1,9 +1,7 @@
 #include "http/routes.h"
 
 #include "base/version.h"
-
-/* Scrapers make a series of each value of a label, and these have too many. */
-#define UNSCRAPED_LABELS (LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU))
+#include "query/help.h"
 
 struct route {
 	const char *path;
@@ -35,9 +33,9 @@ static enum MHD_Result parse_argument(void *context, enum MHD_ValueKind kind, co
 	return parsing->problem->size ? MHD_NO : MHD_YES;
 }
 
-static void submit_query(const struct route_call *call, uint32_t dropped_labels)
+static void submit_query(const struct route_call *call, const struct query_kind *kind)
 {
-	auto_query query = { .selection.dropped_labels = dropped_labels };
+	auto_query query = { .kind = kind };
 	auto_buffer problem = { 0 };
 
 	MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, parse_argument,
@@ -55,12 +53,12 @@ static void submit_query(const struct route_call *call, uint32_t dropped_labels)
 
 static void answer_profile(const struct route_call *call)
 {
-	submit_query(call, 0);
+	submit_query(call, &query_kind_profile);
 }
 
 static void answer_scraper(const struct route_call *call)
 {
-	submit_query(call, UNSCRAPED_LABELS);
+	submit_query(call, &query_kind_scrape);
 }
 
 static struct buffer *start_body(struct reply *reply, const char *content_type)
@@ -112,7 +110,7 @@ static void answer_index(const struct route_call *call)
 	for (size_t i = 0; i < COUNT_OF(routes); i++)
 		buffer_printf(text, "  %-22s%s\n", routes[i].path, routes[i].summary);
 	buffer_printf(text, "\nParameters of a profile:\n");
-	query_print_help(text);
+	query_print_help(&query_kind_profile, text);
 	buffer_printf(text, "\nExample: /profile?seconds=10&type=offcpu&format=folded\n");
 }
 

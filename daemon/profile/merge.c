@@ -174,12 +174,11 @@ static void merge_range(struct profile_range *into, const struct profile_range *
 	into->shed_stalls += from->shed_stalls;
 }
 
-void profile_merge(struct profile *into, const struct profile *from,
-		   const struct selection *selection)
+static void merge_parts(struct profile *into, const struct profile *from,
+			const struct selection *selection, const struct profile_sample *samples,
+			size_t count)
 {
 	struct merge merge = { .into = into, .from = from, .selection = selection };
-	size_t count;
-	const struct profile_sample *samples = profile_get_samples(from, &count);
 
 	for (int table = 0; table < PROFILE_TABLES; table++)
 		merge.ids[table] = xcalloc(profile_count(from, table) + 1, sizeof(uint32_t));
@@ -197,4 +196,35 @@ void profile_merge(struct profile *into, const struct profile *from,
 		free(merge.ids[table]);
 	array_free(&merge.lines);
 	array_free(&merge.locations);
+}
+
+void profile_merge(struct profile *into, const struct profile *from,
+		   const struct selection *selection)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(from, &count);
+
+	merge_parts(into, from, selection, samples, count);
+}
+
+struct profile *profile_with_samples(const struct profile *from,
+				     const struct profile_sample *samples, size_t count,
+				     uint32_t dropped_labels)
+{
+	struct profile *copy = profile_new();
+	struct selection selection = { .parts = SELECT_SAMPLES | SELECT_LENGTHS,
+				       .dropped_labels = dropped_labels };
+
+	merge_parts(copy, from, &selection, samples, count);
+	profile_copy_comments(copy, from, "");
+	return copy;
+}
+
+void profile_copy_comments(struct profile *into, const struct profile *from, const char *prefix)
+{
+	size_t count;
+	const uint32_t *comments = profile_get_comments(from, &count);
+
+	for (size_t i = 0; i < count; i++)
+		profile_add_comment(into, "%s%s", prefix, profile_get_string(from, comments[i]));
 }

@@ -12,3 +12,10 @@ enum {
  * whose range then covers both. */
 void profile_merge(struct profile *into, const struct profile *from,
 		   const struct selection *selection);
+/* Returns a copy of @from, with its range and comments but not its lists, that has the @count
+ * @samples in place of its own. Their IDs are those of @from. */
+struct profile *profile_with_samples(const struct profile *from,
+				     const struct profile_sample *samples, size_t count,
+				     uint32_t dropped_labels);
+/* Adds the comments of @from to the other profile @into, each after @prefix. */
+void profile_copy_comments(struct profile *into, const struct profile *from, const char *prefix);

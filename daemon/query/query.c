@@ -1,245 +1,233 @@
 #include "query/query.h"
 
-#include <errno.h>
+#include <glib.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "query/contradictions.h"
+#include "query/parameters.h"
+#include "render/report.h"
 
-/* How much of a user's text a sentence repeats. */
-#define QUOTED "\"%.64s\""
+const struct query_kind query_kind_profile = { QUERY_TIME | QUERY_BASE | QUERY_VIEW,
+					       .defaults = "seconds=30" };
 
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
-
-struct parameter {
-	const char *name;
-	const char *summary;
-	bool (*parse)(struct query *query, const char *value);
-	void (*print_values)(struct buffer *text);
+/* Scrapers make a series of each value of a label, and these have too many. Pyroscope refuses more
+ * than 16,000 samples or 2 MiB. */
+const struct query_kind query_kind_scrape = {
+	QUERY_TIME | QUERY_BASE | QUERY_VIEW, "seconds=30&max_stacks=5000",
+	.dropped_labels = LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU) |
+			  LABEL_BIT(LABEL_WAKER_PID)
 };
 
-/* Prints one item of "a, b or c". */
-static void print_choice(struct buffer *text, const char *name, bool is_first, bool is_last)
+const struct query_kind query_kind_stalls = { QUERY_TIME | QUERY_FILTERS | QUERY_PATTERNS |
+						      QUERY_STALLS,
+					      "last=5m", .parts = SELECT_STALLS | SELECT_THREADS };
+
+const struct query_kind query_kind_threads = { QUERY_FILTERS | QUERY_PATTERNS,
+					       .parts = SELECT_THREADS };
+
+const char *query_get(const struct query *query, const char *name)
 {
-	if (!is_first)
-		buffer_printf(text, is_last ? " or " : ", ");
-	buffer_printf(text, "%s", name);
+	array_foreach(argument, &query->arguments)
+		if (strcmp(argument->name, name) == 0)
+			return argument->value;
+	return NULL;
 }
 
-static bool parse_seconds(struct query *query, const char *value)
-{
-	uint64_t seconds;
-
-	if (text_parse_number(value, 1, QUERY_MAX_SECONDS, &seconds) < 0)
-		return false;
-	query->span.next_ns = seconds * NS_PER_S;
-	return true;
-}
-
-static void print_seconds(struct buffer *text)
-{
-	buffer_printf(text, "a whole number from 1 to %d", QUERY_MAX_SECONDS);
-}
-
-static bool parse_type(struct query *query, const char *value)
-{
-	query->selection.type = profile_type_find(value);
-	return query->selection.type;
-}
-
-static void print_types(struct buffer *text)
-{
-	for (const struct profile_type *type = profile_types; type->name; type++)
-		print_choice(text, type->name, type == profile_types, !type[1].name);
-}
-
-static bool parse_format(struct query *query, const char *value)
-{
-	query->format = format_find(value);
-	return query->format;
-}
-
-static void print_formats(struct buffer *text)
-{
-	for (const struct format *format = format_table; format->name; format++)
-		print_choice(text, format->name, format == format_table, !format[1].name);
-}
-
-static const struct parameter parameters[] = {
-	{ "seconds", "how long to profile", parse_seconds, print_seconds },
-	{ "type", "which time to count", parse_type, print_types },
-	{ "format", "how to write it", parse_format, print_formats },
-};
-
-static void print_labels(struct buffer *text)
-{
-	for (int key = 0; key < LABEL_COUNT; key++)
-		print_choice(text, label_table[key].name, key == 0, key == LABEL_COUNT - 1);
-}
-
-static void print_label_values(struct buffer *text, const struct label *label)
-{
-	if (label->is_number)
-		buffer_printf(text, "a whole number from 0 to %d", SELECTION_MAX_NUMBER);
-	else if (!label->choices)
-		buffer_printf(text, "the text to match");
-	for (const char *const *choice = label->choices; choice && *choice; choice++)
-		print_choice(text, *choice, choice == label->choices, !choice[1]);
-}
-
-static int add_parameter(struct query *query, const struct parameter *parameter, const char *value,
+static int set_parameter(struct query *query, const struct parameter *parameter, const char *value,
 			 struct buffer *problem)
 {
-	uint32_t bit = 1U << (parameter - parameters);
+	auto_buffer why = { 0 };
 
-	if (query->given & bit)
-		return refuse(problem, "The parameter %s is repeated; give it once.",
-			      parameter->name);
-	query->given |= bit;
-	if (parameter->parse(query, value))
+	if (parameter->parse(query, value, &why))
 		return 0;
-	buffer_printf(problem, "The parameter %s cannot be " QUOTED "; give ", parameter->name,
-		      value);
-	parameter->print_values(problem);
+	buffer_printf(problem, "The parameter %s cannot be " QUOTED, parameter->name, value);
+	if (why.size)
+		buffer_printf(problem, " (%s)", why.data);
+	buffer_printf(problem, "; give ");
+	parameter_print_values(problem, parameter);
 	return refuse(problem, ".");
 }
 
-static int add_filter(struct query *query, enum label_key key, bool excludes, const char *value,
-		      struct buffer *problem)
+static int add_filter(struct selection *selection, const char *name, enum label_key key,
+		      bool excludes, const char *value, struct buffer *problem)
 {
-	const struct label *label = &label_table[key];
-
-	if (strlen(value) > QUERY_MAX_VALUE_BYTES)
-		return refuse(problem, "The filter on %s is too long; give at most %d bytes.",
-			      label->name, QUERY_MAX_VALUE_BYTES);
-
-	int r = selection_add_filter(&query->selection, key, excludes, value);
+	int r = selection_add_filter(selection, key, excludes, value);
 
 	if (r == 0)
 		return 0;
 	if (r == -E2BIG)
 		return refuse(problem, "There are too many filters at %s; give at most %d in all.",
-			      label->name, SELECTION_MAX_FILTERS);
-	buffer_printf(problem, "The filter on %s cannot be " QUOTED "; give ", label->name, value);
-	print_label_values(problem, label);
+			      name, SELECTION_MAX_FILTERS);
+	buffer_printf(problem, "The filter on %s cannot be " QUOTED "; give ", name, value);
+	parameter_print_label_values(problem, key);
 	return refuse(problem, ".");
+}
+
+static int refuse_name(const struct query_kind *kind, const char *name, bool is_known,
+		       struct buffer *problem)
+{
+	struct words words = { 0 };
+
+	for (const struct parameter *parameter = parameter_table; parameter->name; parameter++)
+		if (parameter->group & kind->groups)
+			array_push(&words.list, parameter->name);
+	for (const char *const *own = kind->own_names; own && *own; own++)
+		array_push(&words.list, *own);
+	if (kind->groups & QUERY_BASE_LABELS)
+		array_push(&words.list, BASE_PREFIX "LABEL");
+	if (kind->groups & QUERY_FILTERS)
+		array_push(&words.list, "a filter on ");
+	buffer_printf(problem, "The parameter " QUOTED " %s; %s", name,
+		      is_known ? "does not apply here" : "is unknown",
+		      words.list.count ? "use " : "give none");
+	words_print(&words, "", problem);
+	parameter_print_labels(problem, kind);
+	return refuse(problem, ".");
+}
+
+/* Handles any name that is not in the table of parameters. */
+static int add_label(struct query *query, const char *name, const char *value,
+		     struct buffer *problem)
+{
+	bool excludes = g_str_has_suffix(name, "!"), is_base = g_str_has_prefix(name, BASE_PREFIX);
+	auto_free char *stem = xasprintf("%.*s", (int)(strlen(name) - excludes), name);
+	int key = label_find(stem + (is_base ? strlen(BASE_PREFIX) : 0));
+
+	if (key < 0 || !parameter_has_label(query->kind, key) ||
+	    (is_base && !(query->kind->groups & QUERY_BASE_LABELS)))
+		return refuse_name(query->kind, name, key >= 0, problem);
+	return add_filter(is_base ? &query->base_selection : &query->selection, stem, key, excludes,
+			  value, problem);
+}
+
+static int add_argument(struct query *query, const char *name, const char *value,
+			struct buffer *problem)
+{
+	const struct parameter *parameter = parameter_table;
+	const char *const *own_names = query->kind->own_names;
+	bool is_own = own_names && g_strv_contains(own_names, name);
+
+	if (strlen(value) > QUERY_MAX_VALUE_BYTES)
+		return refuse(problem,
+			      "The value of " QUOTED " is too long; give at most %d bytes.", name,
+			      QUERY_MAX_VALUE_BYTES);
+	while (parameter->name && strcmp(parameter->name, name) != 0)
+		parameter++;
+	if (!is_own && !parameter->name)
+		return add_label(query, name, value, problem);
+	if (query_get(query, name))
+		return refuse(problem, "The parameter %s is repeated; give it once%s.", name,
+			      parameter->group == QUERY_PATTERNS ? ", with | between the choices"
+								 : "");
+	if (is_own)
+		return 0;
+	if (!(parameter->group & query->kind->groups))
+		return refuse_name(query->kind, name, true, problem);
+	return set_parameter(query, parameter, value, problem);
 }
 
 int query_add(struct query *query, const char *name, const char *value, struct buffer *problem)
 {
-	for (size_t i = 0; i < COUNT_OF(parameters); i++)
-		if (strcmp(name, parameters[i].name) == 0)
-			return add_parameter(query, &parameters[i], value, problem);
+	query->kind = query->kind ?: &query_kind_profile;
 
-	size_t length = strlen(name);
-	bool excludes = length && name[length - 1] == '!';
-	auto_free char *label = xasprintf("%.*s", (int)(length - excludes), name);
-	int key = label_find(label);
+	int r = add_argument(query, name, value, problem);
 
-	if (key >= 0)
-		return add_filter(query, key, excludes, value, problem);
-	buffer_printf(problem, "The parameter " QUOTED " is unknown; use ", name);
-	for (size_t i = 0; i < COUNT_OF(parameters); i++)
-		buffer_printf(problem, "%s, ", parameters[i].name);
-	buffer_printf(problem, "or a filter on ");
-	print_labels(problem);
-	return refuse(problem, ".");
+	if (r == 0)
+		array_push(&query->arguments,
+			   (struct query_argument){ xstrdup(name), xstrdup(value) });
+	return r;
 }
 
-static bool have_same_value(const struct filter *a, const struct filter *b)
+static int set_defaults(struct query *query, struct buffer *problem)
 {
-	return a->key == b->key &&
-	       (a->text ? strcmp(a->text, b->text) == 0 : a->number == b->number);
-}
+	unsigned groups = query->kind->groups;
 
-static int check_opposites(const struct selection *selection, struct buffer *problem)
-{
-	array_foreach(wanted, &selection->filters)
-		array_foreach(excluded, &selection->filters)
-			if (!wanted->excludes && excluded->excludes &&
-			    have_same_value(wanted, excluded))
-				return refuse(problem,
-					      "The filters on %s ask for a value and exclude it "
-					      "too; drop one of the two.",
-					      label_table[wanted->key].name);
-	return 0;
-}
+	if (memcmp(&query->span, &(struct time_span){ 0 }, sizeof(query->span)) != 0)
+		groups &= ~QUERY_TIME;
+	if (query->selection.type)
+		groups &= ~QUERY_TYPE;
+	for (const struct parameter *parameter = parameter_table; parameter->name; parameter++) {
+		auto_free char *value = parameter_default(parameter, query->kind);
 
-/* Returns the states of the samples that @filter says anything about. */
-static unsigned states_concerned(const struct filter *filter)
-{
-	if (filter->key == LABEL_STATE && !filter->excludes)
-		return label_state_bit(filter->text);
-	return label_table[filter->key].states;
-}
-
-static int refuse_type(const struct profile_type *type, const struct filter *filter,
-		       struct buffer *problem)
-{
-	const char *separator = "";
-
-	buffer_printf(problem, "No sample of type=%s has ", type->name);
-	if (filter->key == LABEL_STATE)
-		buffer_printf(problem, "state=%s; use ", filter->text);
-	else
-		buffer_printf(problem, "the label %s; use ", label_table[filter->key].name);
-	for (type = profile_types; type->name; type++)
-		if (type->states & states_concerned(filter)) {
-			buffer_printf(problem, "%stype=%s", separator, type->name);
-			separator = " or ";
-		}
-	return refuse(problem, ".");
-}
-
-static int check_states(const struct selection *selection, struct buffer *problem)
-{
-	unsigned wanted = 0, excluded = 0;
-
-	array_foreach(filter, &selection->filters) {
-		if (!(selection->type->states & states_concerned(filter)))
-			return refuse_type(selection->type, filter, problem);
-		if (filter->key == LABEL_STATE)
-			*(filter->excludes ? &excluded : &wanted) |= label_state_bit(filter->text);
+		if (value && parameter->group & groups && !query_get(query, parameter->name) &&
+		    set_parameter(query, parameter, value, problem) < 0)
+			return -EINVAL;
 	}
-
-	unsigned left = (wanted ?: selection->type->states) & ~excluded;
-
-	if (!left)
-		return refuse(problem,
-			      "The filters on state exclude every sample of type=%s; drop one or "
-			      "use another type.",
-			      selection->type->name);
-	array_foreach(filter, &selection->filters)
-		if (!(left & label_table[filter->key].states))
-			return refuse(problem,
-				      "No sample in the chosen states has the label %s; drop that "
-				      "filter or the one on state.",
-				      label_table[filter->key].name);
 	return 0;
+}
+
+static void choose_detail(struct query *query)
+{
+	struct selection *selection = &query->selection;
+
+	if (query->format && !query->format->takes_report)
+		query->report = NULL;
+
+	const struct report *report = query->report;
+
+	selection->parts = query->kind->parts;
+	if (report && report->needs_lengths) {
+		selection->parts = SELECT_SAMPLES | SELECT_LENGTHS;
+		query->max_stacks = 0;
+	}
+	if (!query_get(query, "labels"))
+		selection->dropped_labels =
+			query->kind->dropped_labels & ~(report ? report->labels : 0);
+}
+
+/* The base is like the profile in all that is not said about it. */
+static void choose_base(struct query *query)
+{
+	const struct selection *selection = &query->selection;
+	const struct time_span *span = &query->span;
+	struct selection *base = &query->base_selection;
+	struct time_span *base_span = &query->base_span;
+	uint32_t replaced = selection_filtered_labels(base);
+
+	query->has_base |= replaced || base_span->from_unix_ns;
+	if (!query->has_base)
+		return;
+	base->type = selection->type;
+	base->parts = selection->parts;
+	base->dropped_labels = selection->dropped_labels;
+	array_foreach(filter, &selection->filters) {
+		struct filter copy = *filter;
+
+		if (replaced & LABEL_BIT(filter->key))
+			continue;
+		copy.text = filter->text ? xstrdup(filter->text) : NULL;
+		array_push(&base->filters, copy);
+	}
+	if (base_span->from_unix_ns && !base_span->to_unix_ns)
+		base_span->to_unix_ns =
+			base_span->from_unix_ns +
+			(span->next_ns ?: span->last_ns ?: (span->to_unix_ns ?: clock_read_ns(CLOCK_REALTIME)) - span->from_unix_ns);
 }
 
 int query_finish(struct query *query, struct buffer *problem)
 {
-	query->span.next_ns = query->span.next_ns ?: QUERY_DEFAULT_SECONDS * NS_PER_S;
-	query->format = query->format ?: &format_table[0];
-	query->selection.type = query->selection.type ?: &profile_types[0];
-	return check_opposites(&query->selection, problem)
-		       ?: check_states(&query->selection, problem);
+	query->kind = query->kind ?: &query_kind_profile;
+	if (set_defaults(query, problem) < 0 || contradictions_check_time(query, problem) < 0)
+		return -EINVAL;
+	choose_detail(query);
+	choose_base(query);
+	if (contradictions_check_filters(query, &query->selection, problem) < 0 ||
+	    (query->has_base &&
+	     contradictions_check_filters(query, &query->base_selection, problem) < 0))
+		return -EINVAL;
+	return contradictions_check_output(query, problem);
 }
 
 void query_clear(struct query *query)
 {
-	selection_clear(&query->selection);
-	*query = (struct query){ 0 };
-}
-
-void query_print_help(struct buffer *text)
-{
-	for (size_t i = 0; i < COUNT_OF(parameters); i++) {
-		buffer_printf(text, "  %-22s%s: ", parameters[i].name, parameters[i].summary);
-		parameters[i].print_values(text);
-		buffer_printf(text, "\n");
+	array_foreach(argument, &query->arguments) {
+		free(argument->name);
+		free(argument->value);
 	}
-	buffer_printf(text, "  %-22skeeps or excludes samples by ", "LABEL=x, LABEL!=x");
-	print_labels(text);
-	buffer_printf(text, "\n");
+	array_free(&query->arguments);
+	selection_clear(&query->selection);
+	selection_clear(&query->base_selection);
+	pattern_free(query->focus);
+	pattern_free(query->ignore);
+	*query = (struct query){ 0 };
 }

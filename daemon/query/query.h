@@ -1,23 +1,86 @@
-/* The parameters of a request for a profile. It knows nothing of HTTP, so flags can feed it too. */
+/* The parameters of a request. It knows nothing of HTTP, so flags can feed it too. */
 #pragma once
 
 #include "base/buffer.h"
 #include "history/time_span.h"
+#include "profile/pattern.h"
 #include "profile/selection.h"
 #include "render/format.h"
 
 enum {
-	QUERY_DEFAULT_SECONDS = 30,
 	QUERY_MAX_SECONDS = 3600,
 	QUERY_MAX_VALUE_BYTES = 4096,
+	QUERY_MAX_COUNT = 10 * 1000 * 1000, /* of max_stacks */
+	QUERY_MAX_LIMIT = 10000,
 };
 
-/* Starts as all zeroes. */
+/* The parameters come in groups, which are members of a set. */
+enum {
+	QUERY_NEXT = 1 << 0,      /* seconds */
+	QUERY_PAST = 1 << 1,      /* last, from, to */
+	QUERY_BASE_TIME = 1 << 2, /* base_from, base_to */
+	QUERY_BASE_LABELS = 1 << 3,
+	QUERY_TYPE = 1 << 4,
+	QUERY_OUTPUT = 1 << 5,   /* format, report and the thresholds */
+	QUERY_FILTERS = 1 << 6,  /* on labels */
+	QUERY_PATTERNS = 1 << 7, /* focus, ignore */
+	QUERY_SIZE = 1 << 8,     /* labels, max_stacks */
+	QUERY_STALLS = 1 << 9,   /* min, limit, ongoing */
+
+	QUERY_TIME = QUERY_NEXT | QUERY_PAST,
+	QUERY_BASE = QUERY_BASE_TIME | QUERY_BASE_LABELS,
+	/* What applies to any profile, wherever it comes from. */
+	QUERY_VIEW = QUERY_TYPE | QUERY_OUTPUT | QUERY_FILTERS | QUERY_PATTERNS | QUERY_SIZE,
+};
+
+/* A kind of request. A route or a command may define its own. */
+struct query_kind {
+	unsigned groups;
+	/* What differs from the parameters' own defaults, as in "last=5m&format=text". A default
+	 * for the time applies if no time is given. */
+	const char *defaults;
+	/* SELECT_ bits. 0 is the samples of a type, with their lengths if the report needs them. */
+	unsigned parts;
+	uint32_t dropped_labels; /* unless labels= or the report says otherwise */
+	/* Further names and then NULL. query_get() has their values, which the owner checks. */
+	const char *const *own_names;
+};
+
+/* Those of /profile, /debug/pprof/profile, /stalls and /threads. */
+extern const struct query_kind query_kind_profile, query_kind_scrape, query_kind_stalls,
+	query_kind_threads;
+
+struct query_argument {
+	char *name, *value;
+};
+
+enum query_ongoing {
+	QUERY_ONGOING_OR_ENDED,
+	QUERY_ONGOING,
+	QUERY_ENDED
+};
+
+/* Starts as all zeroes but for the kind, where NULL is query_kind_profile. */
 struct query {
+	const struct query_kind *kind;
+	ARRAY(struct query_argument) arguments; /* as they were given, without defaults */
+
 	struct time_span span;
+	struct selection selection; /* has no type if the kind has parts */
+	struct pattern *focus, *ignore;
+	size_t max_stacks; /* 0 for all */
+
+	bool has_base;
+	struct time_span base_span; /* from and to; all zeroes is the same time as the profile */
+	struct selection base_selection;
+
 	const struct format *format;
-	struct selection selection;
-	uint32_t given; /* a bit for each parameter that is not a filter */
+	const struct report *report; /* NULL unless the format takes one */
+	double node_threshold, edge_threshold;
+	size_t max_rows, columns; /* no parameter sets these; see struct rendering */
+
+	size_t limit;
+	enum query_ongoing ongoing;
 };
 
 #define auto_query __attribute__((cleanup(query_clear))) struct query
@@ -30,6 +93,6 @@ int query_add(struct query *query, const char *name, const char *value, struct b
 /* Fills in the defaults, and refuses parameters that contradict each other. */
 int query_finish(struct query *query, struct buffer *problem);
 
+/* Returns the value that was given first for @name, or NULL. */
+const char *query_get(const struct query *query, const char *name);
 void query_clear(struct query *query);
-/* Appends a line of help for each parameter. */
-void query_print_help(struct buffer *text);

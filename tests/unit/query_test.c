@@ -35,23 +35,65 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 {
 	(void)state;
 	static const char *const cases[][2] = {
-		{ "second=1", "\"second\" is unknown; use seconds, type, format, or a filter" },
+		{ "second=1", "\"second\" is unknown; use seconds, last, from, to, base_from" },
 		{ "type!=cpu", "\"type!\" is unknown" },
-		{ "seconds=0", "seconds cannot be \"0\"; give a whole number from 1 to 3600." },
+		{ "base_type=cpu", "base_LABEL or a filter on pid, tid" },
+		{ "min=1s", "\"min\" does not apply here" },
+		{ "seconds=0", "seconds cannot be \"0\"; give a number from 1 to 3600." },
 		{ "seconds=3601", "seconds cannot be" },
 		{ "seconds=1&seconds=1", "seconds is repeated" },
+		{ "last=0", "last cannot be" },
+		{ "last=soon", "give a duration such as" },
+		{ "from=2026-01-01T00:00:00", "with a zone" },
+		{ "seconds=1&last=1m", "seconds and last each choose the time" },
+		{ "from=1&last=1m", "last and from each" },
+		{ "to=5", "to needs a start; give from" },
+		{ "base_to=5", "base_to needs a start; give base_from" },
+		{ "from=6&to=5", "from is not before to" },
+		{ "base_from=5&base_to=5", "base_from is not before base_to" },
+		{ "from=2200-01-01T00:00:00Z", "from is in the future" },
 		{ "type=heap", "give cpu, offcpu, wall or wakers." },
-		{ "format=", "give pprof, folded, svg, text, csv, dot or speedscope." },
+		{ "format=", "give pprof, folded, svg," },
+		{ "report=tree&format=svg",
+		  "no report in format=svg; drop it or use format=text or format=csv." },
+		{ "node_threshold=0",
+		  "no node_threshold in format=pprof; drop it or use format=dot." },
+		{ "format=dot&edge_threshold=nan", "edge_threshold cannot be" },
+		{ "format=dot&node_threshold=5", "from 0 to 1, or a percentage" },
+		{ "format=text&report=waits",
+		  "no report=waits of type=cpu; use type=offcpu or type=wall." },
+		{ "format=csv&report=cpus&type=offcpu", "use type=cpu or type=wall." },
+		{ "format=csv&report=threads&labels=comm", "add tid or thread to it." },
+		{ "format=csv&report=waits&type=wall&max_stacks=9", "drop max_stacks" },
+		{ "labels=comm,colour", "(\"colour\" is none of pid, tid" },
+		{ "max_stacks=0", "max_stacks cannot be" },
+		{ "focus=(", "focus cannot be \"(\" (" },
+		{ "ignore=a)(b", "ignore cannot be" },
+		{ "focus=", "give a regular expression" },
+		{ "focus=a&focus=b", "with | between" },
 		{ "pid=-1", "pid cannot be \"-1\"" },
+		{ "base_pid=x", "base_pid cannot be" },
 		{ "tid=4294967295", "tid cannot be" },
 		{ "comm", "comm cannot be \"\"" },
 		{ "state=idle", "give running, runnable or blocked." },
 		{ "state=blocked",
-		  "type=cpu has state=blocked; use type=offcpu or type=wall or type=wakers." },
-		{ "cpu=1&type=offcpu", "has the label cpu; use type=cpu or type=wall." },
-		{ "type=wall&cpu=1&state=blocked", "chosen states has the label cpu" },
+		  "type=cpu has state=blocked; use type=offcpu, type=wall or type=wakers." },
+		{ "reason=disk", "type=cpu has reason=disk; use type=offcpu" },
+		{ "base_reason=disk", "type=cpu has base_reason=disk" },
+		{ "idle=true", "type=cpu has idle=true" },
+		{ "type=wakers&reason=cpu", "use type=offcpu or type=wall." },
+		{ "type=offcpu&waker_comm=a", "has waker_comm=a; use type=wakers." },
+		{ "cpu=1&type=offcpu", "has cpu=1; use type=cpu or type=wall." },
+		{ "type=wall&cpu=1&state=blocked", "cpu=1 and state=blocked make no sense" },
+		{ "type=wall&cpu=1&reason=lock", "cpu=1 and reason=lock" },
+		{ "type=offcpu&state=blocked&reason=cpu", "state=blocked and reason=cpu" },
+		{ "type=offcpu&state=blocked&reason=lock&base_reason=cpu",
+		  "base_reason=cpu and state=blocked" },
+		{ "type=wall&state!=running&state!=blocked&reason=lock",
+		  "reason=lock and state!=blocked" },
+		{ "type=wall&idle!=true&idle!=false", "idle!=true and idle!=false" },
 		{ "state!=running", "exclude every sample of type=cpu" },
-		{ "pid=01&pid!=1", "pid ask for a value and exclude it" },
+		{ "pid=01&pid!=1", "pid=1 and pid!=1" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -82,7 +124,9 @@ static void filters_are_limited_in_length_and_number(void **state)
 static bool can_match(const struct selection *selection)
 {
 	static const char *const kinds[] = { "state=running cpu=0", "state=running cpu=1",
-					     "state=runnable", "state=blocked" };
+					     "state=runnable reason=cpu",
+					     "state=blocked reason=lock",
+					     "state=blocked reason=disk" };
 	scoped(profile) *profile = profile_new();
 	bool matches = false;
 
@@ -102,7 +146,8 @@ static void an_accepted_query_can_match_and_order_does_not_matter(void **state)
 					      "state=running",  "state=blocked",   "state!=running",
 					      "state!=blocked", "state!=runnable", "cpu=0",
 					      "cpu!=0",         "comm=a",          "comm!=a",
-					      "seconds=5" };
+					      "seconds=5",      "reason=lock",     "reason=cpu",
+					      "reason!=lock" };
 	int accepted = 0;
 
 	(void)state;

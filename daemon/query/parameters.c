@@ -1,0 +1,225 @@
+#include "query/parameters.h"
+
+#include <glib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "query/moment.h"
+#include "render/report.h"
+
+#define A_TIME                                                                                     \
+	"RFC 3339 with a zone (2030-01-31T23:00:00Z), Unix seconds, or a time such as now-10m"
+#define A_SHARE "a share of the total from 0 to 1, or a percentage such as 0.5%"
+#define A_PATTERN "a regular expression in Perl's syntax, of at most 1024 bytes"
+
+/* Defines parse_NAME(), which succeeds if the expression that follows is true. */
+#define PARSER(name, ...)                                                                          \
+	static bool parse_##name(struct query *query, const char *value, struct buffer *why)       \
+	{                                                                                          \
+		(void)why;                                                                         \
+		return __VA_ARGS__;                                                                \
+	}
+
+static bool read_seconds(const char *value, uint64_t *duration_ns)
+{
+	return moment_parse_duration(value, NS_PER_S, duration_ns) && *duration_ns >= NS_PER_S &&
+	       *duration_ns <= QUERY_MAX_SECONDS * NS_PER_S;
+}
+
+static bool read_time(const char *value, uint64_t *unix_ns)
+{
+	return moment_parse(value, clock_read_ns(CLOCK_REALTIME), unix_ns);
+}
+
+static bool read_count(const char *value, size_t max, size_t *count)
+{
+	return text_parse_number(value, 1, max, count) == 0;
+}
+
+static bool read_share(const char *value, double *share)
+{
+	char *end;
+
+	*share = g_ascii_strtod(value, &end);
+	if (end == value)
+		return false;
+	if (*end == '%') {
+		*share /= 100;
+		end++;
+	}
+	return !*end && *share >= 0 && *share <= 1;
+}
+
+static bool read_pattern(const char *value, struct pattern **pattern, struct buffer *why)
+{
+	*pattern = *value ? pattern_new(value, why) : NULL;
+	return *pattern;
+}
+
+PARSER(seconds, read_seconds(value, &query->span.next_ns))
+PARSER(last, moment_parse_duration(value, NS_PER_S, &query->span.last_ns) && query->span.last_ns)
+PARSER(from, read_time(value, &query->span.from_unix_ns))
+PARSER(to, read_time(value, &query->span.to_unix_ns))
+PARSER(base_from, read_time(value, &query->base_span.from_unix_ns))
+PARSER(base_to, read_time(value, &query->base_span.to_unix_ns))
+PARSER(type, (query->selection.type = profile_type_find(value)))
+PARSER(format, (query->format = format_find(value)))
+PARSER(report, (query->report = report_find(value)))
+PARSER(node_threshold, read_share(value, &query->node_threshold))
+PARSER(edge_threshold, read_share(value, &query->edge_threshold))
+PARSER(focus, read_pattern(value, &query->focus, why))
+PARSER(ignore, read_pattern(value, &query->ignore, why))
+PARSER(max_stacks, read_count(value, QUERY_MAX_COUNT, &query->max_stacks))
+PARSER(min, moment_parse_duration(value, 0, &query->selection.min_stall_ns))
+PARSER(limit, read_count(value, QUERY_MAX_LIMIT, &query->limit))
+
+static bool parse_labels(struct query *query, const char *value, struct buffer *why)
+{
+	g_auto(GStrv) names = g_strsplit_set(value, ", ", 0);
+
+	query->selection.dropped_labels = LABEL_ALL_BITS;
+	for (char **name = names; *name; name++) {
+		int key = label_find(*name);
+
+		if (key >= 0) {
+			query->selection.dropped_labels &= ~LABEL_BIT(key);
+		} else if (**name) {
+			buffer_printf(why, QUOTED " is none of ", *name);
+			parameter_print_labels(why, query->kind);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool parse_ongoing(struct query *query, const char *value, struct buffer *why)
+{
+	(void)why;
+	query->ongoing = strcmp(value, LABEL_TRUE) == 0 ? QUERY_ONGOING : QUERY_ENDED;
+	return query->ongoing == QUERY_ONGOING || strcmp(value, LABEL_FALSE) == 0;
+}
+
+static const char *get_type(size_t index)
+{
+	return profile_types[index].name;
+}
+
+static const char *get_format(size_t index)
+{
+	return format_table[index].name;
+}
+
+static const char *get_report(size_t index)
+{
+	return report_table[index].name;
+}
+
+static const char *get_truth(size_t index)
+{
+	return label_table[LABEL_IDLE].choices[index];
+}
+
+const struct parameter parameter_table[] = {
+	{ "seconds", QUERY_NEXT, "N", "profile the next N seconds", NULL, parse_seconds,
+	  .values = "a number from 1 to 3600" },
+	{ "last", QUERY_PAST, "DURATION", "the time up to now", NULL, parse_last,
+	  .values = "a duration such as 30s, 5m, 1h30m or 7d" },
+	{ "from", QUERY_PAST, "TIME", "the start of a past range", NULL, parse_from,
+	  .values = A_TIME },
+	{ "to", QUERY_PAST, "TIME", "its end, if that is not now", NULL, parse_to,
+	  .values = A_TIME },
+	{ "base_from", QUERY_BASE_TIME, "TIME", "the start of a range to subtract", NULL,
+	  parse_base_from, .values = A_TIME },
+	{ "base_to", QUERY_BASE_TIME, "TIME", "its end, if it is not as long as the profile", NULL,
+	  parse_base_to, .values = A_TIME },
+	{ "type", QUERY_TYPE, "TYPE", "which time to count", "cpu", parse_type,
+	  .get_choice = get_type },
+	{ "format", QUERY_OUTPUT, "FORMAT", "how to write it", "pprof", parse_format,
+	  .get_choice = get_format },
+	{ "report", QUERY_OUTPUT, "REPORT", "which table to write as text or CSV", "functions",
+	  parse_report, .get_choice = get_report },
+	{ "node_threshold", QUERY_OUTPUT, "SHARE", "leave lighter functions out of a call graph",
+	  G_STRINGIFY(FORMAT_NODE_THRESHOLD), parse_node_threshold, .values = A_SHARE },
+	{ "edge_threshold", QUERY_OUTPUT, "SHARE", "leave lighter calls out of a call graph",
+	  G_STRINGIFY(FORMAT_EDGE_THRESHOLD), parse_edge_threshold, .values = A_SHARE },
+	{ "focus", QUERY_PATTERNS, "REGEX", "keep only stacks with a function that matches", NULL,
+	  parse_focus, .values = A_PATTERN },
+	{ "ignore", QUERY_PATTERNS, "REGEX", "leave out stacks with a function that matches", NULL,
+	  parse_ignore, .values = A_PATTERN },
+	{ "labels", QUERY_SIZE, "LIST", "keep only these labels", NULL, parse_labels,
+	  .values = "names of labels, with commas between them" },
+	{ "max_stacks", QUERY_SIZE, "N",
+	  "fold the lightest stacks into their callers until N remain", NULL, parse_max_stacks,
+	  .values = "a whole number from 1 to 10000000" },
+	{ "min", QUERY_STALLS, "DURATION", "the shortest wait to list", "10ms", parse_min,
+	  .values = "a duration with its unit, such as 50ms or 2s" },
+	{ "limit", QUERY_STALLS, "N", "how many waits to list", "100", parse_limit,
+	  .values = "a whole number from 1 to 10000" },
+	{ "ongoing", QUERY_STALLS, "BOOL",
+	  "list only waits that are still going on, or only others", NULL, parse_ongoing,
+	  .get_choice = get_truth },
+	{ 0 },
+};
+
+char *parameter_default(const struct parameter *parameter, const struct query_kind *kind)
+{
+	auto_free char *list = xasprintf("&%s", kind->defaults ?: "");
+	auto_free char *key = xasprintf("&%s=", parameter->name);
+	const char *found = strstr(list, key);
+
+	if (!found)
+		return parameter->default_value ? xstrdup(parameter->default_value) : NULL;
+	found += strlen(key);
+	return xasprintf("%.*s", (int)strcspn(found, "&"), found);
+}
+
+void words_print(struct words *words, const char *prefix, struct buffer *text)
+{
+	for (size_t i = 0; i < words->list.count; i++) {
+		if (i)
+			buffer_printf(text, i + 1 == words->list.count ? " or " : ", ");
+		buffer_printf(text, "%s%s", prefix, words->list.items[i]);
+	}
+	array_free(&words->list);
+}
+
+void parameter_print_values(struct buffer *text, const struct parameter *parameter)
+{
+	struct words words = { 0 };
+
+	if (parameter->values)
+		array_push(&words.list, parameter->values);
+	for (size_t i = 0; parameter->get_choice && parameter->get_choice(i); i++)
+		array_push(&words.list, parameter->get_choice(i));
+	words_print(&words, "", text);
+}
+
+bool parameter_has_label(const struct query_kind *kind, enum label_key key)
+{
+	return kind->groups & QUERY_FILTERS &&
+	       (kind->groups & QUERY_TYPE || !label_table[key].is_of_waker);
+}
+
+void parameter_print_labels(struct buffer *text, const struct query_kind *kind)
+{
+	struct words words = { 0 };
+
+	for (int key = 0; key < LABEL_COUNT; key++)
+		if (parameter_has_label(kind, key))
+			array_push(&words.list, label_table[key].name);
+	words_print(&words, "", text);
+}
+
+void parameter_print_label_values(struct buffer *text, enum label_key key)
+{
+	const struct label *label = &label_table[key];
+	struct words words = { 0 };
+
+	if (label->is_number)
+		buffer_printf(text, "a whole number from 0 to %d", SELECTION_MAX_NUMBER);
+	else if (!label->choices)
+		buffer_printf(text, "the text to match");
+	for (const char *const *choice = label->choices; choice && *choice; choice++)
+		array_push(&words.list, *choice);
+	words_print(&words, "", text);
+}

@@ -1,0 +1,43 @@
+/* The one table of parameters, and what the files of this folder share. */
+#pragma once
+
+#include <errno.h>
+
+#include "query/query.h"
+
+/* How much of a user's text a sentence repeats. */
+#define QUOTED "\"%.64s\""
+#define BASE_PREFIX "base_"
+
+#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
+
+struct parameter {
+	const char *name;
+	unsigned group;
+	const char *value_name, *summary, *default_value;
+	/* On failure it may append a few words to @why. */
+	bool (*parse)(struct query *query, const char *value, struct buffer *why);
+	/* Either this says what it takes, or get_choice() has each value and then NULL. */
+	const char *values;
+	const char *(*get_choice)(size_t index);
+};
+
+/* A row without a name comes last. */
+extern const struct parameter parameter_table[];
+
+/* Returns the default of @parameter in @kind, or NULL. The caller frees it. */
+char *parameter_default(const struct parameter *parameter, const struct query_kind *kind);
+void parameter_print_values(struct buffer *text, const struct parameter *parameter);
+
+/* Whether @kind has filters on the label @key. */
+bool parameter_has_label(const struct query_kind *kind, enum label_key key);
+void parameter_print_labels(struct buffer *text, const struct query_kind *kind);
+void parameter_print_label_values(struct buffer *text, enum label_key key);
+
+/* Words that are printed as "a, b or c". All zeroes is none. */
+struct words {
+	ARRAY(const char *) list;
+};
+
+/* Puts @prefix before each, and leaves @words empty. */
+void words_print(struct words *words, const char *prefix, struct buffer *text);

@@ -1,0 +1,217 @@
+#include "query/result.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "profile/merge.h"
+#include "profile/prune.h"
+#include "profile/scale.h"
+#include "query/moment.h"
+#include "query/parameters.h"
+#include "query/stack_filter.h"
+#include "render/comments.h"
+#include "render/report.h"
+
+static void replace(struct profile **profile, struct profile *successor)
+{
+	profile_free(*profile);
+	*profile = successor;
+}
+
+static size_t count_samples(const struct profile *profile)
+{
+	size_t count;
+
+	profile_get_samples(profile, &count);
+	return count;
+}
+
+static int apply_patterns(const struct query *query, struct profile **profile,
+			  struct buffer *problem)
+{
+	if (!*profile || (!query->focus && !query->ignore))
+		return 0;
+
+	auto_free bool *passes = stack_filter_apply(query, *profile, problem);
+	ARRAY(struct profile_sample) kept = { 0 };
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(*profile, &count);
+
+	if (!passes)
+		return -EINVAL;
+	for (size_t i = 0; i < count; i++)
+		if (passes[samples[i].stack])
+			array_push(&kept, samples[i]);
+	replace(profile, profile_with_samples(*profile, kept.items, kept.count, 0));
+	array_free(&kept);
+	return 0;
+}
+
+static void comment_on_base(const struct query *query, struct query_result *result, double factor)
+{
+	const struct profile_range *range = profile_get_range(result->base);
+	auto_buffer start = { 0 };
+
+	moment_print(&start, range->start_unix_ns);
+	if (range->duration_ns)
+		profile_add_comment(result->profile,
+				    "The base covers %.3f s from %s, and is scaled by %.6g.",
+				    (double)range->duration_ns / NS_PER_S, start.data, factor);
+	if (!count_samples(result->base))
+		profile_add_comment(result->profile,
+				    "The base is empty, so nothing is subtracted: %s.",
+				    range->duration_ns || result->is_saved
+					    ? "its filters match nothing"
+					    : "nothing was recorded in its range");
+	if (query->base_span.from_unix_ns || result->is_saved)
+		profile_copy_comments(result->profile, result->base, "Base: ");
+}
+
+static int scale_base(const struct query *query, struct query_result *result,
+		      struct buffer *problem)
+{
+	uint64_t duration_ns = profile_get_range(result->profile)->duration_ns;
+	uint64_t base_ns = profile_get_range(result->base)->duration_ns;
+
+	if (!duration_ns || !base_ns)
+		duration_ns = base_ns = 1;
+	if (duration_ns != base_ns) {
+		struct profile *scaled = profile_scale(result->base, duration_ns, base_ns);
+
+		if (!scaled)
+			return refuse(problem, "The base is too short to be scaled to the profile; "
+					       "choose a longer one.");
+		replace(&result->base, scaled);
+	}
+	comment_on_base(query, result, (double)duration_ns / (double)base_ns);
+	return 0;
+}
+
+static void drop_labels(struct profile **profile, uint32_t labels)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(*profile, &count);
+
+	replace(profile, profile_with_samples(*profile, samples, count, labels));
+}
+
+static bool has_label(const struct profile *profile, enum label_key key)
+{
+	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LABEL_SETS); id++)
+		if (profile_get_labels(profile, id)->values[key])
+			return true;
+	return false;
+}
+
+/* A stack counts once for each set of labels, so labels with many values would crowd stacks out. */
+static void make_room_for_stacks(const struct query *query, struct profile **profile)
+{
+	static const enum label_key spare[] = { LABEL_CPU, LABEL_TID, LABEL_WAKER_PID, LABEL_PID,
+						LABEL_THREAD };
+	uint32_t needed = query->report ? query->report->labels : 0;
+	bool shows_labels = !query->format || query->format->render == render_pprof;
+	struct words dropped = { 0 };
+	auto_buffer names = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(spare) && !query_get(query, "labels"); i++) {
+		if (count_samples(*profile) <= query->max_stacks ||
+		    (shows_labels &&
+		     profile_count(*profile, PROFILE_LABEL_SETS) <= query->max_stacks / 2))
+			break;
+		if (needed & LABEL_BIT(spare[i]) || !has_label(*profile, spare[i]))
+			continue;
+		drop_labels(profile, LABEL_BIT(spare[i]));
+		array_push(&dropped.list, label_table[spare[i]].name);
+	}
+	words_print(&dropped, "", &names);
+	if (names.size && shows_labels)
+		profile_add_comment(*profile, "To fit max_stacks=%zu, no sample has the label %s.",
+				    query->max_stacks, names.data);
+}
+
+static void limit_stacks(const struct query *query, struct query_result *result)
+{
+	if (!result->base)
+		make_room_for_stacks(query, &result->profile);
+	if (count_samples(result->profile) + (result->base ? count_samples(result->base) : 0) <=
+	    query->max_stacks)
+		return;
+
+	struct pruning pruning = profile_prune(
+		&result->profile, result->base ? &result->base : NULL, query->max_stacks);
+
+	if (pruning.moved_ns)
+		profile_add_comment(
+			result->profile,
+			"To fit max_stacks=%zu, %.2f%% of the weight was folded into its callers%s. "
+			"The total is unchanged.",
+			query->max_stacks,
+			MAX(100 * (double)pruning.moved_ns / (double)pruning.total_ns, 0.01),
+			pruning.has_mixed_labels ? ", and some into " PRUNE_OTHER " without labels"
+						 : "");
+}
+
+static void add_comments(const struct query *query, struct query_result *result,
+			 bool is_emptied_by_patterns)
+{
+	struct selection selection = query->selection;
+	struct filter patterns = { .key = LABEL_STATE };
+
+	/* To the reader, focus and ignore are filters too. */
+	if (is_emptied_by_patterns && !selection.filters.count) {
+		selection.filters.items = &patterns;
+		selection.filters.count = 1;
+	}
+	if (!result->is_saved)
+		comments_add(result->profile, &selection);
+	else if (!count_samples(result->profile))
+		profile_add_comment(result->profile, selection.filters.count
+							     ? "The filters match nothing."
+							     : "There are no samples.");
+	if (is_emptied_by_patterns)
+		profile_add_comment(result->profile, STACK_FILTER_LEAVES_NOTHING);
+}
+
+int query_refine(const struct query *query, struct query_result *result, struct buffer *problem)
+{
+	bool had_samples = count_samples(result->profile);
+
+	if (apply_patterns(query, &result->profile, problem) < 0 ||
+	    apply_patterns(query, &result->base, problem) < 0)
+		return -EINVAL;
+
+	add_comments(query, result, had_samples && !count_samples(result->profile));
+	if (result->base && scale_base(query, result, problem) < 0)
+		return -EINVAL;
+	if (query->max_stacks)
+		limit_stacks(query, result);
+	return 0;
+}
+
+int query_render(const struct query *query, struct query_result *result, struct buffer *out,
+		 struct buffer *problem)
+{
+	int r = query_refine(query, result, problem);
+
+	if (r < 0)
+		return r;
+	r = query->format->render(&(struct rendering){ .profile = result->profile,
+						       .type = query->selection.type,
+						       .base = result->base,
+						       .report = query->report,
+						       .node_threshold = query->node_threshold,
+						       .edge_threshold = query->edge_threshold,
+						       .max_rows = query->max_rows,
+						       .columns = query->columns },
+				  out);
+	if (r < 0)
+		buffer_printf(problem, "Cannot write %s: %s.", query->format->name, strerror(-r));
+	return r;
+}
+
+void query_result_clear(struct query_result *result)
+{
+	profile_free(result->profile);
+	profile_free(result->base);
+	*result = (struct query_result){ 0 };
+}

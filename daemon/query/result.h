@@ -1,0 +1,25 @@
+/* From the samples that a query's selections chose to its answer. */
+#pragma once
+
+#include "query/query.h"
+
+/* Owns both profiles, and the functions below replace them. */
+struct query_result {
+	struct profile *profile;
+	struct profile *base; /* what base_selection chose, or NULL */
+	/* They come from files, which say for themselves what they cover and lack. */
+	bool is_saved;
+};
+
+#define auto_query_result __attribute__((cleanup(query_result_clear))) struct query_result
+
+/* These return 0, or -errno with one sentence in @problem. -EINVAL blames the query. */
+
+/* Applies focus, ignore and max_stacks, scales the base, and adds the comments. The selections
+ * have seen to the filters and to labels=. */
+int query_refine(const struct query *query, struct query_result *result, struct buffer *problem);
+/* Refines, and then appends the query's format to @out. */
+int query_render(const struct query *query, struct query_result *result, struct buffer *out,
+		 struct buffer *problem);
+
+void query_result_clear(struct query_result *result);

@@ -1,0 +1,38 @@
+/* Profiles from pprof files, dwell's own or others'. */
+#pragma once
+
+#include "query/result.h"
+
+enum {
+	PPROF_MAX_BYTES = 256 << 20, /* also after decompression */
+	PPROF_MAX_DEPTH = 65536,
+};
+
+/* Starts as all zeroes. */
+struct saved_profile {
+	struct profile *profile;
+	/* A row of profile_types, or else the file's own. Samples of a foreign type have no state,
+	 * and their weight_ns is in the type's unit, which is nanoseconds for any unit of time. */
+	const struct profile_type *type;
+	struct profile_type *foreign_type; /* the same if it is foreign, and else NULL */
+};
+
+#define auto_saved_profile __attribute__((cleanup(saved_profile_clear))) struct saved_profile
+
+/* These return 0, or -EINVAL with one sentence in @problem. */
+
+/* Reads a file's bytes, gzipped or not. The weight is the sample type called @sample_type, or the
+ * file's default if that is NULL. Labels that dwell does not know are left out. */
+int pprof_read(const void *data, size_t size, const char *sample_type, struct saved_profile *out,
+	       struct buffer *problem);
+/* Adds @from to @sum, if their types agree. Its comments come too, after @name unless that is NULL.
+ */
+int saved_profile_add(struct saved_profile *sum, const struct saved_profile *from, const char *name,
+		      struct buffer *problem);
+/* Takes the place of query_finish(): the type is that of @saved, unless type= picks a part of it.
+ * Fills @result for query_render(), with @base, which may be NULL, as the profile to subtract.
+ * @saved must outlive the query. */
+int saved_profile_select(const struct saved_profile *saved, const struct saved_profile *base,
+			 struct query *query, struct query_result *result, struct buffer *problem);
+
+void saved_profile_clear(struct saved_profile *saved);
