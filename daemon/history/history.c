@@ -1,58 +1,46 @@
-#include "history/history.h"
-
 #include <errno.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
-#include "history/segment.h"
-#include "profile/merge.h"
+#include "base/clock.h"
+#include "history/state.h"
 
-typedef ARRAY(struct segment) segment_list;
+#define REUSE_NS NS_PER_S
+/* People copy the ends of a range from a reply, which rounds them. A window that overlaps a range
+ * by less than this is its neighbour. */
+#define SLIVER_NS (2 * NS_PER_MS)
 
-struct history {
-	struct schedule *schedule;
-	size_t limit_bytes;
-	int event_fd;
+static uint64_t time_suspended_ns(void)
+{
+	uint64_t awake_ns = clock_now_ns();
 
-	pthread_mutex_t lock;
-	segment_list published;
-	ARRAY(struct history_hold *) holds;
-	struct history_stats stats;
-
-	/* The reading thread's own. */
-	segment_list segments;
-	ARRAY(struct history_hold) seen_holds;
-	uint64_t covered_ns;
-};
+	return clock_read_ns(CLOCK_BOOTTIME) - awake_ns;
+}
 
 int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out)
 {
 	struct history history = { .schedule = schedule,
 				   .limit_bytes = limit_bytes,
 				   .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				   .lock = PTHREAD_MUTEX_INITIALIZER };
+				   .suspended_ns = time_suspended_ns(),
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .memory_lock = PTHREAD_MUTEX_INITIALIZER };
 
 	if (history.event_fd < 0)
 		return -errno;
+	history.origin_ns = clock_now_ns() + history.suspended_ns;
 	*out = xmemdup(&history, sizeof(history));
 	return 0;
-}
-
-static void free_segments(segment_list *segments)
-{
-	array_foreach(segment, segments)
-		profile_free(segment->profile);
-	array_free(segments);
 }
 
 void history_free(struct history *history)
 {
 	if (!history)
 		return;
-	free_segments(&history->published);
-	free_segments(&history->segments);
+	segments_free(&history->published);
+	segments_free(&history->recent.segments);
+	held_clear(&history->held);
 	array_free(&history->holds);
-	array_free(&history->seen_holds);
 	fd_close(&history->event_fd);
 	free(history);
 }
@@ -67,6 +55,17 @@ void history_publish(struct history *history, struct profile *window, uint64_t f
 	eventfd_write(history->event_fd, 1);
 }
 
+struct period history_period(const struct time_span *span, uint64_t now_ns)
+{
+	if (span->last_ns || !(span->from_unix_ns || span->to_unix_ns))
+		return (struct period){ now_ns - MIN(now_ns, span->last_ns ?: 1), now_ns, false };
+
+	uint64_t from_ns = span->from_unix_ns, to_ns = span->to_unix_ns ?: INT64_MAX;
+	uint64_t sliver_ns = from_ns < to_ns ? MIN(SLIVER_NS, (to_ns - from_ns) / 4) : 0;
+
+	return (struct period){ from_ns + sliver_ns, to_ns - sliver_ns, true };
+}
+
 /* When cuts are shared widely, the end of a short span can fall on its own start. */
 static uint64_t book_end(struct schedule *schedule, uint64_t from_ns, uint64_t duration_ns)
 {
@@ -79,19 +78,54 @@ static uint64_t book_end(struct schedule *schedule, uint64_t from_ns, uint64_t d
 	}
 }
 
-const struct history_hold *history_hold(struct history *history, uint64_t start_ns,
-					uint64_t duration_ns, uint32_t needed_labels)
+/* Returns the cut that ends a span of the past, or 0 if it has ended already. */
+static uint64_t book_past(struct history *history, uint64_t now_ns, const struct time_span *span)
+{
+	if (span->to_unix_ns && span->to_unix_ns <= history->covered_unix_ns + SLIVER_NS)
+		return 0;
+
+	bool is_until_now = !span->to_unix_ns || span->to_unix_ns > clock_to_unix_ns(now_ns);
+
+	if (is_until_now && history->covered_ns) {
+		/* A time long past gets the latest cut made, and books nothing. */
+		uint64_t latest_ns = schedule_book(history->schedule, 0);
+
+		if (now_ns < latest_ns + REUSE_NS)
+			return latest_ns;
+	}
+	return schedule_book(history->schedule, now_ns);
+}
+
+const struct history_hold *history_hold_at(struct history *history, uint64_t now_ns,
+					   const struct time_span *span, uint32_t needed_labels)
 {
 	struct history_hold *hold = xcalloc(1, sizeof(*hold));
 
+	hold->needed_labels = needed_labels;
+	hold->is_instant = memcmp(span, &(struct time_span){ 0 }, sizeof(*span)) == 0;
+
 	/* Booking under the lock keeps the first window from being dropped before it is held. */
 	pthread_mutex_lock(&history->lock);
-	hold->from_ns = schedule_book(history->schedule, start_ns);
-	hold->to_ns = book_end(history->schedule, hold->from_ns, duration_ns);
-	hold->needed_labels = needed_labels;
+	if (span->next_ns) {
+		hold->from_ns = schedule_book(history->schedule, now_ns);
+		hold->to_ns = book_end(history->schedule, hold->from_ns, span->next_ns);
+		hold->period = (struct period){ hold->from_ns + history->suspended_ns,
+						hold->to_ns + history->suspended_ns, false };
+	} else {
+		hold->to_ns = hold->is_instant ? schedule_book(history->schedule, now_ns)
+					       : book_past(history, now_ns, span);
+		hold->period = history_period(span, hold->to_ns + history->suspended_ns);
+	}
+	hold->due_ns = MAX(hold->to_ns, now_ns);
 	array_push(&history->holds, hold);
 	pthread_mutex_unlock(&history->lock);
 	return hold;
+}
+
+const struct history_hold *history_hold(struct history *history, const struct time_span *span,
+					uint32_t needed_labels)
+{
+	return history_hold_at(history, clock_now_ns(), span, needed_labels);
 }
 
 void history_release(struct history *history, const struct history_hold *hold)
@@ -121,127 +155,91 @@ int history_fd(const struct history *history)
 	return history->event_fd;
 }
 
-static bool is_held_by(const struct segment *segment, const struct history_hold *hold)
+/* A later hold starts at the latest cut or after it, so it needs none of the windows taken. */
+static segment_list take_published(struct history *history)
 {
-	return segment->to_ns > hold->from_ns && segment->from_ns < hold->to_ns;
-}
+	uint64_t suspended_ns = time_suspended_ns();
 
-/* A later hold starts at the latest cut or after it, so it needs none of the windows taken in. */
-static void take_in(struct history *history)
-{
 	pthread_mutex_lock(&history->lock);
-	array_foreach(segment, &history->published) {
-		array_push(&history->segments, *segment);
-		history->covered_ns = segment->to_ns;
-	}
-	history->published.count = 0;
-	history->seen_holds.count = 0;
+
+	segment_list windows = history->published;
+
+	history->published = (segment_list){ 0 };
+	history->held.holds.count = 0;
 	array_foreach(hold, &history->holds)
-		array_push(&history->seen_holds, **hold);
+		if ((*hold)->from_ns)
+			array_push(&history->held.holds, **hold);
+	if (suspended_ns > history->suspended_ns + NS_PER_S)
+		history->suspended_ns = suspended_ns;
 	pthread_mutex_unlock(&history->lock);
+	return windows;
 }
 
-/* Returns whether anybody holds @segment, and notes which labels they need. */
-static bool survey_holds(const struct history *history, struct segment *segment)
+static void take_in(struct history *history, struct segment window)
 {
-	bool is_held = false;
-
-	segment->needed_labels = 0;
-	array_foreach(hold, &history->seen_holds)
-		if (is_held_by(segment, hold)) {
-			is_held = true;
-			segment->needed_labels |= hold->needed_labels;
-		}
-	return is_held;
+	held_add(&history->held, &window);
+	window.to_ns += history->suspended_ns;
+	window.from_ns = MIN(MAX(window.from_ns + history->suspended_ns, history->origin_ns),
+			     window.to_ns - 1);
+	recent_add(&history->recent, window);
 }
 
-static bool have_same_holds(const struct history *history, const struct segment *a,
-			    const struct segment *b)
+static void report(struct history *history, uint64_t covered_ns, uint64_t sheddings)
 {
-	array_foreach(hold, &history->seen_holds)
-		if (is_held_by(a, hold) != is_held_by(b, hold))
-			return false;
-	return true;
-}
+	const segment_list *recent = &history->recent.segments;
+	struct history_stats *stats = &history->stats;
 
-/* Leaves one segment between each two boundaries of requests, however long they are. */
-static void drop_and_merge(struct history *history)
-{
-	struct segment *segments = history->segments.items;
-	size_t kept = 0;
+	pthread_mutex_lock(&history->lock);
+	stats->windows = history->held.segments.count;
+	stats->size_bytes = segments_size_bytes(&history->held.segments);
+	stats->recent_bytes = segments_size_bytes(recent);
+	stats->sheddings += sheddings;
+	history->covered_ns = MAX(history->covered_ns, covered_ns);
+	if (recent->count) {
+		const struct profile_range *newest =
+			profile_get_range(recent->items[recent->count - 1].profile);
 
-	for (size_t i = 0; i < history->segments.count; i++)
-		if (!survey_holds(history, &segments[i]))
-			profile_free(segments[i].profile);
-		else if (kept && have_same_holds(history, &segments[kept - 1], &segments[i]))
-			segment_absorb(&segments[kept - 1], &segments[i]);
-		else
-			segments[kept++] = segments[i];
-	history->segments.count = kept;
-}
-
-static size_t total_bytes(const struct history *history)
-{
-	size_t size = 0;
-
-	array_foreach(segment, &history->segments)
-		size += profile_size_bytes(segment->profile);
-	return size;
-}
-
-/* Cheap detail goes everywhere before dearer detail goes anywhere; among equals, the largest. */
-static bool sheds_before(const struct segment *a, const struct segment *b)
-{
-	if (a->steps_shed != b->steps_shed)
-		return a->steps_shed < b->steps_shed;
-	return profile_size_bytes(a->profile) > profile_size_bytes(b->profile);
-}
-
-/* Spares segments that are within an equal share of the limit. */
-static bool shed_one_step(struct history *history)
-{
-	struct segment *chosen = NULL;
-
-	array_foreach(segment, &history->segments)
-		if (profile_size_bytes(segment->profile) * history->segments.count >
-			    history->limit_bytes &&
-		    segment_can_shed(segment) && (!chosen || sheds_before(segment, chosen)))
-			chosen = segment;
-	if (chosen)
-		segment_shed(chosen);
-	return chosen;
+		history->covered_unix_ns = newest->start_unix_ns + newest->duration_ns;
+		history->recent_from_ns = recent->items->from_ns;
+		stats->oldest_unix_ns = profile_get_range(recent->items->profile)->start_unix_ns;
+	}
+	pthread_mutex_unlock(&history->lock);
 }
 
 void history_update(struct history *history)
 {
-	uint64_t sheddings = 0;
+	uint64_t covered_ns = 0;
 	eventfd_t changes;
 
 	eventfd_read(history->event_fd, &changes);
-	take_in(history);
-	drop_and_merge(history);
-	while (total_bytes(history) > history->limit_bytes && shed_one_step(history))
-		sheddings++;
+	pthread_mutex_lock(&history->memory_lock);
 
+	segment_list windows = take_published(history);
+
+	held_tidy(&history->held);
+	array_foreach(window, &windows) {
+		take_in(history, *window);
+		covered_ns = window->to_ns;
+	}
+	array_free(&windows);
+	report(history, covered_ns,
+	       segments_shed(&history->held.segments, history->limit_bytes) +
+		       recent_tidy(&history->recent, history->limit_bytes));
+	pthread_mutex_unlock(&history->memory_lock);
+}
+
+bool history_covers(struct history *history, const struct history_hold *hold)
+{
 	pthread_mutex_lock(&history->lock);
-	history->stats.windows = history->segments.count;
-	history->stats.size_bytes = total_bytes(history);
-	history->stats.sheddings += sheddings;
+
+	bool is_covered = history->covered_ns >= hold->to_ns;
+
 	pthread_mutex_unlock(&history->lock);
+	return is_covered;
 }
 
-bool history_covers(const struct history *history, const struct history_hold *hold)
+bool history_needs_store(struct history *history, const struct history_hold *hold)
 {
-	return history->covered_ns >= hold->to_ns;
-}
-
-struct profile *history_select(const struct history *history, const struct history_hold *hold,
-			       const struct selection *selection)
-{
-	struct profile *profile = profile_new();
-
-	array_foreach(segment, &history->segments)
-		if (is_held_by(segment, hold))
-			profile_merge(profile, segment->profile, selection);
-	return profile;
+	(void)history;
+	return !hold->from_ns && !hold->is_instant;
 }

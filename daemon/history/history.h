@@ -1,50 +1,69 @@
-/* Closed windows, kept in memory for as long as a request holds them.
+/* Closed windows: the newest in memory, and the rest in a store on disk if there is one.
  *
- * The collector publishes and requests hold from any thread; neither ever waits for a merge. All
- * work on windows is done by one reading thread. */
+ * The collector publishes, and requests hold and read, from any thread. Only reading the past waits
+ * for the disk. One thread must call history_update() whenever history_fd() is readable. */
 #pragma once
 
 #include "collect/schedule.h"
-#include "profile/selection.h"
+#include "history/reading.h"
+#include "history/time_span.h"
 
 struct history;
 
-/* The span between two cuts, whose windows are kept. */
-struct history_hold {
-	uint64_t from_ns, to_ns;
-	uint32_t needed_labels; /* LABEL_BIT()s that are the last to be shed */
-};
-
-/* Past @limit_bytes, windows lose detail but no weight. Returns 0 or -errno. */
+/* Starts a history in memory. Past @limit_bytes, windows lose detail but no weight, so it can cover
+ * a run of any length. Returns 0 or -errno. */
 int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out);
 /* All holds must have been released. */
 void history_free(struct history *history);
 DEFINE_CLEANUP(history)
 
-/* Takes over the @window between two cuts. Windows come in order. */
+/* Takes over the @window between two cuts. Windows come in order. Never waits. */
 void history_publish(struct history *history, struct profile *window, uint64_t from_ns,
 		     uint64_t to_ns);
 
-/* Books a cut at @start_ns and another @duration_ns later, and keeps what lies between them. */
-const struct history_hold *history_hold(struct history *history, uint64_t start_ns,
-					uint64_t duration_ns, uint32_t needed_labels);
+/* Books the cuts that @span needs. The coming seconds lie between two cuts. The past up to now
+ * needs one, or reuses one under a second old; this instant, one within 100 ms. Both spans grow
+ * when cuts are costly. What is past already needs none. */
+const struct history_hold *history_hold(struct history *history, const struct time_span *span,
+					uint32_t needed_labels);
+/* The same, as if it were @now_ns. */
+const struct history_hold *history_hold_at(struct history *history, uint64_t now_ns,
+					   const struct time_span *span, uint32_t needed_labels);
 /* Frees @hold and takes back its cuts. */
 void history_release(struct history *history, const struct history_hold *hold);
 
+int history_fd(const struct history *history);
+/* Takes in published windows, and shrinks what is in memory. */
+void history_update(struct history *history);
+/* Whether the last window of @hold has been taken in, so that it can be read. */
+bool history_covers(struct history *history, const struct history_hold *hold);
+/* Whether reading @hold can wait for the disk. */
+bool history_needs_store(struct history *history, const struct history_hold *hold);
+
+/* Returns a new profile with what @selection wants of the windows that overlap @hold. Its stalls
+ * are those that overlap it, and its threads those of the newest window. Its range says what is
+ * covered and what detail is missing. Labels and stacks that the selection drops are not read,
+ * which makes a long range quicker and leaves more room for the rest. */
+struct profile *history_select(struct history *history, const struct history_hold *hold,
+			       const struct selection *selection);
+/* The same for a @span of the past, as far as it has been taken in. */
+struct profile *history_read(struct history *history, const struct time_span *span,
+			     const struct selection *selection);
+
+/* Calls @visit with the totals of each @step_ns of @hold that has windows, oldest first. A bucket
+ * is a profile with one sample, under [lost], for each set of the labels that @selection keeps.
+ * Steps start at multiples of @step_ns in Unix time, and a window belongs to the step that holds
+ * its middle, so a bucket's own range says what it covers. It is quickest without the labels tid,
+ * thread and cpu. A hold on the coming seconds is not divided. */
+void history_scan(struct history *history, const struct history_hold *hold, uint64_t step_ns,
+		  const struct selection *selection, history_visit_fn *visit, void *context);
+
 struct history_stats {
-	uint64_t windows, size_bytes;
-	uint64_t sheddings; /* how often a window has lost detail */
+	uint64_t windows, size_bytes; /* kept for requests for the coming seconds */
+	uint64_t recent_bytes;
+	uint64_t sheddings;      /* how often windows in memory have lost detail */
+	uint64_t oldest_unix_ns; /* how far back the history reaches, or 0 */
 };
 
-/* As of the latest history_update(). */
+/* As of the latest history_update(). Never waits. */
 void history_get_stats(struct history *history, struct history_stats *stats);
-
-/* The reading thread's side. The descriptor is readable when history_update() has work. */
-int history_fd(const struct history *history);
-/* Takes in published windows, drops those that nobody holds and shrinks the rest. */
-void history_update(struct history *history);
-/* Whether the last window of @hold has been taken in. */
-bool history_covers(const struct history *history, const struct history_hold *hold);
-/* Returns a new profile with the selected samples of the windows of @hold. */
-struct profile *history_select(const struct history *history, const struct history_hold *hold,
-			       const struct selection *selection);

@@ -1,6 +1,7 @@
 #include "history/segment.h"
 
 #include "profile/merge.h"
+#include "profile/stall_share.h"
 
 #define THREAD_LABELS (LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_TID))
 #define PROCESS_LABELS (THREAD_LABELS | LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID))
@@ -16,14 +17,21 @@ static const struct selection steps[] = {
 	{ .dropped_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE), .drops_stacks = true },
 };
 
-static void add_at_own_detail(struct segment *segment, const struct profile *profile)
+void segment_add(struct segment *segment, const struct profile *profile)
 {
 	struct selection step = steps[segment->steps_shed];
 	struct profile_range *range = profile_range(segment->profile);
+	size_t stall_count;
 
 	if (segment_can_shed(segment))
 		step.dropped_labels &= ~segment->needed_labels;
+	step.parts = SELECT_SAMPLES | SELECT_LENGTHS | SELECT_STALLS;
 	profile_merge(segment->profile, profile, &step);
+	segment->has_grown = true;
+	profile_get_stalls(segment->profile, PROFILE_STALLS, &stall_count);
+	/* Trimming sorts, so it leaves room for many more. */
+	if (stall_count > 2 * SEGMENT_MAX_STALLS)
+		stall_share_trim(segment->profile, SEGMENT_MAX_STALLS);
 	range->shed_labels |= step.dropped_labels;
 	range->has_shed_frames |= step.light_depth || step.drops_stacks;
 }
@@ -34,8 +42,9 @@ static void shed_to(struct segment *segment, unsigned steps_shed)
 
 	segment->profile = profile_new();
 	segment->steps_shed = steps_shed;
+	stall_share_trim(detailed, SEGMENT_MAX_STALLS >> steps_shed);
+	segment_add(segment, detailed);
 	segment->has_grown = false;
-	add_at_own_detail(segment, detailed);
 }
 
 bool segment_can_shed(const struct segment *segment)
@@ -57,7 +66,53 @@ void segment_absorb(struct segment *segment, struct segment *next)
 
 	if (next->steps_shed > segment->steps_shed)
 		shed_to(segment, next->steps_shed);
-	add_at_own_detail(segment, absorbed);
+	segment_add(segment, absorbed);
 	segment->to_ns = next->to_ns;
-	segment->has_grown = true;
+}
+
+size_t segments_size_bytes(const segment_list *segments)
+{
+	size_t size = 0;
+
+	array_foreach(segment, segments)
+		size += profile_size_bytes(segment->profile);
+	return size;
+}
+
+/* Cheap detail goes everywhere before dearer detail goes anywhere; among equals, the largest. */
+static bool sheds_before(const struct segment *a, const struct segment *b)
+{
+	if (a->steps_shed != b->steps_shed)
+		return a->steps_shed < b->steps_shed;
+	return profile_size_bytes(a->profile) > profile_size_bytes(b->profile);
+}
+
+/* Spares segments that are within an equal share of the limit. */
+static bool shed_one_step(segment_list *segments, size_t limit_bytes)
+{
+	struct segment *chosen = NULL;
+
+	array_foreach(segment, segments)
+		if (profile_size_bytes(segment->profile) * segments->count > limit_bytes &&
+		    segment_can_shed(segment) && (!chosen || sheds_before(segment, chosen)))
+			chosen = segment;
+	if (chosen)
+		segment_shed(chosen);
+	return chosen;
+}
+
+uint64_t segments_shed(segment_list *segments, size_t limit_bytes)
+{
+	uint64_t sheddings = 0;
+
+	while (segments_size_bytes(segments) > limit_bytes && shed_one_step(segments, limit_bytes))
+		sheddings++;
+	return sheddings;
+}
+
+void segments_free(segment_list *segments)
+{
+	array_foreach(segment, segments)
+		profile_free(segment->profile);
+	array_free(segments);
 }

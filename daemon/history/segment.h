@@ -1,7 +1,11 @@
 /* A closed window, or a run of them merged, and the steps by which it gives up detail. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/selection.h"
+
+enum {
+	SEGMENT_MAX_STALLS = 10000
+};
 
 struct segment {
 	struct profile *profile;
@@ -9,11 +13,21 @@ struct segment {
 	unsigned steps_shed;
 	bool has_grown;         /* since it last shed */
 	uint32_t needed_labels; /* LABEL_BIT()s that only the last step sheds */
+	uint64_t slot;          /* see recent.h */
 };
+
+typedef ARRAY(struct segment) segment_list;
 
 bool segment_can_shed(const struct segment *segment);
 /* Gives up some more detail. Totals stay. */
 void segment_shed(struct segment *segment);
+/* Adds all of @profile but its list of threads, at the detail that @segment has left. */
+void segment_add(struct segment *segment, const struct profile *profile);
 /* Extends @segment by the one that follows it, at the coarser detail of the two. Frees the profile
  * of @next. */
 void segment_absorb(struct segment *segment, struct segment *next);
+
+size_t segments_size_bytes(const segment_list *segments);
+/* Sheds until @segments fit @limit_bytes or have no detail left. Returns the number of steps. */
+uint64_t segments_shed(segment_list *segments, size_t limit_bytes);
+void segments_free(segment_list *segments);

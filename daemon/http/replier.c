@@ -7,30 +7,37 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "render/comments.h"
 
-/* Some proxies refuse a reply whose headers take more than 4 KB. */
 enum {
-	MAX_COMMENT_HEADER_BYTES = 2048
+	LANE_LIVE,
+	LANE_PAST,
+	LANES
 };
 
 struct job {
-	void *client; /* NULL once it is cancelled while being rendered */
+	void *client; /* NULL once it is cancelled while being answered */
+	replier_answer_fn *answer;
 	struct query query;
 	const struct history_hold *hold; /* NULL once the reply is ready */
+	bool is_running;                 /* a thread is working on it without the lock */
 	struct reply reply;
+};
+
+struct lane {
+	struct replier *replier;
+	int wake_fd;
+	pthread_t thread;
+	bool has_thread;
 };
 
 struct replier {
 	struct history *history;
 	uint64_t patience_ns;
-	int ready_fd, stop_fd;
-	pthread_t thread;
-	bool has_thread;
+	int ready_fd;
+	struct lane lanes[LANES];
 
 	pthread_mutex_t lock;
 	ARRAY(struct job *) jobs; /* oldest first */
-	struct job *current;      /* the thread is working on it without the lock */
 	bool is_stopping;
 	struct replier_stats stats;
 };
@@ -49,84 +56,61 @@ static void remove_job(struct replier *replier, struct job *job)
 	free(job);
 }
 
-static void add_comment_headers(struct reply *reply, const struct profile *profile)
+static bool reads_store(const struct replier *replier, const struct job *job)
 {
-	size_t count, size = 0;
-	const uint32_t *comments = profile_get_comments(profile, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		const char *comment = profile_get_string(profile, comments[i]);
-
-		if (size + strlen(comment) <= MAX_COMMENT_HEADER_BYTES) {
-			size += strlen(comment);
-			reply_add_header(reply, "Dwell-Comment", comment);
-		}
-	}
+	return history_needs_store(replier->history, job->hold) ||
+	       job->query.base_span.from_unix_ns || job->query.base_span.to_unix_ns;
 }
 
-static void render(const struct history *history, struct job *job)
-{
-	const struct selection *selection = &job->query.selection;
-	const struct format *format = job->query.format;
-	struct reply *reply = &job->reply;
-	scoped(profile) *profile = history_select(history, job->hold, selection);
-
-	comments_add(profile, selection);
-
-	int r = format->render(&(struct rendering){ .profile = profile, .type = selection->type },
-			       &reply->body);
-
-	if (r < 0) {
-		reply_refuse(reply, MHD_HTTP_INTERNAL_SERVER_ERROR, "Cannot write %s: %s.",
-			     format->name, strerror(-r));
-		return;
-	}
-	reply->status = MHD_HTTP_OK;
-	reply->content_type = format->content_type;
-	if (!format->has_comments)
-		add_comment_headers(reply, profile);
-	if (format->is_download) {
-		auto_free char *value = xasprintf("attachment; filename=\"dwell-%s%s\"",
-						  selection->type->name, format->extensions[0]);
-
-		reply_add_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION, value);
-	}
-}
-
-/* @now_ns is from before the history's update, so a slow update makes no window look late. */
-static struct job *start_next_job(struct replier *replier, uint64_t now_ns)
+/* Returns a job that can be answered, or else must be refused with the sentence in @refusal. The
+ * live lane refuses for both, since the other may be stuck. @now_ns is from before the history's
+ * update, so a slow update makes no window look late. */
+static struct job *start_next_job(struct replier *replier, bool is_live, uint64_t now_ns,
+				  const char **refusal)
 {
 	struct job *next = NULL;
 
 	pthread_mutex_lock(&replier->lock);
 	for (size_t i = 0; i < replier->jobs.count && !next && !replier->is_stopping; i++) {
-		const struct history_hold *hold = replier->jobs.items[i]->hold;
+		struct job *job = replier->jobs.items[i];
 
-		if (hold && (history_covers(replier->history, hold) ||
-			     now_ns > hold->to_ns + replier->patience_ns))
-			next = replier->jobs.items[i];
+		if (!job->hold || job->is_running)
+			continue;
+
+		bool is_covered = history_covers(replier->history, job->hold);
+
+		if (is_covered && reads_store(replier, job) != is_live) {
+			next = job;
+		} else if (is_live && now_ns > job->hold->due_ns + replier->patience_ns) {
+			next = job;
+			*refusal = is_covered
+					   ? "The history is busy or its disk is stuck; try again "
+					     "later. Profiles of the coming seconds still work."
+					   : "Collection has stalled, so the profile never ended; "
+					     "/healthz says why.";
+		} else if (is_live && is_covered) {
+			eventfd_write(replier->lanes[LANE_PAST].wake_fd, 1);
+		}
 	}
-	replier->current = next;
+	if (next)
+		next->is_running = true;
 	pthread_mutex_unlock(&replier->lock);
 	return next;
 }
 
-static void do_job(struct replier *replier, struct job *job)
+static void do_job(struct replier *replier, struct job *job, const char *refusal)
 {
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	bool is_covered = history_covers(replier->history, job->hold);
 
-	if (is_covered)
-		render(replier->history, job);
+	if (refusal)
+		reply_refuse(&job->reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", refusal);
 	else
-		reply_refuse(
-			&job->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
-			"Collection has stalled, so the profile never ended; /healthz says why.");
+		job->answer(replier->history, job->hold, &job->query, &job->reply);
 
 	pthread_mutex_lock(&replier->lock);
-	replier->stats.rendered += is_covered;
+	replier->stats.rendered += !refusal;
 	replier->stats.render_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-	replier->current = NULL;
+	job->is_running = false;
 	history_release(replier->history, take_ptr(job->hold));
 	if (!job->client)
 		remove_job(replier, job);
@@ -134,36 +118,50 @@ static void do_job(struct replier *replier, struct job *job)
 	eventfd_write(replier->ready_fd, 1);
 }
 
-/* Windows keep coming during a queue of renders, so each turn takes them in first. */
-static bool take_turn(struct replier *replier)
+/* Windows keep coming during a queue of renders, so each live turn takes them in first. */
+static bool take_turn(struct replier *replier, bool is_live)
 {
 	uint64_t now_ns = clock_now_ns();
+	const char *refusal = NULL;
 
-	history_update(replier->history);
+	if (is_live)
+		history_update(replier->history);
 
-	struct job *job = start_next_job(replier, now_ns);
+	struct job *job = start_next_job(replier, is_live, now_ns, &refusal);
 
 	if (job)
-		do_job(replier, job);
+		do_job(replier, job, refusal);
 	return job;
+}
+
+static bool is_stopping(struct replier *replier)
+{
+	pthread_mutex_lock(&replier->lock);
+
+	bool is_so = replier->is_stopping;
+
+	pthread_mutex_unlock(&replier->lock);
+	return is_so;
 }
 
 static void *run(void *argument)
 {
-	struct replier *replier = argument;
-	struct pollfd watched[] = { { replier->stop_fd, POLLIN, 0 },
-				    { history_fd(replier->history), POLLIN, 0 } };
+	struct lane *lane = argument;
+	struct replier *replier = lane->replier;
+	bool is_live = lane == &replier->lanes[LANE_LIVE];
+	struct pollfd watched[] = { { lane->wake_fd, POLLIN, 0 },
+				    { is_live ? history_fd(replier->history) : -1, POLLIN, 0 } };
 	struct timespec timeout = clock_timespec(replier->patience_ns / 4);
 
-	pthread_setname_np(pthread_self(), "dwell-render");
-	while (!watched[0].revents) {
+	pthread_setname_np(pthread_self(), is_live ? "dwell-render" : "dwell-past");
+	for (eventfd_t wakes; !is_stopping(replier); eventfd_read(lane->wake_fd, &wakes)) {
 		bool has_worked = false;
 
-		while (take_turn(replier))
+		while (take_turn(replier, is_live))
 			has_worked = true;
 		if (has_worked)
 			malloc_trim(0);
-		ppoll(watched, COUNT_OF(watched), &timeout, NULL);
+		ppoll(watched, COUNT_OF(watched), is_live ? &timeout : NULL, NULL);
 	}
 	return NULL;
 }
@@ -171,22 +169,25 @@ static void *run(void *argument)
 int replier_new(struct history *history, uint64_t patience_ns, struct replier **out)
 {
 	struct replier *replier = xcalloc(1, sizeof(*replier));
-	int error;
 
 	*replier = (struct replier){ .history = history,
 				     .patience_ns = patience_ns,
 				     .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				     .stop_fd = eventfd(0, EFD_CLOEXEC),
 				     .lock = PTHREAD_MUTEX_INITIALIZER };
-	if (replier->ready_fd < 0 || replier->stop_fd < 0)
-		error = errno;
-	else
-		error = pthread_create(&replier->thread, NULL, run, replier);
+
+	int error = replier->ready_fd < 0 ? errno : 0;
+
+	for (struct lane *lane = replier->lanes; lane < replier->lanes + LANES; lane++) {
+		*lane = (struct lane){ replier, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+		if (lane->wake_fd < 0)
+			error = errno;
+		error = error ?: pthread_create(&lane->thread, NULL, run, lane);
+		lane->has_thread = !error;
+	}
 	if (error) {
 		replier_free(replier);
 		return -error;
 	}
-	replier->has_thread = true;
 	*out = replier;
 	return 0;
 }
@@ -195,36 +196,40 @@ void replier_free(struct replier *replier)
 {
 	if (!replier)
 		return;
-	if (replier->has_thread) {
-		pthread_mutex_lock(&replier->lock);
-		replier->is_stopping = true;
-		pthread_mutex_unlock(&replier->lock);
-		eventfd_write(replier->stop_fd, 1);
-		pthread_join(replier->thread, NULL);
+	pthread_mutex_lock(&replier->lock);
+	replier->is_stopping = true;
+	pthread_mutex_unlock(&replier->lock);
+	for (struct lane *lane = replier->lanes; lane < replier->lanes + LANES; lane++) {
+		if (lane->has_thread) {
+			eventfd_write(lane->wake_fd, 1);
+			pthread_join(lane->thread, NULL);
+		}
+		fd_close(&lane->wake_fd);
 	}
 	while (replier->jobs.count)
 		remove_job(replier, replier->jobs.items[0]);
 	array_free(&replier->jobs);
 	fd_close(&replier->ready_fd);
-	fd_close(&replier->stop_fd);
 	free(replier);
 }
 
-int replier_submit(struct replier *replier, struct query *query, void *client)
+int replier_submit(struct replier *replier, replier_answer_fn *answer, struct query *query,
+		   void *client)
 {
 	int r = -EBUSY;
 
 	pthread_mutex_lock(&replier->lock);
 	if (replier->jobs.count < REPLIER_MAX_WAITING) {
-		struct job job = { .client = client, .query = *query };
+		struct job job = { .client = client, .answer = answer, .query = *query };
 
-		job.hold = history_hold(replier->history, clock_now_ns(), query->span.next_ns,
+		job.hold = history_hold(replier->history, &query->span,
 					selection_filtered_labels(&query->selection));
 		array_push(&replier->jobs, xmemdup(&job, sizeof(job)));
 		*query = (struct query){ 0 };
 		r = 0;
 	}
 	pthread_mutex_unlock(&replier->lock);
+	eventfd_write(replier->lanes[LANE_LIVE].wake_fd, 1);
 	return r;
 }
 
@@ -238,7 +243,7 @@ void replier_cancel(struct replier *replier, const void *client)
 			continue;
 		replier->stats.abandoned++;
 		job->client = NULL;
-		if (job != replier->current)
+		if (!job->is_running)
 			remove_job(replier, job);
 		break;
 	}

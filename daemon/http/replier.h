@@ -1,5 +1,7 @@
-/* The requests that wait for their windows, and the one thread that renders them. It is the
- * history's reading thread, so neither the collector nor the server ever waits for a render. */
+/* The requests that wait for their windows, and the two threads that answer them. One takes windows
+ * in and answers from memory; the other answers what needs the disk. So a long query or a stuck
+ * disk delays no live profile, and neither the collector nor the server ever waits for an answer.
+ */
 #pragma once
 
 #include "history/history.h"
@@ -12,6 +14,10 @@ enum {
 
 struct replier;
 
+/* Fills @reply, once the history covers @hold. Two can run at a time. */
+typedef void replier_answer_fn(struct history *history, const struct history_hold *hold,
+			       const struct query *query, struct reply *reply);
+
 struct replier_stats {
 	uint64_t waiting, rendered, abandoned;
 	uint64_t render_ns; /* CPU time */
@@ -19,12 +25,13 @@ struct replier_stats {
 
 /* A request whose windows are @patience_ns late is refused. Returns 0 or -errno. */
 int replier_new(struct history *history, uint64_t patience_ns, struct replier **out);
-/* Waits for the render in progress, if any. */
+/* Waits for the answers in progress. */
 void replier_free(struct replier *replier);
 
-/* Starts the interval of @query now and takes over its contents. @client is the caller's name for
+/* Holds the span of @query from now, and takes over its contents. @client is the caller's name for
  * the request. Returns 0, or -EBUSY past REPLIER_MAX_WAITING. */
-int replier_submit(struct replier *replier, struct query *query, void *client);
+int replier_submit(struct replier *replier, replier_answer_fn *answer, struct query *query,
+		   void *client);
 /* Forgets a request that has not been taken, and takes back its cuts. */
 void replier_cancel(struct replier *replier, const void *client);
 

@@ -1,6 +1,7 @@
 #include "http/routes.h"
 
 #include "base/version.h"
+#include "http/answer_profile.h"
 #include "query/help.h"
 
 struct route {
@@ -42,7 +43,7 @@ static void submit_query(const struct route_call *call, const struct query_kind 
 				    &(struct parsing){ &query, &problem });
 	if (problem.size || query_finish(&query, &problem) < 0) {
 		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
-	} else if (replier_submit(call->replier, &query, call->client) < 0) {
+	} else if (replier_submit(call->replier, answer_profile, &query, call->client) < 0) {
 		call->server_stats->refused++;
 		reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
 			     "%d requests are waiting, which is the limit; try again later.",
@@ -51,7 +52,7 @@ static void submit_query(const struct route_call *call, const struct query_kind 
 	}
 }
 
-static void answer_profile(const struct route_call *call)
+static void answer_any_profile(const struct route_call *call)
 {
 	submit_query(call, &query_kind_profile);
 }
@@ -94,7 +95,7 @@ static void answer_metrics(const struct route_call *call)
 static void answer_index(const struct route_call *call);
 
 static const struct route routes[] = {
-	{ "/profile", "a profile of the next seconds", true, answer_profile },
+	{ "/profile", "a profile of the next seconds", true, answer_any_profile },
 	{ "/debug/pprof/profile", "the same without pid, tid and cpu labels, for scrapers", true,
 	  answer_scraper },
 	{ "/healthz", "200 while collecting, else 503 and the reason", false, answer_health },

@@ -172,6 +172,8 @@ static void merge_range(struct profile_range *into, const struct profile_range *
 	into->shed_labels |= from->shed_labels;
 	into->has_shed_frames |= from->has_shed_frames;
 	into->shed_stalls += from->shed_stalls;
+	if (!into->past.end_unix_ns && !into->past.asked_to_unix_ns)
+		into->past = from->past;
 }
 
 static void merge_parts(struct profile *into, const struct profile *from,

@@ -48,7 +48,31 @@ struct profile_location {
 	uint16_t unnamed; /* enum frame_naming */
 };
 
-/* What a profile covers. */
+enum {
+	PROFILE_LISTED_GAPS = 3
+};
+
+/* How well the history could answer. All zeroes for a profile from anywhere else. */
+struct profile_past {
+	uint64_t asked_from_unix_ns, asked_to_unix_ns; /* 0 unless the past was asked for */
+	uint64_t end_unix_ns;
+	/* Stretches between the start and the end that no window covers; the first few. */
+	uint64_t gap_count;
+	struct profile_gap {
+		uint64_t from_unix_ns, to_unix_ns;
+	} gaps[PROFILE_LISTED_GAPS];
+	uint64_t repeated_ns; /* covered twice, since the clock was set back */
+
+	/* Detail that was given up with age or to save disk space. Totals are whole regardless. */
+	uint32_t aged_labels; /* LABEL_BIT()s */
+	bool has_aged_frames;
+	uint64_t widest_window_ns;
+
+	uint64_t damaged_count; /* pieces of the store that could not be read */
+	bool is_store_failing;
+};
+
+/* What a profile covers. Its duration leaves out any gaps. */
 struct profile_range {
 	uint64_t start_unix_ns, duration_ns;
 	uint64_t period_ns;        /* between CPU samples */
@@ -58,6 +82,8 @@ struct profile_range {
 	uint32_t shed_labels; /* LABEL_BIT()s */
 	bool has_shed_frames;
 	uint64_t shed_stalls;
+
+	struct profile_past past;
 };
 
 struct profile_sample {

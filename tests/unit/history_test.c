@@ -45,6 +45,11 @@ static struct history_stats cut(struct profile *window)
 	return stats;
 }
 
+static const struct history_hold *hold_next(uint64_t now_ns, uint64_t next_ns, uint32_t labels)
+{
+	return history_hold_at(history, now_ns, &(struct time_span){ .next_ns = next_ns }, labels);
+}
+
 static struct profile *finish(const struct history_hold *hold)
 {
 	struct profile *profile = history_select(history, hold, &(struct selection){ 0 });
@@ -70,8 +75,8 @@ static void overlapping_requests_each_get_their_own_interval(void **state)
 				finished++;
 			}
 			if (!holds[i] && step < 900 && random() % 4 == 0)
-				holds[i] = history_hold(history, latest_ns + random() % NS_PER_S,
-							(1 + random() % 60) * NS_PER_S, 0);
+				holds[i] = hold_next(latest_ns + random() % NS_PER_S,
+						     (1 + random() % 60) * NS_PER_S, 0);
 		}
 		assert_true(cut(profile_new()).windows <= 2 * COUNT_OF(holds));
 	}
@@ -81,7 +86,7 @@ static void overlapping_requests_each_get_their_own_interval(void **state)
 
 static void releasing_a_hold_takes_back_its_cuts(void **state)
 {
-	const struct history_hold *hold = history_hold(history, latest_ns + NS_PER_S, NS_PER_S, 0);
+	const struct history_hold *hold = hold_next(latest_ns + NS_PER_S, NS_PER_S, 0);
 
 	(void)state;
 	assert_int_equal(schedule_next_ns(schedule), latest_ns + NS_PER_S);
@@ -95,7 +100,7 @@ static void a_short_hold_is_not_empty_when_cuts_are_shared_widely(void **state)
 	for (int i = 0; i < 50; i++)
 		schedule_report_cost(schedule, NS_PER_S);
 
-	const struct history_hold *hold = history_hold(history, latest_ns, NS_PER_S, 0);
+	const struct history_hold *hold = hold_next(latest_ns, NS_PER_S, 0);
 
 	assert_true(hold->to_ns >= hold->from_ns + NS_PER_S);
 	history_release(history, hold);
@@ -104,7 +109,7 @@ static void a_short_hold_is_not_empty_when_cuts_are_shared_widely(void **state)
 static void a_long_request_stays_in_the_limit_and_keeps_totals_and_needed_labels(void **state)
 {
 	const struct history_hold *hold =
-		history_hold(history, latest_ns, 100 * NS_PER_S, LABEL_BIT(LABEL_CPU));
+		hold_next(latest_ns, 100 * NS_PER_S, LABEL_BIT(LABEL_CPU));
 	int64_t blocked_ns = 0, on_cpu_ns = 0;
 
 	(void)state;
@@ -126,7 +131,7 @@ static void a_long_request_stays_in_the_limit_and_keeps_totals_and_needed_labels
 
 static void a_heavy_stack_stays_whole_among_ever_new_light_ones(void **state)
 {
-	const struct history_hold *hold = history_hold(history, latest_ns, 3600 * NS_PER_S, 0);
+	const struct history_hold *hold = hold_next(latest_ns, 3600 * NS_PER_S, 0);
 
 	(void)state;
 	while (!history_covers(history, hold)) {
@@ -150,8 +155,7 @@ static void a_heavy_stack_stays_whole_among_ever_new_light_ones(void **state)
 
 static void at_worst_only_the_totals_are_left(void **state)
 {
-	const struct history_hold *hold =
-		history_hold(history, latest_ns, NS_PER_S, LABEL_BIT(LABEL_TID));
+	const struct history_hold *hold = hold_next(latest_ns, NS_PER_S, LABEL_BIT(LABEL_TID));
 	struct profile *window = profile_new();
 
 	(void)state;

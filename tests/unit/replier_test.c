@@ -18,7 +18,7 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 100 * NS_PER_MS, &replier), 0);
-	assert_int_equal(replier_submit(replier, &query, &client), 0);
+	assert_int_equal(replier_submit(replier, NULL, &query, &client), 0);
 	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
 	assert_ptr_equal(replier_take(replier, &reply), &client);
 	assert_int_equal(reply.status, 503);

@@ -1,0 +1,41 @@
+/* One question to the history, and its answer so far. Memory and the store each add their windows
+ * to it, oldest first. */
+#pragma once
+
+#include "history/hold.h"
+#include "history/segment.h"
+
+/* @bucket holds until the function returns. */
+typedef void history_visit_fn(void *context, const struct profile *bucket);
+
+struct reading {
+	struct selection selection; /* a shallow copy, whose parts are spelled out */
+	struct period period;
+	size_t limit_bytes;
+
+	/* A scan hands out a sum for each step of time. */
+	uint64_t step_ns;
+	history_visit_fn *visit;
+	void *context;
+
+	struct segment sum;
+	uint64_t bucket;
+	struct profile_past past;
+};
+
+void reading_begin(struct reading *reading, const struct selection *selection,
+		   const struct period *period, size_t limit_bytes);
+/* Whether a window belongs to the same sum as the one before it. If not, the caller adds what it
+ * has gathered before it calls reading_cover(). */
+bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, uint64_t duration_ns);
+/* Notes that the next window, whose samples follow now or later, has this range. */
+void reading_cover(struct reading *reading, const struct profile_range *range);
+/* Adds samples and stalls that have passed the selection, and frees @part. Its range says only
+ * what detail it lacks. */
+void reading_add(struct reading *reading, struct profile *part);
+/* Returns the sum, or NULL from a scan. */
+struct profile *reading_end(struct reading *reading);
+
+/* Whether a stall overlaps the period. @steady_ns is the steady clock at @unix_ns. */
+bool reading_wants_stall(const struct reading *reading, const struct profile_stall *stall,
+			 uint64_t unix_ns, uint64_t steady_ns);

@@ -1,0 +1,6 @@
+/* The reply to a request for a profile. */
+#pragma once
+
+#include "http/replier.h"
+
+replier_answer_fn answer_profile;
