@@ -227,6 +227,7 @@ void query_clear(struct query *query)
 	array_free(&query->arguments);
 	selection_clear(&query->selection);
 	selection_clear(&query->base_selection);
+	free(query->own_type);
 	pattern_free(query->focus);
 	pattern_free(query->ignore);
 	*query = (struct query){ 0 };

@@ -66,7 +66,8 @@ struct query {
 	ARRAY(struct query_argument) arguments; /* as they were given, without defaults */
 
 	struct time_span span;
-	struct selection selection; /* has no type if the kind has parts */
+	struct selection selection;    /* has no type if the kind has parts */
+	struct profile_type *own_type; /* the type, if it was made for this query */
 	struct pattern *focus, *ignore;
 	size_t max_stacks; /* 0 for all */
 

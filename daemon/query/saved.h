@@ -6,7 +6,11 @@
 enum {
 	PPROF_MAX_BYTES = 256 << 20, /* also after decompression */
 	PPROF_MAX_DEPTH = 65536,
+	SAVED_MAX_COMMENTS = 64,
 };
+
+/* Of all values together. It leaves room to subtract. */
+#define SAVED_MAX_MAGNITUDE (INT64_MAX / 4)
 
 /* Starts as all zeroes. */
 struct saved_profile {
@@ -35,4 +39,6 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 int saved_profile_select(const struct saved_profile *saved, const struct saved_profile *base,
 			 struct query *query, struct query_result *result, struct buffer *problem);
 
+/* Takes the row of profile_types that measures the same as @type, or else a copy of @type. */
+void saved_profile_set_type(struct saved_profile *saved, const struct profile_type *type);
 void saved_profile_clear(struct saved_profile *saved);
