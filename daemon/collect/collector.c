@@ -92,6 +92,7 @@ static bool wait_for_work(struct collector *collector, uint64_t until_ns, uint64
 		{ jobs_fd(pipeline->reader_jobs), POLLIN, 0 },
 		{ jobs_fd(pipeline->object_jobs), POLLIN, 0 },
 		{ jobs_fd(pipeline->line_jobs), POLLIN, 0 },
+		{ kallsyms_fd(pipeline->resolver.kallsyms), POLLIN, 0 },
 		{ jobs_fd(pipeline->runtime_jobs), POLLIN, 0 },
 	};
 

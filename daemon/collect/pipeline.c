@@ -6,6 +6,8 @@
  * much sooner, so these are reached only by real work on a starved machine. */
 #define STACKS_DEADLINE_NS (3 * NS_PER_S)
 #define NAMES_DEADLINE_NS (5 * NS_PER_S)
+/* Later, since a window asks only once the one before it is out, perhaps at its deadline. */
+#define KERNEL_NAMES_DEADLINE_NS (NAMES_DEADLINE_NS + 2 * NS_PER_S)
 /* A process is still sampled for a moment after it has reported its exit. */
 #define EXIT_GRACE_NS (200 * NS_PER_MS)
 
@@ -257,6 +259,8 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 	     pipeline->cgroups.first_lookups) &&
 	    age_ns < NAMES_DEADLINE_NS)
 		return false;
+	if (kallsyms_is_busy(pipeline->resolver.kallsyms) && age_ns < KERNEL_NAMES_DEADLINE_NS)
+		return false;
 	publish_window(pipeline, window);
 	return true;
 }
@@ -278,6 +282,7 @@ void pipeline_advance(struct pipeline *pipeline)
 	jobs_finish(reads);
 	jobs_finish(parses);
 	jobs_finish(jobs_take(pipeline->line_jobs));
+	kallsyms_advance(pipeline->resolver.kallsyms);
 	jobs_finish(jobs_take(pipeline->runtime_jobs));
 	host_walks_advance(&pipeline->walks);
 	publisher_update(&pipeline->publisher);

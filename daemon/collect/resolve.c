@@ -206,6 +206,7 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 	map_foreach(struct window_entry, entry, &window->entries)
 		known_stack_want_names(entry->stack, entry->image, resolver->runtimes);
 	runtimes_flush(resolver->runtimes);
+	refresh_kernel_names(resolver->kallsyms, window);
 }
 
 struct profile *resolve_window(struct resolver *resolver, const struct window *window)
@@ -224,7 +225,6 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 		.sampled_below_ns = window->sampled_below_ns,
 		.shed_labels = window->shed_labels,
 	};
-	refresh_kernel_names(resolver->kallsyms, window);
 	map_foreach(struct window_entry, entry, &window->entries)
 		add_entry(&work, map_key(&window->entries, entry), entry);
 	map_clear(&work.user_frames);

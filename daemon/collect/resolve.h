@@ -14,6 +14,6 @@ struct resolver {
 	uint64_t period_ns;
 };
 
-/* Asks the runtimes for the names of their frames in @window. */
+/* Asks the runtimes and the kernel for the names of their frames in @window. */
 void resolve_want_names(struct resolver *resolver, const struct window *window);
 struct profile *resolve_window(struct resolver *resolver, const struct window *window);

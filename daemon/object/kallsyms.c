@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/jobs.h"
 #include "object/kernel_regions.h"
 
 enum {
@@ -35,10 +36,23 @@ struct loaded {
 	struct buffer names;
 };
 
+typedef ARRAY(uint64_t) address_list;
+
+/* While one runs, nothing changes the table. */
+struct refresh {
+	struct job job;
+	struct kallsyms *kallsyms;
+	address_list addresses;
+	struct loaded fresh;
+};
+
 struct kallsyms {
 	char *proc_dir;
 	struct text text;
 	struct loaded loaded;
+	struct jobs *jobs;
+	bool is_refreshing;
+	address_list wanted; /* for the next refresh */
 };
 
 struct entry {
@@ -193,6 +207,9 @@ int kallsyms_load(const char *proc_dir, struct kallsyms **out)
 		text->end = text->start + text->offsets.items[text->offsets.count - 1];
 	text->names.capacity = text->names.size + 1;
 	text->names.data = xrealloc(text->names.data, text->names.capacity, 1);
+	r = jobs_new("dwell-kallsyms", 1, &kallsyms->jobs);
+	if (r < 0)
+		return r;
 	*out = take_ptr(kallsyms);
 	return 0;
 }
@@ -201,6 +218,8 @@ void kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
+	array_free(&kallsyms->wanted);
+	jobs_free(kallsyms->jobs);
 	array_free(&kallsyms->text.offsets);
 	array_free(&kallsyms->text.name_offsets);
 	buffer_clear(&kallsyms->text.names);
@@ -214,41 +233,105 @@ static bool is_in_text(const struct text *text, uint64_t address)
 	return address >= text->start && address < text->end;
 }
 
-static bool is_same_region(const struct kernel_region *a, const struct kernel_region *b)
+static bool has_region(const kernel_regions *regions, const struct kernel_region *region)
 {
-	return a && a->start == b->start && a->tag == b->tag && strcmp(a->owner, b->owner) == 0;
+	const struct kernel_region *found = kernel_regions_find(regions, region->start);
+
+	return found && found->start == region->start && found->tag == region->tag &&
+	       strcmp(found->owner, region->owner) == 0;
 }
 
-int kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count)
+/* Returns 1 if it has read the names, 0 if the table's are still good, or -errno. */
+static int run_refresh(struct job *job)
 {
-	__attribute__((cleanup(loaded_clear))) struct loaded fresh = { 0 };
-	bool is_listed = false, is_outdated = false;
+	struct refresh *refresh = (struct refresh *)job;
+	const struct kallsyms *kallsyms = refresh->kallsyms;
 
-	for (size_t i = 0; i < count && !is_outdated; i++) {
-		if (is_in_text(&kallsyms->text, addresses[i]))
-			continue;
-		if (!is_listed)
-			kernel_regions_read(kallsyms->proc_dir, &fresh.regions);
-		is_listed = true;
+	kernel_regions_read(kallsyms->proc_dir, &refresh->fresh.regions);
+	array_foreach(address, &refresh->addresses) {
+		const struct kernel_region *now =
+			kernel_regions_find(&refresh->fresh.regions, *address);
 
-		/* What has just been unloaded keeps its names for the samples taken before. */
-		const struct kernel_region *now = kernel_regions_find(&fresh.regions, addresses[i]);
-
-		is_outdated = now && !is_same_region(kernel_regions_find(&kallsyms->loaded.regions,
-									 addresses[i]),
-						     now);
+		if (now && !has_region(&kallsyms->loaded.regions, now))
+			return read_symbols(kallsyms->proc_dir, NULL, &refresh->fresh) ?: 1;
 	}
-	if (!is_outdated)
-		return 0;
+	return 0;
+}
 
-	int r = read_symbols(kallsyms->proc_dir, NULL, &fresh);
+/* What has just been unloaded keeps its names for the samples taken before, but only until the
+ * next refresh: other code may come and go in its place without ever being listed. */
+static void forget_unloaded(struct loaded *loaded, const kernel_regions *listed)
+{
+	size_t kept = 0;
 
-	if (r < 0)
-		return r;
-	loaded_clear(&kallsyms->loaded);
-	kallsyms->loaded = fresh;
-	fresh = (struct loaded){ 0 };
-	return 1;
+	array_foreach(region, &loaded->regions) {
+		bool was_unloaded = region->is_unloaded;
+
+		region->is_unloaded = !has_region(listed, region);
+		if (!was_unloaded || !region->is_unloaded)
+			loaded->regions.items[kept++] = *region;
+	}
+	loaded->regions.count = kept;
+}
+
+static void start_refresh(struct kallsyms *kallsyms);
+
+static void finish_refresh(struct job *job, int result)
+{
+	auto_free struct refresh *refresh = (struct refresh *)job;
+	struct kallsyms *kallsyms = refresh->kallsyms;
+
+	if (result == 0)
+		forget_unloaded(&kallsyms->loaded, &refresh->fresh.regions);
+	else
+		loaded_clear(&kallsyms->loaded);
+	if (result > 0)
+		kallsyms->loaded = refresh->fresh;
+	else
+		loaded_clear(&refresh->fresh);
+	array_free(&refresh->addresses);
+	kallsyms->is_refreshing = false;
+	start_refresh(kallsyms);
+}
+
+static void start_refresh(struct kallsyms *kallsyms)
+{
+	if (kallsyms->is_refreshing || !kallsyms->wanted.count)
+		return;
+
+	struct refresh *refresh = xcalloc(1, sizeof(*refresh));
+
+	*refresh = (struct refresh){ .job = { .run = run_refresh, .done = finish_refresh },
+				     .kallsyms = kallsyms,
+				     .addresses = kallsyms->wanted };
+	kallsyms->wanted = (address_list){ 0 };
+	kallsyms->is_refreshing = true;
+	jobs_submit(kallsyms->jobs, &refresh->job);
+}
+
+void kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count)
+{
+	/* Those of an earlier batch that is still waiting will be looked up no more. */
+	kallsyms->wanted.count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!is_in_text(&kallsyms->text, addresses[i]))
+			array_push(&kallsyms->wanted, addresses[i]);
+	start_refresh(kallsyms);
+}
+
+bool kallsyms_is_busy(const struct kallsyms *kallsyms)
+{
+	return kallsyms->is_refreshing;
+}
+
+int kallsyms_fd(const struct kallsyms *kallsyms)
+{
+	return jobs_fd(kallsyms->jobs);
+}
+
+void kallsyms_advance(struct kallsyms *kallsyms)
+{
+	jobs_finish(jobs_take(kallsyms->jobs));
 }
 
 static bool find_in_text(const struct text *text, uint64_t offset, struct kernel_symbol *symbol)
@@ -298,7 +381,7 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct ker
 {
 	if (is_in_text(&kallsyms->text, address))
 		return find_in_text(&kallsyms->text, address - kallsyms->text.start, symbol);
-	return find_in_loaded(&kallsyms->loaded, address, symbol);
+	return !kallsyms->is_refreshing && find_in_loaded(&kallsyms->loaded, address, symbol);
 }
 
 struct kernel_span kallsyms_find_span(const struct kallsyms *kallsyms, const char *name)

@@ -1,5 +1,5 @@
-/* The names of kernel code. Only kallsyms_refresh() changes a table; the caller keeps that apart
- * from other calls. */
+/* The names of kernel code. A table belongs to one thread, which waits only in kallsyms_load() and
+ * kallsyms_free(). */
 #pragma once
 
 #include <stdbool.h>
@@ -24,13 +24,17 @@ int kallsyms_load(const char *proc_dir, struct kallsyms **out);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_CLEANUP(kallsyms)
 
-/* Makes the table current for @addresses in modules and BPF programs, which come and go. Call it
- * before looking up a batch. It is free if all lie in the kernel's own text; otherwise it lists the
- * modules and programs, and reads the names again only if an address lies in a new one.
- *
- * Returns 1 if it read them, which ends the life of the strings of earlier answers from outside the
- * kernel's text, 0 if not, or -errno. */
-int kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count);
+/* Starts to make the table current for @addresses in modules and BPF programs, which come and go.
+ * Call it before looking up a batch. It is free if all lie in the kernel's own text; otherwise
+ * another thread lists the modules and programs, and reads the names again only if an address lies
+ * in a new one. The table is busy until then, and names nothing outside the kernel's own text. */
+void kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count);
+bool kallsyms_is_busy(const struct kallsyms *kallsyms);
+/* Readable when it is time for kallsyms_advance(). */
+int kallsyms_fd(const struct kallsyms *kallsyms);
+/* Takes in a finished refresh. That ends the life of the strings of earlier answers from outside
+ * the kernel's text. */
+void kallsyms_advance(struct kallsyms *kallsyms);
 
 /* Returns false if no function is known to cover @address. The strings belong to @kallsyms. */
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol);

@@ -56,7 +56,8 @@ static void add_program(uint32_t id, kernel_regions *regions)
 	if (fd < 0 || bpf(BPF_OBJ_GET_INFO_BY_FD, &attributes) < 0)
 		return;
 	for (size_t i = 0; i < MAX_BPF_FUNCTIONS && starts[i]; i++)
-		array_push(regions, (struct kernel_region){ starts[i], sizes[i], id, "bpf" });
+		array_push(regions,
+			   (struct kernel_region){ starts[i], sizes[i], id, "bpf", false });
 }
 
 static int compare_regions(const void *a, const void *b)

@@ -2,14 +2,16 @@
  * but not where the last one ends. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/array.h"
 
 struct kernel_region {
 	uint64_t start, size;
-	uint64_t tag;   /* a BPF program's ID: another can take its place and size */
-	char owner[64]; /* a module's name, or "bpf" */
+	uint64_t tag;     /* a BPF program's ID: another can take its place and size */
+	char owner[64];   /* a module's name, or "bpf" */
+	bool is_unloaded; /* for the holder of an older list to note */
 };
 
 typedef ARRAY(struct kernel_region) kernel_regions;

@@ -1,8 +1,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "object/kallsyms.h"
 #include "object_fixture.h"
@@ -49,6 +51,33 @@ static const char *describe(const struct kallsyms *kallsyms, uint64_t address)
 	snprintf(text, sizeof(text), "%s %s+%jx", symbol.name, symbol.module,
 		 (uintmax_t)symbol.offset);
 	return text;
+}
+
+static void settle(struct kallsyms *kallsyms)
+{
+	while (kallsyms_is_busy(kallsyms)) {
+		assert_int_equal(
+			poll(&(struct pollfd){ kallsyms_fd(kallsyms), POLLIN, 0 }, 1, 60000), 1);
+		kallsyms_advance(kallsyms);
+	}
+}
+
+static const char *describe_afresh(struct kallsyms *kallsyms, uint64_t address)
+{
+	kallsyms_refresh(kallsyms, &address, 1);
+	settle(kallsyms);
+	return describe(kallsyms, address);
+}
+
+static struct kallsyms *load_with_old_module(void)
+{
+	write_proc("ffffeeee00000000 t before\t[old]\n", "old 4096 0 - Live 0xffffeeee00000000\n");
+	return load(".");
+}
+
+static void replace_module(void)
+{
+	write_proc("ffffeeee00000000 t after\t[new]\n", "new 4096 0 - Live 0xffffeeee00000000\n");
 }
 
 static void kernel_text_is_named_and_nothing_beyond(void **state)
@@ -105,18 +134,63 @@ static void module_is_named_within_its_range(void **state)
 
 static void names_are_read_again_only_for_a_new_module(void **state)
 {
-	write_proc("ffffeeee00000000 t before\t[old]\n", "old 4096 0 - Live 0xffffeeee00000000\n");
-
-	scoped(kallsyms) *kallsyms = load(".");
-	uint64_t addresses[] = { TEXT, MODULES + 0x5000, MODULES };
+	scoped(kallsyms) *kallsyms = load_with_old_module();
 
 	(void)state;
-	assert_int_equal(kallsyms_refresh(kallsyms, addresses, 3), 0);
-	write_proc("ffffeeee00000000 t after\t[new]\n", "new 4096 0 - Live 0xffffeeee00000000\n");
-	assert_int_equal(kallsyms_refresh(kallsyms, addresses, 2), 0);
-	assert_int_equal(kallsyms_refresh(kallsyms, addresses, 3), 1);
-	assert_string_equal(describe(kallsyms, MODULES), "after new+0");
+	fixture_shell("sed -i s/before/unread/ kallsyms");
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "before old+0");
+	replace_module();
+	kallsyms_refresh(kallsyms, &(uint64_t){ TEXT }, 1);
+	assert_false(kallsyms_is_busy(kallsyms));
+	assert_string_equal(describe_afresh(kallsyms, MODULES + 0x5000), "");
+	assert_string_equal(describe(kallsyms, MODULES), "before old+0");
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "after new+0");
 	assert_string_equal(describe(kallsyms, TEXT), "startup +0");
+}
+
+/* Reading a FIFO lasts until it has been written, which is after these calls have returned. */
+static void slow_reading_holds_up_no_call_and_gives_no_old_name(void **state)
+{
+	scoped(kallsyms) *kallsyms = load_with_old_module();
+
+	(void)state;
+	replace_module();
+	fixture_shell("mv kallsyms later && mkfifo kallsyms");
+	alarm(60);
+	for (int batch = 0; batch < 2; batch++) {
+		kallsyms_refresh(kallsyms, &(uint64_t){ MODULES }, 1);
+		kallsyms_advance(kallsyms);
+		assert_true(kallsyms_is_busy(kallsyms));
+		assert_string_equal(describe(kallsyms, MODULES), "");
+		assert_string_equal(describe(kallsyms, TEXT), "startup +0");
+	}
+	fixture_shell("cat later >kallsyms && rm kallsyms");
+	alarm(0);
+	settle(kallsyms);
+	assert_string_equal(describe(kallsyms, MODULES), "after new+0");
+}
+
+static void failed_reading_leaves_no_old_name_and_is_tried_again(void **state)
+{
+	scoped(kallsyms) *kallsyms = load_with_old_module();
+
+	(void)state;
+	replace_module();
+	fixture_shell("rm kallsyms");
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "");
+	replace_module();
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "after new+0");
+}
+
+static void unloaded_module_keeps_its_names_for_one_batch(void **state)
+{
+	scoped(kallsyms) *kallsyms = load_with_old_module();
+
+	(void)state;
+	write_proc("", "");
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "before old+0");
+	assert_string_equal(describe_afresh(kallsyms, MODULES), "");
+	kallsyms_refresh(kallsyms, &(uint64_t){ MODULES }, 1); /* to be freed while it is busy */
 }
 
 static void every_function_of_this_kernel_is_found(void **state)
@@ -152,8 +226,7 @@ static void bpf_program_is_named_over_its_real_length(void **state)
 	if (fd < 0)
 		fail_msg("this test needs the privilege to load a BPF program");
 	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){ sizeof(info) }), 0);
-	assert_int_equal(kallsyms_refresh(kallsyms, &start, 1), 1);
-	assert_non_null(strstr(describe(kallsyms, start), "_newcomer bpf+0"));
+	assert_non_null(strstr(describe_afresh(kallsyms, start), "_newcomer bpf+0"));
 	assert_non_null(
 		strstr(describe(kallsyms, start + info.jited_prog_len - 1), "_newcomer bpf"));
 	assert_string_equal(describe(kallsyms, start + info.jited_prog_len), "");
@@ -166,6 +239,9 @@ int main(void)
 		cmocka_unit_test(hidden_addresses_are_an_error),
 		cmocka_unit_test(module_is_named_within_its_range),
 		cmocka_unit_test(names_are_read_again_only_for_a_new_module),
+		cmocka_unit_test(slow_reading_holds_up_no_call_and_gives_no_old_name),
+		cmocka_unit_test(failed_reading_leaves_no_old_name_and_is_tried_again),
+		cmocka_unit_test(unloaded_module_keeps_its_names_for_one_batch),
 		cmocka_unit_test(every_function_of_this_kernel_is_found),
 		cmocka_unit_test(bpf_program_is_named_over_its_real_length),
 	};
