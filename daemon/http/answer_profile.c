@@ -1,6 +1,6 @@
 #include "http/answer_profile.h"
 
-#include "render/comments.h"
+#include <errno.h>
 
 /* Some proxies refuse a reply whose headers take more than 4 KB. */
 enum {
@@ -22,27 +22,48 @@ static void add_comment_headers(struct reply *reply, const struct profile *profi
 	}
 }
 
+static struct profile *select_span(struct history *history, const struct history_hold *hold,
+				   const struct query *query, const struct time_span *span,
+				   const struct selection *selection)
+{
+	return span == query_latest_span(query) ? history_select(history, hold, selection)
+						: history_read(history, span, selection);
+}
+
+void answer_profile_select(struct history *history, const struct history_hold *hold,
+			   const struct query *query, struct query_result *result)
+{
+	const struct time_span *base_span =
+		query->base_span.from_unix_ns ? &query->base_span : &query->span;
+
+	*result = (struct query_result){ .profile = select_span(history, hold, query, &query->span,
+								&query->selection) };
+	if (query->has_base)
+		result->base = select_span(history, hold, query, base_span, &query->base_selection);
+}
+
 void answer_profile(struct history *history, const struct history_hold *hold,
 		    const struct query *query, struct reply *reply)
 {
 	const struct selection *selection = &query->selection;
 	const struct format *format = query->format;
-	scoped(profile) *profile = history_select(history, hold, selection);
+	auto_query_result result = { 0 };
+	auto_buffer problem = { 0 };
 
-	comments_add(profile, selection);
+	answer_profile_select(history, hold, query, &result);
 
-	int r = format->render(&(struct rendering){ .profile = profile, .type = selection->type },
-			       &reply->body);
+	int r = query_render(query, &result, &reply->body, &problem);
 
 	if (r < 0) {
-		reply_refuse(reply, MHD_HTTP_INTERNAL_SERVER_ERROR, "Cannot write %s: %s.",
-			     format->name, strerror(-r));
+		reply_refuse(reply,
+			     r == -EINVAL ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_INTERNAL_SERVER_ERROR,
+			     "%s", problem.data);
 		return;
 	}
 	reply->status = MHD_HTTP_OK;
 	reply->content_type = format->content_type;
 	if (!format->has_comments)
-		add_comment_headers(reply, profile);
+		add_comment_headers(reply, result.profile);
 	if (format->is_download) {
 		auto_free char *value = xasprintf("attachment; filename=\"dwell-%s%s\"",
 						  selection->type->name, format->extensions[0]);

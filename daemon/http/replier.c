@@ -222,8 +222,8 @@ int replier_submit(struct replier *replier, replier_answer_fn *answer, struct qu
 	if (replier->jobs.count < REPLIER_MAX_WAITING) {
 		struct job job = { .client = client, .answer = answer, .query = *query };
 
-		job.hold = history_hold(replier->history, &query->span,
-					selection_filtered_labels(&query->selection));
+		job.hold = history_hold(replier->history, query_latest_span(query),
+					query_needed_labels(query));
 		array_push(&replier->jobs, xmemdup(&job, sizeof(job)));
 		*query = (struct query){ 0 };
 		r = 0;

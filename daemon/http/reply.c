@@ -2,10 +2,15 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+
+enum {
+	STREAM_BLOCK_BYTES = 16 << 10
+};
 
 void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 {
@@ -46,14 +51,61 @@ void reply_add_header(struct reply *reply, const char *name, const char *value)
 	array_push(&reply->headers, header);
 }
 
+static ssize_t read_stream(void *context, uint64_t position, char *block, size_t size)
+{
+	struct reply *reply = context;
+	struct buffer *pending = &reply->body;
+
+	(void)position;
+	while (pending->size < size && reply->stream.write(reply->stream.source, pending))
+		;
+	size = MIN(size, pending->size);
+	if (!size)
+		return MHD_CONTENT_READER_END_OF_STREAM;
+	memcpy(block, pending->data, size);
+	pending->size -= size;
+	memmove(pending->data, pending->data + size, pending->size + 1);
+	return (ssize_t)size;
+}
+
+static void free_stream(void *reply)
+{
+	reply_clear(reply);
+	free(reply);
+}
+
+/* Takes over the body or the stream of @reply, unless it returns NULL. */
+static struct MHD_Response *create_response(struct reply *reply)
+{
+	struct MHD_Response *response;
+
+	if (!reply->stream.source) {
+		response = MHD_create_response_from_buffer(reply->body.size, reply->body.data,
+							   MHD_RESPMEM_MUST_FREE);
+		if (response)
+			reply->body = (struct buffer){ 0 };
+		return response;
+	}
+
+	struct reply *rest = xcalloc(1, sizeof(*rest));
+
+	response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+						     read_stream, rest, free_stream);
+	if (response) {
+		rest->stream = reply->stream;
+		reply->stream.source = NULL;
+	} else {
+		free(rest);
+	}
+	return response;
+}
+
 enum MHD_Result reply_send(struct reply *reply, struct MHD_Connection *connection)
 {
-	struct MHD_Response *response = MHD_create_response_from_buffer(
-		reply->body.size, reply->body.data, MHD_RESPMEM_MUST_FREE);
+	struct MHD_Response *response = create_response(reply);
 	enum MHD_Result result = MHD_NO;
 
 	if (response) {
-		reply->body = (struct buffer){ 0 };
 		reply_add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type);
 		reply_add_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
 		reply_add_header(reply, "X-Content-Type-Options", "nosniff");
@@ -69,6 +121,8 @@ enum MHD_Result reply_send(struct reply *reply, struct MHD_Connection *connectio
 void reply_clear(struct reply *reply)
 {
 	buffer_clear(&reply->body);
+	if (reply->stream.source)
+		reply->stream.free(reply->stream.source);
 	array_foreach(header, &reply->headers)
 		free(header->value);
 	array_free(&reply->headers);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <microhttpd.h>
+#include <stdbool.h>
 
 #include "base/array.h"
 #include "base/buffer.h"
@@ -13,11 +14,21 @@ struct reply_header {
 	char *value;
 };
 
+/* A body that is written as the client fetches it, on the server's thread. */
+struct reply_stream {
+	void *source;
+	/* Appends the next piece. Returns false if there was none. */
+	bool (*write)(void *source, struct buffer *out);
+	void (*free)(void *source);
+	size_t size_bytes; /* of the source */
+};
+
 /* All zeroes is no reply yet. */
 struct reply {
 	unsigned status;
 	const char *content_type;
 	struct buffer body;
+	struct reply_stream stream; /* in place of the body, if it has a source */
 	ARRAY(struct reply_header) headers;
 };
 

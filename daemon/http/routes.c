@@ -2,13 +2,16 @@
 
 #include "base/version.h"
 #include "http/answer_profile.h"
+#include "http/answer_waits.h"
 #include "query/help.h"
 
 struct route {
 	const char *path;
 	const char *summary;
-	bool takes_parameters;
+	const struct query_kind *kind; /* of its parameters, or NULL if it takes none */
+	/* Either it answers for itself, or the replier answers its query. */
 	void (*answer)(const struct route_call *call);
+	replier_answer_fn *answer_query;
 };
 
 struct parsing {
@@ -34,32 +37,27 @@ static enum MHD_Result parse_argument(void *context, enum MHD_ValueKind kind, co
 	return parsing->problem->size ? MHD_NO : MHD_YES;
 }
 
-static void submit_query(const struct route_call *call, const struct query_kind *kind)
+bool routes_parse(const struct route_call *call, struct query *query)
 {
-	auto_query query = { .kind = kind };
 	auto_buffer problem = { 0 };
 
 	MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, parse_argument,
-				    &(struct parsing){ &query, &problem });
-	if (problem.size || query_finish(&query, &problem) < 0) {
-		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
-	} else if (replier_submit(call->replier, answer_profile, &query, call->client) < 0) {
-		call->server_stats->refused++;
-		reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
-			     "%d requests are waiting, which is the limit; try again later.",
-			     REPLIER_MAX_WAITING);
-		reply_add_header(call->reply, MHD_HTTP_HEADER_RETRY_AFTER, "10");
-	}
+				    &(struct parsing){ query, &problem });
+	if (!problem.size && query_finish(query, &problem) == 0)
+		return true;
+	reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
+	return false;
 }
 
-static void answer_any_profile(const struct route_call *call)
+void routes_submit(const struct route_call *call, replier_answer_fn *answer, struct query *query)
 {
-	submit_query(call, &query_kind_profile);
-}
-
-static void answer_scraper(const struct route_call *call)
-{
-	submit_query(call, &query_kind_scrape);
+	if (replier_submit(call->replier, answer, query, call->client) == 0)
+		return;
+	call->server_stats->refused++;
+	reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+		     "%d requests are waiting, which is the limit; try again later.",
+		     REPLIER_MAX_WAITING);
+	reply_add_header(call->reply, MHD_HTTP_HEADER_RETRY_AFTER, "10");
 }
 
 static struct buffer *start_body(struct reply *reply, const char *content_type)
@@ -95,12 +93,17 @@ static void answer_metrics(const struct route_call *call)
 static void answer_index(const struct route_call *call);
 
 static const struct route routes[] = {
-	{ "/profile", "a profile of the next seconds", true, answer_any_profile },
-	{ "/debug/pprof/profile", "the same without pid, tid and cpu labels, for scrapers", true,
-	  answer_scraper },
-	{ "/healthz", "200 while collecting, else 503 and the reason", false, answer_health },
-	{ "/metrics", "dwell's own figures, for Prometheus", false, answer_metrics },
-	{ "/", "this page", false, answer_index },
+	{ "/profile", "a profile of the next seconds or of the past", &query_kind_profile,
+	  .answer_query = answer_profile },
+	{ "/debug/pprof/profile", "the same with fewer labels and stacks, for scrapers",
+	  &query_kind_scrape, .answer_query = answer_profile },
+	{ "/stalls", "the longest single waits, also those still going on", &query_kind_stalls,
+	  .answer_query = answer_waits },
+	{ "/threads", "what every thread is doing now", &query_kind_threads,
+	  .answer_query = answer_waits },
+	{ "/healthz", "200 while collecting, else 503 and the reason", .answer = answer_health },
+	{ "/metrics", "dwell's own figures, for Prometheus", .answer = answer_metrics },
+	{ "/", "this page", .answer = answer_index },
 };
 
 static void answer_index(const struct route_call *call)
@@ -112,7 +115,9 @@ static void answer_index(const struct route_call *call)
 		buffer_printf(text, "  %-22s%s\n", routes[i].path, routes[i].summary);
 	buffer_printf(text, "\nParameters of a profile:\n");
 	query_print_help(&query_kind_profile, text);
-	buffer_printf(text, "\nExample: /profile?seconds=10&type=offcpu&format=folded\n");
+	buffer_printf(text, "\nParameters of /stalls:\n");
+	query_print_help(&query_kind_stalls, text);
+	buffer_printf(text, "\nExample: /profile?last=5m&type=offcpu&idle=false&format=text\n");
 }
 
 static enum MHD_Result note_name(void *first_name, enum MHD_ValueKind kind, const char *name,
@@ -148,10 +153,15 @@ void routes_answer(const struct route_call *call, const char *method, const char
 		reply_refuse(call->reply, MHD_HTTP_METHOD_NOT_ALLOWED,
 			     "The method %.16s is not allowed on %s; use GET.", method, path);
 		reply_add_header(call->reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	} else if (parameter && !route->takes_parameters) {
+	} else if (parameter && !route->kind) {
 		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST,
 			     "The parameter \"%.64s\" is unknown; %s takes none.", parameter, path);
-	} else {
+	} else if (route->answer) {
 		route->answer(call);
+	} else {
+		auto_query query = { .kind = route->kind };
+
+		if (routes_parse(call, &query))
+			routes_submit(call, route->answer_query, &query);
 	}
 }

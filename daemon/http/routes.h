@@ -23,5 +23,9 @@ struct route_call {
 
 /* Fills the reply, or leaves it empty after submitting the request to the replier. */
 void routes_answer(const struct route_call *call, const char *method, const char *path);
+/* The two steps of a route with a query, for one that has more to check between them. Each fills
+ * the reply if it fails. @query starts with only its kind. */
+bool routes_parse(const struct route_call *call, struct query *query);
+void routes_submit(const struct route_call *call, replier_answer_fn *answer, struct query *query);
 /* Whether any route takes @method. */
 bool routes_allow(const char *method);

@@ -229,7 +229,7 @@ static void deliver_replies(struct server *server)
 				"Profiles that other clients have yet to fetch fill their share "
 				"of --max-memory; try again later.");
 		}
-		request->unsent_bytes = request->reply.body.size;
+		request->unsent_bytes = request->reply.body.size + request->reply.stream.size_bytes;
 		server->unsent_bytes += request->unsent_bytes;
 		resume(server, request, REQUEST_ANSWERED);
 		/* A reply that fits in the socket is then out of the next one's way. */

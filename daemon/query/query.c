@@ -218,6 +218,20 @@ int query_finish(struct query *query, struct buffer *problem)
 	return contradictions_check_output(query, problem);
 }
 
+const struct time_span *query_latest_span(const struct query *query)
+{
+	return query->span.to_unix_ns && query->base_span.to_unix_ns > query->span.to_unix_ns
+		       ? &query->base_span
+		       : &query->span;
+}
+
+uint32_t query_needed_labels(const struct query *query)
+{
+	return selection_filtered_labels(&query->selection) |
+	       selection_filtered_labels(&query->base_selection) |
+	       (query->report ? query->report->labels : 0);
+}
+
 void query_clear(struct query *query)
 {
 	array_foreach(argument, &query->arguments) {
