@@ -9,3 +9,6 @@ lint-web:
 	@$(if $(SCRIPT_FILES),/usr/bin/eslint --format unix --max-warnings 0 $(SCRIPT_FILES))
 
 .PHONY: lint-web
+
+# The assembler embeds these, which the compiler's list of dependencies does not show.
+$(addsuffix /daemon/render/svg.o,$(BUILD)/obj $(BUILD)/san): $(wildcard daemon/render/flame.*)

@@ -1,5 +1,7 @@
 #include "render/frames.h"
 
+#include <glib.h>
+
 #include "base/interner.h"
 #include "base/text.h"
 
@@ -53,6 +55,8 @@ static uint32_t text_of(struct frames *frames, struct side *side, uint32_t strin
 		auto_free char *text =
 			text_make_printable(profile_get_string(side->profile, string));
 
+		if (frames->options.drops_semicolons)
+			g_strdelimit(text, ";", ':');
 		side->texts_by_string[string] = add_text(frames, text);
 	}
 	return side->texts_by_string[string];
@@ -175,20 +179,14 @@ static void skip_repeated_gap(const struct frames *frames, struct frames_cursor 
 static void add_trace(struct frames *frames, const struct side *side,
 		      const struct profile_sample *sample)
 {
-	const struct label_set *labels = profile_get_labels(side->profile, sample->labels);
-	const char *state = profile_get_string(side->profile, labels->values[LABEL_STATE]);
-	struct trace trace = { .profile = side->profile, .sample = sample };
+	struct trace trace = { .weight = weight_of_sample(side->profile, sample,
+							  side != frames->sides),
+			       .profile = side->profile,
+			       .sample = sample };
 
-	if (labels->kind == SAMPLE_LENGTH) {
-		if (!frames->options.keeps_lengths)
-			return;
-	} else if (side == frames->sides) {
-		trace.weight.value = sample->weight_ns;
-		if (label_state_bit(state) & LABEL_IS_WAITING)
-			trace.weight.waiting = sample->weight_ns;
-	} else {
-		trace.weight.base = sample->weight_ns;
-	}
+	if (profile_get_labels(side->profile, sample->labels)->kind == SAMPLE_LENGTH &&
+	    !frames->options.keeps_lengths)
+		return;
 	trace.root.run = interner_get(&frames->runs, side->run_ids_by_labels[sample->labels], NULL);
 	trace.root.runs_by_location = side->runs_by_location;
 	if (sample->stack)
@@ -213,6 +211,17 @@ static void add_traces(struct frames *frames, struct side *side)
 
 	for (size_t i = 0; i < count; i++)
 		add_trace(frames, side, &samples[i]);
+}
+
+bool frames_know_processes(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LABEL_SETS); id++) {
+		const uint32_t *labels = profile_get_labels(profile, id)->values;
+
+		if (labels[LABEL_COMM] || labels[LABEL_WAKER_COMM])
+			return true;
+	}
+	return false;
 }
 
 struct frames *frames_new(const struct profile *profile, const struct frames_options *options)

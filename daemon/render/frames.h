@@ -3,10 +3,7 @@
  * analysis starts here. Paths are read in place: the profiles must outlive this, unchanged. */
 #pragma once
 
-#include <inttypes.h>
-
-#include "base/array.h"
-#include "profile/profile.h"
+#include "render/weight.h"
 
 struct frames;
 
@@ -22,6 +19,7 @@ struct frames_options {
 	enum frames_grain grain;
 	bool starts_with_process; /* by its comm: the waker's, where a sample has one */
 	bool keeps_lengths;       /* else the SAMPLE_LENGTHs are left out */
+	bool drops_semicolons;    /* for colons, in every string */
 };
 
 /* Stands for the module or the file of a name that has more than one. */
@@ -33,12 +31,6 @@ struct frame {
 	uint32_t line; /* by line only */
 	enum frame_kind kind;
 	bool is_process;
-};
-
-struct weight {
-	int64_t value;   /* in the profile */
-	int64_t waiting; /* the part of the value that was spent off the CPU */
-	int64_t base;
 };
 
 /* A place in a path. Copy it to read the path again. */
@@ -56,6 +48,9 @@ struct trace {
 	const struct profile *profile; /* the one that it is from */
 	const struct profile_sample *sample;
 };
+
+/* Whether any sample of @profile says whose it is. Those of other tools do not. */
+bool frames_know_processes(const struct profile *profile);
 
 struct frames *frames_new(const struct profile *profile, const struct frames_options *options);
 void frames_free(struct frames *frames);
@@ -81,28 +76,4 @@ static inline uint32_t frames_next(struct frames_cursor *cursor)
 		cursor->run = cursor->runs_by_location[cursor->locations[--cursor->locations_left]];
 	}
 	return *cursor->run++;
-}
-
-static inline void weight_add(struct weight *sum, struct weight weight)
-{
-	sum->value += weight.value;
-	sum->waiting += weight.waiting;
-	sum->base += weight.base;
-}
-
-static inline void weight_subtract(struct weight *sum, struct weight weight)
-{
-	weight_add(sum, (struct weight){ -weight.value, -weight.waiting, -weight.base });
-}
-
-/* How much there is to see of it, in the profile and its base together. */
-static inline int64_t weight_size(struct weight weight)
-{
-	return imaxabs(weight.value) + imaxabs(weight.base);
-}
-
-/* Puts the greater change first, either way. Without a base, that is the greater value. */
-static inline int weight_compare(struct weight a, struct weight b)
-{
-	return compare_numbers(imaxabs(b.value - b.base), imaxabs(a.value - a.base));
 }

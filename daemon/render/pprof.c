@@ -1,12 +1,23 @@
 /* Protobuf messages that follow each other read as one, with their lists joined. So each entry is
- * packed as a Profile of its own and goes straight to the compressor. */
+ * packed as a Profile of its own and goes straight to the compressor.
+ *
+ * A difference is what pprof's -diff_base makes: the base's samples follow, negated and labelled
+ * pprof::base. They have tables of their own, whose IDs go on from the profile's. */
 #include "base/map.h"
 #include "profile.pb-c.h"
-#include "render/format.h"
+#include "render/caption.h"
 #include "render/gzip.h"
+
+/* What is added to the IDs of the profile being written. */
+struct offsets {
+	int64_t string;
+	uint64_t mapping, location, function;
+};
 
 struct writer {
 	const struct profile *profile;
+	struct offsets offsets;
+	int64_t base_key_index, base_value_index; /* 0 until the base's turn */
 	const struct profile_type *type;
 	struct gzip gzip;
 	int64_t string_count;
@@ -41,11 +52,20 @@ static int64_t write_string(struct writer *writer, const char *text)
 	return writer->string_count++;
 }
 
-/* The profile's own strings come first, so their IDs are their indexes. */
+static int64_t index_of(const struct writer *writer, uint32_t string)
+{
+	return string ? writer->offsets.string + string : 0;
+}
+
 static void write_strings(struct writer *writer)
 {
-	for (uint32_t id = 0; id <= profile_count(writer->profile, PROFILE_STRINGS); id++)
+	writer->offsets.string = writer->string_count - 1;
+	for (uint32_t id = 1; id <= profile_count(writer->profile, PROFILE_STRINGS); id++)
 		write_string(writer, profile_get_string(writer->profile, id));
+}
+
+static void write_label_keys(struct writer *writer)
+{
 	for (int key = 0; key < LABEL_COUNT; key++)
 		writer->label_key_indexes[key] = write_string(writer, label_table[key].name);
 	/* Readers drop a numeric label of 0 unless it has a unit. */
@@ -66,8 +86,6 @@ static void write_header(struct writer *writer)
 {
 	const struct profile_range *range = profile_get_range(writer->profile);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
-	size_t count;
-	const uint32_t *comments = profile_get_comments(writer->profile, &count);
 
 	if (writer->type->count_name)
 		write_sample_type(writer, writer->type->count_name, "count");
@@ -81,16 +99,29 @@ static void write_header(struct writer *writer)
 	header.period = writer->type->states & LABEL_IS_RUNNING ? (int64_t)range->period_ns : 1;
 	header.default_sample_type_index = weight.type_index;
 	write_part(writer, &header);
-	for (size_t i = 0; i < count; i++)
-		write_entry(writer, comment_indexes, comments[i]);
+}
+
+static void write_comments(struct writer *writer)
+{
+	size_t count;
+	const uint32_t *comments = profile_get_comments(writer->profile, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		auto_free char *text =
+			xasprintf("%s%s", writer->base_key_index ? CAPTION_OF_BASE : "",
+				  profile_get_string(writer->profile, comments[i]));
+
+		write_entry(writer, comment_indexes, write_string(writer, text));
+	}
 }
 
 static void write_sample(struct writer *writer, const struct profile_sample *sample)
 {
 	const struct label_set *set = profile_get_labels(writer->profile, sample->labels);
 	Pprof__Sample entry = PPROF__SAMPLE__INIT;
-	Pprof__Label labels[LABEL_COUNT], *label_pointers[LABEL_COUNT];
-	int64_t values[] = { sample->count, sample->weight_ns };
+	Pprof__Label labels[LABEL_COUNT + 1], *label_pointers[LABEL_COUNT + 1];
+	int64_t sign = writer->base_key_index ? -1 : 1;
+	int64_t values[] = { sign * sample->count, sign * sample->weight_ns };
 	size_t depth;
 	const uint32_t *stack = profile_get_stack(writer->profile, sample->stack, &depth);
 
@@ -105,9 +136,16 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 			label->number = set->values[key] - 1;
 			label->unit_index = writer->label_unit_index;
 		} else {
-			label->text_index = set->values[key];
+			label->text_index = index_of(writer, set->values[key]);
 		}
 		label_pointers[entry.n_labels++] = label;
+	}
+	if (writer->base_key_index) {
+		Pprof__Label *label = label_pointers[entry.n_labels++] = &labels[LABEL_COUNT];
+
+		pprof__label__init(label);
+		label->key_index = writer->base_key_index;
+		label->text_index = writer->base_value_index;
 	}
 	entry.labels = label_pointers;
 
@@ -115,7 +153,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 	entry.n_location_ids = depth;
 	entry.location_ids = array_extend(&writer->location_ids, depth);
 	for (size_t i = 0; i < depth; i++)
-		entry.location_ids[i] = stack[i];
+		entry.location_ids[i] = writer->offsets.location + stack[i];
 
 	entry.n_values = writer->type->count_name ? 2 : 1;
 	entry.values = values + COUNT_OF(values) - entry.n_values;
@@ -151,11 +189,11 @@ static Pprof__Mapping *add_mapping(struct writer *writer, const struct profile_m
 	Pprof__Mapping *mapping = array_extend(&writer->mappings, 1);
 
 	pprof__mapping__init(mapping);
-	mapping->id = writer->mappings.count;
+	mapping->id = writer->offsets.mapping + writer->mappings.count;
 	/* A mapping of the whole address space tells pprof that addresses are those in the file. */
 	mapping->memory_limit = UINT64_MAX;
-	mapping->path_index = module->path;
-	mapping->build_id_index = module->build_id;
+	mapping->path_index = index_of(writer, module->path);
+	mapping->build_id_index = index_of(writer, module->build_id);
 	mapping->has_functions = true;
 	return mapping;
 }
@@ -183,7 +221,7 @@ static void plan_mappings(struct writer *writer)
 			main_id = id;
 		}
 	}
-	if (!program.path)
+	if (!program.path || writer->base_key_index)
 		return;
 	if (!main_id)
 		main_id = add_mapping(writer, &program)->id;
@@ -207,14 +245,14 @@ static void write_location(struct writer *writer, uint32_t id)
 		Pprof__Line *line = entry.lines[i] = &writer->lines.items[i];
 
 		pprof__line__init(line);
-		line->function_id = lines[i].function;
+		line->function_id = writer->offsets.function + lines[i].function;
 		line->line = lines[i].line;
 		mapping->has_filenames |=
 			profile_get_function(writer->profile, lines[i].function)->file != 0;
 		mapping->has_line_numbers |= lines[i].line != 0;
 		mapping->has_inline_frames |= i > 0;
 	}
-	entry.id = id;
+	entry.id = writer->offsets.location + id;
 	entry.mapping_id = mapping->id;
 	entry.address = location->address;
 	write_entry(writer, locations, &entry);
@@ -225,37 +263,61 @@ static void write_function(struct writer *writer, uint32_t id)
 	const struct profile_function *function = profile_get_function(writer->profile, id);
 	Pprof__Function entry = PPROF__FUNCTION__INIT;
 
-	entry.id = id;
-	entry.name_index = function->name;
-	entry.system_name_index = function->system_name;
-	entry.file_index = function->file;
+	entry.id = writer->offsets.function + id;
+	entry.name_index = index_of(writer, function->name);
+	entry.system_name_index = index_of(writer, function->system_name);
+	entry.file_index = index_of(writer, function->file);
 	entry.start_line = function->start_line;
 	write_entry(writer, functions, &entry);
 }
 
-int render_pprof(const struct rendering *rendering, struct buffer *out)
+static void write_profile(struct writer *writer)
 {
-	const struct profile *profile = rendering->profile;
-	const struct profile_type *type = rendering->type;
-	struct writer writer = { .profile = profile, .type = type };
+	const struct profile *profile = writer->profile;
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	write_strings(writer);
+	write_comments(writer);
+	for (size_t i = 0; i < count; i++)
+		write_sample(writer, &samples[i]);
+	plan_mappings(writer);
+	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LOCATIONS); id++)
+		write_location(writer, id);
+	/* Parca wants IDs in order. A trade is its own inverse, so this finds each ID in turn. */
+	array_foreach(mapping, &writer->mappings)
+		write_entry(writer, mappings,
+			    &writer->mappings.items[mapping->id - writer->offsets.mapping - 1]);
+	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_FUNCTIONS); id++)
+		write_function(writer, id);
+}
+
+static void turn_to_base(struct writer *writer, const struct profile *base)
+{
+	writer->offsets.mapping = writer->mappings.count;
+	writer->offsets.location = profile_count(writer->profile, PROFILE_LOCATIONS);
+	writer->offsets.function = profile_count(writer->profile, PROFILE_FUNCTIONS);
+	writer->mappings.count = 0;
+	writer->profile = base;
+	writer->base_key_index = write_string(writer, "pprof::base");
+	writer->base_value_index = write_string(writer, "true");
+}
+
+int render_pprof(const struct rendering *rendering, struct buffer *out)
+{
+	struct writer writer = { .profile = rendering->profile, .type = rendering->type };
 	int r = gzip_start(&writer.gzip, out);
 
 	if (r < 0)
 		return r;
-	write_strings(&writer);
+	write_string(&writer, "");
+	write_label_keys(&writer);
 	write_header(&writer);
-	for (size_t i = 0; i < count; i++)
-		write_sample(&writer, &samples[i]);
-	plan_mappings(&writer);
-	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LOCATIONS); id++)
-		write_location(&writer, id);
-	/* Parca wants IDs in order. A trade is its own inverse, so this finds each ID in turn. */
-	array_foreach(mapping, &writer.mappings)
-		write_entry(&writer, mappings, &writer.mappings.items[mapping->id - 1]);
-	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_FUNCTIONS); id++)
-		write_function(&writer, id);
+	write_profile(&writer);
+	if (rendering->base) {
+		turn_to_base(&writer, rendering->base);
+		write_profile(&writer);
+	}
 	gzip_finish(&writer.gzip);
 
 	array_free(&writer.mappings);

@@ -1,0 +1,92 @@
+#include "render/caption.h"
+
+#include "base/text.h"
+#include "render/amount.h"
+#include "render/layout.h"
+
+/* The lengths of waits are time that other samples hold already. */
+static struct profile_sample add_up(const struct profile *profile)
+{
+	struct profile_sample sum = { 0 };
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (profile_get_labels(profile, samples[i].labels)->kind != SAMPLE_LENGTH) {
+			sum.count += samples[i].count;
+			sum.weight_ns += samples[i].weight_ns;
+		}
+	return sum;
+}
+
+struct weight caption_total(const struct rendering *rendering)
+{
+	return (struct weight){ .value = add_up(rendering->profile).weight_ns,
+				.base = rendering->base ? add_up(rendering->base).weight_ns : 0 };
+}
+
+char *caption_weight(const struct rendering *rendering, struct weight weight, struct weight whole)
+{
+	const char *unit = rendering->type->unit;
+	int64_t change = weight.value - weight.base;
+	struct buffer text = { 0 };
+
+	if (!rendering->base)
+		return xasprintf("%s (%s)", amount_format(weight.value, unit).text,
+				 amount_format_share(weight.value, whole.value).text);
+	buffer_printf(&text, "%s → %s ", amount_format(weight.base, unit).text,
+		      amount_format(weight.value, unit).text);
+	if (!change)
+		buffer_printf(&text, "(no change)");
+	else if (!weight.base || !weight.value)
+		buffer_printf(&text, weight.base ? "(gone)" : "(new)");
+	else
+		buffer_printf(&text, "(%s, %+.1f%%)", amount_format_change(change, unit).text,
+			      100.0 * (double)change / (double)imaxabs(weight.base));
+	return text.data;
+}
+
+char *caption_title(const struct rendering *rendering)
+{
+	const struct profile_type *type = rendering->type;
+	struct profile_sample sum = add_up(rendering->profile);
+	auto_buffer title = { 0 };
+
+	buffer_printf(&title, "Total %s: ", type->name);
+	if (rendering->base) {
+		struct weight total = caption_total(rendering);
+		auto_free char *change = caption_weight(rendering, total, total);
+
+		buffer_printf(&title, "%s", change);
+	} else {
+		buffer_printf(&title, "%s", amount_format(sum.weight_ns, type->unit).text);
+		if (type->count_name && sum.count > 1)
+			buffer_printf(&title, " in %" PRId64 " %s", sum.count, type->count_name);
+	}
+	return text_make_printable(title.data);
+}
+
+static void print_comments(struct buffer *out, const struct profile *profile, const char *prefix,
+			   size_t width)
+{
+	size_t count;
+	const uint32_t *comments = profile_get_comments(profile, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		auto_free char *comment =
+			xasprintf("%s%s", prefix, profile_get_string(profile, comments[i]));
+
+		layout_wrap(out, comment, width);
+	}
+}
+
+char *caption_comments(const struct rendering *rendering, size_t width)
+{
+	struct buffer text = { 0 };
+
+	buffer_extend(&text, 0);
+	print_comments(&text, rendering->profile, "", width);
+	if (rendering->base)
+		print_comments(&text, rendering->base, CAPTION_OF_BASE, width);
+	return text.data;
+}

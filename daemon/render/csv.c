@@ -1,0 +1,81 @@
+/* A table as CSV: a header row, and then every row with exact numbers. */
+#include "render/amount.h"
+#include "render/escape.h"
+#include "render/table.h"
+
+struct printer {
+	struct table table;
+	struct buffer *out;
+};
+
+static void end_line(struct buffer *out)
+{
+	out->data[out->size - 1] = '\n';
+}
+
+static void print_header(struct table *table)
+{
+	struct buffer *out = ((struct printer *)table)->out;
+	const char *unit = amount_unit_suffix(table->rendering->type->unit);
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		const char *name = table->columns[i].name;
+		enum column_kind kind = table->columns[i].kind;
+
+		if (!name)
+			continue;
+		if (kind == COLUMN_AMOUNT || kind == COLUMN_WEIGHT)
+			buffer_printf(out, "%s_%s,", name, unit);
+		else
+			buffer_printf(out, "%s,", name);
+		if (kind == COLUMN_WEIGHT && table->rendering->base)
+			buffer_printf(out, "%s_base_%s,%s_change_%s,", name, unit, name, unit);
+	}
+	end_line(out);
+}
+
+/* A spreadsheet runs a field that starts like a formula, quoted or not; an apostrophe stops it.
+ * In some locales it splits at semicolons. */
+static void print_text(struct buffer *out, const char *text)
+{
+	char first = text[strspn(text, " ")];
+	const char *quote = strpbrk(text, "\",; ") ? "\"" : "";
+
+	buffer_printf(out, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
+	escape_append(out, SYNTAX_CSV, text);
+	buffer_printf(out, "%s,", quote);
+}
+
+static void print_row(struct table *table, const struct row *row)
+{
+	struct buffer *out = ((struct printer *)table)->out;
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		const struct cell *cell = &row->cells[i];
+		bool has_base = table->columns[i].kind == COLUMN_WEIGHT && table->rendering->base;
+
+		if (!table->columns[i].name)
+			continue;
+		if (!cell->is_set)
+			buffer_printf(out, has_base ? ",,," : ",");
+		else if (cell->text)
+			print_text(out, cell->text);
+		else if (has_base)
+			buffer_printf(out, "%" PRId64 ",%" PRId64 ",%" PRId64 ",", cell->number,
+				      cell->base, cell->number - cell->base);
+		else
+			buffer_printf(out, "%" PRId64 ",", cell->number);
+	}
+	end_line(out);
+}
+
+int render_csv(const struct rendering *rendering, struct buffer *out)
+{
+	struct printer printer = { .table = { rendering, .is_whole = true, .start = print_header,
+					      .add_row = print_row },
+				   .out = out };
+
+	table_fill(&printer.table);
+	buffer_clear(&printer.table.note);
+	return 0;
+}

@@ -1,0 +1,13 @@
+#include "render/weight.h"
+
+struct weight weight_of_sample(const struct profile *profile, const struct profile_sample *sample,
+			       bool is_base)
+{
+	const struct label_set *labels = profile_get_labels(profile, sample->labels);
+	unsigned state = label_state_bit(profile_get_string(profile, labels->values[LABEL_STATE]));
+	int64_t weight = labels->kind == SAMPLE_LENGTH ? 0 : sample->weight_ns;
+
+	if (is_base)
+		return (struct weight){ .base = weight };
+	return (struct weight){ .value = weight, .waiting = state & LABEL_IS_WAITING ? weight : 0 };
+}
