@@ -127,6 +127,8 @@ const struct flag flag_table[] = {
 	  .help = "Where to keep files (default $STATE_DIRECTORY, else " DEFAULT_DATA_DIR ")" },
 	{ "max-memory", "SIZE", "256M", FLAGS_SERVE, parse_max_memory,
 	  .help = "Memory for the daemon, its helpers and its BPF maps" },
+	{ "jvm-attach", .commands = FLAGS_SERVE, SWITCH(jvm_attach),
+	  .help = "Ask running JVMs for the names of their compiled code" },
 	{ "allow-unsafe-kernel", .commands = FLAGS_SERVE | FLAGS_CHECK, SWITCH(allow_unsafe_kernel),
 	  .help = "Accept a kernel that is known to lock up when BPF reads user memory" },
 	{ "help", .commands = FLAGS_SERVE | FLAGS_CHECK, SWITCH(wants_help),

@@ -27,6 +27,7 @@ struct settings {
 	const char *data_dir;
 	uint64_t max_memory_bytes;
 	bool allow_unsafe_kernel;
+	bool jvm_attach;
 	bool wants_help;
 };
 

@@ -105,6 +105,7 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 		.frequency_hz = settings->frequency_hz,
 		.offcpu_budget = settings->offcpu_budget,
 		.max_memory_bytes = settings->max_memory_bytes,
+		.jvm_attach = settings->jvm_attach,
 		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
 		.cgroups = settings->cgroups.items,
 		.cgroup_count = settings->cgroups.count,

@@ -20,7 +20,7 @@ struct collector_options {
 	unsigned frequency_hz;
 	double offcpu_budget; /* a share of each CPU: 0.005 is 0.5% */
 	uint64_t max_memory_bytes;
-	bool allow_unsafe_kernel;
+	bool allow_unsafe_kernel, jvm_attach;
 
 	/* The scope is the union of these, or the whole PID namespace if there are none. */
 	const char *const *cgroups;

@@ -312,5 +312,8 @@ void pipeline_tidy(struct pipeline *pipeline)
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
 	runtimes_tidy(&pipeline->runtimes, now_ns);
+	if (pipeline->runtimes.wants_cut)
+		schedule_book(pipeline->options.schedule, (now_ns / NS_PER_S + 1) * NS_PER_S);
+	pipeline->runtimes.wants_cut = false;
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
 }

@@ -44,6 +44,7 @@ static void connect_parts(struct pipeline *p)
 	p->loader = (struct loader){ &p->images, &p->files };
 	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
 		      memory_bytes / 8);
+	p->runtimes.may_attach = p->options.jvm_attach;
 	p->publisher = (struct publisher){ .programs = p->programs,
 					   .images = &p->images,
 					   .runtimes = &p->runtimes,
@@ -113,6 +114,7 @@ void pipeline_free(struct pipeline *pipeline)
 	jobs_free(pipeline->line_jobs);
 	jobs_free(pipeline->runtime_jobs);
 	jobs_free(pipeline->close_jobs);
+	pipeline->files.close_jobs = NULL;
 
 	timeline_clear(&pipeline->timeline);
 	sleepers_clear(&pipeline->sleepers);

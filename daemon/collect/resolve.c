@@ -205,7 +205,7 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 {
 	map_foreach(struct window_entry, entry, &window->entries)
 		known_stack_want_names(entry->stack, entry->image, resolver->runtimes);
-	runtimes_flush(resolver->runtimes);
+	runtimes_flush(resolver->runtimes, window->end_ns);
 	refresh_kernel_names(resolver->kallsyms, window);
 }
 

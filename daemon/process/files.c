@@ -56,23 +56,26 @@ static void descriptors_closed(struct job *job, int result)
 	free(job);
 }
 
+void files_close_later(struct files *files, int fd, int other_fd)
+{
+	struct close_job job = { { .run = close_descriptors, .done = descriptors_closed },
+				 { fd, other_fd } };
+
+	if ((fd >= 0 || other_fd >= 0) && files->close_jobs)
+		jobs_submit(files->close_jobs, xmemdup(&job, sizeof(job)));
+	else
+		close_descriptors(&job.job);
+}
+
 static void close_file(struct files *files, struct file *file)
 {
 	struct module *module = file->module;
-	struct close_job job = { { .run = close_descriptors, .done = descriptors_closed },
-				 { take_fd(&file->source.file_fd),
-				   take_fd(&file->source.root_fd) } };
 
 	for (size_t i = 0; module && i < module->open_files.count; i++)
 		if (module->open_files.items[i] == file)
 			array_remove(&module->open_files, i, 1);
 	remove_alias(files, file);
-	/* The last close of a deleted file, or on a lazily unmounted file system, waits for the
-	 * disk. */
-	if (job.fds[0] >= 0 && files->close_jobs)
-		jobs_submit(files->close_jobs, xmemdup(&job, sizeof(job)));
-	else
-		close_descriptors(&job.job);
+	files_close_later(files, take_fd(&file->source.file_fd), take_fd(&file->source.root_fd));
 }
 
 static void remove_file(struct files *files, struct file *file)

@@ -80,5 +80,8 @@ void file_drop(struct file *file);
 enum readiness files_need_module(struct files *files, struct file *file);
 enum readiness files_need_table(struct files *files, struct file *file);
 
+/* The last close of a deleted file, or on a lazily unmounted file system, waits for the disk.
+ * Either descriptor may be -1. */
+void files_close_later(struct files *files, int fd, int other_fd);
 /* Closes, and later forgets, the files that nobody holds. */
 void files_tidy(struct files *files, uint64_t now_ns);

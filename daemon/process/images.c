@@ -168,6 +168,7 @@ void images_exec(struct images *images, uint32_t pid, uint64_t time_ns)
 	struct image *image = images_meet(images, &key, time_ns);
 
 	image->is_complete = true;
+	image->exec_ns = time_ns;
 	memcpy(image->ancestors, old->ancestors, sizeof(image->ancestors));
 }
 

@@ -26,7 +26,8 @@ struct image {
 	unsigned walks;
 	bool is_complete;
 	uint64_t seen_ns, ended_ns;
-	bool may_return; /* it ended only by not being in a sweep */
+	uint64_t exec_ns; /* 0 unless it was seen */
+	bool may_return;  /* it ended only by not being in a sweep */
 
 	bool is_scanning, wants_scan;
 	uint64_t scanned_ns, code_pages;

@@ -48,8 +48,8 @@ static int take_helper(struct reader *reader, struct helper **out)
 	return *out ? 0 : helper_new(reader->spawner, "dwell-reader", reader_helper_main, out);
 }
 
-static int call(struct reader *reader, const struct reader_request *request, const char *text,
-		struct message *reply)
+static int call_with_fd(struct reader *reader, const struct reader_request *request,
+			const char *text, int fd, struct message *reply)
 {
 	scoped(helper) *helper = NULL;
 	auto_buffer body = { 0 };
@@ -58,7 +58,7 @@ static int call(struct reader *reader, const struct reader_request *request, con
 	buffer_append(&body, text, strlen(text) + 1);
 
 	int r = take_helper(reader, &helper)
-			?: helper_call(helper, body.data, body.size, NULL, 0, &limits, reply);
+			?: helper_call(helper, body.data, body.size, &fd, fd >= 0, &limits, reply);
 
 	if (r < 0 || reply->body.size < sizeof(r))
 		return r ?: -EPROTO;
@@ -68,6 +68,12 @@ static int call(struct reader *reader, const struct reader_request *request, con
 	reply->body.size -= sizeof(r);
 	memcpy(&r, reply->body.data + reply->body.size, sizeof(r));
 	return r;
+}
+
+static int call(struct reader *reader, const struct reader_request *request, const char *text,
+		struct message *reply)
+{
+	return call_with_fd(reader, request, text, -1, reply);
 }
 
 static struct buffer take_body(struct message *reply)
@@ -140,6 +146,35 @@ int reader_open(struct reader *reader, const struct open_request *request, const
 	memcpy(file, reply.body.data, sizeof(*file));
 	file->fd = take_fd(&reply.fds[0]);
 	file->root_fd = take_fd(&reply.fds[1]);
+	return 0;
+}
+
+int reader_open_tmp(struct reader *reader, pid_t pid, struct temp_dir *tmp)
+{
+	struct reader_request request = { .operation = READER_OPEN_TMP, .target.pid = pid };
+	auto_message reply = { 0 };
+	int r = call(reader, &request, "", &reply);
+
+	if (r < 0)
+		return r;
+	fd_close(&tmp->fd);
+	memcpy(tmp, reply.body.data, sizeof(*tmp));
+	tmp->fd = reply.fd_count ? take_fd(&reply.fds[0]) : -1;
+	return 0;
+}
+
+int reader_open_perf_map(struct reader *reader, const struct temp_dir *tmp,
+			 struct opened_file *file)
+{
+	struct reader_request request = { .operation = READER_OPEN_AT };
+	auto_free char *name = xasprintf("perf-%d.map", tmp->own_pid);
+	auto_message reply = { 0 };
+	int r = call_with_fd(reader, &request, name, tmp->fd, &reply);
+
+	if (r < 0 || reply.fd_count != 1)
+		return r ?: -EMFILE;
+	memcpy(file, reply.body.data, sizeof(*file));
+	file->fd = take_fd(&reply.fds[0]);
 	return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/spawner.h"
 #include "process/owner.h"
+#include "process/temp_dir.h"
 
 struct reader;
 
@@ -63,6 +64,11 @@ int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
 /* Returns -ESTALE if it finds another file than the one that was mapped. */
 int reader_open(struct reader *reader, const struct open_request *request, const char *path,
 		struct opened_file *file);
+/* Replaces @tmp, and closes the descriptor that it had. */
+int reader_open_tmp(struct reader *reader, pid_t pid, struct temp_dir *tmp);
+/* Gives no root, and returns -EPERM for anything but a regular file. */
+int reader_open_perf_map(struct reader *reader, const struct temp_dir *tmp,
+			 struct opened_file *file);
 /* Sets the names that owner_read_names() finds for a cgroup. */
 int reader_name_owner(struct reader *reader, const char *cgroup_path, struct owner *owner);
 

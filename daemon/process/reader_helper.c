@@ -134,6 +134,12 @@ static long virtual_type(int fd, const struct file_stamp *stamp)
 	return system.f_type;
 }
 
+static bool is_local(long type)
+{
+	return !type || type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+	       type == TMPFS_MAGIC;
+}
+
 static bool is_mapped_file(const struct file_stamp *stamp, long type,
 			   const struct open_request *target)
 {
@@ -172,12 +178,38 @@ static int open_file(int process, const struct open_request *target, const char 
 
 	if (!S_ISREG(mode) || !is_mapped_file(&file.stamp, type, target))
 		return -ESTALE;
-	file.is_local = !type || type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
-			type == TMPFS_MAGIC;
+	file.is_local = is_local(type);
 	file_stamp_read(root, &file.root_stamp);
 	buffer_append(&reply->body, &file, sizeof(file));
 	reply->fds[reply->fd_count++] = take_fd(&fd);
 	reply->fds[reply->fd_count++] = take_fd(&root);
+	return 0;
+}
+
+static int open_tmp(pid_t pid, struct message *reply)
+{
+	struct temp_dir tmp;
+	int r = temp_dir_open(pid, &tmp);
+
+	if (r < 0)
+		return r;
+	buffer_append(&reply->body, &tmp, sizeof(tmp));
+	if (tmp.fd >= 0)
+		reply->fds[reply->fd_count++] = tmp.fd;
+	return 0;
+}
+
+static int open_at(int directory, const char *name, struct message *reply)
+{
+	struct opened_file file = { .root_fd = -1 };
+	auto_close int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int mode = fd < 0 ? -errno : file_stamp_read(fd, &file.stamp);
+
+	if (mode < 0 || !S_ISREG(mode))
+		return mode < 0 ? mode : -EPERM;
+	file.is_local = is_local(virtual_type(fd, &file.stamp));
+	buffer_append(&reply->body, &file, sizeof(file));
+	reply->fds[reply->fd_count++] = take_fd(&fd);
 	return 0;
 }
 
@@ -194,12 +226,17 @@ static int name_owner(const char *cgroup_path, struct message *reply)
 	return 0;
 }
 
-static int answer(const struct reader_request *request, struct message *reply)
+static int answer(const struct message *message, struct message *reply)
 {
+	const struct reader_request *request = (const void *)message->body.data;
 	const char *text = (const char *)(request + 1);
 
 	if (request->operation == READER_READ)
 		return read_memory(request, reply);
+	if (request->operation == READER_OPEN_TMP)
+		return open_tmp(request->target.pid, reply);
+	if (request->operation == READER_OPEN_AT)
+		return message->fd_count ? open_at(message->fds[0], text, reply) : -EMFILE;
 	if (request->operation == READER_NAME_OWNER)
 		return name_owner(text, reply);
 
@@ -219,10 +256,10 @@ int reader_helper_main(int socket)
 		auto_message request = { 0 };
 		auto_message reply = { 0 };
 
-		if (message_receive(socket, &request, SIZE_MAX, 0, NULL) < 0)
+		if (message_receive(socket, &request, SIZE_MAX, 1, NULL) < 0)
 			return EXIT_SUCCESS;
 
-		int result = answer((const void *)request.body.data, &reply);
+		int result = answer(&request, &reply);
 
 		buffer_append(&reply.body, &result, sizeof(result));
 		if (message_send(socket, reply.body.data, reply.body.size, reply.fds,

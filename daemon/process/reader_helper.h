@@ -7,6 +7,8 @@ enum reader_operation {
 	READER_SCAN,
 	READER_READ,
 	READER_OPEN,
+	READER_OPEN_TMP,
+	READER_OPEN_AT, /* comes with the descriptor of a directory */
 	READER_NAME_OWNER
 };
 
@@ -22,5 +24,7 @@ struct reader_request {
  *   READER_SCAN        the executable's path, then a struct map_report and a path for each mapping
  *   READER_READ        the bytes
  *   READER_OPEN        a struct opened_file, with its two descriptors
+ *   READER_OPEN_TMP    a struct temp_dir, with its descriptor if it has one
+ *   READER_OPEN_AT     a struct opened_file, with one descriptor
  *   READER_NAME_OWNER  the names of the container, the pod and the namespace */
 int reader_helper_main(int socket);

@@ -1,5 +1,7 @@
 #include "process/space.h"
 
+#include <glib.h>
+
 #include "maps.h"
 
 struct origin *origin_hold(struct origin *origin)
@@ -20,15 +22,18 @@ void origin_drop(struct origin *origin)
 
 static bool is_file(const struct map_report *report)
 {
-	/* Shared and huge anonymous memory have names like those of files. */
-	static const char *const impostors[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
+	/* Shared and huge anonymous memory have names like those of files, and so has .NET's code.
+	 */
+	static const char *const impostors[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+						 "/memfd:doublemapper" };
 
 	if (report->offset + (report->end - report->start) > FRAME_OFFSET_MASK)
 		return false;
 	for (size_t i = 0; i < COUNT_OF(impostors); i++)
 		if (strncmp(report->path, impostors[i], strlen(impostors[i])) == 0)
 			return false;
-	return report->path[0] == '/';
+	/* Its precompiled images are not ELF, and only the process knows their names. */
+	return report->path[0] == '/' && !g_str_has_suffix(report->path, ".dll");
 }
 
 /* The caller holds the mapping's origin. */

@@ -4,8 +4,9 @@
 
 /* What a location is to one runtime. */
 enum {
-	IS_OWN = 1 << 0,
+	IS_NAMED = 1 << 0,
 	IS_UNNAMED = 1 << 1,
+	IS_OWN = IS_NAMED | IS_UNNAMED,
 	IS_INTERPRETER = 1 << 2,
 	IS_TRUNCATION = 1 << 3,
 };
@@ -24,7 +25,7 @@ static unsigned classify(const struct profile *profile, uint32_t id, const struc
 	uint32_t path = profile_get_module(profile, location->module)->path;
 
 	if (strcmp(profile_get_string(profile, path), runtime->module) == 0)
-		return IS_OWN | (strcmp(name, runtime->unnamed) == 0 ? IS_UNNAMED : 0);
+		return strcmp(name, runtime->unnamed) == 0 ? IS_UNNAMED : IS_NAMED;
 	return runtime->interpreter_function && strcmp(name, runtime->interpreter_function) == 0
 		       ? IS_INTERPRETER
 		       : 0;
@@ -49,7 +50,7 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 		for (size_t j = 0; j < depth; j++)
 			has |= classes[stack[j]];
 		total_ns += weight_ns;
-		if (has & IS_UNNAMED)
+		if ((has & IS_OWN) == IS_UNNAMED)
 			weights_ns[ADVISE_UNNAMED] += weight_ns;
 		if (depth > 1 && has & IS_TRUNCATION && classes[stack[depth - 2]] & IS_OWN)
 			weights_ns[ADVISE_TRUNCATED] += weight_ns;

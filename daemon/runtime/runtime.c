@@ -56,8 +56,11 @@ static bool try_runtime(struct runtimes *runtimes, struct image *image,
 {
 	struct runtime_process *process = runtimes_find(runtimes, image, runtime->kind);
 
-	if (process && process->runtime == runtime)
+	if (process && process->runtime == runtime) {
+		if (runtime->notice)
+			runtime->notice(process);
 		return true;
+	}
 
 	const struct mapping *mapping = detect(runtime, image->space);
 
@@ -134,8 +137,9 @@ void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *
 	}
 }
 
-void runtimes_flush(struct runtimes *runtimes)
+void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns)
 {
+	runtimes->flushed_until_ns = until_ns;
 	map_foreach(struct runtime_process *, process, &runtimes->processes)
 		(*process)->runtime->flush(*process);
 }

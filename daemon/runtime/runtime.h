@@ -21,7 +21,7 @@ struct runtime_process {
 };
 
 enum advice_case {
-	ADVISE_UNNAMED,   /* the stack has a frame of the runtime that has no name */
+	ADVISE_UNNAMED,   /* the stack has frames of the runtime, and none has a name */
 	ADVISE_TRUNCATED, /* its walk ended at a frame of the runtime */
 	ADVISE_NATIVE, /* it has the runtime's interpreter_function, but no frame of the runtime */
 	ADVICE_CASES,
@@ -43,6 +43,8 @@ struct runtime {
 	bool (*detect)(const struct mapping *mapping);
 	size_t process_bytes; /* of its own struct, which starts as zeroes */
 	void (*attach)(struct runtime_process *process, const struct mapping *mapping);
+	/* Called when the mappings have changed since attach(). May be NULL. */
+	void (*notice)(struct runtime_process *process);
 	/* Not called while is_working(). */
 	void (*detach)(struct runtime_process *process);
 	/* Whether a job refers to the process. */
@@ -68,6 +70,9 @@ struct runtimes {
 	struct jobs *jobs;
 	struct map processes;
 	size_t used_bytes, limit_bytes; /* which each runtime charges its own memory to */
+	bool may_attach;                /* --jvm-attach */
+	uint64_t flushed_until_ns;      /* the end of the latest window that has asked for names */
+	bool wants_cut; /* to let go of a file that may be in the way of an unmount */
 };
 
 void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spawner *spawner,
@@ -87,7 +92,7 @@ void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);
 /* Takes any user frames, and skips those of files. */
 void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
 		   size_t count);
-void runtimes_flush(struct runtimes *runtimes);
+void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns);
 bool runtimes_are_busy(const struct runtimes *runtimes);
 /* Returns the location of a runtime's @frame. */
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,

@@ -1,0 +1,377 @@
+#include "runtime/jit.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "runtime/jit_source.h"
+#include "stack.h"
+
+/* Each epoch gives a stack a new hash, so they must not be too short. */
+#define MIN_EPOCH_NS (350 * NS_PER_MS)
+/* By then only sleepers have its frames. Their code cannot have been replaced. */
+#define EPOCH_KEPT_NS (60 * NS_PER_S)
+#define NAMES_PATIENCE_NS (3 * NS_PER_S)
+/* Files are stamped by a clock that lags by up to a tick. */
+#define STAMP_SLACK_NS (10 * NS_PER_MS)
+
+/* How long the file was at least when an epoch began, and at most when it ended. */
+struct epoch {
+	uint32_t number;
+	uint64_t began_ns;
+	uint64_t from_bytes, until_bytes;
+};
+
+struct named_frame {
+	struct object_line line; /* its strings are atoms, or NULL */
+	bool is_wanted;
+	bool is_final;
+	uint64_t asked_at_bytes; /* the file's size then */
+};
+
+struct jit {
+	struct job job;
+	struct runtime_process *process;
+	struct jit_source source;
+	struct code_answers answers;
+	bool is_working, is_flush_owed, is_closed;
+	uint64_t awaited_until_ns;
+	size_t charged_bytes;
+
+	struct origin *dump;
+	uint64_t dump_address;
+	struct backoff search;
+	bool has_searched_after_end, has_asked_for_cut;
+
+	ARRAY(struct epoch) epochs; /* the last one is open */
+	uint64_t size_bytes;
+	unsigned versions;
+	struct map frames;
+};
+
+static struct jit *jit_of(const struct runtime_process *process)
+{
+	return ((const struct jit_process *)process)->jit;
+}
+
+bool jit_maps_file(const struct mapping *mapping, const char *pattern)
+{
+	return mapping->origin && fnmatch(pattern, basename(mapping->origin->path), 0) == 0;
+}
+
+static struct epoch *open_epoch(const struct jit *jit)
+{
+	return &jit->epochs.items[jit->epochs.count - 1];
+}
+
+static void begin_epoch(struct jit *jit, uint64_t now_ns)
+{
+	struct image *image = jit->process->image;
+
+	image->code_epoch = (image->code_epoch + 1) % (1 << FRAME_EPOCH_BITS);
+	array_push(&jit->epochs,
+		   (struct epoch){ image->code_epoch, now_ns, jit->size_bytes, UINT64_MAX });
+	images_note_change(jit->process->runtimes->loader->images, image);
+	while (jit->epochs.items[1].began_ns + EPOCH_KEPT_NS < now_ns)
+		array_remove(&jit->epochs, 0, 1);
+}
+
+/* The kernel uses an epoch until a moment after the next begins, so its end is noted next time. */
+static void note_size(struct jit *jit, uint64_t size_bytes, uint64_t now_ns)
+{
+	struct epoch *open = open_epoch(jit);
+
+	if (jit->epochs.count > 1 && open[-1].until_bytes == UINT64_MAX)
+		open[-1].until_bytes = size_bytes;
+	jit->size_bytes = size_bytes;
+	if (size_bytes > open->from_bytes && open->began_ns + MIN_EPOCH_NS < now_ns)
+		begin_epoch(jit, now_ns);
+}
+
+/* Returns whether the file's size is known to be jit->size_bytes. */
+static bool poll_size(struct jit *jit, uint64_t now_ns)
+{
+	const struct jit_source *source = &jit->source;
+	struct file_stamp stamp;
+
+	if (source->file.fd < 0 || !source->file.is_local || source->log.is_snapshot ||
+	    file_stamp_read(source->file.fd, &stamp) < 0)
+		return false;
+	note_size(jit, stamp.size_bytes, now_ns);
+	return true;
+}
+
+static void forget_name(struct named_frame *frame)
+{
+	atom_drop(frame->line.name);
+	atom_drop(frame->line.file);
+	frame->line = (struct object_line){ 0 };
+}
+
+static void close_files(struct jit *jit)
+{
+	files_close_later(jit->process->runtimes->loader->files, take_fd(&jit->source.file.fd),
+			  take_fd(&jit->source.tmp.fd));
+}
+
+static void charge(struct jit *jit)
+{
+	size_t bytes = code_index_size_bytes(&jit->source.log.index) + map_size_bytes(&jit->frames);
+
+	jit->process->runtimes->used_bytes += bytes - jit->charged_bytes;
+	jit->charged_bytes = bytes;
+}
+
+static void take_answers(struct jit *jit)
+{
+	struct atoms *atoms = jit->process->runtimes->loader->images->atoms;
+
+	array_foreach(question, &jit->answers.questions) {
+		struct named_frame *frame = map_get(&jit->frames, &question->frame);
+
+		if (!frame || !question->line)
+			continue;
+		frame->line = *question->line;
+		frame->line.name = frame->line.system_name = atom_get(atoms, frame->line.name);
+		frame->line.file = atom_get(atoms, frame->line.file);
+	}
+	code_answers_clear(&jit->answers);
+}
+
+static int answer(struct job *job)
+{
+	struct jit *jit = (struct jit *)job;
+
+	return jit_source_answer(&jit->source, &jit->answers);
+}
+
+static void ask_for_names(struct jit *jit);
+
+static void answered(struct job *job, int result)
+{
+	struct jit *jit = (struct jit *)job;
+	const struct code_log *log = &jit->source.log;
+	uint64_t now_ns = clock_now_ns();
+
+	jit->is_working = false;
+	take_answers(jit);
+	charge(jit);
+	if (result == -ECANCELED)
+		return;
+	if (result < 0)
+		backoff_fail(&jit->search);
+	/* What a process had replaced before it was first sampled is not in doubt. */
+	if (!backoff_has_failed(&jit->search) && !jit->size_bytes && jit->epochs.count == 1)
+		jit->size_bytes = open_epoch(jit)->from_bytes = log->status.size_bytes;
+	if (log->versions != jit->versions) {
+		jit->versions = log->versions;
+		jit->size_bytes = log->status.size_bytes;
+		array_foreach(epoch, &jit->epochs)
+			*epoch = (struct epoch){ epoch->number, epoch->began_ns, 0, UINT64_MAX };
+		begin_epoch(jit, now_ns);
+	} else if (!poll_size(jit, now_ns) && !log->is_snapshot) {
+		note_size(jit, log->status.size_bytes, now_ns);
+	}
+	if (jit->is_flush_owed)
+		ask_for_names(jit);
+	if (!jit->is_working)
+		jit->awaited_until_ns = 0;
+}
+
+static void start_job(struct jit *jit)
+{
+	const struct runtimes *runtimes = jit->process->runtimes;
+	const struct image *image = jit->process->image;
+	struct jit_source *source = &jit->source;
+	size_t free_bytes =
+		runtimes->limit_bytes - MIN(runtimes->used_bytes, runtimes->limit_bytes);
+
+	source->has_ended = image->ended_ns;
+	source->owner.from_unix_ns =
+		clock_to_unix_ns(MAX(image->key.start_ns, image->exec_ns)) - STAMP_SLACK_NS;
+	source->owner.until_unix_ns = image->ended_ns && !image->may_return
+					      ? clock_to_unix_ns(image->ended_ns) + STAMP_SLACK_NS
+					      : UINT64_MAX;
+	/* It leaves room for the next process, and for a job on another thread. */
+	source->log.limit_bytes = code_index_size_bytes(&source->log.index) + free_bytes / 2;
+	if (jit->dump && !source->dump_path) {
+		source->dump_path = xstrdup(jit->dump->path);
+		source->dump = (struct open_request){ source->pid, jit->dump_address,
+						      jit->dump->device, jit->dump->inode, 0 };
+		source->is_doubted = true;
+	}
+	jit->is_working = true;
+	jobs_submit(runtimes->jobs, &jit->job);
+}
+
+static struct code_question make_question(const struct jit *jit, uint64_t frame)
+{
+	array_foreach(epoch, &jit->epochs)
+		if (frame_generated(epoch->number, frame) == frame)
+			return (struct code_question){ frame, epoch->from_bytes, epoch->until_bytes,
+						       NULL };
+	return (struct code_question){ frame, UINT64_MAX, UINT64_MAX, NULL };
+}
+
+static void ask_for_names(struct jit *jit)
+{
+	bool is_size_known = poll_size(jit, clock_now_ns());
+
+	jit->is_flush_owed = false;
+	map_foreach(struct named_frame, frame, &jit->frames) {
+		uint64_t key = *(const uint64_t *)map_key(&jit->frames, frame);
+
+		if (frame->line.name &&
+		    (frame->is_final ||
+		     (is_size_known && frame->asked_at_bytes == jit->size_bytes)))
+			continue;
+		forget_name(frame);
+		frame->is_final = frame_generated(open_epoch(jit)->number, key) != key;
+		frame->asked_at_bytes = jit->size_bytes;
+		array_push(&jit->answers.questions, make_question(jit, key));
+	}
+	if (jit->answers.questions.count)
+		start_job(jit);
+}
+
+void jit_notice(struct runtime_process *process)
+{
+	struct jit *jit = jit_of(process);
+
+	array_foreach(mapping, &process->image->space->mappings) {
+		if (!jit->dump && jit_maps_file(mapping, "jit-*.dump")) {
+			jit->dump = origin_hold(mapping->origin);
+			jit->dump_address = mapping->start;
+			jit->search.until_ns = 0;
+		}
+	}
+}
+
+void jit_attach(struct runtime_process *process, const struct mapping *mapping)
+{
+	const struct jit_runtime *runtime = (const struct jit_runtime *)process->runtime;
+	const struct runtimes *runtimes = process->runtimes;
+	struct jit *jit = xcalloc(1, sizeof(*jit));
+
+	(void)mapping;
+	*jit = (struct jit){
+		.job = { .run = answer, .done = answered },
+		.process = process,
+		.source = { .runtime = runtime,
+			    .reader = runtimes->loader->images->reader,
+			    .spawner = runtimes->spawner,
+			    .pid = (pid_t)process->image->key.pid,
+			    .may_refresh = runtime->refresh && runtimes->may_attach,
+			    .tmp.fd = -1,
+			    .file.fd = -1,
+			    .log = { .dialect = &runtime->dialect,
+				     .is_snapshot = runtime->refresh },
+			    .attached_ns = clock_now_ns() },
+		.frames = MAP_OF(uint64_t, struct named_frame),
+	};
+	array_push(&jit->epochs, (struct epoch){ process->image->code_epoch, 0, 0, UINT64_MAX });
+	((struct jit_process *)process)->jit = jit;
+	jit_notice(process);
+	start_job(jit);
+}
+
+void jit_detach(struct runtime_process *process)
+{
+	struct jit *jit = jit_of(process);
+
+	map_foreach(struct named_frame, frame, &jit->frames)
+		forget_name(frame);
+	map_clear(&jit->frames);
+	code_log_clear(&jit->source.log);
+	charge(jit);
+	close_files(jit);
+	origin_drop(jit->dump);
+	array_free(&jit->epochs);
+	free(jit->source.dump_path);
+	free(jit);
+}
+
+bool jit_is_working(const struct runtime_process *process)
+{
+	return jit_of(process)->is_working;
+}
+
+/* The file of a process that has ended is kept for its last window. If that may be in the way of
+ * an unmount, the window is cut early. */
+static void tidy_after_end(struct jit *jit)
+{
+	struct runtimes *runtimes = jit->process->runtimes;
+	const struct opened_file *file = &jit->source.file;
+
+	if (file->fd < 0 && !jit->has_searched_after_end) {
+		jit->has_searched_after_end = true;
+		start_job(jit);
+	} else if (file->fd < 0 || runtimes->flushed_until_ns > jit->process->image->ended_ns) {
+		jit->is_closed = true;
+		close_files(jit);
+	} else if (!jit->has_asked_for_cut) {
+		jit->has_asked_for_cut = true;
+		runtimes->wants_cut |=
+			file->stamp.id.mount_id != runtimes->loader->files->own_root.mount_id;
+	}
+}
+
+void jit_tidy(struct runtime_process *process, uint64_t now_ns)
+{
+	struct jit *jit = jit_of(process);
+	const struct jit_source *source = &jit->source;
+
+	jit->is_closed &= process->image->ended_ns != 0;
+	if (jit->is_working || jit->is_closed)
+		return;
+	poll_size(jit, now_ns);
+	if (process->image->ended_ns)
+		tidy_after_end(jit);
+	else if ((source->file.fd < 0 || (jit->dump && !source->dump_path)) &&
+		 !backoff_is_waiting(&jit->search))
+		start_job(jit);
+}
+
+void jit_want(struct runtime_process *process, uint64_t frame)
+{
+	((struct named_frame *)map_put(&jit_of(process)->frames, &frame, NULL))->is_wanted = true;
+}
+
+void jit_flush(struct runtime_process *process)
+{
+	struct jit *jit = jit_of(process);
+
+	map_foreach(struct named_frame, frame, &jit->frames) {
+		if (!frame->is_wanted) {
+			forget_name(frame);
+			map_remove(&jit->frames, map_key(&jit->frames, frame));
+		}
+		frame->is_wanted = false;
+	}
+	map_shrink(&jit->frames);
+	if (jit->is_closed)
+		return;
+
+	/* A job that has outlasted one window must not hold up the next. */
+	bool is_late = jit->awaited_until_ns;
+
+	jit->is_flush_owed = jit->frames.count;
+	if (!jit->is_working)
+		ask_for_names(jit);
+	if (jit->is_working && jit->frames.count && !is_late)
+		jit->awaited_until_ns = clock_now_ns() + NAMES_PATIENCE_NS;
+}
+
+bool jit_is_busy(const struct runtime_process *process)
+{
+	return clock_now_ns() < jit_of(process)->awaited_until_ns;
+}
+
+const struct object_line *jit_name(struct runtime_process *process, uint64_t frame)
+{
+	const struct jit *jit = jit_of(process);
+	const struct named_frame *named = map_get(&jit->frames, &frame);
+
+	/* Unless it has been checked for this window, a name may be that of earlier code. */
+	return named && named->line.name && (named->is_final || !jit->is_flush_owed) ? &named->line
+										     : NULL;
+}

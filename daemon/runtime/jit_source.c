@@ -1,0 +1,119 @@
+#include "runtime/jit_source.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Nothing says that code in a snapshot has been replaced since. It is asked for again at the first
+ * age, and no longer believed at the second. */
+#define SNAPSHOT_DUE_NS (60 * NS_PER_S)
+#define SNAPSHOT_VOID_NS (300 * NS_PER_S)
+#define MIN_REFRESH_GAP_NS (NS_PER_S / 2)
+#define SETTLED_REFRESH_GAP_NS (30 * NS_PER_S)
+
+static int open_perf_map(struct jit_source *source, struct opened_file *file)
+{
+	return source->tmp.fd < 0 ? -ENOENT
+				  : reader_open_perf_map(source->reader, &source->tmp, file);
+}
+
+static int open_jitdump(struct jit_source *source, struct opened_file *file)
+{
+	struct open_request by_path = { getpid(), 0, source->dump.device, source->dump.inode,
+					UINT64_MAX };
+	int r = source->dump_path
+			? reader_open(source->reader, source->has_ended ? &by_path : &source->dump,
+				      source->dump_path, file)
+			: -ENOENT;
+
+	fd_close(&file->root_fd);
+	return r;
+}
+
+static int ask_file(struct jit_source *source, int fd, const struct code_format *format,
+		    struct code_answers *answers)
+{
+	source->owner.uid = source->tmp.uid;
+	return code_log_answer(&source->log, source->spawner, fd, format, &source->owner, answers);
+}
+
+/* Takes the first file that is the process's own. */
+static int find_and_ask(struct jit_source *source, struct code_answers *answers)
+{
+	static const struct {
+		const struct code_format *format;
+		int (*open)(struct jit_source *, struct opened_file *);
+	} kinds[] = { { &perf_map_format, open_perf_map }, { &jitdump_format, open_jitdump } };
+
+	/* Each time, since the process may have changed its user or its root. */
+	if (!source->has_ended)
+		reader_open_tmp(source->reader, source->pid, &source->tmp);
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		__auto_type kind = &kinds[i ^ source->runtime->prefers_jitdump];
+		struct opened_file file = { .fd = -1, .root_fd = -1 };
+		int r = kind->open(source, &file);
+
+		if (r == 0 && (r = ask_file(source, file.fd, kind->format, answers)) != -EPERM) {
+			fd_close(&source->file.fd);
+			source->file = file;
+			source->format = kind->format;
+			return r;
+		}
+		fd_close(&file.fd);
+	}
+	return -ENOENT;
+}
+
+static int ask(struct jit_source *source, struct code_answers *answers)
+{
+	int r = source->file.fd < 0 || source->is_doubted ? find_and_ask(source, answers) : -ENOENT;
+
+	if (r == -ENOENT && source->file.fd >= 0)
+		r = ask_file(source, source->file.fd, source->format, answers);
+	source->is_doubted = r < 0 || source->log.status.is_unlinked;
+	return r;
+}
+
+static bool is_older_than(const struct jit_source *source, uint64_t age_ns)
+{
+	return source->log.status.written_unix_ns + age_ns < clock_read_ns(CLOCK_REALTIME);
+}
+
+static bool wants_refresh(const struct jit_source *source, const struct code_answers *answers)
+{
+	if (!source->may_refresh || source->has_ended ||
+	    clock_now_ns() < source->refresh_after_ns || backoff_is_waiting(&source->refresh_retry))
+		return false;
+	array_foreach(question, &answers->questions)
+		if (!question->line || is_older_than(source, SNAPSHOT_DUE_NS))
+			return true;
+	return false;
+}
+
+/* It takes a hundredth of one thread's time at most, and gets rarer as the process warms up. */
+static int refresh(struct jit_source *source)
+{
+	uint64_t spent_ns = 0;
+	int r = source->runtime->refresh(source->spawner, source->pid, &spent_ns);
+	uint64_t now_ns = clock_now_ns();
+	uint64_t gap_ns = CLAMP((now_ns - source->attached_ns) / 10, MIN_REFRESH_GAP_NS,
+				SETTLED_REFRESH_GAP_NS);
+
+	source->refresh_after_ns = now_ns + MAX(gap_ns, 100 * spent_ns);
+	if (r < 0)
+		backoff_fail(&source->refresh_retry);
+	else
+		source->refresh_retry = (struct backoff){ 0 };
+	return r;
+}
+
+int jit_source_answer(struct jit_source *source, struct code_answers *answers)
+{
+	int r = ask(source, answers);
+
+	if (wants_refresh(source, answers) && refresh(source) == 0)
+		r = ask(source, answers);
+	if (source->log.is_snapshot && is_older_than(source, SNAPSHOT_VOID_NS))
+		array_foreach(question, &answers->questions)
+			question->line = NULL;
+	return r;
+}

@@ -1,0 +1,31 @@
+/* Finds the file in which a process lists its generated code, and asks it for names. This is the
+ * part of jit.c that blocks: a source belongs to the job while one is at work on it. */
+#pragma once
+
+#include "runtime/code_log.h"
+#include "runtime/jit.h"
+
+struct jit_source {
+	const struct jit_runtime *runtime;
+	struct reader *reader;
+	struct spawner *spawner;
+
+	/* Set for each job. */
+	pid_t pid;
+	bool has_ended, may_refresh;
+	struct code_owner owner; /* but for the UID */
+	char *dump_path;         /* of the jitdump that it has mapped, or NULL */
+	struct open_request dump;
+
+	struct temp_dir tmp;     /* its descriptor is -1 until it is found */
+	struct opened_file file; /* likewise; without the root */
+	const struct code_format *format;
+	bool is_doubted; /* there may be a better file */
+	struct code_log log;
+
+	uint64_t attached_ns, refresh_after_ns;
+	struct backoff refresh_retry;
+};
+
+/* Returns 0 or -errno. Without questions, it only opens the file. */
+int jit_source_answer(struct jit_source *source, struct code_answers *answers);

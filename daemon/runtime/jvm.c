@@ -1,0 +1,43 @@
+/* HotSpot, from Java 16. On request it writes a perf map of the code that it has just then, with
+ * names such as "int shop.Cart.total(long, java.lang.String)". */
+#include "runtime/jit.h"
+#include "runtime/jvm_attach.h"
+
+static bool detect(const struct mapping *mapping)
+{
+	return jit_maps_file(mapping, "libjvm.so");
+}
+
+static void tidy(char *text, struct code_name *name)
+{
+	const char *method = strchr(text, ' '), *arguments = strchr(text, '(');
+
+	/* Stubs have names such as "StubRoutines (1)". */
+	if (!method || !arguments || arguments < method || arguments[-1] == ' ')
+		return;
+	method++;
+
+	/* A hidden class, as for a lambda, is named after its address, which no other run has. */
+	const char *address = memchr(method, '/', arguments - method);
+	const char *rest = address ? memchr(address, '.', arguments - address) : NULL;
+
+	if (rest) {
+		buffer_append(&name->function, method, address - method);
+		method = rest;
+	}
+	buffer_append(&name->function, method, arguments - method);
+}
+
+const struct jit_runtime jvm_runtime = {
+	.runtime = {
+		JIT_HOOKS,
+		.module = "[jvm]",
+		.detect = detect,
+		.advice[ADVISE_UNNAMED] = "has Java frames without names: start dwell with "
+			"--jvm-attach, and Java 16 or later with -XX:+PreserveFramePointer.",
+		.advice[ADVISE_TRUNCATED] = "has stacks that end in Java code: start java with "
+			"-XX:+PreserveFramePointer, which JAVA_TOOL_OPTIONS also takes.",
+	},
+	.dialect.tidy = tidy,
+	.refresh = jvm_attach_request_perf_map,
+};
