@@ -7,6 +7,7 @@
  * age, and no longer believed at the second. */
 #define SNAPSHOT_DUE_NS (60 * NS_PER_S)
 #define SNAPSHOT_VOID_NS (300 * NS_PER_S)
+#define LONGEST_WRITE_NS (50 * NS_PER_MS)
 #define MIN_REFRESH_GAP_NS (NS_PER_S / 2)
 #define SETTLED_REFRESH_GAP_NS (30 * NS_PER_S)
 
@@ -48,7 +49,8 @@ static int find_and_ask(struct jit_source *source, struct code_answers *answers)
 	if (!source->has_ended)
 		reader_open_tmp(source->reader, source->pid, &source->tmp);
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		__auto_type kind = &kinds[i ^ source->runtime->prefers_jitdump];
+		__auto_type kind =
+			&kinds[i ^ (source->runtime->prefers_jitdump && !source->is_dump_broken)];
 		struct opened_file file = { .fd = -1, .root_fd = -1 };
 		int r = kind->open(source, &file);
 
@@ -78,18 +80,34 @@ static bool is_older_than(const struct jit_source *source, uint64_t age_ns)
 	return source->log.status.written_unix_ns + age_ns < clock_read_ns(CLOCK_REALTIME);
 }
 
+static bool lacks_names(const struct code_answers *answers)
+{
+	array_foreach(question, &answers->questions)
+		if (!question->line)
+			return true;
+	return false;
+}
+
+/* .NET 10 gives up on its jitdump in the middle of a record, if that is for a block of stubs. */
+static bool has_found_dump_broken(struct jit_source *source, const struct code_answers *answers)
+{
+	if (source->is_dump_broken || source->format != &jitdump_format || !lacks_names(answers) ||
+	    source->log.read_offset == source->log.status.size_bytes ||
+	    !is_older_than(source, LONGEST_WRITE_NS))
+		return false;
+	return source->is_dump_broken = source->is_doubted = true;
+}
+
 static bool wants_refresh(const struct jit_source *source, const struct code_answers *answers)
 {
 	if (!source->may_refresh || source->has_ended ||
 	    clock_now_ns() < source->refresh_after_ns || backoff_is_waiting(&source->refresh_retry))
 		return false;
-	array_foreach(question, &answers->questions)
-		if (!question->line || is_older_than(source, SNAPSHOT_DUE_NS))
-			return true;
-	return false;
+	return lacks_names(answers) ||
+	       (answers->questions.count && is_older_than(source, SNAPSHOT_DUE_NS));
 }
 
-/* It takes a hundredth of one thread's time at most, and gets rarer as the process warms up. */
+/* It takes a twentieth of one thread's time at most, and gets rarer as the process warms up. */
 static int refresh(struct jit_source *source)
 {
 	uint64_t spent_ns = 0;
@@ -98,7 +116,7 @@ static int refresh(struct jit_source *source)
 	uint64_t gap_ns = CLAMP((now_ns - source->attached_ns) / 10, MIN_REFRESH_GAP_NS,
 				SETTLED_REFRESH_GAP_NS);
 
-	source->refresh_after_ns = now_ns + MAX(gap_ns, 100 * spent_ns);
+	source->refresh_after_ns = now_ns + MAX(gap_ns, 20 * spent_ns);
 	if (r < 0)
 		backoff_fail(&source->refresh_retry);
 	else
@@ -110,7 +128,8 @@ int jit_source_answer(struct jit_source *source, struct code_answers *answers)
 {
 	int r = ask(source, answers);
 
-	if (wants_refresh(source, answers) && refresh(source) == 0)
+	if (has_found_dump_broken(source, answers) ||
+	    (wants_refresh(source, answers) && refresh(source) == 0))
 		r = ask(source, answers);
 	if (source->log.is_snapshot && is_older_than(source, SNAPSHOT_VOID_NS))
 		array_foreach(question, &answers->questions)

@@ -21,6 +21,7 @@ struct jit_source {
 	struct opened_file file; /* likewise; without the root */
 	const struct code_format *format;
 	bool is_doubted; /* there may be a better file */
+	bool is_dump_broken;
 	struct code_log log;
 
 	uint64_t attached_ns, refresh_after_ns;
