@@ -70,6 +70,8 @@ $(BUILD)/dwell: $(OBJECTS:%=$(BUILD)/obj/%)
 $(BUILD)/obj/%.o: %.c | check-packages $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
+$(foreach tree,obj san,$(BUILD)/$(tree)/daemon/wait/explainer.o): $(wildcard daemon/wait/*.rules)
+
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
 

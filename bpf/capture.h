@@ -24,7 +24,7 @@ struct unwinder {
 
 struct capture {
 	struct unwinder unwinder;
-	struct snapshot_record snapshot; /* its key and weights are those of every capture */
+	struct snapshot_record snapshot; /* its key, weights and note are those of every capture */
 	struct stack_record record;
 };
 
@@ -45,10 +45,8 @@ static __always_inline struct capture *capture_for(__u32 source)
 	return bpf_map_lookup_elem(&dwell_captures, &source);
 }
 
-/* Sets the capture's key and kernel frames. The caller adds the weights. */
-static __always_inline struct capture *capture_begin(void *context, enum walk_source source,
-						     const struct thread *thread,
-						     struct task_struct *task)
+/* Sets the capture's kernel frames. The caller adds the key, and the weights or the note. */
+static __always_inline struct capture *capture_begin(void *context, enum walk_source source)
 {
 	struct capture *capture = capture_for(source);
 
@@ -59,7 +57,7 @@ static __always_inline struct capture *capture_begin(void *context, enum walk_so
 	long size = bpf_get_stack(context, stack->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 
 	stack->shape = (struct stack_shape){ .kernel_count = size > 0 ? size / sizeof(__u64) : 0 };
-	thread_fill_key(thread, task, &capture->snapshot.key);
+
 	return capture;
 }
 

@@ -120,6 +120,15 @@ static __always_inline void add_weights(const struct sample_key *key, const stru
 		stats->new_counts++;
 }
 
+/* The last quarter of the ring is for the records that profiles need, and for a swept wait's. */
+static __always_inline void send_note(struct cpu_state *cpu, struct snapshot_record *sample)
+{
+	bool has_room = sample->note.is_swept || ring_used_bytes() < settings.ring_bytes / 4ULL * 3;
+
+	if (!has_room || !ring_send(&sample->header, RECORD_NOTE, sizeof(struct note_record)))
+		__sync_fetch_and_add(&cpu->lost_waker_ns, sample->note.waker_ns);
+}
+
 __noinline int count_capture(__u32 source)
 {
 	struct capture *capture = capture_for(source);
@@ -128,7 +137,9 @@ __noinline int count_capture(__u32 source)
 	if (!capture || !cpu)
 		return false;
 
-	struct source_stats *stats = source ? &cpu->stats[1] : &cpu->stats[0];
+	struct source_stats *stats = source == SOURCE_SAMPLE ? &cpu->stats[SOURCE_SAMPLE]
+				     : source == SOURCE_WAIT ? &cpu->stats[SOURCE_WAIT]
+							     : &cpu->stats[SOURCE_WAKER];
 	struct snapshot_record *sample = &capture->snapshot;
 	__u64 end = capture->record.stack.shape.end;
 
@@ -140,13 +151,9 @@ __noinline int count_capture(__u32 source)
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
 	sample->key.stack = announce_stack(&capture->record);
-	add_weights(&sample->key, &sample->weights, stats);
-	if (sample->swept_wait_id) {
-		struct resume_record resume = { .wait_id = sample->swept_wait_id,
-						.stack = sample->key.stack,
-						.tid = sample->key.tid };
-
-		ring_send(&resume.header, RECORD_RESUME, sizeof(resume));
-	}
+	if (source != SOURCE_WAKER)
+		add_weights(&sample->key, &sample->weights, stats);
+	if (sample->note.role)
+		send_note(cpu, sample);
 	return false;
 }

@@ -33,7 +33,7 @@ int dwell_sample(void *context)
 	if (!thread || !thread_check_scope(thread, task))
 		return 0;
 
-	struct capture *capture = capture_begin(context, SOURCE_SAMPLE, thread, task);
+	struct capture *capture = capture_begin(context, SOURCE_SAMPLE);
 
 	if (!capture)
 		return 0;
@@ -41,6 +41,7 @@ int dwell_sample(void *context)
 	/* A thread that entered the scope while running has no time of getting the CPU. */
 	__u64 ticks = ticks_since(previous_ns, thread->on_ns ?: now_ns, now_ns);
 
+	thread_fill_key(thread, task, &capture->snapshot.key);
 	capture->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();
 	capture->snapshot.weights.ns[STATE_RUNNING] = ticks * settings.period_ns;
 	capture->snapshot.weights.count[STATE_RUNNING] = ticks * COUNT_ONE;

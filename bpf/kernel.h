@@ -12,9 +12,16 @@
 
 enum {
 	TASK_RUNNING = 0,
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_STOPPED = 0x4,
+	TASK_TRACED = 0x8,
+	TASK_PARKED = 0x40,
 	TASK_DEAD = 0x80,
 	TASK_WAKING = 0x200,
+	TASK_NOLOAD = 0x400,
+	TASK_FROZEN = 0x8000,
 	PF_EXITING = 0x4,
+	PF_IO_WORKER = 0x10,
 	PF_KTHREAD = 0x200000,
 	MAX_PID_NS_LEVEL = 32,
 };
@@ -72,6 +79,39 @@ struct fs_struct {
 	struct path root;
 };
 
+struct inode {
+	unsigned short i_mode;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct rq {
+	__u64 clock, clock_task, clock_pelt;
+	unsigned long lost_idle_time;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	int throttle_count;
+};
+
+struct sched_entity {
+	__u64 exec_start;
+	struct cfs_rq *cfs_rq;
+};
+
 typedef struct {
 	int counter;
 } atomic_t;
@@ -83,7 +123,7 @@ struct signal_struct {
 #ifdef __TARGET_ARCH_arm64
 struct pt_regs {
 	__u64 regs[31];
-	__u64 sp, pc, pstate;
+	__u64 sp, pc, pstate, orig_x0;
 	__s32 syscallno;
 };
 
@@ -108,12 +148,15 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
-	unsigned int in_execve : 1;
+	unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1;
+	bool throttled;
+	struct sched_entity se;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
+	struct files_struct *files;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	__u64 start_time;
@@ -144,11 +187,71 @@ static __always_inline bool task_is_in_exec(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 
+static __always_inline bool task_waits_for_io(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+}
+
+/* It is set only while the kernel accounts for pressure. */
+static __always_inline bool task_waits_for_memory(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->in_memstall) &&
+	       BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall);
+}
+
+static __always_inline bool state_is_awake(unsigned int state)
+{
+	return state == TASK_RUNNING || state == TASK_WAKING;
+}
+
 static __always_inline bool task_is_awake(struct task_struct *task)
 {
-	unsigned int state = task->__state;
+	return state_is_awake(task->__state);
+}
 
-	return state == TASK_RUNNING || state == TASK_WAKING;
+/* From Linux 6.18 a CPU quota stops each task on its way to user space. Before, it stops a whole
+ * run queue, with the tasks that are on it or come to it. */
+static __always_inline bool kernel_throttles_queues(void)
+{
+	return !bpf_core_field_exists(struct task_struct, throttled) &&
+	       bpf_core_field_exists(struct cfs_rq, throttle_count);
+}
+
+static __always_inline bool task_is_throttled(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->throttled))
+		return task->throttled;
+	return kernel_throttles_queues() && task->se.cfs_rq->throttle_count > 0;
+}
+
+/* Whether the run queue of a task that has been runnable for @runnable_ns was stopped in the first
+ * half of that time. */
+static __always_inline bool task_queue_was_throttled(struct task_struct *task, __u64 runnable_ns)
+{
+	if (!kernel_throttles_queues())
+		return false;
+
+	struct cfs_rq *queue = task->se.cfs_rq;
+	__u64 age_ns =
+		queue->rq->clock_pelt - queue->rq->lost_idle_time - queue->throttled_clock_pelt;
+
+	return queue->throttled_clock_pelt_time && age_ns <= runnable_ns &&
+	       age_ns > runnable_ns / 2;
+}
+
+/* How long @task has been off the CPU at least, or 0 if the scheduler does not tell. Its run
+ * queue's clock for tasks leaves out interrupts, and stands while that CPU is idle. */
+static __always_inline __u64 task_time_off_cpu(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct rq *queue = task->se.cfs_rq->rq;
+	__u64 ran_ns = task->se.exec_start;
+	__s64 off_ns = queue->clock_task - ran_ns + current->se.cfs_rq->rq->clock - queue->clock;
+
+	return ran_ns && off_ns > 0 ? off_ns : 0;
 }
 
 static __always_inline struct cgroup *task_cgroup(struct task_struct *task)

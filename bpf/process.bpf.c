@@ -12,7 +12,7 @@ int dwell_newtask(__u64 *arguments)
 
 	if (!thread || !thread_update_scope(thread, task))
 		return 0;
-	thread_begin_wait(thread, true, bpf_ktime_get_ns());
+	thread_begin_wait(thread, task, TASK_RUNNING, bpf_ktime_get_ns());
 	if (thread->pid == thread->tid) {
 		struct process_record record = { .image = thread_image(thread, task) };
 
@@ -52,7 +52,7 @@ int dwell_moved(__u64 *arguments)
 	bool is_in_scope = thread_check_scope(thread, task);
 
 	if (is_in_scope && !was_in_scope && !task_is_on_cpu(task))
-		thread_begin_wait(thread, task_is_awake(task), bpf_ktime_get_ns());
+		thread_begin_wait(thread, task, task->__state, bpf_ktime_get_ns());
 	if (is_in_scope != was_in_scope && task->signal->live.counter > 1) {
 		struct record record;
 

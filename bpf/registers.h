@@ -1,4 +1,4 @@
-/* A thread's user registers, for each architecture. */
+/* A thread's user registers, and all else that differs between architectures. */
 #pragma once
 
 #include "kernel.h"
@@ -6,7 +6,13 @@
 
 enum {
 	STACK_GUESS_BYTES = 32 << 10,
-	STACK_PLAUSIBLE_BYTES = 64 << 20
+	STACK_PLAUSIBLE_BYTES = 64 << 20,
+	MAX_SYSTEM_CALL = 4096,
+};
+
+struct system_call {
+	long number; /* negative outside of one */
+	__u64 arguments[3];
 };
 
 #ifdef __TARGET_ARCH_arm64
@@ -16,15 +22,36 @@ enum {
 	NR_RT_SIGRETURN = 139,
 };
 
-/* Returns whether the thread runs 64-bit code. */
-static __always_inline bool registers_read(struct pt_regs *regs, struct walk *walk)
+static __always_inline bool registers_are_64_bit(struct pt_regs *regs)
+{
+	return !(regs->pstate & PSR_MODE32_BIT);
+}
+
+static __always_inline struct system_call registers_get_call(struct pt_regs *regs)
+{
+	return (struct system_call){ regs->syscallno,
+				     { regs->orig_x0, regs->regs[1], regs->regs[2] } };
+}
+
+/* Returns the function that was called from just before @return_address, or 0 if not by name. */
+static __always_inline __u64 kernel_call_target(__u64 return_address)
+{
+	const __u32 branch_and_link = 0x25;
+	__u32 instruction = 0;
+
+	bpf_probe_read_kernel(&instruction, sizeof(instruction), (void *)return_address - 4);
+	if (instruction >> 26 != branch_and_link)
+		return 0;
+	return return_address - 4 + ((__s64)(__s32)(instruction << 6) >> 4);
+}
+
+static __always_inline void registers_read(struct pt_regs *regs, struct walk *walk)
 {
 	bpf_core_read(walk->registers, sizeof(regs->regs), &regs->regs);
 	walk->registers[UNWIND_SP] = regs->sp;
 	walk->pc = regs->pc;
 	/* That system call is the signal trampoline's last instruction. */
 	walk->is_return = regs->syscallno == NR_RT_SIGRETURN;
-	return !(regs->pstate & PSR_MODE32_BIT);
 }
 
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
@@ -45,7 +72,26 @@ enum {
 	USER32_CS = 0x23
 };
 
-static __always_inline bool registers_read(struct pt_regs *regs, struct walk *walk)
+static __always_inline bool registers_are_64_bit(struct pt_regs *regs)
+{
+	return (__u16)BPF_CORE_READ_BITFIELD_PROBED(regs, cs) != USER32_CS;
+}
+
+static __always_inline struct system_call registers_get_call(struct pt_regs *regs)
+{
+	return (struct system_call){ (long)regs->orig_ax, { regs->di, regs->si, regs->dx } };
+}
+
+static __always_inline __u64 kernel_call_target(__u64 return_address)
+{
+	const __u8 call = 0xe8;
+	__u64 code = 0;
+
+	bpf_probe_read_kernel(&code, sizeof(code), (void *)return_address - sizeof(code));
+	return (__u8)(code >> 24) == call ? return_address + ((__s64)code >> 32) : 0;
+}
+
+static __always_inline void registers_read(struct pt_regs *regs, struct walk *walk)
 {
 	__u64 *to = walk->registers;
 
@@ -57,7 +103,6 @@ static __always_inline bool registers_read(struct pt_regs *regs, struct walk *wa
 	/* A system call leaves its return address in rcx, and may be a function's last instruction.
 	 */
 	walk->is_return = (long)regs->orig_ax >= 0 && to[2] == walk->pc;
-	return (__u16)BPF_CORE_READ_BITFIELD_PROBED(regs, cs) != USER32_CS;
 }
 
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
@@ -73,6 +118,17 @@ static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct s
 
 #endif
 
+/* Returns whether @task is in a system call of the native kind. */
+static __always_inline bool system_call_read(struct task_struct *task, struct system_call *call)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (task->flags & (PF_KTHREAD | PF_EXITING | PF_IO_WORKER) || !registers_are_64_bit(regs))
+		return false;
+	*call = registers_get_call(regs);
+	return call->number >= 0 && call->number < MAX_SYSTEM_CALL;
+}
+
 /* Starts a walk at the thread's user registers. Returns WALK_GOES_ON, or why there is none. */
 static __always_inline enum walk_end user_walk_start(struct task_struct *task, struct walk *walk)
 {
@@ -80,15 +136,16 @@ static __always_inline enum walk_end user_walk_start(struct task_struct *task, s
 	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || task_is_in_exec(task))
 		return WALK_KERNEL_ONLY;
 
-	bool is_64_bit = registers_read((struct pt_regs *)bpf_task_pt_regs(task), walk);
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
+	registers_read(regs, walk);
 	walk->known = -1;
 	walk->is_guessed = 0;
 	/* The kernel's own threads in a process, such as io_uring's, have never had a user address.
 	 */
 	if (!walk->pc)
 		return WALK_KERNEL_ONLY;
-	return is_64_bit ? WALK_GOES_ON : WALK_UNSUPPORTED;
+	return registers_are_64_bit(regs) ? WALK_GOES_ON : WALK_UNSUPPORTED;
 }
 
 /* Completes @context, whose walk is set, for the host. */

@@ -1,55 +1,82 @@
 /* Off-CPU time. A stack does not change while its thread waits, so it is taken when the thread
- * resumes, once the wait's length has shown whether it is worth one. */
-#include "capture.h"
+ * resumes, once the wait's length has shown whether it is worth one. Its waker's stack is taken at
+ * the wake-up, if the blocked part is worth it. */
+#include "facts.h"
+#include "waker.h"
 
-/* What a snapshot costs the daemon, which the budget also pays for. */
+struct kernel_landmarks landmarks = { 0 };
+
+/* What the daemon spends on a snapshot and on a note, which the budget also pays for. */
 enum {
-	SNAPSHOT_HOST_NS = 20000
+	SNAPSHOT_HOST_NS = 20000,
+	NOTE_HOST_NS = 1000,
 };
 
-/* Scales the two parts of one wait, which is shorter than 2^30 ns, to stand for @weight_ns. */
-static __always_inline void scale_wait(struct weights *weights, __u64 wait_ns, __u64 weight_ns)
+/* Returns the time that the blocked or the runnable part of a wait stands for: its own length if it
+ * is kept exactly, else mostly 0. */
+static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *thread, __u64 part_ns,
+					bool may_be_stall, __u64 now_ns)
 {
-	__u64 count = weight_ns * COUNT_ONE / wait_ns;
+	__u64 threshold_ns = cpu->budget.threshold_ns;
+	bool is_stall = may_be_stall && wait_sampler_is_stall(&thread->sampler, &cpu->budget,
+							      settings.budget_ppm, part_ns, now_ns);
 
-	weights->ns[STATE_BLOCKED] = weights->ns[STATE_BLOCKED] * weight_ns / wait_ns;
-	weights->ns[STATE_RUNNABLE] = weight_ns - weights->ns[STATE_BLOCKED];
-	weights->count[STATE_BLOCKED] = weights->count[STATE_BLOCKED] ? count : 0;
-	weights->count[STATE_RUNNABLE] = weights->count[STATE_RUNNABLE] ? count : 0;
+	thread->is_rescued = is_stall && part_ns < threshold_ns;
+	if (part_ns >= threshold_ns || is_stall)
+		return part_ns;
+	return wait_sampler_weigh(&thread->sampler, part_ns, threshold_ns);
+}
+
+/* A sampled part is shorter than 2^30 ns, and so is its weight. */
+static __always_inline __u64 count_part(__u64 part_ns, __u64 weight_ns)
+{
+	if (!part_ns || !weight_ns)
+		return 0;
+	return weight_ns == part_ns ? COUNT_ONE : weight_ns * COUNT_ONE / part_ns;
 }
 
 static __always_inline void end_wait(struct cpu_state *cpu, struct thread *thread, __u64 now_ns)
 {
-	__u64 from_ns = __sync_lock_test_and_set(&thread->credited_ns, 0);
+	__u64 from_ns = __sync_lock_test_and_set(&thread->credited_ns, 0), off_ns = thread->off_ns;
 
-	if (!from_ns || now_ns <= thread->off_ns)
+	if (!from_ns || now_ns <= off_ns)
 		return;
 
-	__u64 wait_ns = now_ns - thread->off_ns, threshold_ns = cpu->budget.threshold_ns;
-	bool is_stall = wait_sampler_is_stall(&thread->sampler, &cpu->budget, settings.budget_ppm,
-					      wait_ns, now_ns);
-	bool is_swept = from_ns != thread->off_ns;
-	__u64 weight_ns = 0;
+	__u64 woken_ns = clamp_ns(thread_runnable_since(thread, now_ns), off_ns, now_ns);
+	__u64 blocked_ns = woken_ns - off_ns, runnable_ns = now_ns - woken_ns;
+	bool is_swept = from_ns != off_ns;
+	__u64 waker_ns = thread->is_weighed ? thread->blocked_weight_ns
+			 : is_swept || !blocked_ns
+				 ? blocked_ns
+				 : weigh_part(cpu, thread, blocked_ns, true, now_ns);
+	/* Once there is a stack for certain, the rest of the wait need not be left to chance. */
+	bool is_exact = is_swept || (blocked_ns && waker_ns == blocked_ns);
+	__u64 runnable_weight_ns =
+		is_exact ? runnable_ns
+			 : weigh_part(cpu, thread, runnable_ns,
+				      !blocked_ns || runnable_ns >= WAIT_STALL_NS, now_ns);
 
-	if (wait_ns < threshold_ns && !is_stall && !is_swept) {
-		weight_ns = wait_sampler_weigh(&thread->sampler, wait_ns, threshold_ns);
-		if (!weight_ns)
-			return;
-	}
+	if (!waker_ns && !runnable_weight_ns && !is_swept)
+		return;
 
 	__u64 to_ns = now_ns > from_ns ? now_ns : from_ns;
-	__u64 woken_ns = thread_runnable_since(thread, now_ns);
 	__u64 split_ns = clamp_ns(woken_ns, from_ns, to_ns);
 	struct kept_wait *kept = &cpu->kept_wait;
 
-	kept->weights.ns[STATE_BLOCKED] = split_ns - from_ns;
-	kept->weights.ns[STATE_RUNNABLE] = to_ns - split_ns;
-	kept->weights.count[STATE_BLOCKED] = woken_ns > thread->off_ns ? COUNT_ONE : 0;
-	kept->weights.count[STATE_RUNNABLE] = woken_ns < now_ns ? COUNT_ONE : 0;
-	if (weight_ns)
-		scale_wait(&kept->weights, wait_ns, weight_ns);
-	kept->swept_wait_id = is_swept ? thread->off_ns : 0;
-	kept->is_rescued = is_stall && wait_ns < threshold_ns;
+	kept->weights.ns[STATE_BLOCKED] = is_swept ? split_ns - from_ns : waker_ns;
+	kept->weights.ns[STATE_RUNNABLE] = is_swept ? to_ns - split_ns : runnable_weight_ns;
+	kept->weights.count[STATE_BLOCKED] =
+		count_part(blocked_ns, is_swept ? blocked_ns : waker_ns);
+	kept->weights.count[STATE_RUNNABLE] = count_part(runnable_ns, runnable_weight_ns);
+	kept->note = (struct wait_note){ .wait_id = off_ns,
+					 .tid = thread->tid,
+					 .role = NOTE_RESUME,
+					 .is_swept = is_swept,
+					 .blocked_ns = blocked_ns,
+					 .runnable_ns = runnable_ns,
+					 .unseen_ns = thread_unseen_ns(thread),
+					 .waker_ns = waker_ns };
+	kept->is_rescued = thread->is_rescued;
 	cpu->has_kept_wait = true;
 }
 
@@ -58,7 +85,8 @@ static __always_inline void lose_kept_wait(struct cpu_state *cpu)
 {
 	cpu->has_kept_wait = false;
 	weights_add(&cpu->stats[SOURCE_WAIT].lost, &cpu->kept_wait.weights);
-	if (cpu->kept_wait.swept_wait_id)
+	__sync_fetch_and_add(&cpu->lost_waker_ns, cpu->kept_wait.note.waker_ns);
+	if (cpu->kept_wait.note.is_swept)
 		ring_count_drop();
 }
 
@@ -77,10 +105,9 @@ int dwell_switch(__u64 *arguments)
 		lose_kept_wait(cpu);
 	if (leaving && leaving->is_in_scope) {
 		now_ns = bpf_ktime_get_ns();
-		leaving->off_ns = now_ns;
-		/* The task's own state, since the tracepoint's can miss a pending signal. */
-		leaving->was_preempted = (bool)arguments[0] || task_is_awake(previous);
-		/* Last, because the sweep trusts the rest once it sees this. */
+		thread_leave_cpu(leaving, previous,
+				 (bool)arguments[0] ? TASK_RUNNING : previous->__state, now_ns);
+		/* Last, because the sweep and the wake-up trust the rest once they see this. */
 		thread_publish_mark(leaving, now_ns);
 	}
 	if (arriving && arriving->is_in_scope) {
@@ -91,13 +118,49 @@ int dwell_switch(__u64 *arguments)
 	return 0;
 }
 
+/* No threshold would spare a swept wait: it is the cost of a cut, once for each thread. */
+static __always_inline void charge_budget(struct cpu_state *cpu, __u64 walk_ns, bool is_snapshot,
+					  bool is_rescued, __u64 now_ns)
+{
+	__u64 cost_ns = walk_ns + (is_snapshot ? SNAPSHOT_HOST_NS : NOTE_HOST_NS);
+
+	cpu->budget.spent_ns += cost_ns;
+	cpu->budget.rescue_debt_ns += is_rescued ? cost_ns : 0;
+	wait_budget_adjust(&cpu->budget, settings.budget_ppm, now_ns);
+}
+
 SEC("tp_btf/sched_waking")
 int dwell_waking(__u64 *arguments)
 {
-	struct thread *thread = thread_find((void *)arguments[0]);
+	struct task_struct *task = (void *)arguments[0];
+	struct thread *thread = thread_find(task);
 
-	if (thread && thread->is_in_scope)
-		thread->woken_ns = bpf_ktime_get_ns();
+	if (!thread || !thread->is_in_scope)
+		return 0;
+
+	/* Without a mark the thread has not left its CPU yet, and may not at all. */
+	__u64 from_ns = thread_read_mark(thread), now_ns = bpf_ktime_get_ns();
+	struct cpu_state *cpu = this_cpu();
+
+	thread->woken_ns = now_ns;
+	if (!cpu || !from_ns || thread->was_preempted || now_ns <= thread->off_ns)
+		return 0;
+
+	__u64 blocked_ns = now_ns - thread->off_ns;
+	bool is_swept = from_ns != thread->off_ns;
+
+	thread->was_throttled = kernel_throttles_queues() && task_is_throttled(task);
+	thread->blocked_weight_ns =
+		is_swept ? blocked_ns : weigh_part(cpu, thread, blocked_ns, true, now_ns);
+	thread->is_weighed = true;
+	if (!thread->blocked_weight_ns)
+		return 0;
+
+	bool is_snapshot = waker_capture(arguments, thread);
+	__u64 walk_ns = capture_charge(&cpu->stats[SOURCE_WAKER], now_ns);
+
+	if (!is_swept)
+		charge_budget(cpu, walk_ns, is_snapshot, thread->is_rescued, now_ns);
 	return 0;
 }
 
@@ -119,24 +182,30 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	if (!thread_check_scope(thread, task))
 		return 0;
 
-	struct capture *capture = capture_begin(context, SOURCE_WAIT, thread, task);
+	struct capture *capture = capture_begin(context, SOURCE_WAIT);
 
 	if (!capture)
 		return 0;
+
+	struct stack *stack = &capture->record.stack;
+	struct wait_facts *facts = &capture->snapshot.key.facts;
+
 	if (is_kprobe)
-		kprobe_recover_caller(context, &capture->record.stack);
+		kprobe_recover_caller(context, stack);
+	thread_fill_key(thread, task, &capture->snapshot.key);
+	facts->scheduler_entry =
+		facts_find_scheduler_entry(stack->frames, stack->shape.kernel_count, false);
+	facts_gather(thread, task, facts);
+	if (thread->was_throttled || task_queue_was_throttled(task, kept->note.runnable_ns))
+		facts->flags |= WAIT_THROTTLED;
 	capture->snapshot.weights = kept->weights;
-	capture->snapshot.swept_wait_id = kept->swept_wait_id;
+	capture->snapshot.note = kept->note;
 
-	__u64 cost_ns = capture_finish(SOURCE_WAIT) ? SNAPSHOT_HOST_NS : 0;
+	bool is_snapshot = capture_finish(SOURCE_WAIT);
+	__u64 walk_ns = capture_charge(&cpu->stats[SOURCE_WAIT], start_ns);
 
-	cost_ns += capture_charge(&cpu->stats[SOURCE_WAIT], start_ns);
-	/* No threshold would spare a swept wait: it is the cost of a cut, once for each thread. */
-	if (!kept->swept_wait_id) {
-		cpu->budget.spent_ns += cost_ns;
-		cpu->budget.rescue_debt_ns += kept->is_rescued ? cost_ns : 0;
-		wait_budget_adjust(&cpu->budget, settings.budget_ppm, start_ns);
-	}
+	if (!kept->note.is_swept)
+		charge_budget(cpu, walk_ns, is_snapshot, kept->is_rescued, start_ns);
 	return 0;
 }
 

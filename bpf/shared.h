@@ -6,6 +6,7 @@
 #include "maps.h"
 
 extern const volatile struct settings settings;
+extern struct kernel_landmarks landmarks;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

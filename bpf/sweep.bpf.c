@@ -1,7 +1,6 @@
 /* The sweep visits every thread at a cut. It adopts those that are older than the daemon, and
  * credits the waits that are still going on. It reads no user memory, so it never sleeps. */
-#include "registers.h"
-#include "thread.h"
+#include "facts.h"
 
 /* A younger wait is left to the resume hook, and to the next window: it is likely to be over
  * before the daemon could read its stack. */
@@ -16,7 +15,7 @@ __u64 sweep_until_ns = 0;
 static struct swept_record record;
 
 /* Returns the size of the record. */
-static __always_inline __u64 add_stack(struct task_struct *task)
+static __always_inline __u64 add_stack(const struct thread *thread, struct task_struct *task)
 {
 	long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
 
@@ -25,6 +24,9 @@ static __always_inline __u64 add_stack(struct task_struct *task)
 	record.shape = (struct stack_shape){ .kernel_count = size / sizeof(__u64),
 					     .end = user_walk_start(task, &record.context.walk) };
 	user_context_complete(task, &record.context);
+	record.key.facts.scheduler_entry =
+		facts_find_scheduler_entry(record.frames, size / sizeof(__u64), true);
+	facts_gather(thread, task, &record.key.facts);
 	return sizeof(record) - sizeof(record.frames) + size;
 }
 
@@ -33,18 +35,27 @@ static __always_inline __u64 add_wait(struct thread *thread, struct task_struct 
 {
 	__u64 from_ns = thread_read_mark(thread), to_ns = sweep_until_ns;
 
-	record.wait_id = 0;
+	record.wait_id = record.runnable_age_ns = record.blocked_age_ns = 0;
+	record.state = STATE_RUNNING;
 	if (task_is_on_cpu(task))
 		return 0;
 	if (!from_ns)
-		thread_begin_wait(thread, task_is_awake(task), record.header.time_ns);
-	if (!from_ns || from_ns >= to_ns || thread->off_ns + SWEEP_MIN_WAIT_NS > to_ns)
-		return 0;
+		thread_begin_wait(thread, task, task->__state, record.header.time_ns);
 
 	/* A wake-up from before the wait may be left over from one that never came to a switch. */
-	__u64 woken_ns = task_is_awake(task) || thread->was_preempted
-				 ? thread_runnable_since(thread, to_ns)
-				 : to_ns;
+	bool is_runnable = task_is_awake(task) || thread->was_preempted;
+	__u64 off_ns = thread->off_ns < to_ns ? thread->off_ns : to_ns;
+	__u64 woken_ns =
+		is_runnable ? clamp_ns(thread_runnable_since(thread, to_ns), off_ns, to_ns) : to_ns;
+
+	record.state = is_runnable ? STATE_RUNNABLE : STATE_BLOCKED;
+	record.blocked_age_ns = woken_ns - off_ns + thread_unseen_ns(thread);
+	record.runnable_age_ns = to_ns - woken_ns;
+	if (is_runnable && (thread->was_throttled || task_is_throttled(task)))
+		record.key.facts.flags = WAIT_THROTTLED;
+	if (!from_ns || from_ns >= to_ns || off_ns + SWEEP_MIN_WAIT_NS > to_ns)
+		return 0;
+
 	__u64 split_ns = clamp_ns(woken_ns, from_ns, to_ns);
 
 	record.wait_id = thread->off_ns;
@@ -77,7 +88,7 @@ int dwell_sweep(struct bpf_iter__task *context)
 
 	__u64 from_ns = add_wait(thread, task);
 	__u64 size = from_ns && thread->swept_wait_id != record.wait_id
-			     ? add_stack(task)
+			     ? add_stack(thread, task)
 			     : __builtin_offsetof(struct swept_record, context);
 
 	record.header.size_bytes = size;

@@ -8,15 +8,22 @@ struct thread {
 	 * both move it atomically, so no time is credited twice. */
 	__u64 credited_ns;
 	__u64 on_ns, off_ns, woken_ns; /* the latest of each; off_ns is also the wait's ID */
+	__u32 off_state;               /* the task's, at off_ns */
 	__u8 is_in_scope;
 	__u8 was_preempted;
-	__u8 has_pid_ancestor;
+	__u8 was_throttled; /* when it became runnable */
+	/* The wake-up has weighed the blocked part of the present wait, and found
+	 * blocked_weight_ns. */
+	__u8 is_weighed : 1, is_rescued : 1;
+	__u64 blocked_weight_ns;
 	struct wait_sampler sampler;
 
 	__u64 swept_wait_id; /* the wait whose stack a sweep has sent */
 	__u64 cgroup_id;     /* for which is_in_scope was decided */
+	__u64 unseen_ns;     /* how long its first wait had lasted when it was first seen */
 	__u64 start_ns;
 	__u32 pid, tid;
+	__u8 has_pid_ancestor;
 };
 
 struct {
@@ -122,12 +129,34 @@ static __always_inline bool thread_check_scope(struct thread *thread, struct tas
 	return thread->is_in_scope;
 }
 
-/* Begins the wait of a thread that was not seen leaving a CPU. */
-static __always_inline void thread_begin_wait(struct thread *thread, bool is_runnable, __u64 now_ns)
+/* Begins a wait, but for its mark. @state is the task's own, since the tracepoint's can miss a
+ * pending signal. */
+static __always_inline void thread_leave_cpu(struct thread *thread, struct task_struct *task,
+					     __u32 state, __u64 now_ns)
 {
-	thread->on_ns = thread->off_ns = now_ns;
-	thread->was_preempted = is_runnable;
+	thread->off_ns = now_ns;
+	thread->off_state = state;
+	thread->was_preempted = state_is_awake(state);
+	thread->was_throttled = state_is_awake(state) && task_is_throttled(task);
+	thread->is_weighed = false;
+}
+
+/* Begins the wait of a thread that was not seen leaving a CPU. */
+static __always_inline void thread_begin_wait(struct thread *thread, struct task_struct *task,
+					      __u32 state, __u64 now_ns)
+{
+	__u64 unseen_ns = state_is_awake(state) ? 0 : task_time_off_cpu(task);
+	__u64 life_ns = now_ns - task->start_time;
+
+	thread_leave_cpu(thread, task, state, now_ns);
+	thread->on_ns = now_ns;
+	thread->unseen_ns = unseen_ns < life_ns ? unseen_ns : life_ns;
 	__sync_val_compare_and_swap(&thread->credited_ns, 0, now_ns);
+}
+
+static __always_inline __u64 thread_unseen_ns(const struct thread *thread)
+{
+	return thread->on_ns == thread->off_ns ? thread->unseen_ns : 0;
 }
 
 /* When the present wait stopped being blocked, or @otherwise_ns if no wake-up has been seen. A

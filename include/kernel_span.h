@@ -7,7 +7,7 @@ struct kernel_span {
 	__u64 start, end;
 };
 
-static inline int kernel_span_holds(const volatile struct kernel_span *span, __u64 address)
+static inline int kernel_span_holds(const struct kernel_span *span, __u64 address)
 {
 	return address >= span->start && address < span->end;
 }

@@ -1,6 +1,7 @@
 /* The BPF programs' settings, and the contents of the maps that the daemon writes or maps. */
 #pragma once
 
+#include "kernel_span.h"
 #include "records.h"
 #include "wait_sampler.h"
 
@@ -13,6 +14,17 @@ struct settings {
 	__u32 ring_bytes;
 	__u32 announced_mask;
 	__u32 cgroup_count, pid_count;
+};
+
+enum {
+	CONTEXT_SPANS = 2
+};
+
+/* The daemon sets these once the programs are loaded and it has read the kernel's symbols. */
+struct kernel_landmarks {
+	struct kernel_span scheduler;
+	/* From a wake-up toward the root, the first frame in one of these tells whose it is. */
+	struct kernel_span interrupt_context[CONTEXT_SPANS], thread_context[CONTEXT_SPANS];
 };
 
 /* The pool is an array of words that holds unwind tables and lists of mappings. Word 0 is unused.
@@ -40,10 +52,11 @@ struct image_code {
 	__u32 at, count;
 };
 
-/* A CPU sample can interrupt the walk of a wait, so each has its own memory. */
+/* A CPU sample or a wake-up can interrupt the walk of a wait, so each has its own memory. */
 enum walk_source {
 	SOURCE_SAMPLE,
 	SOURCE_WAIT,
+	SOURCE_WAKER,
 	SOURCE_COUNT
 };
 
@@ -58,7 +71,7 @@ struct source_stats {
 /* A wait that sched_switch has chosen and the resume hook has yet to walk. */
 struct kept_wait {
 	struct weights weights;
-	__u64 swept_wait_id;
+	struct wait_note note;
 	__u64 is_rescued;
 };
 
@@ -70,6 +83,7 @@ struct cpu_state {
 	struct kept_wait kept_wait;
 	__u64 last_sample_ns;
 	__u64 dropped_records;
+	__u64 lost_waker_ns; /* of waits whose note found no room */
 	struct source_stats stats[SOURCE_COUNT];
 } __attribute__((aligned(64)));
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stack.h"
+#include "wait_facts.h"
 
 /* One program run by one process: exec starts a new image, and a reused PID has another start. */
 struct image_key {
@@ -32,6 +33,7 @@ struct sample_key {
 	__u32 tid;
 	__s32 cpu; /* NO_CPU for a wait */
 	char comm[COMM_BYTES], thread[COMM_BYTES];
+	struct wait_facts facts;
 };
 
 struct weights {
@@ -58,7 +60,7 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_CGROUP,
 	RECORD_SNAPSHOT,
-	RECORD_RESUME,
+	RECORD_NOTE,
 	RECORD_FORK,
 	RECORD_ENTER_SCOPE,
 	RECORD_EXIT,
@@ -96,25 +98,45 @@ struct cgroup_record {
 	char names[CGROUP_MAX_DEPTH][CGROUP_NAME_BYTES];
 };
 
+enum note_role {
+	NOTE_NONE,
+	NOTE_RESUME, /* the stack is that of the wait, which has ended */
+	NOTE_WAKER, /* the stack is that of its waker; the key is all zeroes unless that is in scope
+		     */
+};
+
+/* What counts cannot hold about a wait that was given a stack. */
+struct wait_note {
+	__u64 wait_id; /* when it began, or was first seen */
+	__u32 tid;
+	__u8 role;
+	__u8 is_swept; /* a sweep has reported it, and waits for this if its own walk is unfinished
+			*/
+
+	/* The rest is for NOTE_RESUME. */
+	__u64 blocked_ns, runnable_ns; /* whole, from wait_id on */
+	__u64 unseen_ns;               /* how long it had lasted before that, at least */
+	__u64 waker_ns;                /* the blocked time that it stands for */
+};
+
+/* Its weights are in the counts as well. */
+struct note_record {
+	struct record header;
+	struct sample_key key;
+	struct weights weights;
+	struct wait_note note;
+};
+
 /* A walk that met code whose mapping or table the kernel does not have. It is followed by the
  * frames so far, and then by the stack's bytes from @address to the end of the record. */
 struct snapshot_record {
 	struct record header;
 	struct sample_key key;
 	struct weights weights;
-	__u64 swept_wait_id; /* if not 0, this also serves as that wait's resume_record */
+	struct wait_note note; /* up to here, it is a note_record */
 	struct user_context context;
 	__u64 address;
 	struct stack_shape shape;
-};
-
-/* The end of a wait that a sweep has reported, and the stack that it had. */
-struct resume_record {
-	struct record header;
-	__u64 wait_id;
-	__u64 stack;
-	__u32 tid;
-	__u32 unused;
 };
 
 /* RECORD_FORK, RECORD_ENTER_SCOPE, RECORD_EXIT. */
@@ -139,6 +161,9 @@ struct swept_record {
 	__u64 code_pages; /* the size of the process's code; 0 if it has no address space */
 	__u64 wait_id;    /* 0 if there is nothing to credit */
 	__u64 runnable_ns, blocked_ns;
+	/* The thread as it is now: its state, and if it waits the two parts of that so far. */
+	__u64 state;
+	__u64 runnable_age_ns, blocked_age_ns;
 	struct user_context context;
 	struct stack_shape shape; /* its end is WALK_GOES_ON if there is a user stack to walk */
 	__u64 frames[MAX_KERNEL_FRAMES];

@@ -108,6 +108,14 @@ static int parse_data_dir(struct settings *settings, const char *value, struct b
 	return 0;
 }
 
+static int parse_idle_rules(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!*value)
+		return refuse(expected, "the path of a file");
+	settings->idle_rules = value;
+	return 0;
+}
+
 #define SWITCH(field) .switch_offset = offsetof(struct settings, field)
 
 const struct flag flag_table[] = {
@@ -125,6 +133,8 @@ const struct flag flag_table[] = {
 	  .help = "Profile only this process and its descendants; repeatable" },
 	{ "data-dir", "DIR", NULL, FLAGS_SERVE, parse_data_dir,
 	  .help = "Where to keep files (default $STATE_DIRECTORY, else " DEFAULT_DATA_DIR ")" },
+	{ "idle-rules", "FILE", NULL, FLAGS_SERVE, parse_idle_rules,
+	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
 	{ "max-memory", "SIZE", "256M", FLAGS_SERVE, parse_max_memory,
 	  .help = "Memory for the daemon, its helpers and its BPF maps" },
 	{ "jvm-attach", .commands = FLAGS_SERVE, SWITCH(jvm_attach),

@@ -25,6 +25,7 @@ struct settings {
 	ARRAY(const char *) cgroups;
 	ARRAY(pid_t) pids;
 	const char *data_dir;
+	const char *idle_rules;
 	uint64_t max_memory_bytes;
 	bool allow_unsafe_kernel;
 	bool jvm_attach;

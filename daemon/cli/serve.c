@@ -102,6 +102,7 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 		.spawner = daemon->spawner,
 		.schedule = daemon->schedule,
 		.data_dir = settings->data_dir,
+		.idle_rules = settings->idle_rules,
 		.frequency_hz = settings->frequency_hz,
 		.offcpu_budget = settings->offcpu_budget,
 		.max_memory_bytes = settings->max_memory_bytes,

@@ -185,8 +185,9 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	stats->context_switches = sum.switches;
 	stats->dropped_records += sum.dropped_records;
 	stats->bpf_sample_ns = sum.stats[SOURCE_SAMPLE].spent_ns;
-	stats->bpf_wait_ns = sum.stats[SOURCE_WAIT].spent_ns;
-	stats->longest_wait_walk_ns = sum.stats[SOURCE_WAIT].longest_ns;
+	stats->bpf_wait_ns = sum.stats[SOURCE_WAIT].spent_ns + sum.stats[SOURCE_WAKER].spent_ns;
+	stats->longest_wait_walk_ns =
+		MAX(sum.stats[SOURCE_WAIT].longest_ns, sum.stats[SOURCE_WAKER].longest_ns);
 	stats->sampled_below_ns = sum.budget.threshold_ns;
 	stats->map_capacity[COLLECTOR_MAP_COUNTS] = programs->count_capacity;
 	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->image_capacity;

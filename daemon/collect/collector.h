@@ -9,6 +9,7 @@
 #include "collect/schedule.h"
 #include "profile/profile.h"
 #include "unwind_walk.h"
+#include "wait/unit_times.h"
 
 struct collector;
 
@@ -16,6 +17,7 @@ struct collector_options {
 	struct spawner *spawner;
 	struct schedule *schedule;
 	const char *data_dir;
+	const char *idle_rules; /* the path of the user's own, or NULL */
 
 	unsigned frequency_hz;
 	double offcpu_budget; /* a share of each CPU: 0.005 is 0.5% */
@@ -70,6 +72,7 @@ struct collector_stats {
 	uint64_t helper_failures;
 	uint64_t bpf_sample_ns, bpf_wait_ns, sweep_ns; /* time spent taking stacks in the kernel */
 	uint64_t longest_wait_walk_ns;
+	struct unit_times *unit_times; /* the collector's own, which goes on counting */
 
 	/* Now. */
 	uint64_t sampled_below_ns;

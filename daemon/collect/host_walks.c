@@ -15,6 +15,7 @@ struct credit {
 	struct window *window;
 	struct sample_key key;
 	struct weights weights;
+	struct known_stack **slot; /* if set, only the stack is owed */
 };
 
 struct host_walk {
@@ -49,15 +50,27 @@ struct read_job {
 	struct buffer bytes;
 };
 
+static void grant(struct host_walk *walk, const struct credit *credit)
+{
+	if (!walk->has_stack) {
+		array_push(&walk->credits, *credit);
+		credit->window->owed_credits++;
+	} else if (credit->slot) {
+		*credit->slot = known_stack_hold(walk->stack);
+	} else {
+		window_add(credit->window, &credit->key, walk->stack, walk->walker.image,
+			   &credit->weights);
+	}
+}
+
 static void pay_credits(struct host_walk *walk, struct known_stack *stack)
 {
 	known_stack_drop(walk->stack);
 	walk->stack = known_stack_hold(stack);
 	walk->has_stack = true;
 	array_foreach(credit, &walk->credits) {
-		window_add(credit->window, &credit->key, stack, walk->walker.image,
-			   &credit->weights);
 		credit->window->owed_credits--;
+		grant(walk, credit);
 	}
 	array_free(&walk->credits);
 }
@@ -317,6 +330,13 @@ struct host_walk *host_walk_from_sleeper(struct host_walks *walks, struct image 
 	return keep_if_pending(walk);
 }
 
+struct host_walk *host_walk_hold(struct host_walk *walk)
+{
+	if (walk)
+		walk->holds++;
+	return walk;
+}
+
 void host_walk_drop(struct host_walk *walk)
 {
 	if (!walk)
@@ -329,12 +349,13 @@ void host_walk_drop(struct host_walk *walk)
 void host_walk_credit(struct host_walk *walk, struct window *window, const struct sample_key *key,
 		      const struct weights *weights)
 {
-	if (walk->has_stack) {
-		window_add(window, key, walk->stack, walk->walker.image, weights);
-		return;
-	}
-	array_push(&walk->credits, (struct credit){ window, *key, *weights });
-	window->owed_credits++;
+	grant(walk, &(struct credit){ window, *key, *weights, NULL });
+}
+
+bool host_walk_lend(struct host_walk *walk, struct window *window, struct known_stack **slot)
+{
+	grant(walk, &(struct credit){ .window = window, .slot = slot });
+	return walk->has_stack;
 }
 
 void host_walk_confirm(struct host_walk *walk)
@@ -353,7 +374,7 @@ void host_walk_supersede(struct host_walk *walk, struct known_stack *stack,
 		return;
 	if (successor) {
 		array_foreach(credit, &walk->credits) {
-			host_walk_credit(successor, credit->window, &credit->key, &credit->weights);
+			grant(successor, credit);
 			credit->window->owed_credits--;
 		}
 		array_free(&walk->credits);

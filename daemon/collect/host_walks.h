@@ -29,12 +29,17 @@ struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image
 					  const struct snapshot_record *record);
 struct host_walk *host_walk_from_sleeper(struct host_walks *walks, struct image *image,
 					 const struct swept_record *record);
-/* Takes NULL. An unfinished walk goes on, unless it is a sleeper's. */
+/* These two take NULL. An unfinished walk goes on when dropped, unless it is a sleeper's. */
+struct host_walk *host_walk_hold(struct host_walk *walk);
 void host_walk_drop(struct host_walk *walk);
 
 /* Adds @weights to @window under the walk's stack, now or as soon as that is known. */
 void host_walk_credit(struct host_walk *walk, struct window *window, const struct sample_key *key,
 		      const struct weights *weights);
+
+/* Stores the walk's stack, held, in @slot: now, if it returns true, or else before @window closes.
+ */
+bool host_walk_lend(struct host_walk *walk, struct window *window, struct known_stack **slot);
 
 /* A sweep has found that the sleeper has still not run: a walk that failed may try again. */
 void host_walk_confirm(struct host_walk *walk);

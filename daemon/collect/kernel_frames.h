@@ -1,12 +1,32 @@
-/* Which of a stack's kernel frames are the thread's own, and where to look each of them up. */
+/* Which of the kernel's frames a profile shows. */
 #pragma once
 
-#include <stddef.h>
-
+#include "maps.h"
 #include "object/kallsyms.h"
-#include "stack.h"
 
-/* Writes an address inside the instruction of each frame that is not the profiler's, leaf first,
- * and returns their number. */
-size_t kernel_frames_select(const struct kallsyms *kallsyms, const __u64 *frames, size_t count,
-			    bool is_wait, uint64_t addresses[MAX_KERNEL_FRAMES]);
+struct kernel_frames {
+	/* Leaf first. A caller's address lies inside its call. */
+	uint64_t addresses[MAX_KERNEL_FRAMES + 3];
+	size_t count;
+};
+
+struct scheduler_code {
+	struct kernel_span span;
+	uint64_t schedule, switcher; /* the starts of schedule() and __schedule() */
+};
+
+void kernel_frames_find_landmarks(const struct kallsyms *kallsyms,
+				  struct kernel_landmarks *landmarks,
+				  struct scheduler_code *scheduler);
+
+void kernel_frames_read(struct kernel_frames *frames, const struct kallsyms *kallsyms,
+			const __u64 *captured, size_t count);
+
+/* Each of these removes dwell's own frames. */
+void kernel_frames_trim_sample(struct kernel_frames *frames, const struct kallsyms *kallsyms);
+/* Gives a wait the same frames, whether they were taken while it lasted or when it ended. */
+void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms *kallsyms,
+			     const struct scheduler_code *scheduler, struct wait_facts facts);
+/* Returns NULL if the wake-up was the thread's own doing. Else it returns PROFILE_TIMER or
+ * PROFILE_INTERRUPT, and removes the thread's frames too. */
+const char *kernel_frames_trim_waker(struct kernel_frames *frames, const struct kallsyms *kallsyms);

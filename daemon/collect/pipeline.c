@@ -29,33 +29,50 @@ static struct window *window_at(const struct pipeline *pipeline, uint64_t time_n
 	return open_window(pipeline);
 }
 
+static void handle_note(struct pipeline *pipeline, const struct arrived_note *arrived)
+{
+	const struct note_record *record = arrived->record;
+
+	if (record->note.is_swept)
+		sleepers_resume(&pipeline->sleepers, record->key.tid, record->note.wait_id,
+				arrived->stack, arrived->walk);
+	wakeups_take_note(&pipeline->wakeups, window_at(pipeline, record->header.time_ns), arrived);
+}
+
+static void handle_plain_note(struct pipeline *pipeline, const struct note_record *record)
+{
+	handle_note(pipeline, &(struct arrived_note){
+				      .record = record,
+				      .image = images_find(&pipeline->images, &record->key.image),
+				      .stack = stacks_find(&pipeline->stacks, record->key.stack) });
+}
+
 static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_record *record)
 {
 	uint64_t time_ns = record->header.time_ns;
 	struct image *image = images_meet(&pipeline->images, &record->key.image, time_ns);
 	struct host_walk *walk = host_walk_from_snapshot(&pipeline->walks, image, record);
 
-	host_walk_credit(walk, window_at(pipeline, time_ns), &record->key, &record->weights);
-	if (record->swept_wait_id)
-		sleepers_resume(&pipeline->sleepers, record->key.tid, record->swept_wait_id, NULL,
-				walk);
+	if (record->note.role != NOTE_WAKER)
+		host_walk_credit(walk, window_at(pipeline, time_ns), &record->key,
+				 &record->weights);
+	if (record->note.role != NOTE_NONE)
+		handle_note(pipeline,
+			    &(struct arrived_note){ (const void *)record, image, NULL, walk });
 	host_walk_drop(walk);
 }
 
 static void handle_swept(struct pipeline *pipeline, const struct swept_record *record)
 {
-	struct image *image = images_sweep(&pipeline->images, record);
-
-	if (record->wait_id)
-		sleepers_credit(&pipeline->sleepers, window_at(pipeline, record->header.time_ns),
-				image, record);
+	sleepers_take(&pipeline->sleepers, window_at(pipeline, record->header.time_ns),
+		      images_sweep(&pipeline->images, record), record);
 }
 
 static void replay_record(void *context, const struct record *record)
 {
 	struct pipeline *pipeline = context;
 	const struct process_record *process = (const void *)record;
-	const struct resume_record *resume = (const void *)record;
+
 	const struct map_record *map = (const void *)record;
 
 	switch (record->type) {
@@ -65,9 +82,8 @@ static void replay_record(void *context, const struct record *record)
 	case RECORD_SWEPT:
 		handle_swept(pipeline, (const void *)record);
 		break;
-	case RECORD_RESUME:
-		sleepers_resume(&pipeline->sleepers, resume->tid, resume->wait_id,
-				stacks_find(&pipeline->stacks, resume->stack), NULL);
+	case RECORD_NOTE:
+		handle_plain_note(pipeline, (const void *)record);
 		break;
 	case RECORD_FORK:
 		images_fork(&pipeline->images, process);
@@ -160,6 +176,9 @@ static void drain_lost(struct pipeline *pipeline, struct window *window)
 	}
 	window_add_unattributed(window, &lost);
 	pipeline->drained_lost = total;
+	single_waits_add_unattributed(&window->waits,
+				      sum.lost_waker_ns - pipeline->drained_lost_waker_ns);
+	pipeline->drained_lost_waker_ns = sum.lost_waker_ns;
 }
 
 static uint64_t count_new_counts(const struct pipeline *pipeline)
@@ -218,6 +237,7 @@ int pipeline_cut(struct pipeline *pipeline, uint64_t due_ns)
 		images_end_unswept(&pipeline->images, window->end_ns);
 		sleepers_forget_unswept(&pipeline->sleepers, window->end_ns);
 	}
+	wakeups_forget(&pipeline->wakeups, window->end_ns);
 	pipeline->stats.map_used[COLLECTOR_MAP_RING] = pipeline->ring_peak_bytes;
 	pipeline->ring_peak_bytes = 0;
 	return swept ?: drained;
@@ -234,8 +254,11 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 		}
 	}
 	stats->windows++;
-	pipeline->options.publish(pipeline->options.context,
-				  resolve_window(&pipeline->resolver, window), window->from_ns,
+
+	struct profile *profile = resolve_window(&pipeline->resolver, window);
+
+	unit_times_add(stats->unit_times, profile);
+	pipeline->options.publish(pipeline->options.context, profile, window->from_ns,
 				  window->to_ns);
 	window_free(window);
 	objects_trim(pipeline->objects);
@@ -251,6 +274,7 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 		if (window->owed_credits && age_ns < STACKS_DEADLINE_NS)
 			return false;
 		host_walks_settle(&pipeline->walks, window);
+		single_waits_settle(&window->waits);
 		namer_flush(&pipeline->namer);
 		resolve_want_names(&pipeline->resolver, window);
 		window->is_naming = true;

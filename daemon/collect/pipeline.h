@@ -10,9 +10,10 @@
 #include "collect/publisher.h"
 #include "collect/resolve.h"
 #include "collect/sleepers.h"
+#include "collect/wakeups.h"
 
 struct pipeline {
-	struct collector_options options; /* without the scope and the directory */
+	struct collector_options options; /* without the scope and the paths */
 	int rings_fd;                     /* an epoll descriptor */
 	struct programs *programs;
 	struct clocks *clocks;
@@ -34,6 +35,7 @@ struct pipeline {
 	struct stacks stacks;
 	struct host_walks walks;
 	struct sleepers sleepers;
+	struct wakeups wakeups;
 	struct resolver resolver;
 	struct timeline timeline;
 	ARRAY(struct window *) windows; /* oldest first; the last one is open */
@@ -41,7 +43,7 @@ struct pipeline {
 	bool is_sweep_wanted;
 	/* Totals as of the latest drain. */
 	struct weights drained_lost;
-	uint64_t drained_counts, drained_images;
+	uint64_t drained_lost_waker_ns, drained_counts, drained_images;
 
 	size_t ring_peak_bytes;
 	struct collector_stats stats; /* the part that is counted on the host */

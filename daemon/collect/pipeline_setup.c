@@ -41,6 +41,8 @@ static void connect_parts(struct pipeline *p)
 	namer_init(&p->namer, &p->files, &p->atoms, p->line_jobs);
 	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
 	sleepers_init(&p->sleepers, &p->walks);
+	wakeups_init(&p->wakeups);
+	p->stats.unit_times = unit_times_new();
 	p->loader = (struct loader){ &p->images, &p->files };
 	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
 		      memory_bytes / 8);
@@ -56,8 +58,17 @@ static void connect_parts(struct pipeline *p)
 	p->resolver = (struct resolver){ .namer = &p->namer,
 					 .runtimes = &p->runtimes,
 					 .cgroups = &p->cgroups,
+					 .explainer = p->resolver.explainer,
 					 .period_ns = NS_PER_S / p->options.frequency_hz };
 	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / 16));
+}
+
+static int load_rules(struct pipeline *pipeline, const struct collector_options *options)
+{
+	auto_buffer problem = { 0 };
+	int r = explainer_new(options->idle_rules, &pipeline->resolver.explainer, &problem);
+
+	return r < 0 ? log_error(r, "%s", problem.data) : 0;
 }
 
 static int load_programs(struct pipeline *pipeline, const struct collector_options *options)
@@ -81,13 +92,16 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 
 	if (r < 0)
 		return log_error(r, "cannot start collecting: %m");
-	r = load_programs(pipeline, options);
+	r = load_rules(pipeline, options) ?: load_programs(pipeline, options);
 	if (r < 0)
 		return r;
 	connect_parts(pipeline);
 	r = kallsyms_load("/proc", &pipeline->resolver.kallsyms);
 	if (r < 0)
 		return log_error(r, "cannot read the kernel's symbols: %m; see `dwell check`");
+	kernel_frames_find_landmarks(pipeline->resolver.kallsyms,
+				     programs_landmarks(pipeline->programs),
+				     &pipeline->resolver.scheduler);
 	r = clocks_new(options, pipeline->programs, pipeline->rings_fd, &pipeline->clocks);
 	if (r < 0)
 		return r;
@@ -118,6 +132,7 @@ void pipeline_free(struct pipeline *pipeline)
 
 	timeline_clear(&pipeline->timeline);
 	sleepers_clear(&pipeline->sleepers);
+	wakeups_clear(&pipeline->wakeups);
 	host_walks_clear(&pipeline->walks);
 	array_foreach(window, &pipeline->windows)
 		window_free(*window);
@@ -132,6 +147,8 @@ void pipeline_free(struct pipeline *pipeline)
 	pool_clear(&pipeline->pool);
 	atoms_clear(&pipeline->atoms);
 
+	unit_times_free(pipeline->stats.unit_times);
+	explainer_free(pipeline->resolver.explainer);
 	kallsyms_free(pipeline->resolver.kallsyms);
 	clocks_free(pipeline->clocks);
 	programs_free(pipeline->programs);

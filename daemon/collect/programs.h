@@ -35,6 +35,7 @@ DEFINE_CLEANUP(programs)
 
 int programs_sampler_fd(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
+struct kernel_landmarks *programs_landmarks(struct programs *programs);
 
 /* Passes on the records that had been begun when it was called; each is the callee's to free.
  * Returns the bytes read. */

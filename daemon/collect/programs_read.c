@@ -24,6 +24,11 @@ int programs_ring_fd(const struct programs *programs)
 	return bpf_map__fd(programs->skeleton->maps.dwell_ring);
 }
 
+struct kernel_landmarks *programs_landmarks(struct programs *programs)
+{
+	return &programs->skeleton->bss->landmarks;
+}
+
 /* libbpf's reader would stop at a record that is still being written, and so hide finished ones
  * behind it that the timeline counts on. It also maps the ring twice. */
 size_t programs_read_ring(struct programs *programs,
@@ -150,6 +155,7 @@ struct cpu_state programs_sum_cpus(const struct programs *programs)
 		const struct cpu_state *cpu = &programs->cpus[i];
 
 		sum.switches += cpu->switches;
+		sum.lost_waker_ns += cpu->lost_waker_ns;
 		sum.dropped_records += cpu->dropped_records;
 		sum.budget.threshold_ns = MAX(sum.budget.threshold_ns, cpu->budget.threshold_ns);
 		for (int source = 0; source < SOURCE_COUNT; source++)

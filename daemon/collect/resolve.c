@@ -1,234 +1,247 @@
 #include "collect/resolve.h"
 
-#include <inttypes.h>
+#include "collect/resolution.h"
 
-#include "collect/kernel_frames.h"
-
-#define KERNEL_NAME "[kernel]"
-
-/* One window's worth of work, with what has been interned so far. */
-struct resolution {
-	struct resolver *resolver;
-	struct profile *profile;
-	uint64_t now_ns;
-	struct map user_frames, kernel_frames, stacks;
+static const char *const state_names[STATE_COUNT] = {
+	[STATE_RUNNING] = LABEL_STATE_RUNNING,
+	[STATE_RUNNABLE] = LABEL_STATE_RUNNABLE,
+	[STATE_BLOCKED] = LABEL_STATE_BLOCKED,
 };
 
-static uint32_t intern_text(struct resolution *work, const char *text)
+static void set_label(struct resolution *work, struct label_set *labels, enum label_key key,
+		      const char *value)
 {
-	return text ? profile_intern_string(work->profile, text) : 0;
+	labels->values[key] = profile_intern_string(work->profile, value);
 }
 
-static struct profile_line intern_line(struct resolution *work, const struct object_line *line)
+static bool is_idle(const struct resolution *work, const struct label_set *labels)
 {
-	struct profile_function function = { intern_text(work, line->name),
-					     intern_text(work, line->system_name),
-					     intern_text(work, line->file), line->start_line };
-
-	return (struct profile_line){ profile_intern_function(work->profile, &function),
-				      line->line };
+	return strcmp(profile_get_string(work->profile, labels->values[LABEL_IDLE]), LABEL_TRUE) ==
+	       0;
 }
 
-static uint32_t intern_module(struct resolution *work, const char *path, const char *build_id)
+/* Returns all labels of the time that a thread spent in @state. */
+static struct label_set label_time(struct resolution *work, const struct sighting *sighting,
+				   enum thread_state state)
 {
-	struct profile_module module = { intern_text(work, path), intern_text(work, build_id) };
+	struct label_set labels = resolution_labels(work, sighting);
+	struct wait_facts facts = sighting->key.facts;
+	struct explanation explanation = { facts.flags & WAIT_THROTTLED ? REASON_THROTTLED
+									: REASON_CPU,
+					   false };
 
-	return profile_intern_module(work->profile, &module);
-}
-
-static uint32_t intern_kernel_frame(struct resolution *work, uint64_t address)
-{
-	struct kernel_symbol symbol;
-	bool is_named = kallsyms_find(work->resolver->kallsyms, address, &symbol);
-
-	if (!is_named)
-		symbol = (struct kernel_symbol){ KERNEL_NAME, "", 0 };
-
-	struct profile_location location = { .address = symbol.offset,
-					     .module = intern_module(work, KERNEL_NAME, ""),
-					     .kind = FRAME_KERNEL,
-					     .unnamed = is_named ? FRAME_NAMED : FRAME_NOT_READ };
-	struct profile_line line = intern_line(
-		work, &(struct object_line){ symbol.name, symbol.name, symbol.module, 0, 0 });
-
-	return profile_intern_location(work->profile, &location, &line, 1);
-}
-
-static uint32_t intern_user_frame(struct resolution *work, uint64_t frame)
-{
-	const struct frame_name *name = namer_find(work->resolver->namer, frame);
-
-	if (!name)
-		return profile_intern_gap(work->profile, PROFILE_ANONYMOUS);
-
-	const struct object_place *place = &name->place;
-	struct module *module = name->module;
-	struct profile_location location = {
-		.address = place->address,
-		.module = intern_module(work, module->path, module->build_id),
-		.kind = FRAME_NATIVE,
-		.unnamed = place->line_count   ? FRAME_NAMED
-			   : name->is_answered ? FRAME_NO_SYMBOL
-					       : FRAME_NOT_READ,
-	};
-	size_t count = place->line_count ?: 1;
-	auto_free struct profile_line *lines = xcalloc(count, sizeof(*lines));
-
-	module->used_ns = work->now_ns;
-	for (size_t i = 0; i < place->line_count; i++)
-		lines[i] = intern_line(work, &place->lines[i]);
-	if (location.unnamed) {
-		auto_free char *text =
-			xasprintf("%s+0x%" PRIx64, basename(module->path), place->function_start);
-
-		lines[0] = intern_line(work, &(struct object_line){ text, text, "", 0, 0 });
+	if (state == STATE_BLOCKED) {
+		facts.flags &= ~WAIT_THROTTLED;
+		explanation =
+			explainer_explain(work->resolver->explainer, work->profile,
+					  resolution_stack(work, sighting, true), &labels, facts);
+		if (sighting->stack)
+			sighting->stack->was_idle = explanation.is_idle;
 	}
-	return profile_intern_location(work->profile, &location, lines, count);
+	set_label(work, &labels, LABEL_STATE, state_names[state]);
+	set_label(work, &labels, LABEL_IDLE, explanation.is_idle ? LABEL_TRUE : LABEL_FALSE);
+	if (state != STATE_RUNNING)
+		set_label(work, &labels, LABEL_REASON, label_reason_names[explanation.reason]);
+	return labels;
 }
 
-static uint32_t intern_once(struct resolution *work, struct map *seen, uint64_t frame,
-			    uint32_t (*intern)(struct resolution *, uint64_t))
+static int64_t whole_count(uint64_t count)
 {
-	uint32_t *location = map_put(seen, &frame, NULL);
-
-	if (!*location)
-		*location = intern(work, frame);
-	return *location;
+	return (int64_t)((count + COUNT_ONE / 2) / COUNT_ONE);
 }
 
-static uint32_t intern_stack(struct resolution *work, const struct known_stack *stack,
-			     const struct image *image, bool is_wait)
+static void add_entry(struct resolution *work, const struct sighting *sighting,
+		      const struct weights *weights)
 {
-	uint32_t locations[MAX_FRAMES + 1];
-	uint64_t addresses[MAX_KERNEL_FRAMES];
-	size_t count = 0;
-
-	if (!stack) {
-		locations[0] = profile_intern_gap(work->profile, PROFILE_LOST);
-		return profile_intern_stack(work->profile, locations, 1);
-	}
-
-	const struct stack_shape *shape = &stack->shape;
-	size_t own = kernel_frames_select(work->resolver->kallsyms, stack->frames,
-					  shape->kernel_count, is_wait, addresses);
-
-	for (size_t i = 0; i < own; i++)
-		locations[count++] =
-			intern_once(work, &work->kernel_frames, addresses[i], intern_kernel_frame);
-	for (size_t i = shape->kernel_count; i < stack_frame_count(shape); i++)
-		locations[count++] = frame_is_runtime(stack->frames[i])
-					     ? runtimes_intern(work->resolver->runtimes, image,
-							       stack->frames[i], work->profile)
-					     : intern_once(work, &work->user_frames,
-							   stack->frames[i], intern_user_frame);
-	if (!count || (shape->end != WALK_ROOT && shape->end != WALK_KERNEL_ONLY))
-		locations[count++] = profile_intern_gap(work->profile, PROFILE_TRUNCATED);
-	return profile_intern_stack(work->profile, locations, count);
-}
-
-static struct label_set intern_labels(struct resolution *work, const struct sample_key *key,
-				      const struct image *image)
-{
-	/* Weight that found no room at all has no thread. */
-	if (!key->image.pid)
-		return (struct label_set){ 0 };
-
-	const struct owner *owner =
-		cgroups_use(work->resolver->cgroups, key->cgroup_id, work->now_ns);
-
-	return (struct label_set){ .values = {
-		[LABEL_PID] = key->image.pid + 1,
-		[LABEL_TID] = key->tid ? key->tid + 1 : 0,
-		[LABEL_CPU] = key->cpu + 1,
-		[LABEL_COMM] = intern_text(work, key->comm),
-		[LABEL_THREAD] = intern_text(work, key->thread),
-		[LABEL_EXE] = intern_text(work, image ? image->exe : NULL),
-		[LABEL_BUILD_ID] = intern_text(work, image ? image->build_id : NULL),
-		[LABEL_SERVICE_NAME] =
-			intern_text(work, owner->container_name ?: owner->unit ?: key->comm),
-		[LABEL_UNIT] = intern_text(work, owner->unit),
-		[LABEL_CONTAINER_ID] = intern_text(work, owner->container_id),
-		[LABEL_CONTAINER_NAME] = intern_text(work, owner->container_name),
-		[LABEL_K8S_POD] = intern_text(work, owner->k8s_pod),
-		[LABEL_K8S_NAMESPACE] = intern_text(work, owner->k8s_namespace),
-	} };
-}
-
-static void add_entry(struct resolution *work, const struct sample_key *key,
-		      const struct window_entry *entry)
-{
-	static const char *const state_names[STATE_COUNT] = {
-		[STATE_RUNNING] = LABEL_STATE_RUNNING,
-		[STATE_RUNNABLE] = LABEL_STATE_RUNNABLE,
-		[STATE_BLOCKED] = LABEL_STATE_BLOCKED,
-	};
-	const bool is_wait = !entry->weights.ns[STATE_RUNNING];
-	const uint64_t stack_key[] = { key->stack, is_wait,
-				       known_stack_owner(entry->stack, entry->image) };
-	uint32_t *stack = map_put(&work->stacks, stack_key, NULL);
-	struct label_set labels = intern_labels(work, key, entry->image);
-
-	if (!*stack)
-		*stack = intern_stack(work, entry->stack, entry->image, is_wait);
 	for (int state = 0; state < STATE_COUNT; state++) {
-		uint64_t count = (entry->weights.count[state] + COUNT_ONE / 2) / COUNT_ONE;
-
-		if (!count && !entry->weights.ns[state])
+		if (!whole_count(weights->count[state]) && !weights->ns[state])
 			continue;
-		labels.values[LABEL_STATE] = intern_text(work, state_names[state]);
-		profile_add(work->profile, *stack, &labels, (int64_t)count,
-			    (int64_t)entry->weights.ns[state]);
+
+		struct label_set labels = label_time(work, sighting, state);
+
+		profile_add(work->profile, resolution_stack(work, sighting, state != STATE_RUNNING),
+			    &labels, whole_count(weights->count[state]),
+			    (int64_t)weights->ns[state]);
 	}
 }
 
-/* Modules and BPF programs may have been loaded since the kernel's names were read. */
-static void refresh_kernel_names(struct kallsyms *kallsyms, const struct window *window)
+/* Returns the waker's stack, and overwrites @labels. */
+static uint32_t name_waker(struct resolution *work, const struct sighting *waker,
+			   struct label_set *labels)
 {
-	struct map seen = MAP_OF(uint64_t, char);
-	ARRAY(uint64_t) addresses = { 0 };
+	const char *stand_in;
+	uint32_t stack = resolution_waker_stack(work, waker, &stand_in);
 
-	map_foreach(struct window_entry, entry, &window->entries) {
-		for (size_t i = 0; entry->stack && i < entry->stack->shape.kernel_count; i++) {
-			bool is_new;
+	*labels = stand_in ? (struct label_set){ 0 } : resolution_labels(work, waker);
+	if (stand_in)
+		set_label(work, labels, LABEL_COMM, stand_in);
+	return stack;
+}
 
-			map_put(&seen, &entry->stack->frames[i], &is_new);
-			if (is_new)
-				array_push(&addresses, entry->stack->frames[i]);
-		}
+static void add_detail(struct resolution *work, const struct wait_detail *detail)
+{
+	struct label_set labels = label_time(work, &detail->sleeper, detail->state), waker;
+	struct profile_sample sample = { .count = (int64_t)detail->count,
+					 .weight_ns = (int64_t)detail->weight_ns,
+					 .longest_ns = (int64_t)detail->longest_ns };
+
+	if (detail->kind == SAMPLE_LENGTH) {
+		sample.stack = resolution_stack(work, &detail->sleeper, true);
+	} else {
+		sample.stack = name_waker(work, &detail->waker, &waker);
+		sample.count = whole_count(detail->count);
+		labels.values[LABEL_WAKER_PID] = waker.values[LABEL_PID];
+		labels.values[LABEL_WAKER_COMM] = waker.values[LABEL_COMM];
 	}
-	kallsyms_refresh(kallsyms, addresses.items, addresses.count);
-	array_free(&addresses);
-	map_clear(&seen);
+	labels.kind = detail->kind;
+	labels.length_class = detail->length_class;
+	sample.labels = profile_intern_labels(work->profile, &labels);
+	profile_add_sample(work->profile, &sample);
+}
+
+static struct profile_stall describe_wait(struct resolution *work, const struct sighting *sleeper,
+					  uint64_t start_ns, uint64_t blocked_ns,
+					  uint64_t runnable_ns)
+{
+	struct label_set labels = label_time(
+		work, sleeper, blocked_ns > runnable_ns ? STATE_BLOCKED : STATE_RUNNABLE);
+
+	return (struct profile_stall){ .start_unix_ns = clock_to_unix_ns(start_ns),
+				       .duration_ns = blocked_ns + runnable_ns,
+				       .runnable_ns = runnable_ns,
+				       .stack = resolution_stack(work, sleeper, true),
+				       .labels = profile_intern_labels(work->profile, &labels) };
+}
+
+/* Work that arrives and then waits for a CPU is a stall of its own, or idleness would hide it. */
+static bool hides_stall(struct resolution *work, const struct sighting *sleeper,
+			uint64_t blocked_ns, uint64_t runnable_ns)
+{
+	if (!blocked_ns || runnable_ns < STALL_MIN_NS)
+		return false;
+
+	struct label_set labels = label_time(work, sleeper, STATE_BLOCKED);
+
+	return is_idle(work, &labels);
+}
+
+static void add_stall(struct resolution *work, const struct ended_wait *wait, uint64_t start_ns,
+		      uint64_t blocked_ns, uint64_t runnable_ns)
+{
+	struct profile_stall stall =
+		describe_wait(work, &wait->sleeper, start_ns, blocked_ns, runnable_ns);
+	struct label_set waker;
+
+	if (wait->has_waker && blocked_ns) {
+		stall.waker_stack = name_waker(work, &wait->waker, &waker);
+		stall.waker_labels = profile_intern_labels(work->profile, &waker);
+	}
+	if (stall.duration_ns >= STALL_MIN_NS)
+		profile_add_stall(work->profile, PROFILE_STALLS, &stall);
+}
+
+static void add_ended_wait(struct resolution *work, const struct ended_wait *wait)
+{
+	const struct wait_note *note = &wait->note;
+	uint64_t start_ns = note->wait_id - note->unseen_ns;
+	uint64_t blocked_ns = note->unseen_ns + note->blocked_ns;
+	bool is_split = hides_stall(work, &wait->sleeper, blocked_ns, note->runnable_ns);
+
+	add_stall(work, wait, start_ns, blocked_ns, is_split ? 0 : note->runnable_ns);
+	if (is_split)
+		add_stall(work, wait, start_ns + blocked_ns, 0, note->runnable_ns);
+}
+
+static void add_thread(struct resolution *work, const struct swept_thread *thread, uint64_t now_ns)
+{
+	const struct sighting *sighting = &thread->sighting;
+	uint64_t blocked_ns = thread->blocked_ns;
+	struct label_set labels;
+
+	if (thread->state == STATE_BLOCKED && !thread->has_stack) {
+		labels = resolution_labels(work, sighting);
+		set_label(work, &labels, LABEL_STATE, LABEL_STATE_BLOCKED);
+		set_label(work, &labels, LABEL_IDLE, LABEL_FALSE);
+	} else {
+		labels = label_time(work, sighting, thread->state);
+	}
+	if (thread->state == STATE_RUNNABLE && thread->has_stack &&
+	    hides_stall(work, sighting, blocked_ns, STALL_MIN_NS))
+		blocked_ns = 0;
+
+	uint64_t duration_ns = blocked_ns + thread->runnable_ns;
+
+	profile_add_stall(
+		work->profile, PROFILE_THREADS,
+		&(struct profile_stall){
+			.start_unix_ns = clock_to_unix_ns(now_ns - duration_ns),
+			.duration_ns = duration_ns,
+			.runnable_ns = thread->runnable_ns,
+			.stack = thread->has_stack ? resolution_stack(work, sighting, true) : 0,
+			.labels = profile_intern_labels(work->profile, &labels) });
+}
+
+struct wanted_names {
+	struct resolver *resolver;
+	struct map seen;
+	ARRAY(uint64_t) kernel_addresses;
+};
+
+static void want_names(void *context, const struct sighting *sighting)
+{
+	struct wanted_names *wanted = context;
+	const struct known_stack *stack = sighting->stack;
+
+	known_stack_want_names(stack, sighting->image, wanted->resolver->runtimes);
+	for (size_t i = 0; stack && i < stack->shape.kernel_count; i++) {
+		bool is_new;
+
+		map_put(&wanted->seen, &stack->frames[i], &is_new);
+		if (is_new)
+			array_push(&wanted->kernel_addresses, stack->frames[i]);
+	}
 }
 
 void resolve_want_names(struct resolver *resolver, const struct window *window)
 {
+	struct wanted_names wanted = { resolver, .seen = MAP_OF(uint64_t, char) };
+
 	map_foreach(struct window_entry, entry, &window->entries)
-		known_stack_want_names(entry->stack, entry->image, resolver->runtimes);
+		want_names(&wanted,
+			   &(struct sighting){ .stack = entry->stack, .image = entry->image });
+	single_waits_visit(&window->waits, want_names, &wanted);
 	runtimes_flush(resolver->runtimes, window->end_ns);
-	refresh_kernel_names(resolver->kallsyms, window);
+	/* Modules and BPF programs may have been loaded since the kernel's names were read. */
+	kallsyms_refresh(resolver->kallsyms, wanted.kernel_addresses.items,
+			 wanted.kernel_addresses.count);
+	array_free(&wanted.kernel_addresses);
+	map_clear(&wanted.seen);
 }
 
 struct profile *resolve_window(struct resolver *resolver, const struct window *window)
 {
-	struct resolution work = { .resolver = resolver,
-				   .profile = profile_new(),
-				   .now_ns = clock_now_ns(),
-				   .user_frames = MAP_OF(uint64_t, uint32_t),
-				   .kernel_frames = MAP_OF(uint64_t, uint32_t),
-				   .stacks = MAP_OF(uint64_t[3], uint32_t) };
+	struct resolution work;
 
+	resolution_init(&work, resolver);
 	*profile_range(work.profile) = (struct profile_range){
 		.start_unix_ns = clock_to_unix_ns(window->start_ns),
 		.duration_ns = window->end_ns - window->start_ns,
 		.period_ns = resolver->period_ns,
 		.sampled_below_ns = window->sampled_below_ns,
 		.shed_labels = window->shed_labels,
+		.shed_stalls = window->waits.shed_stalls,
 	};
-	map_foreach(struct window_entry, entry, &window->entries)
-		add_entry(&work, map_key(&window->entries, entry), entry);
-	map_clear(&work.user_frames);
-	map_clear(&work.kernel_frames);
-	map_clear(&work.stacks);
-	return work.profile;
+	map_foreach(struct window_entry, entry, &window->entries) {
+		const struct sample_key *key = map_key(&window->entries, entry);
+
+		add_entry(&work, &(struct sighting){ *key, entry->stack, entry->image },
+			  &entry->weights);
+	}
+	map_foreach(struct wait_detail *, detail, &window->waits.details)
+		add_detail(&work, *detail);
+	array_foreach(wait, &window->waits.stalls)
+		add_ended_wait(&work, *wait);
+	array_foreach(thread, &window->waits.threads)
+		add_thread(&work, *thread, window->end_ns);
+	return resolution_finish(&work);
 }

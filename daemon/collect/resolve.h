@@ -1,16 +1,18 @@
 /* Turns a closed window into a profile, with the names that are known by now. */
 #pragma once
 
+#include "collect/kernel_frames.h"
 #include "collect/window.h"
-#include "object/kallsyms.h"
 #include "process/cgroups.h"
-#include "profile/profile.h"
+#include "wait/explainer.h"
 
 struct resolver {
 	struct namer *namer;
 	struct runtimes *runtimes;
 	struct cgroups *cgroups;
 	struct kallsyms *kallsyms;
+	struct scheduler_code scheduler;
+	struct explainer *explainer;
 	uint64_t period_ns;
 };
 

@@ -2,6 +2,7 @@
 
 struct sleeper {
 	uint64_t wait_id, swept_ns;
+	struct wait_facts facts;
 	struct host_walk *walk;
 };
 
@@ -22,25 +23,53 @@ void sleepers_clear(struct sleepers *sleepers)
 	map_clear(&sleepers->by_tid);
 }
 
-void sleepers_credit(struct sleepers *sleepers, struct window *window, struct image *image,
-		     const struct swept_record *record)
+/* Completes the facts of @key. Returns the walk of the wait, or NULL if its stack is lost. */
+static struct host_walk *credit(struct sleepers *sleepers, struct window *window,
+				struct image *image, const struct swept_record *record,
+				struct sample_key *key)
 {
 	struct weights weights = { .ns = { [STATE_RUNNABLE] = record->runnable_ns,
 					   [STATE_BLOCKED] = record->blocked_ns } };
-	struct sleeper *sleeper = map_put(&sleepers->by_tid, &record->key.tid, NULL);
+	struct sleeper *sleeper = map_put(&sleepers->by_tid, &key->tid, NULL);
 
 	if (record->header.size_bytes > offsetof(struct swept_record, context)) {
 		host_walk_drop(sleeper->walk);
 		sleeper->walk = host_walk_from_sleeper(sleepers->walks, image, record);
 		sleeper->wait_id = record->wait_id;
+		sleeper->facts = key->facts;
 	}
 	if (sleeper->wait_id != record->wait_id) {
-		window_add(window, &record->key, NULL, image, &weights);
-		return;
+		window_add(window, key, NULL, image, &weights);
+		return NULL;
 	}
 	sleeper->swept_ns = record->header.time_ns;
+	sleeper->facts.flags |= key->facts.flags;
+	key->facts = sleeper->facts;
 	host_walk_confirm(sleeper->walk);
-	host_walk_credit(sleeper->walk, window, &record->key, &weights);
+	host_walk_credit(sleeper->walk, window, key, &weights);
+	return sleeper->walk;
+}
+
+void sleepers_take(struct sleepers *sleepers, struct window *window, struct image *image,
+		   const struct swept_record *record)
+{
+	struct sample_key key = record->key;
+	struct host_walk *walk =
+		record->wait_id ? credit(sleepers, window, image, record, &key) : NULL;
+
+	if (!window->end_ns || record->header.time_ns < window->end_ns)
+		return;
+
+	struct swept_thread *thread = xcalloc(1, sizeof(*thread));
+
+	*thread = (struct swept_thread){ .sighting = { key, NULL, image_hold(image) },
+					 .has_stack = record->wait_id,
+					 .state = record->state,
+					 .blocked_ns = record->blocked_age_ns,
+					 .runnable_ns = record->runnable_age_ns };
+	if (walk)
+		host_walk_lend(walk, window, &thread->sighting.stack);
+	array_push(&window->waits.threads, thread);
 }
 
 void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,

@@ -12,9 +12,9 @@ struct sleepers {
 void sleepers_init(struct sleepers *sleepers, struct host_walks *walks);
 void sleepers_clear(struct sleepers *sleepers);
 
-/* Credits the time in @record to @window. */
-void sleepers_credit(struct sleepers *sleepers, struct window *window, struct image *image,
-		     const struct swept_record *record);
+/* Credits the time in @record to @window, and if the sweep is that of its cut lists the thread. */
+void sleepers_take(struct sleepers *sleepers, struct window *window, struct image *image,
+		   const struct swept_record *record);
 /* The arguments after @wait_id are those of host_walk_supersede(). */
 void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
 		     struct known_stack *stack, struct host_walk *successor);

@@ -11,6 +11,7 @@ struct known_stack {
 	uint64_t used_ns; /* 0 if it has been used since the latest drain */
 	unsigned holds;
 	bool is_withdrawn, has_runtime_frames;
+	bool was_idle; /* when it was last explained */
 	struct stack_shape shape;
 	__u64 frames[];
 };

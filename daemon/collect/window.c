@@ -7,6 +7,7 @@ struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_byte
 				 .entries = MAP_OF(struct sample_key, struct window_entry),
 				 .limit_bytes = limit_bytes };
 
+	single_waits_init(&window.waits, limit_bytes / 2);
 	return xmemdup(&window, sizeof(window));
 }
 
@@ -19,6 +20,7 @@ void window_free(struct window *window)
 		image_drop(entry->image);
 	}
 	map_clear(&window->entries);
+	single_waits_clear(&window->waits);
 	free(window);
 }
 
@@ -31,7 +33,8 @@ static size_t capacity(const struct window *window)
 
 bool window_is_filling(const struct window *window)
 {
-	return window->entries.count > capacity(window) / 2;
+	return window->entries.count > capacity(window) / 2 ||
+	       single_waits_are_filling(&window->waits);
 }
 
 static bool has_room(const struct window *window, const struct sample_key *key, size_t percent)

@@ -1,9 +1,7 @@
 /* The weights between two cuts, by stack and thread, before they have names. */
 #pragma once
 
-#include "collect/stacks.h"
-#include "process/images.h"
-#include "profile/labels.h"
+#include "collect/single_waits.h"
 
 struct window_entry {
 	struct weights weights;
@@ -17,9 +15,10 @@ struct window {
 	uint64_t flipped_ns;       /* later samples belong to the next window */
 	uint64_t sampled_below_ns;
 	struct map entries; /* by struct sample_key */
+	struct single_waits waits;
 	size_t limit_bytes;
 	uint32_t shed_labels;  /* LABEL_BIT()s that some entries have lost */
-	unsigned owed_credits; /* weights that wait for a walk on the host */
+	unsigned owed_credits; /* weights and waits that wait for a walk on the host */
 	bool is_naming;
 };
 

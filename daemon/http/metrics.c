@@ -83,7 +83,7 @@ static const struct metric metric_table[] = {
 	{ "sweep_seconds_total", AT(collector.sweep_ns), NULL,
 	  "Time spent sweeping the threads that were off the CPU at a cut." },
 	{ "longest_wait_walk_seconds", AT(collector.longest_wait_walk_ns), NULL,
-	  "The longest that taking one stack has delayed a resuming thread." },
+	  "The longest that taking one stack has delayed a resume or a wake-up." },
 	{ "waits_sampled_below_seconds", AT(collector.sampled_below_ns), NULL,
 	  "Shorter waits are sampled now; longer ones are exact." },
 	{ "processes", AT(collector.processes), NULL, "Processes followed." },
@@ -166,6 +166,10 @@ void metrics_print(const struct metrics *metrics, struct buffer *text)
 {
 	print_heading(text, "build_info", "Always 1; the label holds dwell's version.");
 	buffer_printf(text, "dwell_build_info{version=\"" DWELL_VERSION "\"} 1\n");
+	print_heading(text, "thread_seconds_total",
+		      "Time that threads have spent running, runnable and blocked.");
+	if (metrics->collector.unit_times)
+		unit_times_print(metrics->collector.unit_times, "dwell_thread_seconds_total", text);
 	for (size_t i = 0; i < COUNT_OF(metric_table); i++)
 		print_metric(text, &metric_table[i],
 			     (const uint64_t *)((const char *)metrics + metric_table[i].offset));

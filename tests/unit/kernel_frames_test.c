@@ -35,7 +35,7 @@ static const char *select_names(bool is_wait, const __u64 *frames, size_t count)
 					     "_etext" };
 	static struct buffer text;
 	scoped(kallsyms) *kallsyms = NULL;
-	uint64_t addresses[MAX_KERNEL_FRAMES];
+	struct kernel_frames kept;
 
 	buffer_clear(&text);
 	buffer_printf(&text, "%jx T _stext\n", (uintmax_t)TEXT);
@@ -45,11 +45,16 @@ static const char *select_names(bool is_wait, const __u64 *frames, size_t count)
 	assert_int_equal(kallsyms_load(".", &kallsyms), 0);
 
 	buffer_clear(&text);
-	count = kernel_frames_select(kallsyms, frames, count, is_wait, addresses);
-	for (size_t i = 0; i < count; i++) {
+	kernel_frames_read(&kept, kallsyms, frames, count);
+	if (is_wait)
+		kernel_frames_trim_wait(&kept, kallsyms, &(struct scheduler_code){ 0 },
+					(struct wait_facts){ 0 });
+	else
+		kernel_frames_trim_sample(&kept, kallsyms);
+	for (size_t i = 0; i < kept.count; i++) {
 		struct kernel_symbol symbol;
 
-		assert_true(kallsyms_find(kallsyms, addresses[i], &symbol));
+		assert_true(kallsyms_find(kallsyms, kept.addresses[i], &symbol));
 		buffer_printf(&text, i ? " %s" : "%s", symbol.name);
 	}
 	return text.data;

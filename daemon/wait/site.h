@@ -1,0 +1,28 @@
+/* A place where a thread waits, as rules see it. Its strings belong to a profile. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/profile.h"
+#include "wait_facts.h"
+
+struct site_frame {
+	const char *name;
+	const char *module; /* without its directory */
+	bool is_kernel;
+};
+
+/* All zeroes is an empty site, which can be read into many times. */
+struct site {
+	struct wait_facts facts;
+	const char *labels[LABEL_COUNT];
+	ARRAY(struct site_frame) frames; /* root first, with those that are inlined */
+	/* The calls under way in the thread's own code, above the C and C++ libraries' start of a
+	 * thread and beneath their wait. Empty if the stack is not whole. */
+	char depth[12];
+};
+
+void site_read(struct site *site, const struct profile *profile, uint32_t stack,
+	       const struct label_set *labels, struct wait_facts facts);
+/* Returns the name of its system call: "" for none, and "?" for one that seldom waits. */
+const char *site_syscall(const struct site *site);
+void site_clear(struct site *site);
