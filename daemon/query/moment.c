@@ -94,8 +94,8 @@ bool moment_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *du
 /* Gives the whole seconds, and the fraction in billionths. */
 static bool parse_date(const char *text, int64_t *seconds, unsigned __int128 *fraction)
 {
-	g_autoptr(GRegex) regex =
-		g_regex_new(date_pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GRegex) regex = g_regex_new(
+		date_pattern, G_REGEX_CASELESS | G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
 	const char *parts[OFFSET + 1] = { "", "", "", "", "", "", "" };
 

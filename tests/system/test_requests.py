@@ -73,6 +73,10 @@ def idle_dwell():
     ("seconds=1&type=cpu&state=blocked", ["state"]),
     ("seconds=1&type=offcpu&cpu=0", ["cpu"]),
     ("seconds=1&type=two%0Alines", ["type"]),
+    ("seconds=1&type=cpu&reason=disk", ["reason", "type=offcpu"]),
+    ("seconds=1&last=1m", ["seconds", "last"]),
+    ("last=1m&focus=%28%0A%1B", ["focus"]),
+    ("last=1m&format=svg&report=tree", ["report", "format=text"]),
 ])
 def test_a_bad_parameter_gets_400_and_one_sentence_that_names_it(idle_dwell, query, words):
     reply = idle_dwell.get(f"/profile?{query}")

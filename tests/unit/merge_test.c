@@ -36,6 +36,38 @@ static void merging_keeps_totals_in_either_order(void **state)
 	}
 }
 
+static void selecting_before_or_after_merging_gives_the_same(void **state)
+{
+	(void)state;
+	for (unsigned seed = 1; seed <= 20; seed++) {
+		srandom(seed);
+
+		struct selection selection = { .type = &profile_types[seed % 3],
+					       .dropped_labels =
+						       random() & ~LABEL_BIT(LABEL_COMM) };
+		scoped(profile) *whole = profile_new();
+		scoped(profile) *sum_of_selected = profile_new();
+
+		selection_add_filter(&selection, LABEL_PID, seed % 2, "1");
+		for (int i = 0; i < 3; i++) {
+			scoped(profile) *part = sample_random_profile(100);
+
+			profile_merge(whole, part, &(struct selection){ 0 });
+			profile_merge(sum_of_selected, part, &selection);
+		}
+
+		scoped(profile) *selected = select_from(whole, &selection);
+		auto_free char *before = sample_folded(sum_of_selected),
+			       *after = sample_folded(selected);
+
+		assert_true(*before);
+		assert_string_equal(before, after);
+		for (int table = 0; table < PROFILE_TABLES; table++)
+			assert_int_equal(profile_count(sum_of_selected, table),
+					 profile_count(selected, table));
+	}
+}
+
 static void a_filter_and_its_opposite_split_the_total(void **state)
 {
 	static const enum label_key keys[] = { LABEL_PID, LABEL_TID, LABEL_CPU, LABEL_COMM,
@@ -142,6 +174,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(merging_keeps_totals_in_either_order),
+		cmocka_unit_test(selecting_before_or_after_merging_gives_the_same),
 		cmocka_unit_test(a_filter_and_its_opposite_split_the_total),
 		cmocka_unit_test(filters_on_one_label_are_or_and_on_two_are_and),
 		cmocka_unit_test(filters_see_dropped_labels_and_equal_samples_join),

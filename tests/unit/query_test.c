@@ -3,20 +3,13 @@
 
 #include <errno.h>
 
+#include "query/help.h"
+#include "query_fixture.h"
 #include "sample_profiles.h"
 
 static int parse(const char *text, struct query *query, struct buffer *problem)
 {
-	auto_free char *copy = xstrdup(text);
-	int r = 0;
-
-	for (char *rest = *copy ? copy : NULL; rest && r == 0;) {
-		char *value = strsep(&rest, "&");
-		const char *name = strsep(&value, "=");
-
-		r = query_add(query, name, value ?: "", problem);
-	}
-	return r ?: query_finish(query, problem);
+	return query_fixture_add(query, text, problem) ?: query_finish(query, problem);
 }
 
 static void the_default_is_thirty_seconds_of_cpu_as_pprof(void **state)
@@ -105,6 +98,91 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 	}
 }
 
+static void each_kind_has_its_own_defaults(void **state)
+{
+	auto_query stalls = query_fixture(&query_kind_stalls, "");
+	auto_query next = query_fixture(&query_kind_stalls, "seconds=2");
+	auto_query scrape = query_fixture(&query_kind_scrape, "");
+	auto_query chosen = query_fixture(&query_kind_scrape, "labels=pid,comm&max_stacks=7");
+	auto_query cpus = query_fixture(&query_kind_scrape, "format=csv&report=cpus");
+
+	(void)state;
+	assert_int_equal(stalls.span.last_ns, 300 * NS_PER_S);
+	assert_int_equal(stalls.selection.min_stall_ns, 10 * NS_PER_MS);
+	assert_int_equal(stalls.limit, 100);
+	assert_int_equal(next.span.last_ns, 0);
+	assert_int_equal(scrape.max_stacks, 5000);
+	assert_true(scrape.selection.dropped_labels & LABEL_BIT(LABEL_PID));
+	assert_int_equal(chosen.max_stacks, 7);
+	assert_int_equal(LABEL_ALL_BITS & ~chosen.selection.dropped_labels,
+			 LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_COMM));
+	assert_false(cpus.selection.dropped_labels & LABEL_BIT(LABEL_CPU));
+}
+
+static void each_kind_refuses_what_means_nothing_to_it(void **state)
+{
+	static const char *const own_names[] = { "step", NULL };
+	static const struct query_kind own = { QUERY_PAST, .own_names = own_names };
+	static const struct {
+		const struct query_kind *kind;
+		const char *text, *words;
+	} cases[] = {
+		{ &query_kind_stalls, "type=cpu",
+		  "\"type\" does not apply here; use seconds, last" },
+		{ &query_kind_stalls, "waker_comm=a", "does not apply here" },
+		{ &query_kind_stalls, "base_comm=a", "does not apply here" },
+		{ &query_kind_stalls, "state=running", "No stall has state=running" },
+		{ &query_kind_stalls, "cpu=0", "No stall has cpu=0" },
+		{ &query_kind_stalls, "min=10", "with its unit" },
+		{ &query_kind_stalls, "limit=0", "from 1 to 10000." },
+		{ &query_kind_stalls, "ongoing=yes", "give true or false." },
+		{ &query_kind_threads, "last=1m", "use focus, ignore or a filter on pid" },
+		{ &query_kind_threads, "state=running&reason=lock", "make no sense together" },
+		{ &own, "pid=1", "use last, from, to or step." },
+		{ &own, "step=1&step=2", "step is repeated" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_query query = { .kind = cases[i].kind };
+		auto_buffer problem = { 0 };
+
+		assert_int_equal(parse(cases[i].text, &query, &problem), -EINVAL);
+		assert_contains(problem.data, cases[i].words);
+	}
+}
+
+static void a_base_without_an_end_is_as_long_as_the_profile(void **state)
+{
+	auto_query last = query_fixture(NULL, "last=1m&base_from=100");
+	auto_query earlier = query_fixture(NULL, "from=10&to=15&base_from=100");
+
+	(void)state;
+	assert_int_equal(last.base_span.to_unix_ns, 160 * NS_PER_S);
+	assert_int_equal(earlier.base_span.to_unix_ns, 105 * NS_PER_S);
+	assert_ptr_equal(query_latest_span(&last), &last.span);
+	assert_ptr_equal(query_latest_span(&earlier), &earlier.base_span);
+}
+
+static void try_offered_values(void *count, const struct query_help *help)
+{
+	for (const char *const *choice = help->choices; *choice; choice++) {
+		auto_query query = { 0 };
+
+		assert_int_equal(query_add(&query, help->name, *choice, &(struct buffer){ 0 }), 0);
+		++*(int *)count;
+	}
+}
+
+static void every_value_that_help_offers_is_taken(void **state)
+{
+	int count = 0;
+
+	(void)state;
+	query_describe(&query_kind_profile, try_offered_values, &count);
+	assert_true(count > 50);
+}
+
 static void filters_are_limited_in_length_and_number(void **state)
 {
 	auto_query query = { 0 };
@@ -178,6 +256,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_default_is_thirty_seconds_of_cpu_as_pprof),
 		cmocka_unit_test(a_bad_parameter_gets_a_sentence_that_names_it_and_what_works),
+		cmocka_unit_test(each_kind_has_its_own_defaults),
+		cmocka_unit_test(each_kind_refuses_what_means_nothing_to_it),
+		cmocka_unit_test(a_base_without_an_end_is_as_long_as_the_profile),
+		cmocka_unit_test(every_value_that_help_offers_is_taken),
 		cmocka_unit_test(filters_are_limited_in_length_and_number),
 		cmocka_unit_test(an_accepted_query_can_match_and_order_does_not_matter),
 	};
