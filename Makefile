@@ -8,7 +8,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PACKAGES ?= mk/packages.sh
 
 LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash liblz4 liblzma libzstd zlib \
-	glib-2.0 json-c
+	glib-2.0 json-c ncursesw
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
 ALL_CPPFLAGS = -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)) $(CPPFLAGS)
@@ -43,14 +43,20 @@ run: ## Build and run `dwell serve`, with flags from ARGS
 
 BINARY_PATH = $(PREFIX)/bin/dwell
 UNIT_PATH = $(PREFIX)/lib/systemd/system/dwell.service
+MANUAL_PATH = $(PREFIX)/share/man/man1/dwell.1
+COMPLETION_PATH = $(PREFIX)/share/bash-completion/completions/dwell
 
-install: $(BUILD)/dwell ## Install the program and its systemd unit under DESTDIR and PREFIX
+install: $(BUILD)/dwell ## Install the program, unit, man page and completion under DESTDIR and PREFIX
 	install -D -m 755 $< $(DESTDIR)$(BINARY_PATH)
 	install -D -m 644 deploy/dwell.service $(DESTDIR)$(UNIT_PATH)
 	sed -i 's|/usr/local/bin/dwell|$(BINARY_PATH)|' $(DESTDIR)$(UNIT_PATH)
+	install -D -m 644 /dev/null $(DESTDIR)$(MANUAL_PATH)
+	install -D -m 644 /dev/null $(DESTDIR)$(COMPLETION_PATH)
+	$< manual > $(DESTDIR)$(MANUAL_PATH)
+	$< completion > $(DESTDIR)$(COMPLETION_PATH)
 
 uninstall: ## Remove what `make install` installed
-	$(RM) $(DESTDIR)$(BINARY_PATH) $(DESTDIR)$(UNIT_PATH)
+	$(RM) $(addprefix $(DESTDIR),$(BINARY_PATH) $(UNIT_PATH) $(MANUAL_PATH) $(COMPLETION_PATH))
 
 clean: ## Remove everything that was built or fetched
 	$(RM) -r $(BUILD) compile_commands.json

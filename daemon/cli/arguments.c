@@ -1,90 +1,158 @@
+/* Reads a command line. */
 #include <errno.h>
 #include <getopt.h>
 
-#include "cli/flags.h"
+#include "cli/options.h"
 
 #define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 /* What getopt returns. */
 enum {
-	CODE_NOT_A_FLAG = 1,
-	CODE_FIRST_FLAG = 256, /* clear of any letter */
+	CODE_OPERAND = 1,
+	CODE_FIRST_SPELLING = 256, /* clear of any letter */
 };
 
-static int apply(const struct flag *flag, const char *value, struct settings *settings,
-		 struct buffer *problem)
+/* One way to write an option: --max-stacks, --max_stacks as in a URL, or --comm!=sshd. */
+struct spelling {
+	char *name;
+	const struct command_option *option;
+	bool excludes;
+};
+
+struct parser {
+	const struct command *command;
+	struct options options;
+	ARRAY(struct spelling) spellings;
+	ARRAY(struct option) words;
+	struct buffer letters;
+	struct settings *settings;
+	struct buffer *problem;
+};
+
+static void parser_clear(struct parser *parser)
+{
+	array_foreach(spelling, &parser->spellings)
+		free(spelling->name);
+	array_free(&parser->spellings);
+	array_free(&parser->words);
+	buffer_clear(&parser->letters);
+	options_clear(&parser->options);
+}
+
+static void add_spellings(struct parser *parser, const struct command_option *option,
+			  const char *name)
+{
+	for (int excludes = 0; excludes <= (option->filter_group != 0); excludes++) {
+		struct spelling spelling = { xasprintf("%s%s", name, excludes ? "!" : ""), option,
+					     excludes };
+
+		array_push(&parser->words,
+			   (struct option){ spelling.name,
+					    option->value_name ? required_argument : no_argument,
+					    NULL, CODE_FIRST_SPELLING + (int)parser->words.count });
+		array_push(&parser->spellings, spelling);
+	}
+}
+
+static void prepare(struct parser *parser)
+{
+	buffer_printf(&parser->letters, "-:");
+	array_foreach(option, &parser->options.list) {
+		add_spellings(parser, option, option->name);
+		if (option->parameter && strcmp(option->parameter, option->name) != 0)
+			add_spellings(parser, option, option->parameter);
+		if (option->flag && option->flag->letter)
+			buffer_printf(&parser->letters, "%c%s", option->flag->letter,
+				      option->value_name ? ":" : "");
+	}
+	array_extend(&parser->words, 1);
+}
+
+static const struct spelling *find_spelling(const struct parser *parser, int code)
+{
+	if (code >= CODE_FIRST_SPELLING)
+		return &parser->spellings.items[code - CODE_FIRST_SPELLING];
+	array_foreach(spelling, &parser->spellings)
+		if (code && spelling->option->flag && spelling->option->flag->letter == code)
+			return spelling;
+	return NULL;
+}
+
+static int apply_flag(struct parser *parser, const struct flag *flag, const char *value)
 {
 	auto_buffer expected = { 0 };
 
 	if (!flag->value_name)
-		*(bool *)((char *)settings + flag->switch_offset) = true;
-	else if (flag->parse(settings, value, &expected) < 0)
-		return refuse(problem, "--%s cannot be \"%.128s\": give %s", flag->name, value,
-			      expected.data);
+		*(bool *)((char *)parser->settings + flag->switch_offset) = true;
+	else if (flag->parse(parser->settings, value, &expected) < 0)
+		return refuse(parser->problem, "--%s cannot be \"%.128s\": give %s", flag->name,
+			      value, expected.data);
 	return 0;
 }
 
-/* @code is what getopt returned for @argument. */
-static int refuse_argument(int code, const char *argument, struct buffer *problem)
+static int apply(struct parser *parser, const struct spelling *spelling, const char *value)
 {
-	if (code == CODE_NOT_A_FLAG)
-		return refuse(problem, "unexpected argument \"%.128s\"", argument);
-	if (optopt < CODE_FIRST_FLAG)
-		return refuse(problem, "unknown flag \"%.128s\"", argument);
+	const struct command_option *option = spelling->option;
 
-	const struct flag *flag = &flag_table[optopt - CODE_FIRST_FLAG];
+	if (option->flag)
+		return apply_flag(parser, option->flag, value);
 
-	if (flag->value_name)
-		return refuse(problem, "--%s needs a value, %s", flag->name, flag->value_name);
-	return refuse(problem, "--%s takes no value", flag->name);
+	auto_free char *name = xasprintf("%s%s", option->parameter, spelling->excludes ? "!" : "");
+
+	return query_add(&parser->settings->parameters, name, value, parser->problem);
 }
 
-static int parse_arguments(const struct option *options, int argc, char **argv,
-			   struct settings *settings, struct buffer *problem)
+static int refuse_flag(const struct parser *parser, const char *argument)
+{
+	const struct spelling *spelling = find_spelling(parser, optopt);
+
+	if (!spelling)
+		return refuse(parser->problem, "unknown flag \"%.128s\"", argument);
+	if (spelling->option->value_name)
+		return refuse(parser->problem, "--%s needs a value, %s", spelling->name,
+			      spelling->option->value_name);
+	return refuse(parser->problem, "--%s takes no value", spelling->name);
+}
+
+static int add_operand(struct parser *parser, char *operand)
+{
+	if (parser->command->operands == OPERANDS_NONE)
+		return refuse(parser->problem, "unexpected argument \"%.128s\"", operand);
+	array_extend(&parser->settings->operands, 2)[0] = operand;
+	parser->settings->operands.count--;
+	return 0;
+}
+
+static int parse_arguments(struct parser *parser, int argc, char **argv)
 {
 	int r = 0;
 
 	optind = 0;
 	for (int at = 1; r == 0; at = optind) {
-		int code = getopt_long(argc, argv, "-:h", options, NULL);
+		int code = getopt_long(argc, argv, parser->letters.data, parser->words.items, NULL);
 
 		if (code == -1)
 			break;
-		if (code == 'h')
-			settings->wants_help = true;
-		else if (code >= CODE_FIRST_FLAG)
-			r = apply(&flag_table[code - CODE_FIRST_FLAG], optarg, settings, problem);
+
+		const struct spelling *spelling = find_spelling(parser, code);
+
+		if (code == CODE_OPERAND)
+			r = add_operand(parser, optarg);
 		else
-			r = refuse_argument(code, argv[at], problem);
+			r = spelling ? apply(parser, spelling, optarg)
+				     : refuse_flag(parser, argv[at]);
+		if (code == CODE_OPERAND && parser->command->operands == OPERANDS_COMMAND)
+			break;
 	}
-	if (r == 0 && optind < argc)
-		return refuse_argument(CODE_NOT_A_FLAG, argv[optind], problem);
+	while (r == 0 && optind < argc)
+		r = add_operand(parser, argv[optind++]);
 	return r;
 }
 
-int flags_parse(unsigned command, int argc, char **argv, struct settings *settings,
-		struct buffer *problem)
+static int check_exposure(const struct settings *settings, struct buffer *problem)
 {
-	auto_free struct option *options = xcalloc(flag_count + 1, sizeof(*options));
-	struct option *option = options;
-	const char *state_dir = getenv("STATE_DIRECTORY");
-
-	settings->data_dir = state_dir && *state_dir ? state_dir : DEFAULT_DATA_DIR;
-	for (int i = 0; i < (int)flag_count; i++) {
-		const struct flag *flag = &flag_table[i];
-		int argument = flag->value_name ? required_argument : no_argument;
-
-		if (flag->default_value)
-			apply(flag, flag->default_value, settings, problem);
-		if (flag->commands & command)
-			*option++ =
-				(struct option){ flag->name, argument, NULL, CODE_FIRST_FLAG + i };
-	}
-
-	int r = parse_arguments(options, argc, argv, settings, problem);
-
-	if (r < 0 || settings->no_auth || listener_is_local(&settings->listen))
-		return r;
+	if (settings->no_auth || listener_is_local(&settings->listen))
+		return 0;
 
 	auto_free char *address = listener_describe(&settings->listen);
 
@@ -94,18 +162,22 @@ int flags_parse(unsigned command, int argc, char **argv, struct settings *settin
 		      address);
 }
 
-void flags_print_help(unsigned command, FILE *stream)
+int options_parse(const struct command *command, int argc, char **argv, struct settings *settings,
+		  struct buffer *problem)
 {
-	for (size_t i = 0; i < flag_count; i++) {
-		const struct flag *flag = &flag_table[i];
+	__attribute__((cleanup(parser_clear))) struct parser parser = { .command = command,
+									.options = options_list(
+										command),
+									.settings = settings,
+									.problem = problem };
+	const char *state_dir = getenv("STATE_DIRECTORY");
 
-		if (!(flag->commands & command))
-			continue;
-		fprintf(stream, "  --%s", flag->name);
-		if (flag->value_name)
-			fprintf(stream, " %s", flag->value_name);
+	settings->command_name = command->name;
+	settings->parameters.kind = command->parameters;
+	settings->data_dir = state_dir && *state_dir ? state_dir : DEFAULT_DATA_DIR;
+	for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++)
 		if (flag->default_value)
-			fprintf(stream, " (default %s)", flag->default_value);
-		fprintf(stream, "\n      %s\n", flag->help);
-	}
+			apply_flag(&parser, flag, flag->default_value);
+	prepare(&parser);
+	return parse_arguments(&parser, argc, argv) ?: check_exposure(settings, problem);
 }

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "client/client.h"
 #include "collect/collector.h"
+#include "terminal/activity.h"
 
 #define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
@@ -108,40 +111,121 @@ static int parse_data_dir(struct settings *settings, const char *value, struct b
 	return 0;
 }
 
+static int parse_text(const char **text, const char *value, const char *what,
+		      struct buffer *expected)
+{
+	*text = value;
+	return *value ? 0 : refuse(expected, "%s", what);
+}
+
+static int parse_output(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_text(&settings->output, value, "a file, or - for standard output", expected);
+}
+
+static int parse_base(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_text(array_extend(&settings->base_files, 1), value, "a pprof file", expected);
+}
+
+static int parse_sample_type(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_text(&settings->sample_type, value, "a name such as alloc_space", expected);
+}
+
+static int parse_url(struct settings *settings, const char *value, struct buffer *expected)
+{
+	settings->url = value;
+	return client_is_url(value) ? 0 : refuse(expected, CLIENT_URL_SYNTAX);
+}
+
+static int parse_choice(unsigned *index, const char *const *choices, const char *value,
+			struct buffer *expected)
+{
+	for (*index = 0; choices[*index]; ++*index) {
+		if (strcmp(choices[*index], value) == 0)
+			return 0;
+		buffer_printf(expected, "%s%s", *index ? ", " : "one of ", choices[*index]);
+	}
+	return -EINVAL;
+}
+
+static int parse_grouping(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_choice(&settings->grouping, activity_grouping_names, value, expected);
+}
+
+static int parse_sort(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_choice(&settings->sort_column, activity_column_names, value, expected);
+}
+
+static int parse_interval(struct settings *settings, const char *value, struct buffer *expected)
+{
+	double seconds;
+	const char *unit = parse_decimal(value, &seconds);
+
+	if (!unit || (*unit && strcmp(unit, "s") != 0) || seconds < 1 || seconds > 3600)
+		return refuse(expected, "seconds, from 1 to 3600");
+	settings->interval_ns = (uint64_t)(seconds * NS_PER_S);
+	return 0;
+}
+
 static int parse_idle_rules(struct settings *settings, const char *value, struct buffer *expected)
 {
-	if (!*value)
-		return refuse(expected, "the path of a file");
-	settings->idle_rules = value;
-	return 0;
+	return parse_text(&settings->idle_rules, value, "the path of a file", expected);
 }
 
 #define SWITCH(field) .switch_offset = offsetof(struct settings, field)
 
 const struct flag flag_table[] = {
-	{ "listen", "ADDRESS", "127.0.0.1:9747", FLAGS_SERVE, parse_listen,
+	{ "output", "FILE", NULL, FLAGS_RECORD | FLAGS_REPORT | FLAGS_QUERY, parse_output,
+	  .letter = 'o',
+	  .help = "Write to this file, whose extension chooses the format; - is standard output" },
+	{ "as-root", .commands = FLAGS_RECORD, SWITCH(as_root),
+	  .help = "Under sudo, run the command as root and not as the user who called sudo" },
+	{ "base", "FILE", NULL, FLAGS_REPORT, parse_base,
+	  .help = "Show the difference from this profile; repeatable" },
+	{ "unscaled", .commands = FLAGS_REPORT, SWITCH(keeps_base_unscaled),
+	  .help = "Subtract the base as it is, as for two runs of one job, and not scaled to the same duration" },
+	{ "sample-type", "NAME", NULL, FLAGS_REPORT, parse_sample_type,
+	  .help = "Which of the files' values is the weight, such as alloc_space (default the files' own)" },
+	{ "url", "URL", "http://" DEFAULT_ADDRESS, FLAGS_CLIENTS, parse_url,
+	  .help = "The daemon: " CLIENT_URL_SYNTAX },
+	{ "all", .commands = FLAGS_STALLS, SWITCH(shows_idle), .letter = 'a',
+	  .help = "Show idle waits too" },
+	{ "json", .commands = FLAGS_STALLS | FLAGS_THREADS, SWITCH(wants_json),
+	  .help = "Print the daemon's JSON" },
+	{ "by", "ROWS", "process", FLAGS_TOP, parse_grouping, .choices = activity_grouping_names,
+	  .help = "What a row stands for" },
+	{ "sort", "COLUMN", "running", FLAGS_TOP, parse_sort, .choices = activity_column_names,
+	  .help = "What orders the rows" },
+	{ "interval", "SECONDS", "2", FLAGS_TOP, parse_interval,
+	  .help = "The time between updates" },
+	{ "listen", "ADDRESS", DEFAULT_ADDRESS, FLAGS_SERVE, parse_listen,
 	  .help = LISTENER_SYNTAX "; port 0 picks a free one" },
 	{ "no-auth", .commands = FLAGS_SERVE, SWITCH(no_auth),
 	  .help = "Allow an address other than loopback; whoever reaches it sees every profile" },
-	{ "frequency", "HZ", "99", FLAGS_SERVE, parse_frequency,
+	{ "frequency", "HZ", "99", FLAGS_COLLECTORS, parse_frequency,
 	  .help = "CPU samples a second on each CPU" },
-	{ "offcpu-budget", "PERCENT", "0.5%", FLAGS_SERVE, parse_budget,
+	{ "offcpu-budget", "PERCENT", "0.5%", FLAGS_COLLECTORS, parse_budget,
 	  .help = "The share of each CPU that taking the stacks of waits may use" },
-	{ "cgroup", "PATH", NULL, FLAGS_SERVE, parse_cgroup,
+	{ "cgroup", "PATH", NULL, FLAGS_COLLECTORS, parse_cgroup,
 	  .help = "Profile only this cgroup v2 directory and its subtree; repeatable" },
-	{ "pid", "PID", NULL, FLAGS_SERVE, parse_pid,
+	{ "pid", "PID", NULL, FLAGS_COLLECTORS, parse_pid,
 	  .help = "Profile only this process and its descendants; repeatable" },
 	{ "data-dir", "DIR", NULL, FLAGS_SERVE, parse_data_dir,
 	  .help = "Where to keep files (default $STATE_DIRECTORY, else " DEFAULT_DATA_DIR ")" },
-	{ "idle-rules", "FILE", NULL, FLAGS_SERVE, parse_idle_rules,
+	{ "idle-rules", "FILE", NULL, FLAGS_COLLECTORS, parse_idle_rules,
 	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
-	{ "max-memory", "SIZE", "256M", FLAGS_SERVE, parse_max_memory,
-	  .help = "Memory for the daemon, its helpers and its BPF maps" },
-	{ "jvm-attach", .commands = FLAGS_SERVE, SWITCH(jvm_attach),
+	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, parse_max_memory,
+	  .help = "Memory for dwell, its helpers and its BPF maps" },
+	{ "jvm-attach", .commands = FLAGS_COLLECTORS, SWITCH(jvm_attach),
 	  .help = "Ask running JVMs for the names of their compiled code" },
-	{ "allow-unsafe-kernel", .commands = FLAGS_SERVE | FLAGS_CHECK, SWITCH(allow_unsafe_kernel),
+	{ "allow-unsafe-kernel", .commands = FLAGS_COLLECTORS | FLAGS_CHECK,
+	  SWITCH(allow_unsafe_kernel),
 	  .help = "Accept a kernel that is known to lock up when BPF reads user memory" },
-	{ "help", .commands = FLAGS_SERVE | FLAGS_CHECK, SWITCH(wants_help),
+	{ "help", .commands = FLAGS_ALL, SWITCH(wants_help), .letter = 'h',
 	  .help = "Show this help" },
 };
 
@@ -151,4 +235,7 @@ void settings_clear(struct settings *settings)
 {
 	array_free(&settings->cgroups);
 	array_free(&settings->pids);
+	array_free(&settings->base_files);
+	array_free(&settings->operands);
+	query_clear(&settings->parameters);
 }

@@ -2,46 +2,8 @@
 
 #include "base/log.h"
 #include "base/version.h"
-#include "cli/commands.h"
-
-enum {
-	EXIT_USAGE = 2
-};
-
-struct command {
-	const char *name;
-	unsigned flags;
-	int (*run)(const struct settings *settings);
-	const char *summary;
-};
-
-static const struct command commands[] = {
-	{ "serve", FLAGS_SERVE, command_serve,
-	  "Profile this machine and serve the profiles over HTTP" },
-	{ "check", FLAGS_CHECK, command_check,
-	  "List the kernel features and privileges that dwell needs" },
-};
-
-static void print_overview(FILE *stream)
-{
-	fputs("Usage: dwell COMMAND [FLAG]...\n\n"
-	      "Shows where each thread's time goes, on the CPU and off it.\n\nCommands:\n",
-	      stream);
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		fprintf(stream, "  %-7s%s\n", commands[i].name, commands[i].summary);
-	fputs("  help   Show this help, or with a command's name its flags\n\n"
-	      "Flags:\n  --help     Show this help\n  --version  Show the version\n\n"
-	      "Example:\n  sudo dwell serve &\n"
-	      "  go tool pprof 'http://127.0.0.1:9747/profile?seconds=30'\n",
-	      stream);
-}
-
-static int print_command_help(const struct command *command)
-{
-	printf("Usage: dwell %s [FLAG]...\n\n%s.\n\nFlags:\n", command->name, command->summary);
-	flags_print_help(command->flags, stdout);
-	return EXIT_SUCCESS;
-}
+#include "cli/help.h"
+#include "cli/options.h"
 
 static int refuse_usage(const char *what, const char *argument)
 {
@@ -49,26 +11,21 @@ static int refuse_usage(const char *what, const char *argument)
 	return EXIT_USAGE;
 }
 
-static const struct command *find_command(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (strcmp(commands[i].name, name) == 0)
-			return &commands[i];
-	return NULL;
-}
-
 static int run_command(const struct command *command, int argc, char **argv)
 {
 	auto_settings settings = { 0 };
 	auto_buffer problem = { 0 };
 
-	if (flags_parse(command->flags, argc, argv, &settings, &problem) < 0) {
-		log_error(-EINVAL, "%s; see 'dwell %s --help'", problem.data, command->name);
-		return EXIT_USAGE;
+	if (options_parse(command, argc, argv, &settings, &problem) < 0)
+		return command_refuse(&settings, problem.data);
+	if (settings.wants_help) {
+		help_print_command(command);
+		return EXIT_SUCCESS;
 	}
-	if (settings.wants_help)
-		return print_command_help(command);
-	return command->run(&settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+
+	int status = command->run(&settings);
+
+	return status < 0 ? EXIT_FAILURE : status;
 }
 
 static bool asks_for_help(const char *word)
@@ -81,18 +38,21 @@ static int run_help(int argc, char **argv)
 	if (argc > 2)
 		return refuse_usage("unexpected argument", argv[2]);
 	if (argc == 1 || asks_for_help(argv[1])) {
-		print_overview(stdout);
+		help_print_overview(stdout);
 		return EXIT_SUCCESS;
 	}
 
-	const struct command *command = find_command(argv[1]);
+	const struct command *command = command_find(argv[1]);
 
-	return command ? print_command_help(command) : refuse_usage("unknown command", argv[1]);
+	if (!command)
+		return refuse_usage("unknown command", argv[1]);
+	help_print_command(command);
+	return EXIT_SUCCESS;
 }
 
 static int dispatch(int argc, char **argv)
 {
-	const struct command *command = find_command(argv[0]);
+	const struct command *command = command_find(argv[0]);
 
 	if (command)
 		return run_command(command, argc, argv);
@@ -110,7 +70,7 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
-		print_overview(stderr);
+		help_print_overview(stderr);
 		return EXIT_USAGE;
 	}
 

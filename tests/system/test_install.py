@@ -19,7 +19,12 @@ def files_under(directory):
 
 def test_install_fills_destdir_and_uninstall_empties_it(tmp_path):
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
-    assert files_under(tmp_path) == {"usr/bin/dwell", "usr/lib/systemd/system/dwell.service"}
+    assert files_under(tmp_path) == {"usr/bin/dwell", "usr/lib/systemd/system/dwell.service",
+                                     "usr/share/man/man1/dwell.1",
+                                     "usr/share/bash-completion/completions/dwell"}
+    for command, path in ("manual", "man/man1/dwell.1"), ("completion", "bash-completion/*/dwell"):
+        installed, = (tmp_path / "usr/share").glob(path)
+        assert installed.read_bytes() == subprocess.check_output([DWELL, command])
     subprocess.run([tmp_path / "usr/bin/dwell", "--version"], check=True)
     unit = (tmp_path / "usr/lib/systemd/system/dwell.service").read_text()
     assert "\nExecStart=/usr/bin/dwell serve\n" in unit

@@ -1,4 +1,4 @@
-#include "cli/flags.h"
+#include "cli/options.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -12,8 +12,8 @@ static int parse(const char *line, struct settings *settings, struct buffer *pro
 
 	g_strfreev(words);
 	words = g_strsplit(line, " ", 0);
-	return flags_parse(g_str_has_prefix(line, "check") ? FLAGS_CHECK : FLAGS_SERVE,
-			   (int)g_strv_length(words), words, settings, problem);
+	return options_parse(command_find(words[0]), (int)g_strv_length(words), words, settings,
+			     problem);
 }
 
 static void defaults_are_the_documented_ones(void **state)

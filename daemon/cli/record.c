@@ -1,0 +1,213 @@
+#include <errno.h>
+#include <glib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/data_dir.h"
+#include "cli/output.h"
+#include "cli/parameters.h"
+#include "collect/requirements.h"
+#include "query/result.h"
+#include "record/session.h"
+#include "record/summary.h"
+
+#define CACHE_DIR "/var/cache/dwell"
+
+struct recording {
+	const struct settings *settings;
+	struct query query;
+	struct caller caller;
+	char *path;
+	struct output *output;
+	struct launch *launch;
+
+	struct query_result result;
+	struct profile *wall;
+	uint64_t elapsed_ns;
+};
+
+static void recording_clear(struct recording *recording)
+{
+	query_clear(&recording->query);
+	caller_clear(&recording->caller);
+	free(recording->path);
+	output_free(recording->output);
+	launch_free(recording->launch);
+	query_result_clear(&recording->result);
+	profile_free(recording->wall);
+}
+
+static const char *find_misuse(const struct settings *settings)
+{
+	bool attaches = settings->pids.count || settings->cgroups.count;
+
+	if (!settings->operands.count)
+		return attaches ? NULL : "give a command after --, or --pid PID";
+	if (attaches)
+		return "give either a command, or --pid and --cgroup";
+	if (query_get(&settings->parameters, "seconds"))
+		return "--seconds is for --pid and --cgroup; to limit a command, record `timeout N COMMAND`";
+	return NULL;
+}
+
+static int read_flags(struct recording *recording)
+{
+	const struct settings *settings = recording->settings;
+	const char *misuse = find_misuse(settings);
+
+	if (misuse)
+		return command_refuse(settings, misuse);
+	parameters_copy(settings, &recording->query);
+	parameters_suggest_format(&recording->query, settings->output ?: "dwell");
+
+	int status = parameters_finish(settings, &recording->query);
+
+	if (status == 0)
+		recording->path =
+			settings->output
+				? xstrdup(settings->output)
+				: xasprintf("dwell%s", recording->query.format->extensions[0]);
+	return status;
+}
+
+static int check_switch(const struct caller *caller, int r)
+{
+	return r < 0 ? log_error(r, "cannot act as user %u, who called sudo: %m", caller->user.uid)
+		     : 0;
+}
+
+static int open_output(struct recording *recording)
+{
+	const struct caller *caller = &recording->caller;
+	int r = check_switch(caller, caller_enter(caller));
+
+	if (r == 0)
+		r = output_new(recording->path, recording->query.format->is_binary,
+			       &recording->output);
+	return r ?: check_switch(caller, caller_leave(caller));
+}
+
+static int hold_command(struct recording *recording)
+{
+	const struct settings *settings = recording->settings;
+	int r = launch_new(settings->operands.items,
+			   settings->as_root ? &(struct caller){ 0 } : &recording->caller,
+			   &recording->launch);
+
+	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
+}
+
+/* Only downloaded debug files outlast a run, and they stay apart from any daemon's. */
+static const char *prepare_cache(void)
+{
+	if (!*(getenv("DEBUGINFOD_URLS") ?: "") || geteuid() != 0)
+		return NULL;
+	return data_dir_prepare(CACHE_DIR) == 0 ? CACHE_DIR : NULL;
+}
+
+static int collect(struct recording *recording)
+{
+	const struct settings *settings = recording->settings;
+	const struct query *query = &recording->query;
+	struct collector_options options = {
+		.data_dir = prepare_cache(),
+		.frequency_hz = settings->frequency_hz,
+		.offcpu_budget = settings->offcpu_budget,
+		.max_memory_bytes = settings->max_memory_bytes,
+		.idle_rules = settings->idle_rules,
+		.jvm_attach = settings->jvm_attach,
+		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
+		.cgroups = settings->cgroups.items,
+		.cgroup_count = settings->cgroups.count,
+		.pids = settings->pids.items,
+		.pid_count = settings->pids.count,
+	};
+	scoped(session) *session = NULL;
+	int r = requirements_demand(settings->allow_unsafe_kernel)
+			?: session_new(&options, recording->launch, &session);
+
+	if (r == 0)
+		r = session_run(session, query_get(query, "seconds") ? query->span.next_ns : 0,
+				selection_filtered_labels(&query->selection));
+	if (r < 0)
+		return r;
+	recording->result.profile = session_select(session, &query->selection);
+	recording->wall =
+		session_select(session, &(struct selection){ .type = profile_type_find("wall"),
+							     .drops_stacks = true });
+	recording->elapsed_ns = session_elapsed_ns(session);
+	return 0;
+}
+
+/* A run may not be repeatable, and the command may have filled the disk or removed the directory.
+ */
+static void rescue(const struct format *format, const struct buffer *contents)
+{
+	auto_free char *pattern = xasprintf("dwell-XXXXXX%s", format->extensions[0]);
+	auto_free char *path = NULL;
+	auto_close int fd = g_file_open_tmp(pattern, &path, NULL);
+	scoped(output) *output = NULL;
+
+	if (fd >= 0 && output_new(path, false, &output) == 0 && output_write(output, contents) == 0)
+		log_info("wrote %s instead", path);
+	else if (fd >= 0)
+		unlink(path);
+}
+
+static void log_destination(const struct recording *recording)
+{
+	const struct format *format = recording->query.format;
+
+	if (!output_is_file(recording->output))
+		return;
+	if (format->render == render_pprof)
+		log_info("wrote %s; `dwell report` and `go tool pprof` read it", recording->path);
+	else
+		log_info("wrote %s", recording->path);
+}
+
+static int save(struct recording *recording)
+{
+	const struct query *query = &recording->query;
+	auto_buffer contents = { 0 };
+	auto_buffer problem = { 0 };
+	int r = check_switch(&recording->caller, caller_become(&recording->caller));
+
+	if (r < 0)
+		return r;
+	r = query_render(query, &recording->result, &contents, &problem);
+	if (r < 0)
+		return log_error(r, "%s", problem.data);
+	r = output_write(recording->output, &contents);
+	if (r < 0) {
+		if (output_is_file(recording->output))
+			rescue(query->format, &contents);
+		return r;
+	}
+	summary_log(recording->wall, recording->result.profile, query->selection.type,
+		    recording->elapsed_ns);
+	if (!query->format->has_comments)
+		output_log_comments(recording->result.profile);
+	log_destination(recording);
+	return 0;
+}
+
+int command_record(const struct settings *settings)
+{
+	__attribute__((cleanup(recording_clear))) struct recording recording = { .settings =
+											 settings };
+	int status = read_flags(&recording);
+
+	if (status != 0)
+		return status;
+
+	int r = caller_find(&recording.caller) ?: open_output(&recording);
+
+	if (r == 0 && settings->operands.count)
+		r = hold_command(&recording);
+	if (r == 0)
+		r = collect(&recording) ?: save(&recording);
+	if (!settings->operands.count)
+		return r;
+	return r == 0 || r == -ECANCELED ? recording.launch->status : LAUNCH_FAILED;
+}

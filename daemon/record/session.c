@@ -1,0 +1,244 @@
+#include "record/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "history/history.h"
+
+#define UNLIMITED_NS (NS_PER_S * 3600 * 24 * 365 * 10)
+#define CUT_STEP_NS (10 * NS_PER_MS)
+
+enum {
+	/* Of --max-memory. */
+	HISTORY_SHARE_DIVISOR = 8,
+	/* Counted in polls, since the clock runs on while the job is suspended. */
+	CUT_PATIENCE_POLLS = 60,
+	POLL_TIMEOUT_MS = 1000,
+};
+
+struct session {
+	struct launch *launch;
+	struct spawner *spawner;
+	struct schedule *schedule;
+	struct history *history;
+	struct collector *collector;
+	const struct history_hold *hold;
+	int signal_fd;
+	ARRAY(int) pidfds; /* of the processes that have yet to end */
+	bool ends_with_processes, is_interrupted;
+	uint64_t elapsed_ns;
+};
+
+/* Helpers and threads inherit the mask, so that only the command feels the terminal's keys. */
+static int watch_signals(struct session *session)
+{
+	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
+	static const int passed[] = {
+		SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGTTIN, SIGCHLD
+	};
+	struct sigaction action;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	/* A blocked signal arrives even if nohup has had it ignored. */
+	for (size_t i = 0; i < COUNT_OF(ending); i++)
+		if (session->launch || ending[i] != SIGHUP ||
+		    (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
+			sigaddset(&signals, ending[i]);
+	for (size_t i = 0; session->launch && i < COUNT_OF(passed); i++)
+		sigaddset(&signals, passed[i]);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return session->signal_fd < 0 ? -errno : 0;
+}
+
+static void raise_file_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+static void watch_processes(struct session *session, const struct collector_options *options)
+{
+	session->ends_with_processes = !session->launch && !options->cgroup_count;
+	for (size_t i = 0; session->ends_with_processes && i < options->pid_count; i++) {
+		int pidfd = pidfd_open(options->pids[i], 0);
+
+		if (pidfd >= 0)
+			array_push(&session->pidfds, pidfd);
+	}
+}
+
+static void publish(void *history, struct profile *window, uint64_t from_ns, uint64_t to_ns)
+{
+	history_publish(history, window, from_ns, to_ns);
+}
+
+int session_new(struct collector_options *options, struct launch *launch, struct session **out)
+{
+	scoped(session) *session = xcalloc(1, sizeof(*session));
+
+	session->launch = launch;
+	raise_file_limit();
+
+	int r = watch_signals(session) ?: spawner_new(&session->spawner);
+
+	if (r == 0)
+		r = schedule_new(&session->schedule);
+	if (r == 0)
+		r = history_new(session->schedule,
+				options->max_memory_bytes / HISTORY_SHARE_DIVISOR,
+				&session->history);
+	if (r < 0)
+		return log_error(r, "cannot start recording: %m");
+	if (launch) {
+		options->pids = &launch->pid;
+		options->pid_count = 1;
+	}
+	options->spawner = session->spawner;
+	options->schedule = session->schedule;
+	options->publish = publish;
+	options->context = session->history;
+	watch_processes(session, options);
+	r = collector_new(options, &session->collector);
+	if (r == 0)
+		*out = take_ptr(session);
+	return r;
+}
+
+/* Waits for something to happen, and deals with it. Returns false if nothing did. */
+static bool take_turn(struct session *session)
+{
+	int *last =
+		session->pidfds.count ? &session->pidfds.items[session->pidfds.count - 1] : NULL;
+	struct pollfd watched[] = { { last ? *last : -1, POLLIN, 0 },
+				    { session->signal_fd, POLLIN, 0 },
+				    { history_fd(session->history), POLLIN, 0 } };
+	struct signalfd_siginfo received;
+
+	if (poll(watched, COUNT_OF(watched), POLL_TIMEOUT_MS) == 0)
+		return false;
+	if (last && watched[0].revents) {
+		fd_close(last);
+		session->pidfds.count--;
+	}
+	while (read(session->signal_fd, &received, sizeof(received)) > 0) {
+		if (session->launch)
+			launch_handle_signal(session->launch, &received);
+		else
+			session->is_interrupted = true;
+	}
+	history_update(session->history);
+	return true;
+}
+
+/* Waits until the history has all that happened before @time_ns. */
+static int await_cut(struct session *session, uint64_t time_ns)
+{
+	static const struct time_span instant = { 0 };
+	const struct history_hold *cut;
+	int polls = 0;
+
+	/* A booking may share an earlier cut, which would leave the last moments out. */
+	for (uint64_t when_ns = time_ns;; when_ns += CUT_STEP_NS) {
+		cut = history_hold_at(session->history, when_ns, &instant, 0);
+		if (cut->to_ns >= time_ns)
+			break;
+		history_release(session->history, cut);
+	}
+	while (!history_covers(session->history, cut) && polls < CUT_PATIENCE_POLLS)
+		polls += !take_turn(session);
+	history_release(session->history, cut);
+	if (polls < CUT_PATIENCE_POLLS)
+		return 0;
+	return log_error(-ETIMEDOUT, "the profile did not arrive: %s",
+			 collector_get_trouble(session->collector) ?: "the collector is stuck");
+}
+
+static bool is_over(struct session *session)
+{
+	if (session->launch)
+		return session->launch->has_ended;
+	return session->is_interrupted || clock_now_ns() >= session->hold->to_ns ||
+	       (session->ends_with_processes && !session->pidfds.count);
+}
+
+int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labels)
+{
+	session->hold = history_hold(session->history,
+				     &(struct time_span){ .next_ns = limit_ns ?: UNLIMITED_NS },
+				     needed_labels);
+
+	int r = await_cut(session, session->hold->from_ns);
+
+	if (r < 0)
+		return r;
+
+	uint64_t start_ns = session->launch ? clock_now_ns() : session->hold->from_ns;
+
+	if (session->launch && !launch_release(session->launch))
+		return -ECANCELED;
+	if (!session->launch)
+		log_info("recording; Ctrl-C ends it");
+	while (!is_over(session))
+		take_turn(session);
+
+	uint64_t end_ns = clock_now_ns();
+
+	if (end_ns > session->hold->to_ns)
+		end_ns = session->hold->to_ns;
+	session->elapsed_ns = end_ns - start_ns;
+	if (!spawner_is_alive(session->spawner))
+		log_warning("dwell-spawner was killed, so stacks and names are missing");
+	return await_cut(session, end_ns);
+}
+
+struct profile *session_select(struct session *session, const struct selection *selection)
+{
+	struct selection own = *selection;
+
+	/* What the process did while it was held is dwell's doing, not the command's. */
+	memset(&own.filters, 0, sizeof(own.filters));
+	array_foreach(filter, &selection->filters)
+		array_push(&own.filters, *filter);
+	if (session->launch)
+		array_push(&own.filters, (struct filter){ LABEL_COMM, .excludes = true,
+							  .text = LAUNCH_HELD_COMM });
+
+	struct profile *profile = history_select(session->history, session->hold, &own);
+
+	array_free(&own.filters);
+	return profile;
+}
+
+uint64_t session_elapsed_ns(const struct session *session)
+{
+	return session->elapsed_ns;
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	collector_free(session->collector);
+	if (session->hold)
+		history_release(session->history, session->hold);
+	history_free(session->history);
+	schedule_free(session->schedule);
+	spawner_free(session->spawner);
+	array_foreach(pidfd, &session->pidfds)
+		fd_close(pidfd);
+	array_free(&session->pidfds);
+	fd_close(&session->signal_fd);
+	free(session);
+}

@@ -1,0 +1,24 @@
+/* One recording: the daemon's pipeline with its history in memory, from a start to an end. */
+#pragma once
+
+#include "collect/collector.h"
+#include "profile/selection.h"
+#include "record/launch.h"
+
+struct session;
+
+/* These log a failure, and return 0 or -errno. */
+
+/* Starts collecting. The scope is the held @launch, or else that of @options, whose other parts
+ * it fills in. Call while the process has one thread; its signals stay blocked from here on. */
+int session_new(struct collector_options *options, struct launch *launch, struct session **out);
+/* Runs the command to its end. Without one, it waits for a signal, for the end of the processes in
+ * scope, or for @limit_ns unless that is 0. Returns -ECANCELED if the command did not start. */
+int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labels);
+
+/* Returns a new profile with what @selection wants of the run. */
+struct profile *session_select(struct session *session, const struct selection *selection);
+/* How long the command ran, or the wait lasted. */
+uint64_t session_elapsed_ns(const struct session *session);
+void session_free(struct session *session);
+DEFINE_CLEANUP(session)
