@@ -5,6 +5,7 @@
   /**
    * @typedef {object} Frame
    * @property {SVGSVGElement} element
+   * @property {Element} label
    * @property {string} name
    * @property {string} tooltip
    * @property {number} start Where it begins, as a share of the whole graph.
@@ -17,7 +18,8 @@
 
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
-  const MIN_NAMED_PIXELS = 24;
+  const MIN_NAMED_PIXELS = 28;
+  const PADDING_PIXELS = 6;
   const MIN_SHOWN_PIXELS = 0.1;
   const TIP_OFFSET_PIXELS = 14;
 
@@ -35,10 +37,12 @@
     return Array.from(graph.querySelectorAll("svg"), (element) => {
       const number = (/** @type {string} */ name) => parseFloat(element.getAttribute(name) ?? "0");
       const title = element.querySelector("title");
+      const label = /** @type {Element} */ (element.querySelector("text"));
       while ((callers.at(-1)?.y ?? -1) >= number("y")) callers.pop();
       const frame = {
         element,
-        name: element.querySelector("text")?.textContent ?? "",
+        label,
+        name: label.textContent ?? "",
         tooltip: title?.textContent ?? "",
         start: number("x") / 100,
         width: number("width") / 100,
@@ -82,21 +86,44 @@
   const reset = add(tools, "button", { id: "reset", textContent: "Reset zoom", title: "Key: Esc" });
   const tip = add(layer, "div", { id: "tip", hidden: true });
 
+  const ruler = /** @type {CanvasRenderingContext2D} */ (
+    add(layer, "canvas", { hidden: true }).getContext("2d"));
+  const { fontSize, fontFamily } = getComputedStyle(page);
+  ruler.font = `${fontSize} ${fontFamily}`;
+
+  /**
+   * @param {string} name
+   * @param {number} pixels
+   * @returns {string}
+   */
+  const fit = (name, pixels) => {
+    const letters = Array.from(name);
+    let text = name;
+    for (let width; letters.length && (width = ruler.measureText(text).width) > pixels;) {
+      letters.length = Math.floor(letters.length * pixels / width);
+      text = `${letters.join("")}…`;
+    }
+    return text;
+  };
+
   /** @param {Frame} target */
   const zoom = (target) => {
     const callers = new Set();
     const inside = new Set([target]);
+    const graphPixels = page.clientWidth * parseFloat(graph.getAttribute("width") ?? "") / 100;
     const scale = 1 / (target.width || 1);
     for (let frame = target.caller; frame; frame = frame.caller) callers.add(frame);
     for (const frame of frames) {
       if (frame.caller && inside.has(frame.caller)) inside.add(frame);
       const isCaller = callers.has(frame);
       const width = isCaller ? 1 : inside.has(frame) ? frame.width * scale : 0;
-      const pixels = width * window.innerWidth;
+      const pixels = width * graphPixels;
       const { classList } = frame.element;
       if (classList.toggle("hidden", pixels < MIN_SHOWN_PIXELS)) continue;
       classList.toggle("caller", isCaller);
-      classList.toggle("narrow", pixels < MIN_NAMED_PIXELS);
+      if (!classList.toggle("narrow", pixels < MIN_NAMED_PIXELS)) {
+        frame.label.textContent = fit(frame.name, pixels - PADDING_PIXELS);
+      }
       const start = isCaller ? 0 : (frame.start - target.start) * scale;
       frame.element.setAttribute("x", `${100 * start}%`);
       frame.element.setAttribute("width", `${100 * width}%`);

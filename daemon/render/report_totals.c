@@ -21,7 +21,7 @@ enum {
 
 static void add_total(struct table *table, const struct frame *frame, const struct total *total)
 {
-	const char *file = layout_file_name(frame->file);
+	const char *file = layout_file_name(*frame->file ? frame->file : frame->module);
 	auto_free char *source =
 		frame->line ? xasprintf("%s:%u", file, frame->line) : xstrdup(file);
 	struct row row = { .cells = { [SELF] = cell_weight(total->self),

@@ -4,7 +4,7 @@
 #include "render/report.h"
 
 /* An entry with this share of the total is shown wherever it ranks. */
-#define NOTABLE_SHARE 0.01
+#define NOTABLE_SHARE 0.1
 
 void table_fill(struct table *table)
 {

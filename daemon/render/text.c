@@ -12,7 +12,7 @@ enum {
 	GAP = 2,
 	PROSE_WIDTH = 80,
 	/* With no width to keep to, a longer text pushes its own line's rest aside. */
-	MAX_PADDED_WIDTH = 56,
+	MAX_PADDED_WIDTH = 48,
 	MIN_SHORTENED_WIDTH = 10,
 };
 
