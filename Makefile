@@ -25,7 +25,7 @@ SOURCES := $(wildcard daemon/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 PROTOS := $(patsubst proto/%.proto,gen/%.pb-c,$(wildcard proto/*.proto))
 GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(if $(BPF_SOURCES),$(BUILD)/gen/dwell.skel.h)
-OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o)
+OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o) gen/page_files.o
 
 # A target that installs packages builds in a second make, which finds them there.
 MAKEFLAGS += --no-print-directory --no-builtin-rules

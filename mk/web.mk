@@ -1,4 +1,10 @@
-# JavaScript: its type check and its linter.
+# The web page's files as a table in the program, and the checks of all JavaScript.
+
+PAGE_FILES := $(sort $(shell find daemon/web -type f ! -name '.*' ! -name '*~'))
+
+# A directory's time changes when a file leaves it.
+$(BUILD)/gen/page_files.c: $(PAGE_FILES) $(dir $(PAGE_FILES)) mk/embed.sh
+	$(call step,EMBED) mk/embed.sh daemon/web $(PAGE_FILES:daemon/web/%=%) > $@
 
 SCRIPT_FILES = $(call files_named,*.js)
 

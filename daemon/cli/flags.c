@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -100,6 +101,16 @@ static int parse_pid(struct settings *settings, const char *value, struct buffer
 	if (settings->pids.count == COLLECTOR_MAX_PIDS)
 		return refuse(expected, "at most %d processes", COLLECTOR_MAX_PIDS);
 	array_push(&settings->pids, (pid_t)pid);
+	return 0;
+}
+
+static int parse_source_dir(struct settings *settings, const char *value, struct buffer *expected)
+{
+	struct stat status;
+
+	if (stat(value, &status) < 0 || !S_ISDIR(status.st_mode))
+		return refuse(expected, "the path of a directory that exists");
+	array_push(&settings->source_dirs, value);
 	return 0;
 }
 
@@ -216,6 +227,8 @@ const struct flag flag_table[] = {
 	  .help = "Profile only this process and its descendants; repeatable" },
 	{ "data-dir", "DIR", NULL, FLAGS_SERVE, parse_data_dir,
 	  .help = "Where to keep files (default $STATE_DIRECTORY, else " DEFAULT_DATA_DIR ")" },
+	{ "source-dir", "DIR", NULL, FLAGS_SERVE, parse_source_dir,
+	  .help = "Show source text from this directory on the web page; repeatable" },
 	{ "idle-rules", "FILE", NULL, FLAGS_COLLECTORS, parse_idle_rules,
 	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
 	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, parse_max_memory,
@@ -238,4 +251,5 @@ void settings_clear(struct settings *settings)
 	array_free(&settings->base_files);
 	array_free(&settings->operands);
 	query_clear(&settings->parameters);
+	array_free(&settings->source_dirs);
 }

@@ -39,6 +39,7 @@ struct settings {
 	ARRAY(pid_t) pids;
 	const char *data_dir;
 	const char *idle_rules;
+	ARRAY(const char *) source_dirs;
 	uint64_t max_memory_bytes;
 	bool allow_unsafe_kernel;
 	bool jvm_attach;

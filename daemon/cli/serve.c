@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/data_dir.h"
@@ -127,7 +128,10 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 			     .spawner = daemon->spawner,
 			     .get_stats = get_stats,
 			     .get_trouble = get_trouble,
-			     .context = daemon->collector },
+			     .context = daemon->collector,
+			     .source_dirs = { .paths = settings->source_dirs.items,
+					      .count = settings->source_dirs.count },
+			     .started_ns = clock_read_ns(CLOCK_BOOTTIME) },
 		.unsent_limit_bytes = settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
 	};
 	int r = server_new(&options, &daemon->server);

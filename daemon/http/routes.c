@@ -1,5 +1,8 @@
 #include "http/routes.h"
 
+#include "api/api.h"
+#include "api/page.h"
+#include "api/source.h"
 #include "base/version.h"
 #include "http/answer_profile.h"
 #include "http/answer_waits.h"
@@ -103,7 +106,19 @@ static const struct route routes[] = {
 	  .answer_query = answer_waits },
 	{ "/healthz", "200 while collecting, else 503 and the reason", .answer = answer_health },
 	{ "/metrics", "dwell's own figures, for Prometheus", .answer = answer_metrics },
-	{ "/", "this page", .answer = answer_index },
+	{ "/help", "this list", .answer = answer_index },
+	{ "/", "the web page", .answer = page_answer },
+	{ PAGE_PREFIX, "its files", .answer = page_answer },
+	{ "/api/v1/about", "for the web page: types, formats and labels",
+	  .answer = api_answer_about },
+	{ "/api/v1/profile", "for the web page: a profile, packed", &api_kind_profile,
+	  .answer_query = api_answer_profile },
+	{ "/api/v1/labels", "for the web page: the weights of labels", &api_kind_labels,
+	  .answer_query = api_answer_labels },
+	{ "/api/v1/timeline", "for the web page: states over time", &api_kind_timeline,
+	  .answer_query = api_answer_timeline },
+	{ "/api/v1/source", "for the web page: a file of a --source-dir", &source_kind,
+	  .answer = source_answer },
 };
 
 static void answer_index(const struct route_call *call)
@@ -139,16 +154,18 @@ void routes_answer(const struct route_call *call, const char *method, const char
 {
 	const struct route *route = NULL;
 	const char *parameter = NULL;
+	bool is_page_file = strncmp(path, PAGE_PREFIX, strlen(PAGE_PREFIX)) == 0;
 
 	for (size_t i = 0; i < COUNT_OF(routes); i++)
-		if (strcmp(routes[i].path, path) == 0)
+		if (strcmp(routes[i].path, is_page_file ? PAGE_PREFIX : path) == 0)
 			route = &routes[i];
 	MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, note_name, &parameter);
 
 	if (!route) {
-		reply_refuse(call->reply, MHD_HTTP_NOT_FOUND,
-			     "There is nothing at \"%.64s\"; try /profile, or / for all routes.",
-			     path);
+		reply_refuse(
+			call->reply, MHD_HTTP_NOT_FOUND,
+			"There is nothing at \"%.64s\"; try /profile, or /help for all routes.",
+			path);
 	} else if (!routes_allow(method)) {
 		reply_refuse(call->reply, MHD_HTTP_METHOD_NOT_ALLOWED,
 			     "The method %.16s is not allowed on %s; use GET.", method, path);
@@ -157,7 +174,10 @@ void routes_answer(const struct route_call *call, const char *method, const char
 		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST,
 			     "The parameter \"%.64s\" is unknown; %s takes none.", parameter, path);
 	} else if (route->answer) {
-		route->answer(call);
+		struct route_call routed = *call;
+
+		routed.path = path;
+		route->answer(&routed);
 	} else {
 		auto_query query = { .kind = route->kind };
 

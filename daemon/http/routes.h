@@ -3,6 +3,13 @@
 
 #include "http/metrics.h"
 
+/* The paths of --source-dir. A query for a file has this kind, which leads its answer here. */
+struct source_dirs {
+	struct query_kind kind;
+	const char *const *paths;
+	size_t count;
+};
+
 /* What the routes draw on. The two functions are the collector's, behind @context. */
 struct route_sources {
 	struct history *history;
@@ -10,6 +17,8 @@ struct route_sources {
 	void (*get_stats)(void *context, struct collector_stats *stats);
 	const char *(*get_trouble)(void *context);
 	void *context;
+	struct source_dirs source_dirs;
+	uint64_t started_ns; /* CLOCK_BOOTTIME */
 };
 
 struct route_call {
@@ -19,6 +28,7 @@ struct route_call {
 	struct MHD_Connection *connection;
 	void *client; /* the request's name with the replier */
 	struct reply *reply;
+	const char *path; /* set by routes_answer() */
 };
 
 /* Fills the reply, or leaves it empty after submitting the request to the replier. */

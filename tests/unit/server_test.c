@@ -61,7 +61,7 @@ static int set_up(void **state)
 
 	struct server_options options = { rig.listener->fd,
 					  { rig.history, rig.spawner, get_stats, get_trouble,
-					    NULL },
+					    .context = NULL },
 					  1 << 20 };
 
 	return server_new(&options, &rig.server)

@@ -1,0 +1,10 @@
+/* A profile as the web page takes it: stacks in order, each written as the number of frames that
+ * it shares with the one before, and then the rest. That is about as small as a call tree, and
+ * keeps the stacks whole, which inverting and searching need. */
+#pragma once
+
+#include "api/json.h"
+#include "profile/profile.h"
+
+/* @base may be NULL. */
+json_object *packed_profile(const struct profile *profile, const struct profile *base);

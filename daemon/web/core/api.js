@@ -1,0 +1,43 @@
+/* Requests to the daemon. URLs are relative, so that a proxy can put a prefix before them. */
+
+import { queryString } from "./state.js";
+
+/** @type {Map<string, {url: string, reply: Promise<any>, controller: AbortController}>} */
+const latest = new Map();
+
+/** @param {string} url @param {AbortSignal} signal */
+async function request(url, signal) {
+  const response = await fetch(url, { signal }).catch((error) => {
+    throw signal.aborted ? error : new Error("The daemon does not answer. Is dwell still running?");
+  });
+  if (response.ok) return response;
+  // dwell refuses with a sentence; a proxy in front of it may send a whole page.
+  const isSentence = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(isSentence ? await response.text() : `The server answered ${response.status}.`);
+}
+
+/**
+ * Each slot remembers its latest reply, and gives up a request that a different one has overtaken.
+ * @template Result
+ * @param {string} slot
+ * @param {string} path
+ * @param {string[][]} parameters
+ * @param {(response: Response) => Promise<Result>} read
+ * @returns {Promise<Result>}
+ */
+export function load(slot, path, parameters = [], read = (response) => response.json()) {
+  const url = parameters.length ? `${path}?${queryString(parameters)}` : path;
+  const known = latest.get(slot);
+  if (known?.url === url) return known.reply;
+
+  known?.controller.abort();
+  const controller = new AbortController();
+  const reply = request(url, controller.signal).then(read);
+  latest.set(slot, { url, reply, controller });
+  return reply;
+}
+
+/** Makes the next load of every slot ask the daemon again. */
+export function forget() {
+  latest.clear();
+}

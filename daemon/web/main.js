@@ -1,0 +1,131 @@
+/* The page's one loop: read the URL, ask the daemon, draw. Every control only changes the URL. */
+
+import { forget } from "./core/api.js";
+import { byId, element, fill } from "./core/dom.js";
+import { loadAbout, loadFacets, loadTimeline } from "./core/query.js";
+import { go, parseRange, readState } from "./core/state.js";
+import { startTheme } from "./core/theme.js";
+import { hideTooltip } from "./core/tooltip.js";
+import { showFilters } from "./parts/filters.js";
+import { showActions, showTabs } from "./parts/header.js";
+import { onKey } from "./parts/keys.js";
+import { isChoosing, showTimeline } from "./parts/timeline.js";
+import { showToolbar } from "./parts/toolbar.js";
+import { link, notice } from "./parts/widgets.js";
+import { VIEWS } from "./views/views.js";
+
+/** @typedef {import("./core/state.js").State} State */
+/** @typedef {import("./core/state.js").Range} Range */
+
+const LIVE_PERIOD_MS = 5000;
+const YOUNG_PERIOD_MS = 2000;
+/** A daemon younger than this has just started, and the page follows it closely. */
+const YOUNG_MS = 60e3;
+
+/** Counts renders, so that one which is overtaken while it waits can stop. */
+let turn = 0;
+let liveTimer = 0;
+let isYoung = false;
+/** What the parts around the view were last drawn for. */
+let frameKey = "";
+
+/** @param {HTMLElement} content */
+function showView(content) {
+  const region = byId("view");
+  if (content.parentNode !== region) fill(region, content);
+}
+
+/** @param {State} state @param {unknown} error */
+function showError(state, error) {
+  const now = Date.now();
+  showActions(state, null, { from: now - YOUNG_MS, to: now });
+  const failure = notice("This view could not be loaded",
+    error instanceof Error ? error.message : String(error),
+    element("span", { class: "controls" }, element("button", { click: refresh }, "Try again"),
+      element("a", { class: "button", href: "#" }, "Start over")));
+  failure.setAttribute("role", "alert");
+  showView(failure);
+}
+
+/** @param {State} state @param {() => boolean} isOvertaken */
+async function draw(state, isOvertaken) {
+  const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : null;
+  const about = await loadAbout();
+  const type = about.types.find(({ name }) => name === (view?.type ?? state.type));
+  if (!view) throw new Error(`There is no view called “${state.view}”.`);
+  if (!type) throw new Error(`There is no type of profile called “${state.type}”.`);
+  const timeline = await loadTimeline(state, about, type);
+  if (isOvertaken()) return;
+
+  const { bars, now } = timeline;
+  const recorded = bars.length ? { from: bars[0].from, to: bars[bars.length - 1].to } : null;
+  isYoung = about.uptime_ns < YOUNG_MS * 1e6;
+  if (!location.hash && turn === 1 && isYoung) {
+    go({ live: "1" }, true);
+    return;
+  }
+  const shown = recorded ?? parseRange(state.span) ?? { from: now - YOUNG_MS, to: now };
+  const range = parseRange(state.range) ?? shown;
+  const context = { state, about, type, range, base: parseRange(state.base) };
+
+  document.title = `${state.function || view.title} · dwell on ${about.host}`;
+  byId("host").textContent = about.host;
+  showActions(state, context, shown);
+  showTimeline(context, timeline, shown);
+  const key = JSON.stringify([type.name, range, state.filters]);
+  if (key !== frameKey) showToolbar(context, view, null);
+
+  const content = recorded || state.range ? view.show(context) : notice("Nothing was recorded then",
+    "dwell was not running at that time, or its history does not reach back so far.",
+    link({ span: "", last: "7d" }, { class: "button" }, "Show the last 7 days"));
+  await Promise.all([
+    Promise.resolve(content).then((node) => isOvertaken() || showView(node)),
+    loadFacets(context).then((facets) => {
+      if (isOvertaken()) return;
+      frameKey = key;
+      showToolbar(context, view, facets);
+      showFilters(context, facets);
+    }),
+  ]);
+}
+
+async function render(isQuiet = false) {
+  const mine = ++turn;
+  const isOvertaken = () => mine !== turn;
+  const state = readState();
+
+  clearTimeout(liveTimer);
+  if (!isQuiet) hideTooltip();
+  byId("view").setAttribute("aria-busy", String(!isQuiet));
+  showTabs(state);
+  await draw(state, isOvertaken).catch((error) => isOvertaken() || showError(state, error));
+  if (isOvertaken()) return;
+  byId("view").setAttribute("aria-busy", "false");
+  if (state.live) followIn(isYoung ? YOUNG_PERIOD_MS : LIVE_PERIOD_MS);
+}
+
+/** @param {number} ms */
+function followIn(ms) {
+  liveTimer = setTimeout(follow, ms);
+}
+
+function refresh() {
+  forget();
+  render();
+}
+
+/** Holds still while nobody looks, and while somebody drags or has a menu open. */
+function follow() {
+  if (document.hidden || isChoosing() || document.querySelector(":popover-open")) {
+    followIn(LIVE_PERIOD_MS / 10);
+  } else {
+    forget();
+    render(true);
+  }
+}
+
+startTheme();
+addEventListener("themechange", () => render());
+addEventListener("popstate", () => render());
+addEventListener("keydown", onKey);
+render();

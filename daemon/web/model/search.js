@@ -1,0 +1,38 @@
+/* Searching a profile by the names of its functions. */
+
+/**
+ * Plain text matches anywhere, in any case. Between slashes it is a regular expression.
+ * @param {string} search
+ * @returns {(name: string) => boolean}
+ */
+export function matcher(search) {
+  if (/^\/.+\/$/.test(search)) {
+    try {
+      const pattern = new RegExp(search.slice(1, -1));
+      return (name) => pattern.test(name);
+    } catch {
+      // It may be half typed, or a path.
+    }
+  }
+  const text = search.trim().toLowerCase();
+  return (name) => name.toLowerCase().includes(text);
+}
+
+/**
+ * Marks the functions that match, and the stacks that hold any of them.
+ * @param {import("./profile.js").Profile} profile
+ * @param {string} search
+ */
+export function findMatches({ functions: all, starts, functionAt, size }, search) {
+  const matches = matcher(search);
+  const functions = Uint8Array.from(all, ({ name }) => Number(matches(name)));
+  const stacks = new Uint8Array(size);
+  for (let stack = 0; stack < size; stack++) {
+    for (let at = starts[stack]; at < starts[stack + 1] && !stacks[stack]; at++) {
+      stacks[stack] = functions[functionAt[at]];
+    }
+  }
+  return { functions, stacks };
+}
+
+/** @typedef {ReturnType<typeof findMatches>} Matches */

@@ -1,0 +1,29 @@
+/* What a view says when its profile holds nothing. */
+
+import { hidesIdle } from "../core/query.js";
+import { link, notice } from "../parts/widgets.js";
+
+/**
+ * Offers the step that is most likely to show something.
+ * @param {import("../core/query.js").Context} context
+ */
+export function wayOut(context) {
+  const { state, type } = context;
+  const button = { class: "button" };
+  if (state.filters.length) return link({ filters: [] }, button, "Clear the filters");
+  if (hidesIdle(context)) return link({ waits: "all" }, button, "Show idle waits");
+  if (state.range) return link({ range: "" }, button, "Clear the range");
+  return type.name === "cpu" && link({ type: "offcpu" }, button, "See where threads wait");
+}
+
+/**
+ * Returns null unless the profile is empty.
+ * @param {import("../core/query.js").Context} context
+ * @param {import("../model/profile.js").Profile} profile
+ */
+export function emptiness(context, profile) {
+  if (profile.size) return null;
+  return context.state.live && !context.state.filters.length ?
+    notice("Nothing yet", "dwell is collecting, and this page follows it.", wayOut(context)) :
+    notice("Nothing in this range", profile.comments.slice(1).join(" "), wayOut(context));
+}

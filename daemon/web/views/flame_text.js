@@ -1,0 +1,81 @@
+/* The words around a flame graph: the tooltip, the line above it and the legend below. */
+
+import { div, element, span } from "../core/dom.js";
+import { baseName, count, duration, percent, signed } from "../core/format.js";
+import { showTooltip, swatch } from "../core/tooltip.js";
+import { isCode, isWait } from "../model/profile.js";
+import { KIND_NAMES, functionPage, link } from "../parts/widgets.js";
+
+/** @typedef {import("./flame_paint.js").Scene} Scene */
+/** @typedef {import("../core/query.js").Context} Context */
+
+/**
+ * @param {{clientX: number, clientY: number}} point
+ * @param {Context} context
+ * @param {Scene} scene
+ * @param {import("../model/tree.js").TreeNode | null} node
+ */
+export function describe(point, { type }, { tree, focus }, node) {
+  if (!node) {
+    showTooltip(point, "Frames too narrow to draw", null, [], "Click to zoom to their parent.");
+    return;
+  }
+  const { functions, functionAt, starts, total, baseWeights } = tree.profile;
+  const func = functions[node.func];
+  /** @param {import("../core/dom.js").Child} name @param {number} ns */
+  const row = (name, ns) => [name, duration(ns), percent(ns, total)];
+  const rows = [row("Total", node.weight)];
+
+  if (func && isCode(func) && !tree.isInverted) rows.push(row("Self", tree.self(node)));
+  if (type.states.includes("running") && type.states.length > 1) {
+    const waiting = tree.weigh(node, (s) => isWait(functions[functionAt[starts[s + 1] - 1]]));
+    rows.push(row("Running", node.weight - waiting), row("Waiting", waiting));
+  }
+  if (node.depth > focus.depth && focus.parent) {
+    rows.push(["Of the zoom", "", percent(node.weight, focus.weight)]);
+  }
+  if (type.counts) rows.push([capital(type.counts), count(node.count), ""]);
+  if (baseWeights) {
+    const change = node.weight - node.base;
+    rows.push(["Base", duration(node.base), ""], ["Change", signed(change, duration),
+      node.base ? signed(change, (ns) => percent(ns, node.base)) : "new"]);
+  }
+  showTooltip(point, func?.name ?? "all",
+    func && swatch(func.kind, [KIND_NAMES[func.kind], baseName(func.module ?? "")]
+      .filter(Boolean).join(" · ")),
+    rows, func && isCode(func) ? "Click to zoom. Ctrl-click for callers and source." : "");
+}
+
+/** @param {string} text */
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** @param {Scene} scene */
+export function summary({ tree, focus, matches }) {
+  const { functions, total, baseWeights, durationNs } = tree.profile;
+  const func = functions[focus.func];
+  const matched = matches && tree.weigh(focus, (stack) => matches.stacks[stack]);
+  return [
+    func && element("strong", { class: "focus", title: func.name }, func.name),
+    element("strong", { id: "total" }, duration(focus.weight)),
+    span("faint", func ? `${percent(focus.weight, total)} of ${duration(total)}` :
+      `of thread time in ${duration(durationNs)}`),
+    baseWeights && span(focus.weight > focus.base ? "more" : "less",
+      `${signed(focus.weight - focus.base, duration)} against the base`),
+    func && isCode(func) && link(functionPage(func), { class: "plain" }, "Callers and source"),
+    func && link({ zoom: "" }, { class: "plain" }, "Reset zoom"),
+    span("spacer"),
+    matched !== null && element("span", { id: "matched", role: "status" }, swatch("match",
+      matched ? `${percent(matched, focus.weight)} matched (${duration(matched)})` : "No match")),
+  ];
+}
+
+/** @param {import("../model/profile.js").Profile} profile */
+export function legend({ functions, baseWeights }) {
+  if (baseWeights) {
+    return div("swatches", swatch("frame-less", "Less than in the base"),
+      swatch("frame-more", "More"), span("faint", "A frame is as wide as both ranges together."));
+  }
+  const kinds = new Set(functions.map(({ kind }) => String(kind)));
+  return div("swatches", Object.entries(KIND_NAMES)
+    .map(([kind, name]) => kinds.has(kind) && swatch(`frame-${kind}`, name)));
+}

@@ -1,0 +1,75 @@
+/* A function's page: its callers, its callees and its lines. */
+
+import { div, element, span } from "../core/dom.js";
+import { duration, percent, signed } from "../core/format.js";
+import { loadProfile } from "../core/query.js";
+import { narrowed } from "../core/state.js";
+import { swatch } from "../core/tooltip.js";
+import { functionSums, surroundings } from "../model/functions.js";
+import { isCode } from "../model/profile.js";
+import { table } from "../parts/table.js";
+import { KIND_NAMES, card, figure, functionLink, link, notice } from "../parts/widgets.js";
+import { wayOut } from "./empty.js";
+import { Measure } from "./measure.js";
+import { sourceCard } from "./source.js";
+
+/** @typedef {import("../model/functions.js").Sums} Sums */
+/** @typedef {import("../model/profile.js").Profile} Profile */
+
+/** Inlining and macros can spread a function over many files. */
+const MOST_FILES = 4;
+
+/**
+ * @param {string} title
+ * @param {Map<number, Sums>} neighbours
+ * @param {Profile} profile
+ * @param {Measure} measure
+ */
+function neighbourCard(title, neighbours, profile, measure) {
+  const rows = [...neighbours].sort(([, a], [, b]) => b.total.weight - a.total.weight);
+  return card(title, null, !rows.length ? div("faint none", "None.") :
+    element("div", { class: "scroller", "data-key": title }, table(rows, [
+      ...measure.columns("Total", (/** @type {[number, Sums]} */ [, { total }]) => total),
+      { title: "Function", cell: ([func]) => functionLink(profile.functions[func]) },
+    ])));
+}
+
+/** @param {string} title @param {import("../model/functions.js").Sum} sum @param {Profile} all */
+function weightFigure(title, { weight, base }, all) {
+  return figure(title, duration(weight), all.baseWeights ?
+    `${signed(weight - base, duration)} against the base` : `${percent(weight, all.total)} of all`);
+}
+
+/** @param {import("../core/query.js").Context} context */
+export async function showFunction(context) {
+  const { state } = context;
+  const profile = await loadProfile(context);
+  const index = profile.functions.findIndex((func) => func.name === state.function && isCode(func));
+  if (index < 0) {
+    return notice("This function has no time here",
+      `No stack of this type and range holds ${state.function}.`, wayOut(context));
+  }
+
+  const { func, self, total } = functionSums(profile)[index];
+  const { callers, callees, files } = surroundings(profile, index);
+  const measure = new Measure(context, profile);
+  /** @param {Map<number, Sums>} lines */
+  const heaviest = (lines) => Math.max(...[...lines.values()].map((line) => line.total.weight));
+  const sources = await Promise.all([...files].sort(([, a], [, b]) => heaviest(b) - heaviest(a))
+    .slice(0, MOST_FILES).map(([file, lines], i) => sourceCard(file, lines, measure, i)));
+  const pattern = `^${func.name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+
+  return div("function-page",
+    div("heading",
+      div("name", element("h2", { title: func.name }, func.name),
+        div("controls", swatch(func.kind, KIND_NAMES[func.kind]), span("faint", func.module),
+          link({ view: "flame", zoom: "", filters: narrowed(state.filters, "focus", pattern) },
+            { class: "plain" }, "Flame graph of its stacks"))),
+      weightFigure("Self", self, profile), weightFigure("Total", total, profile)),
+    div("neighbours", neighbourCard("Callers", callers, profile, measure),
+      neighbourCard("Callees", callees, profile, measure)),
+    div("sources", sources.length ? sources : card("Source", null, notice("No line numbers",
+      func.kind === "kernel" ? "dwell reads no line numbers for the kernel." :
+        "This code came without debug information. Build it with -g, install its debug package, " +
+        "or start dwell with DEBUGINFOD_URLS set."))));
+}

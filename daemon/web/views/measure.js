@@ -1,0 +1,63 @@
+/* A weight as time, a count or a percentage, and the columns that show one. */
+
+import { span } from "../core/dom.js";
+import { count, duration, percent, signed } from "../core/format.js";
+import { sum } from "../model/profile.js";
+import { meter } from "../parts/widgets.js";
+
+/** @typedef {{weight: number, count: number, base: number, baseCount?: number}} Amount */
+
+export class Measure {
+  /**
+   * @param {import("../core/query.js").Context} context
+   * @param {import("../model/profile.js").Profile} profile
+   */
+  constructor({ state, type }, profile) {
+    this.counts = state.show === "count" && Boolean(type.counts);
+    this.whole = this.counts ? sum(profile.counts) : profile.total;
+    this.isDifference = Boolean(profile.baseWeights);
+    /** @type {(value: number) => string} */
+    this.print = this.counts ? count :
+      state.show === "percent" ? (value) => percent(value, this.whole) : duration;
+  }
+
+  /** @param {Amount} amount */
+  of(amount) {
+    return this.counts ? amount.count : amount.weight;
+  }
+
+  /** @param {Amount} amount */
+  change(amount) {
+    return this.of(amount) - (this.counts ? amount.baseCount ?? 0 : amount.base);
+  }
+
+  /** @param {Amount} amount */
+  cell(amount) {
+    const value = this.of(amount);
+    return value ? meter(this.print(value), value / this.whole) : span("meter faint", "–");
+  }
+
+  /**
+   * The column of a weight and, in a difference, that of its change.
+   * @template Row
+   * @param {string} title
+   * @param {(row: Row) => Amount} pick
+   * @param {string} [key]
+   * @returns {import("../parts/table.js").Column<Row>[]}
+   */
+  columns(title, pick, key) {
+    /** @param {Row} row */
+    const change = (row) => this.change(pick(row));
+    /** @type {import("../parts/table.js").Column<Row>[]} */
+    const both = [{
+      title, key, classes: "number",
+      order: (row) => this.of(pick(row)),
+      cell: (row) => this.cell(pick(row)),
+    }, {
+      title: "Change", key: key && `${key}_change`, classes: "number", order: change,
+      cell: (row) => meter(signed(change(row), this.print), change(row) / this.whole,
+        change(row) > 0 ? "more" : change(row) < 0 ? "less" : "faint"),
+    }];
+    return this.isDifference ? both : both.slice(0, 1);
+  }
+}

@@ -1,0 +1,138 @@
+"""Drives the web page in a headless Chromium, as a user would."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from selenium import webdriver
+from selenium.webdriver import ActionChains
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+
+from .waiting import wait_until
+
+QUIET = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update")
+FLAME_ROW_PX = 20
+
+
+def find_program(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    raise RuntimeError(f"{name} is not on PATH")
+
+
+class Browser:
+    """Each action returns once the page has drawn its result."""
+
+    def __init__(self, downloads: Path | None = None) -> None:
+        options = webdriver.ChromeOptions()
+        options.binary_location = find_program("chromium")
+        # Chromium's sandbox refuses root.
+        for flag in *QUIET, *(["--no-sandbox"] if os.geteuid() == 0 else []):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        self.driver: Any = webdriver.Chrome(service=Service(find_program("chromedriver")),
+                                            options=options)
+        self.resize(1280, 720)
+        if downloads:
+            self.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
+                                        {"behavior": "allow", "downloadPath": str(downloads)})
+
+    def __enter__(self) -> "Browser":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.driver.quit()
+
+    def resize(self, width: int, height: int, scale: float = 1) -> None:
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": scale, "mobile": False})
+
+    def settle(self) -> None:
+        wait_until(lambda: self.driver.execute_async_script("""
+            requestAnimationFrame(() => setTimeout(() => arguments[0](
+                document.getElementById("view").ariaBusy === "false")))"""), "the page is drawn")
+
+    def open(self, url: str) -> None:
+        self.driver.get(url)
+        self.settle()
+
+    def reload(self) -> None:
+        self.driver.refresh()
+        self.settle()
+
+    def back(self) -> None:
+        self.driver.back()
+        self.settle()
+
+    def find(self, selector: str, text: str = "") -> WebElement:
+        """The first element that the selector matches and whose text starts so."""
+        found: WebElement | None = self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".find((node) => node.textContent.startsWith(arguments[1]))", selector, text)
+        if not found:
+            raise LookupError(f"no {selector} starts with {text!r} in: {self.text('body')}")
+        return found
+
+    def texts(self, selector: str) -> list[str]:
+        texts: list[str] = self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map((node) => node.innerText)",
+            selector)
+        return texts
+
+    def text(self, selector: str) -> str:
+        return "\n".join(self.texts(selector))
+
+    def rows(self, selector: str = "#view") -> list[list[str]]:
+        rows: list[list[str]] = self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])]"
+            ".map((row) => [...row.cells].map((cell) => cell.textContent))", f"{selector} tbody tr")
+        return rows
+
+    def click(self, selector: str, text: str = "") -> None:
+        self.find(selector, text).click()
+        self.settle()
+
+    def press(self, *keys: str) -> None:
+        for key in keys:
+            ActionChains(self.driver).send_keys(key).perform()
+            self.settle()
+
+    def _mouse(self, kind: str, selector: str, share: float, y: float, **fields: object) -> None:
+        box = self.driver.find_element(By.CSS_SELECTOR, selector).rect
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+            "type": kind, "x": box["x"] + share * box["width"], "y": box["y"] + y, **fields})
+
+    def hover(self, selector: str, share: float, y: float = 10) -> None:
+        """`share` is of the element's width."""
+        self._mouse("mouseMoved", selector, share, y)
+        self.settle()
+
+    def drag(self, selector: str, start: float, end: float, y: float = 10) -> None:
+        self._mouse("mousePressed", selector, start, y, button="left", clickCount=1)
+        self._mouse("mouseMoved", selector, end, y, button="left")
+        self._mouse("mouseReleased", selector, end, y, button="left", clickCount=1)
+        self.settle()
+
+    def hover_frame(self, share: float, depth: int) -> str:
+        """Returns the frame's name, or "" if there is none."""
+        self.hover("#flame canvas", share, (depth + 0.5) * FLAME_ROW_PX)
+        return self.text("#tooltip:not([hidden]) .title")
+
+    def click_frame(self, share: float, depth: int) -> None:
+        self.drag("#flame canvas", share, share, (depth + 0.5) * FLAME_ROW_PX)
+
+    def take_console(self) -> list[str]:
+        """What was written to the console since the last call, violations of policy included."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def take_requests(self) -> list[str]:
+        """The URLs that were asked for since the last call."""
+        events = (json.loads(entry["message"])["message"]
+                  for entry in self.driver.get_log("performance"))
+        return [event["params"]["request"]["url"] for event in events
+                if event["method"] == "Network.requestWillBeSent"]
