@@ -99,4 +99,4 @@ include mk/test.mk mk/stacks.mk mk/interop.mk mk/kernels.mk mk/lint.mk mk/web.mk
 .SECONDARY:
 .DELETE_ON_ERROR:
 # A guest's root has directories whose names end in .d.
--include $(shell find $(BUILD) -name root -prune -o -name interop -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -name root -o -name interop -o -name go \) -prune -o -name '*.d' -print 2>/dev/null)
