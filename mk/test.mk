@@ -12,17 +12,24 @@ export PYTHONDONTWRITEBYTECODE := 1
 
 test: ## Run the unit tests, the system tests, and the guests' tests
 	@$(PACKAGES) install build test
-	@$(MAKE) $(JOBS) all workloads $(UNIT_TESTS)
-	@$(MAKE) -j1 --keep-going test-unit test-system test-guests
+	@$(MAKE) $(JOBS) all workloads
+	@$(MAKE) -j1 --keep-going test-side-by-side test-alone test-guests
+
+# The unit tests are built and run in the time that the system tests spend asleep.
+test-side-by-side:
+	@$(MAKE) -j$(shell expr $$(nproc) + 1) --keep-going --output-sync=target test-together $(UNIT_RUNS)
 
 # Unit tests
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/san/%.o,$(filter-out %_test.c,$(UNIT_SOURCES)))
+# The longest start first, so that none is left to run by itself at the end.
+LONG_UNIT_TESTS := $(patsubst %,$(BUILD)/unit/%_test,go table_property dwarf_lines)
+UNIT_RUNS := $(addsuffix .run,$(LONG_UNIT_TESTS) $(filter-out $(LONG_UNIT_TESTS),$(UNIT_TESTS)))
 
-test-unit: $(UNIT_TESTS) ## Run the unit tests, under ASan and UBSan
-	@$(MAKE) -j$(shell nproc) --keep-going --output-sync=target $(UNIT_TESTS:%=%.run)
+test-unit: ## Run the unit tests, under ASan and UBSan
+	@$(MAKE) -j$(shell nproc) --keep-going --output-sync=target $(UNIT_RUNS)
 
 $(BUILD)/unit/%.run: $(BUILD)/unit/%
 	@$<
@@ -37,7 +44,7 @@ $(BUILD)/san/libdwell.a: $(patsubst %,$(BUILD)/san/%,$(filter-out %/main.o,$(OBJ
 	$(call step,AR) $(RM) $@ && $(AR) rcs $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/san/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/san/libdwell.a
-	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(SANITIZE) -fuse-ld=lld $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
 # Workloads: the programs that system tests and benchmarks profile
 
@@ -88,4 +95,4 @@ bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tri
 	@$(MAKE) $(JOBS) all workloads >&2
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
-.PHONY: test test-unit test-system test-together test-alone test-guests workloads bench
+.PHONY: test test-side-by-side test-unit test-system test-together test-alone test-guests workloads bench

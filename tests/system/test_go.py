@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from harness import BUILD, IN_GUEST
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import SOURCES, assert_stack, line_of, output_of, run_together
@@ -29,12 +30,13 @@ if "DWELL_GO" in os.environ:
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     directory = tmp_path_factory.mktemp("go")
+    cache = directory / "cache" if IN_GUEST else BUILD / "go"
     for name, (cgo, flags) in BUILDS.items():
         subprocess.run([GO, "build", "-buildvcs=false", "-o", directory / name, *flags],
                        cwd=SOURCE.parent, check=True,
                        env={"PATH": "/usr/bin", "CC": "gcc", "CGO_ENABLED": str(cgo),
-                            "GOCACHE": str(directory / "cache"), "GOPATH": str(directory / "path"),
-                            "GOPROXY": "off", "GOTOOLCHAIN": "local"})
+                            "GOCACHE": str(cache), "GOPATH": str(directory / "path"),
+                            "GOGC": "800", "GOPROXY": "off", "GOTOOLCHAIN": "local"})
     with Cgroup() as scope, Daemon("--cgroup", scope.path, "--frequency", 1999) as dwell:
         profile = run_together(dwell, [Workload(scope, directory / name) for name in BUILDS], 1.5)
     return {name: profile.where(exe=str(directory / name)) for name in BUILDS}

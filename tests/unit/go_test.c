@@ -12,9 +12,12 @@ struct observation {
 	size_t samples, whole, crossings;
 };
 
+/* Most of the time goes into compiling the standard library, and much of that into collecting the
+ * compiler's garbage. */
 static void build(const char *environment, const char *arguments)
 {
-	fixture_shell("cp $SAMPLES/gopher*.go . && env -u GOROOT GOCACHE=$PWD/cache GOFLAGS= %s "
+	fixture_shell("cp $SAMPLES/gopher*.go . && env -u GOROOT GOCACHE=${DWELL_BUILD:-$PWD}/go "
+		      "GOGC=800 GOFLAGS= %s "
 		      "${GO:-/usr/lib/go-1.19/bin/go} build -p 2 -o gopher %s gopher.go",
 		      environment, arguments);
 }
