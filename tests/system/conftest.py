@@ -1,12 +1,15 @@
 import contextlib
 import os
 import platform
+import re
+import time
 
 import pytest
 
 from harness import IN_GUEST
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
+from harness.waiting import wait_until
 
 # Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
 # fewer of them, and a larger budget for the stacks of waits.
@@ -20,18 +23,38 @@ def pytest_configure(config):
         os.setsid()
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A guest takes most of a second to import a file, and may lack what that imports."""
+    wanted = config.option.markexpr.split(" or ")
+    if IN_GUEST and collection_path.match("test_*.py") and {"guest", "arm64"}.issuperset(wanted):
+        return not re.search(r"mark\.(guest|arm64)", collection_path.read_text()) or None
+
+
+def shares_daemon(item):
+    return IN_GUEST and item.get_closest_marker("shares_daemon") is not None
+
+
 def pytest_collection_modifyitems(config, items):
     runs_here = {"guest_only": IN_GUEST, "arm64": IN_GUEST and platform.machine() == "aarch64"}
     elsewhere = [item for item in items
                  if not all(runs_here.get(marker.name, True) for marker in item.iter_markers())]
     config.hook.pytest_deselected(items=elsewhere)
-    items[:] = [item for item in items if item not in elsewhere]
+    # The shared daemon starts after all others have ended.
+    items[:] = sorted((item for item in items if item not in elsewhere), key=shares_daemon)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """A daemon and its scope. On an emulated CPU, starting one takes longer than most tests."""
+    with Cgroup() as cgroup, Daemon(*SAMPLING, "--cgroup", cgroup.path) as daemon:
+        yield cgroup, daemon
 
 
 @pytest.fixture
-def scope():
+def scope(request):
     """The cgroup that the test profiles."""
-    with Cgroup() as cgroup:
+    parent = request.getfixturevalue("shared")[0] if shares_daemon(request.node) else None
+    with Cgroup(parent) as cgroup:
         yield cgroup
 
 
@@ -50,5 +73,11 @@ def serve():
 
 
 @pytest.fixture
-def dwell(scope, serve):
-    return serve("--cgroup", scope.path)
+def dwell(request, scope, serve):
+    if not shares_daemon(request.node):
+        return serve("--cgroup", scope.path)
+    _, daemon = request.getfixturevalue("shared")
+    # A request may begin at the latest cut, which must be later than the previous test.
+    now_ns = time.time_ns()
+    wait_until(lambda: daemon.profile(1).end_ns > now_ns, "a window has ended")
+    return daemon

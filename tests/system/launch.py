@@ -48,7 +48,7 @@ def main() -> None:
         print(f"System tests on Linux {kernel} for {options.architecture}:")
         command = [sys.executable, str(HERE.parent / "guest" / "run.py"), kernel,
                    "--architecture", options.architecture, "--timeout", str(GUEST_TIMEOUT_S),
-                   "--", *command]
+                   "--", "env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *command]
     elif options.together:
         command += [f"--numprocesses={FILES_PER_CPU * len(os.sched_getaffinity(0))}",
                     "--dist=loadfile"]

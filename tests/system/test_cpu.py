@@ -14,6 +14,7 @@ PATHS = {
 
 
 @pytest.mark.guest
+@pytest.mark.shares_daemon
 def test_three_call_paths_get_their_shares_and_the_total_is_the_kernels(dwell, scope):
     workload = Workload(scope, "three_paths")
     seconds = 8 if IN_GUEST else 3

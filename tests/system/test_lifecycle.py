@@ -100,6 +100,7 @@ def describe(kind, number):
 
 
 @pytest.mark.guest
+@pytest.mark.shares_daemon
 def test_every_bpf_program_is_loaded_with_one_of_the_resume_hooks(dwell):
     skeleton = (BUILD / "gen" / "dwell.skel.h").read_text()
     built = set(re.findall(r"struct bpf_program \*(\w+);", skeleton))

@@ -26,6 +26,7 @@ def test_threads_that_deadlocked_before_the_start_show_the_whole_window(scope, s
         assert broken(profile).weight == 0
 
 
+@pytest.mark.shares_daemon
 def test_a_wait_longer_than_the_window_counts_only_its_part_inside(dwell, scope):
     workload = Workload(scope, "one_wait")
     over_the_start = dwell.ask(2, "type=offcpu")

@@ -14,6 +14,7 @@ def profile_round(dwell, workload, query=""):
 
 
 @pytest.mark.guest
+@pytest.mark.shares_daemon
 def test_a_stack_of_300_frames_is_whole_on_and_off_the_cpu(dwell, scope):
     profile = profile_round(dwell, Workload(scope, "deep", 300), "type=wall")
     for state in "running", "blocked":
@@ -46,6 +47,7 @@ def test_kernel_frames_are_named_and_follow_the_user_frames(dwell, scope):
 
 
 @pytest.mark.guest
+@pytest.mark.shares_daemon
 def test_the_profilers_own_frames_are_removed(dwell, scope):
     Workload(scope, "mixed")
     profile = dwell.profile(1, "type=offcpu")

@@ -5,7 +5,7 @@ import pytest
 from harness import SECOND
 from harness.workload import Workload
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.shares_daemon]
 
 
 def test_wall_time_of_every_thread_adds_up_to_the_window(dwell, scope):
