@@ -28,30 +28,54 @@ static struct indexed_code *find_overlap(const struct code_index *index, uint64_
 
 const struct indexed_code *code_index_find(const struct code_index *index, uint64_t address)
 {
-	return find_overlap(index, address, address);
+	const struct indexed_code *code = find_overlap(index, address, address);
+
+	return code && code->entry.name_hash ? code : NULL;
+}
+
+static void insert(struct code_index *index, const struct indexed_code *code)
+{
+	struct indexed_code *copy = xmemdup(code, sizeof(*code));
+
+	g_tree_insert(index->by_start, copy, copy);
+}
+
+/* Notes that code which was from @start to @end has been gone since @position. */
+static void insert_vacancy(struct code_index *index, uint64_t start, uint64_t end,
+			   uint64_t position)
+{
+	if (start < end)
+		insert(index, &(struct indexed_code){
+				      .entry = { .start = start, .size_bytes = end - start },
+				      .replaced_position = position,
+				      .position = position });
 }
 
 void code_index_add(struct code_index *index, const struct code_entry *entry, uint64_t position)
 {
-	struct indexed_code code = { .entry = *entry, .position = position }, *old;
+	struct indexed_code code = { .entry = *entry, .position = position }, *found;
+	uint64_t end = entry->start + entry->size_bytes;
 
 	if (!index->by_start)
 		index->by_start = g_tree_new_full(compare_keys, NULL, free, NULL);
-	if (!entry->name_hash && (old = g_tree_lookup(index->by_start, &entry->offset))) {
-		code.entry.offset = old->entry.offset;
-		code.entry.name_hash = old->entry.name_hash;
-		/* It leaves a mark, so that what comes there next is known to replace it. */
-		old->entry.name_hash = 0;
+	if (!entry->name_hash && (found = g_tree_lookup(index->by_start, &entry->offset))) {
+		code.entry.offset = found->entry.offset;
+		code.entry.name_hash = found->entry.name_hash;
+		found->entry.name_hash = 0;
+		found->replaced_position = position;
 	}
-	while ((old = find_overlap(index, entry->start, entry->start + entry->size_bytes - 1))) {
-		bool is_same = old->entry.name_hash == code.entry.name_hash;
+	while ((found = find_overlap(index, entry->start, end - 1))) {
+		const struct indexed_code old = *found;
+		bool is_same = old.entry.name_hash == code.entry.name_hash;
+		uint64_t ended = old.entry.name_hash ? position : old.replaced_position;
 
 		code.replaced_position =
-			is_same ? MAX(code.replaced_position, old->replaced_position) : position;
-		g_tree_remove(index->by_start, old);
+			MAX(code.replaced_position, is_same ? old.replaced_position : ended);
+		g_tree_remove(index->by_start, found);
+		insert_vacancy(index, old.entry.start, entry->start, ended);
+		insert_vacancy(index, end, old.entry.start + old.entry.size_bytes, ended);
 	}
-	old = xmemdup(&code, sizeof(code));
-	g_tree_insert(index->by_start, old, old);
+	insert(index, &code);
 }
 
 static GTreeNode *first_node(const struct code_index *index)

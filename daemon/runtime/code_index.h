@@ -6,8 +6,8 @@
 #include "runtime/code_worker.h"
 
 struct indexed_code {
-	struct code_entry entry;
-	/* Where in the file it took the place of other code, or 0 if it has not. */
+	struct code_entry entry; /* without a name_hash, a vacancy that code has left */
+	/* The position until which other code may have been in its place, or 0. */
 	uint64_t replaced_position;
 	uint64_t position;
 };

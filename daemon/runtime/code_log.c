@@ -135,7 +135,7 @@ static int look_up(struct reading *reading, struct code_question *question)
 	const struct indexed_code *code = code_index_find(&log->index, address);
 	uint64_t from_bytes = MIN(question->from_bytes, log->status.size_bytes);
 
-	if (r < 0 || code->position <= log->base_position || !code->entry.name_hash ||
+	if (r < 0 || code->position <= log->base_position ||
 	    code->replaced_position >= position_of(log, from_bytes))
 		return r;
 	array_push(&reading->queries,
@@ -167,7 +167,10 @@ static int answer_all(struct reading *reading, bool is_new_version)
 			r = 0;
 		}
 	}
-	/* Some runtimes write their records late. */
+	/* A record that comes after its sample is late, or else for the successor of unlisted code.
+	 */
+	if (reading->log->dialect->omits_code && reading->log->format == &perf_map_format)
+		missing.count = 0;
 	array_foreach(question, &missing) {
 		(*question)->until_bytes = UINT64_MAX;
 		r = r ?: look_up(reading, *question);

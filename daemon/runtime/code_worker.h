@@ -20,6 +20,7 @@ struct code_dialect {
 	void (*tidy)(char *text, struct code_name *name);
 	/* How far the addresses of a jitdump's lines lie past their instructions. */
 	uint32_t line_address_bias;
+	bool omits_code; /* from its perf map, with some flags */
 };
 
 /* Whose file it has to be. */

@@ -37,7 +37,7 @@ const struct jit_runtime dotnet_runtime = {
 		.module = "[dotnet]",
 		.detect = detect,
 		.advice[ADVISE_UNNAMED] = "has .NET frames without names: start the program with "
-			"DOTNET_PerfMapEnabled=1 in its environment.",
+			"DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 in its environment.",
 	},
 	.dialect.tidy = tidy,
 	.prefers_jitdump = true,

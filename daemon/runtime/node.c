@@ -74,9 +74,9 @@ const struct jit_runtime node_runtime = {
 		.module = "[node]",
 		.detect = detect,
 		.advice[ADVISE_UNNAMED] = "has JavaScript frames without names: start node with "
-			"--perf-basic-prof-only-functions --interpreted-frames-native-stack, which "
+			"--perf-basic-prof --interpreted-frames-native-stack, which "
 			"NODE_OPTIONS also takes.",
 	},
 	/* V8 adds the size of the ELF header that perf would put before the code. */
-	.dialect = { .tidy = tidy, .line_address_bias = 64 },
+	.dialect = { .tidy = tidy, .line_address_bias = 64, .omits_code = true },
 };

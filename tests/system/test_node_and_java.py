@@ -1,0 +1,126 @@
+"""Node.js and OpenJDK, each in a container of its own, with the documented flags and without."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.apart import AS_NOBODY, Apart
+from harness.cgroup import Cgroup
+from harness.daemon import Daemon
+from harness.pprof import decode
+from harness.roots import is_whole
+from harness.stacks import run_together
+
+NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
+# As with the C workloads, the functions are kept from being inlined.
+NODE = ("node", "--no-turbo-inlining")
+JAVA = (os.environ.get("DWELL_JAVA", "java"), "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=dontinline,shop.Hot::*", "-Xbatch", "-XX:+UseSerialGC")
+FRAME_POINTER = "-XX:+PreserveFramePointer"
+
+PROGRAMS = {
+    "node": ("hot.js", *NODE, *NODE_FLAGS.split()),
+    "node_jitdump": ("hot.js", *NODE, "--perf-prof", "--interpreted-frames-native-stack"),
+    "node_plain": ("hot.js", *NODE),
+    "java": ("hot.jar", *AS_NOBODY, *JAVA, FRAME_POINTER, "-jar"),
+    "java_closed": ("hot.jar", *JAVA, FRAME_POINTER, "-XX:+DisableAttachMechanism", "-jar"),
+}
+
+
+def start(cgroup, name):
+    program, *command = PROGRAMS[name]
+    return Apart(cgroup, f"runtimes/{program}", (*command, program))
+
+
+@pytest.fixture(scope="module")
+def seen():
+    """A workload's truth is its next line of output, so a JVM that prints its threads fails."""
+    with Cgroup() as scope:
+        workloads = {name: start(scope, name) for name in PROGRAMS}
+        libjvm = Path(JAVA[0]).resolve().parents[1] / "lib/server/libjvm.so"
+        workloads["impostor"] = Apart(scope, "stacks/generator", ("./generator", libjvm))
+        with Daemon("--cgroup", scope.path, "--frequency", 499, "--jvm-attach") as dwell:
+            for workload in workloads.values():
+                workload.run(0.3)
+            named = [workloads["node"], workloads["java"]]
+            run_together(dwell, named, 0.5)
+            profile = run_together(dwell, named, 2, "type=wall")
+            yield dwell, workloads, profile
+
+
+def main_thread(profile, workload):
+    running = profile.where(pid=workload.pid, state="running")
+    [(tid, _)] = running.weight_by(lambda sample: sample.labels["tid"]).most_common(1)
+    return running.where(tid=tid)
+
+
+@pytest.mark.parametrize("name, chain", [
+    ("node", ("outer", "middle", "spin")),
+    ("java", ("shop.Hot.outer", "shop.Hot.middle", "shop.Hot.spin")),
+])
+def test_a_hot_loop_has_its_name_and_its_callers(seen, name, chain):
+    _, workloads, profile = seen
+    running = main_thread(profile, workloads[name])
+    print(f"{name}: {running.under(*chain).weight / running.weight:.1%}")
+
+    assert running.under(*chain).keep(is_whole).weight >= 0.9 * running.weight, running
+
+
+def test_a_javascript_function_has_its_file_and_line(seen):
+    _, workloads, profile = seen
+    frames = {frame for sample in profile.where(pid=workloads["node"].pid).samples
+              for frame in sample.frames if frame.name == "spin"}
+
+    assert {(frame.file, frame.source, frame.line) for frame in frames} == {
+        ("[node]", "/tmp/hot.js", 6)}
+
+
+def test_a_jitdump_gives_the_lines_inside_functions(seen):
+    _, workloads, profile = seen
+    # V8 holds the end of its jitdump back, so only the code from before that has names.
+    frames = {frame for sample in profile.where(pid=workloads["node_jitdump"].pid).samples
+              for frame in sample.frames if frame.source.startswith("node:internal/")}
+
+    assert frames and all(frame.line for frame in frames)
+
+
+def test_a_wait_has_its_frames(seen):
+    _, workloads, profile = seen
+    blocked = profile.where(state="blocked")
+    node = blocked.where(tid=workloads["node"].pid).under("read")
+    pool = blocked.where(pid=workloads["java"].pid, thread="pool-1-thread-1")
+
+    assert node.samples and node.under("awaitRound", "readSync").weight == node.weight
+    assert pool.samples and pool.under("Interpreter").keep(is_whole).weight == pool.weight
+
+
+def test_the_comments_give_the_flags_that_are_missing(seen):
+    dwell, workloads, _ = seen
+
+    def comments(name):
+        return dwell.get(f"/profile?last=5m&format=text&pid={workloads[name].pid}").text
+
+    assert NODE_FLAGS in comments("node_plain")
+    assert "--jvm-attach" in comments("java_closed") and FRAME_POINTER in comments("java_closed")
+    assert "without names" not in comments("java")
+
+
+def test_only_a_jvm_that_is_ready_for_it_is_signalled(seen):
+    dwell, workloads, _ = seen
+    profile = decode(dwell.get("/profile?last=5m").body)
+
+    assert profile.where(pid=workloads["impostor"].pid).under("[anon]").samples
+    assert workloads["impostor"].run(0.01) == {"quits": 0}
+    assert "seed" in workloads["java_closed"].run(0.01)
+    for workload in workloads.values():
+        assert not list(workload.tmp.glob(".attach_pid*"))
+
+
+def test_without_the_flag_a_jvm_is_left_alone(scope, dwell):
+    workload = start(scope, "java")
+
+    profile = run_together(dwell, [workload], 0.3)
+
+    assert profile.under("[anon]").samples
+    assert "Attach Listener" not in workload.threads().values()

@@ -1,0 +1,93 @@
+"""Generated code, named by perf maps that the tests write."""
+
+import os
+import signal
+import time
+
+from harness.apart import AS_NOBODY, NOBODY, Apart
+from harness.stacks import MAIN, assert_stack, run_together
+from harness.waiting import wait_until
+from harness.watching import watch
+
+ADVICE = "has generated code without names"
+
+
+def start(cgroup, *prefix):
+    return Apart(cgroup, "stacks/generator", (*prefix, "./generator"))
+
+
+def line(name):
+    return f"10000000000 8 {name}\n"
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def test_a_map_is_used_if_it_is_the_processes_own_and_does_no_harm_otherwise(scope, serve):
+    names = {"own": "own", "root": "root", "huge": "huge", "half": "whole", "deleted": "deleted",
+             **dict.fromkeys(("none", "foreign", "stale", "link", "fifo", "zeroes"), "[anon]")}
+    workloads = {case: start(scope, *AS_NOBODY) for case in names}
+    maps = {case: workload.perf_map for case, workload in workloads.items()}
+
+    for case in "own", "root", "deleted", "foreign", "stale":
+        maps[case].write_text(line(case))
+    os.chown(maps["own"], NOBODY, NOBODY)
+    os.chown(maps["foreign"], NOBODY - 1, NOBODY)
+    os.utime(maps["stale"], (time.time() - 3600,) * 2)
+    maps["half"].write_text(line("whole") + line("half-written")[:-4])
+    (workloads["link"].tmp / "target").write_text(line("link"))
+    maps["link"].symlink_to("target")
+    os.mkfifo(maps["fifo"])
+    for case in "huge", "zeroes":
+        maps[case].touch()
+        os.truncate(maps[case], 1 << 40)
+    append(maps["huge"], "\n" + line("huge"))
+
+    dwell = serve("--cgroup", scope.path)
+    wait_until(lambda: run_together(dwell, [workloads["huge"], workloads["deleted"]], 0.1)
+               .under("huge").samples, "the end of the huge map has been read")
+    maps["deleted"].unlink()
+    profile = run_together(dwell, workloads.values(), 1)
+
+    for case, name in names.items():
+        assert_stack(profile.where(pid=workloads[case].pid), f"{MAIN};{name};*_callee", 0.9)
+    assert any(ADVICE in comment for comment in profile.comments)
+    assert any(ADVICE in comment for comment in dwell.get("/profile?last=1m&format=text")
+               .text.splitlines())
+
+
+def test_a_reused_address_never_has_the_name_of_its_other_use(scope, dwell):
+    workload = start(scope)
+    workload.perf_map.touch()
+    workload.run(0.05)
+    workload.run(0.05)
+    dwell.profile(1)
+
+    def run_both():
+        for name in "first", "second":
+            append(workload.perf_map, line(name))
+            workload.run(1.5)
+
+    profile = watch(dwell, run_both)
+
+    for name in "first", "second":
+        callers = profile.under(f"{name}_callee")
+        assert callers.under(name).weight + callers.under("[anon]").weight == callers.weight
+        assert callers.under(name).weight > 0.3 * callers.weight
+
+
+def test_names_outlive_their_process_and_its_tmp_and_then_the_file_is_let_go(scope, dwell):
+    def run_and_end():
+        workload = start(scope)
+        workload.perf_map.write_text(line("gone"))
+        workload.run(0.3)
+        os.kill(workload.pid, signal.SIGKILL)
+
+    profile = watch(dwell, run_and_end)
+
+    assert_stack(profile.under("first_callee"), f"{MAIN};gone;first_callee")
+    assert not any(ADVICE in comment for comment in profile.comments)
+    wait_until(lambda: not any("perf-1.map" in descriptor["target"]
+                               for descriptor in dwell.cgroup.descriptors()), "the map is closed")
