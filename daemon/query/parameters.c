@@ -196,8 +196,10 @@ void parameter_print_values(struct buffer *text, const struct parameter *paramet
 
 bool parameter_has_label(const struct query_kind *kind, enum label_key key)
 {
-	return kind->groups & QUERY_FILTERS &&
-	       (kind->groups & QUERY_TYPE || !label_table[key].is_of_waker);
+	const struct label *label = &label_table[key];
+
+	return kind->groups & QUERY_FILTERS && (kind->groups & QUERY_TYPE || !label->is_of_waker) &&
+	       (label->states & LABEL_IS_WAITING || !(kind->parts & SELECT_STALLS));
 }
 
 void parameter_print_labels(struct buffer *text, const struct query_kind *kind)

@@ -137,16 +137,27 @@ static void write_stack_as(struct buffer *out, const struct profile *profile, ui
 	write_raw(out, "]");
 }
 
-static void write_place(struct buffer *out, const struct profile *profile, uint32_t labels,
-			uint32_t stack)
+/* The threads of a pool come one after another, with one stack. */
+static void write_place(struct buffer *out, struct wait_list *list, uint32_t labels, uint32_t stack)
 {
-	write_labels(out, profile, labels);
-	write_stack_as(out, profile, stack, true);
-	write_stack_as(out, profile, stack, false);
+	struct written_stack *recent = &list->recent_stacks[stack % COUNT_OF(list->recent_stacks)];
+
+	write_labels(out, list->profile, labels);
+	if (recent->json.size && recent->id == stack) {
+		buffer_append(out, recent->json.data, recent->json.size);
+		return;
+	}
+
+	size_t start = out->size;
+
+	write_stack_as(out, list->profile, stack, true);
+	write_stack_as(out, list->profile, stack, false);
+	recent->id = stack;
+	recent->json.size = 0;
+	buffer_append(&recent->json, out->data + start, out->size - start);
 }
 
-static void write_wait(struct buffer *out, const struct wait_list *list,
-		       const struct listed_wait *wait)
+static void write_wait(struct buffer *out, struct wait_list *list, const struct listed_wait *wait)
 {
 	const struct profile_stall *stall = wait->stall;
 
@@ -159,10 +170,10 @@ static void write_wait(struct buffer *out, const struct wait_list *list,
 	write_number(out, "runnable_ns", stall->runnable_ns);
 	if (list->is_of_stalls)
 		write_raw(out, wait->is_ongoing ? ",\"ongoing\":true" : ",\"ongoing\":false");
-	write_place(out, list->profile, stall->labels, stall->stack);
+	write_place(out, list, stall->labels, stall->stack);
 	if (stall->waker_labels || stall->waker_stack) {
 		write_raw(out, ",\"waker\":{");
-		write_place(out, list->profile, stall->waker_labels, stall->waker_stack);
+		write_place(out, list, stall->waker_labels, stall->waker_stack);
 		write_raw(out, "}");
 	}
 }

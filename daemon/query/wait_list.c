@@ -91,7 +91,7 @@ static void choose_stalls(struct wait_list *list, const struct query *query, con
 /* Threads that wait for work all day are the longest waits of any machine. */
 static void apply_limit(struct wait_list *list, size_t limit)
 {
-	size_t idle_listed = 0, others_hidden = 0;
+	bool lists_idle = false, hides_others = false;
 
 	if (list->waits.count <= limit)
 		return;
@@ -99,17 +99,15 @@ static void apply_limit(struct wait_list *list, size_t limit)
 		bool is_idle = has_label(list->profile, list->waits.items[i].stall, LABEL_IDLE,
 					 LABEL_TRUE);
 
-		idle_listed += is_idle && i < limit;
-		others_hidden += !is_idle && i >= limit;
+		lists_idle |= is_idle && i < limit;
+		hides_others |= !is_idle && i >= limit;
 	}
-	profile_add_comment(list->profile, "These are the longest %zu of %zu; limit allows more.",
+	profile_add_comment(list->profile, "Lists the longest %zu of %zu; raise limit for more.",
 			    limit, list->waits.count);
-	if (idle_listed && others_hidden)
+	if (lists_idle && hides_others)
 		profile_add_comment(
 			list->profile,
-			"%zu of them are waits for work, while %zu others are left out; "
-			"idle=false leaves out the former.",
-			idle_listed, others_hidden);
+			"Waits for work crowd others out of this list; add idle=false.");
 	list->waits.count = limit;
 }
 
@@ -121,13 +119,8 @@ static void comment_on_stalls(struct wait_list *list, const struct query *query)
 	if (!range->duration_ns)
 		profile_add_comment(profile, "Nothing was recorded in this range.");
 	if (range->past.gap_count)
-		profile_add_comment(profile,
-				    "Nothing was recorded for %.3f s of this range, in %" PRIu64
-				    " gaps.",
-				    (double)(list->to_unix_ns - list->from_unix_ns +
-					     range->past.repeated_ns - range->duration_ns) /
-					    NS_PER_S,
-				    range->past.gap_count);
+		profile_add_comment(profile, "This range has gaps: %.3f s of it were recorded.",
+				    (double)range->duration_ns / NS_PER_S);
 	if (range->past.damaged_count || range->past.is_store_failing)
 		profile_add_comment(profile,
 				    "The history on disk cannot all be read or written, so "
@@ -139,8 +132,9 @@ static void comment_on_stalls(struct wait_list *list, const struct query *query)
 	if (range->sampled_below_ns > MAX(query->selection.min_stall_ns, STALL_MIN_NS))
 		profile_add_comment(
 			profile,
-			"Waits shorter than %.6g ms were sampled, so not all of those are "
-			"listed; those of 10 ms or more that are rare for their thread are.",
+			"At times, waits shorter than %.6g ms were sampled. Of those, only "
+			"the ones of 10 ms or more that were unusual for their thread are "
+			"all listed.",
 			(double)range->sampled_below_ns / NS_PER_MS);
 	if (range->shed_stalls)
 		profile_add_comment(profile,
@@ -212,6 +206,8 @@ void wait_list_free(struct wait_list *list)
 		return;
 	profile_free(list->profile);
 	array_free(&list->waits);
+	for (size_t i = 0; i < COUNT_OF(list->recent_stacks); i++)
+		buffer_clear(&list->recent_stacks[i].json);
 	free(list);
 }
 

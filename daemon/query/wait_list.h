@@ -17,6 +17,15 @@ struct listed_wait {
 	bool is_ongoing;
 };
 
+enum {
+	WAIT_LIST_CACHED_STACKS = 16
+};
+
+struct written_stack {
+	uint32_t id;
+	struct buffer json;
+};
+
 struct wait_list {
 	struct profile *profile; /* with the comments */
 	bool is_of_stalls;
@@ -24,6 +33,7 @@ struct wait_list {
 	size_t matched_count;              /* before the limit */
 	uint64_t from_unix_ns, to_unix_ns; /* both 0 if nothing is covered */
 	size_t written_count;              /* of pieces */
+	struct written_stack recent_stacks[WAIT_LIST_CACHED_STACKS]; /* by ID, modulo the count */
 };
 
 /* Takes over @profile, which is what the selection of @query chose. Lists stalls if the selection

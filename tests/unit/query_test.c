@@ -132,7 +132,7 @@ static void each_kind_refuses_what_means_nothing_to_it(void **state)
 		{ &query_kind_stalls, "waker_comm=a", "does not apply here" },
 		{ &query_kind_stalls, "base_comm=a", "does not apply here" },
 		{ &query_kind_stalls, "state=running", "No stall has state=running" },
-		{ &query_kind_stalls, "cpu=0", "No stall has cpu=0" },
+		{ &query_kind_stalls, "cpu=0", "\"cpu\" does not apply here" },
 		{ &query_kind_stalls, "min=10", "with its unit" },
 		{ &query_kind_stalls, "limit=0", "from 1 to 10000." },
 		{ &query_kind_stalls, "ongoing=yes", "give true or false." },

@@ -107,7 +107,7 @@ static void stalls_are_longest_first_with_those_still_going_on(void **state)
 	assert_contains(json,
 			"{\"from\":\"2026-03-01T12:30:45.000000Z\",\"to\":\"2026-03-01T12:30:46."
 			"000000Z\",\"matched\":5,\"shed\":7,");
-	assert_contains(json, "while 4 others are left out; idle=false");
+	assert_contains(json, "crowd others out of this list; add idle=false");
 	assert_contains(json, "shorter than 1 ms are never listed");
 	assert_contains(json, "7 stalls of this range");
 }
@@ -183,6 +183,38 @@ static void threads_are_in_order_and_only_those_off_the_cpu_have_a_stack(void **
 	assert_contains(none, "[\"The filters match nothing.\"],\"threads\":[\n]}");
 }
 
+static void many_threads_take_little_room_and_each_gets_its_own_stack(void **state)
+{
+	enum {
+		THREADS = 20000,
+		STACKS = 3 * WAIT_LIST_CACHED_STACKS + 1
+	};
+	scoped(profile) *window = new_window();
+
+	(void)state;
+	for (int tid = 0; tid < THREADS; tid++) {
+		auto_free char *stack = xasprintf("main f%d", tid / 2 % STACKS);
+		auto_free char *labels = xasprintf("tid=%d state=blocked", tid);
+
+		add_wait(window, PROFILE_THREADS, stack, labels, 0, 50);
+	}
+
+	scoped(wait_list) *list = ask(window, &query_kind_threads, "");
+	auto_buffer piece = { 0 };
+
+	assert_true(wait_list_size_bytes(list) < 6 << 20);
+	wait_list_write(list, &piece);
+	for (int tid = 0; tid < THREADS; tid++) {
+		auto_free char *expected =
+			xasprintf(":%d,\"state\":\"blocked\"},\"stack\":[\"main\",\"f%d\"]", tid,
+				  tid / 2 % STACKS);
+
+		piece.size = 0;
+		assert_true(wait_list_write(list, &piece));
+		assert_contains(piece.data, expected);
+	}
+}
+
 static void any_name_stays_one_string_and_cannot_steer_a_terminal(void **state)
 {
 	static const char *const pieces[] = { "\"",       "\\",        "\n",   "\x1b[2J",
@@ -226,6 +258,7 @@ int main(void)
 		cmocka_unit_test(no_wait_is_listed_twice_or_outside_the_range),
 		cmocka_unit_test(a_stall_leads_to_its_line_and_its_wakers),
 		cmocka_unit_test(threads_are_in_order_and_only_those_off_the_cpu_have_a_stack),
+		cmocka_unit_test(many_threads_take_little_room_and_each_gets_its_own_stack),
 		cmocka_unit_test(any_name_stays_one_string_and_cannot_steer_a_terminal),
 	};
 
