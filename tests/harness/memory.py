@@ -22,9 +22,9 @@ class Memory:
         return self.processes + self.bpf + self.perf_rings
 
 
-def _bpf_bytes(cgroup: Cgroup) -> int:
+def bpf_bytes(descriptors: list[dict[str, str]]) -> int:
     sizes = {}
-    for info in cgroup.descriptors():
+    for info in descriptors:
         if "memlock" in info:
             # Before Linux 6.4 a ring buffer's memlock leaves out its pages.
             is_ring = info.get("map_type") == BPF_MAP_TYPE_RINGBUF
@@ -34,7 +34,7 @@ def _bpf_bytes(cgroup: Cgroup) -> int:
 
 
 def measure_memory(cgroup: Cgroup) -> Memory:
-    memory = Memory(bpf=_bpf_bytes(cgroup))
+    memory = Memory(bpf=bpf_bytes(cgroup.descriptors()))
     for pid in cgroup.pids():
         try:
             smaps = Path(f"/proc/{pid}/smaps").read_text()

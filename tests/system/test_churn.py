@@ -9,12 +9,16 @@ from pathlib import Path
 from harness import PATIENCE_S
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
-from harness.memory import measure_memory
+from harness.memory import bpf_bytes
 from harness.stacks import PROGRAMS, output_of, run_together
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 BPF_MAP_TYPE_HASH = "1"
+BPF_MAP_TYPE_TASK_STORAGE = "29"
 KB = 1024
+# What the kernel adds to a thread's value in such a map, at most.
+STORAGE_HEADER_BYTES = 128
 STACK_BYTES = 512
 STACKS_EXPIRE_S = 60
 # For the allocator's half-used pages. It is less than 80 bytes for each process.
@@ -49,6 +53,23 @@ def counts(dwell):
     return found
 
 
+def thread_storage(descriptors):
+    return [info for info in descriptors if info.get("map_type") == BPF_MAP_TYPE_TASK_STORAGE]
+
+
+def is_storage_for_live_threads(dwell):
+    threads = int(re.findall(r"/(\d+)", Path("/proc/loadavg").read_text())[0])
+    storage = thread_storage(dwell.cgroup.descriptors())
+    each_bytes = sum(int(info["value_size"]) + STORAGE_HEADER_BYTES for info in storage)
+    return storage and bpf_bytes(storage) <= threads * each_bytes + 64 * KB
+
+
+def kernel_bytes(dwell):
+    """Less the storage for threads, which comes and goes with all that runs on the machine."""
+    descriptors = dwell.cgroup.descriptors()
+    return bpf_bytes(descriptors) - bpf_bytes(thread_storage(descriptors))
+
+
 def heap_bytes(dwell):
     """Less the stacks, which are kept for 45 s after their last use."""
     stack_bytes = STACK_BYTES * dwell.metrics()["dwell_stacks"]
@@ -60,7 +81,7 @@ def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(s
     with Daemon("--cgroup", scope.path) as dwell:
         churn(dwell, scope, 500, 10)
         before, heap_before = counts(dwell), heap_bytes(dwell)
-        kernel_before = measure_memory(dwell.cgroup).bpf
+        kernel_before = kernel_bytes(dwell)
         descriptors_before = len(dwell.cgroup.descriptors())
 
         peak = churn(dwell, scope, 10_000, 30)
@@ -68,7 +89,8 @@ def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(s
         assert peak["processes"] >= 30
         assert before["processes"] == 0
         assert counts(dwell) == before
-        assert measure_memory(dwell.cgroup).bpf <= kernel_before + 64 * KB
+        assert kernel_bytes(dwell) <= kernel_before + 64 * KB
+        wait_until(lambda: is_storage_for_live_threads(dwell), "ended threads have no storage")
         assert len(dwell.cgroup.descriptors()) <= descriptors_before + 3 * HELPER_DESCRIPTORS
         deadline = time.monotonic() + STACKS_EXPIRE_S + PATIENCE_S
         while (growth := heap_bytes(dwell) - heap_before) > SLACK_BYTES:
