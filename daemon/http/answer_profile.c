@@ -22,7 +22,7 @@ static void add_comment_headers(struct reply *reply, const struct profile *profi
 	}
 }
 
-static struct profile *select_span(struct history *history, const struct history_hold *hold,
+struct profile *answer_select_span(struct history *history, const struct history_hold *hold,
 				   const struct query *query, const struct time_span *span,
 				   const struct selection *selection)
 {
@@ -36,10 +36,12 @@ void answer_profile_select(struct history *history, const struct history_hold *h
 	const struct time_span *base_span =
 		query->base_span.from_unix_ns ? &query->base_span : &query->span;
 
-	*result = (struct query_result){ .profile = select_span(history, hold, query, &query->span,
-								&query->selection) };
+	*result = (struct query_result){
+		.profile = answer_select_span(history, hold, query, &query->span, &query->selection)
+	};
 	if (query->has_base)
-		result->base = select_span(history, hold, query, base_span, &query->base_selection);
+		result->base =
+			answer_select_span(history, hold, query, base_span, &query->base_selection);
 }
 
 void answer_profile(struct history *history, const struct history_hold *hold,

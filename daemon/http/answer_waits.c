@@ -1,5 +1,6 @@
 #include "http/answer_waits.h"
 
+#include "http/answer_profile.h"
 #include "query/wait_list.h"
 
 static bool write_piece(void *list, struct buffer *out)
@@ -16,8 +17,9 @@ void answer_waits(struct history *history, const struct history_hold *hold,
 		  const struct query *query, struct reply *reply)
 {
 	auto_buffer problem = { 0 };
-	struct wait_list *list =
-		wait_list_new(query, history_select(history, hold, &query->selection), &problem);
+	struct wait_list *list = wait_list_new(
+		query, answer_select_span(history, hold, query, &query->span, &query->selection),
+		&problem);
 
 	if (!list) {
 		reply_refuse(reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);

@@ -59,7 +59,8 @@ static void remove_job(struct replier *replier, struct job *job)
 static bool reads_store(const struct replier *replier, const struct job *job)
 {
 	return history_needs_store(replier->history, job->hold) ||
-	       job->query.base_span.from_unix_ns || job->query.base_span.to_unix_ns;
+	       job->query.base_span.from_unix_ns ||
+	       query_latest_span(&job->query) != &job->query.span;
 }
 
 /* Returns a job that can be answered, or else must be refused with the sentence in @refusal. The

@@ -220,6 +220,10 @@ int query_finish(struct query *query, struct buffer *problem)
 
 const struct time_span *query_latest_span(const struct query *query)
 {
+	static const struct time_span just_now = { .last_ns = 1 };
+
+	if (query->span.to_unix_ns && query->selection.parts & SELECT_THREADS)
+		return &just_now;
 	return query->span.to_unix_ns && query->base_span.to_unix_ns > query->span.to_unix_ns
 		       ? &query->base_span
 		       : &query->span;

@@ -96,7 +96,8 @@ int query_finish(struct query *query, struct buffer *problem);
 
 /* Returns the value that was given first for @name, or NULL. */
 const char *query_get(const struct query *query, const char *name);
-/* Returns the one of its two spans that ends later, which is the one to wait for. */
+/* Returns the span to wait for. That is its own, unless its base ends later or it must know which
+ * waits are still going on. */
 const struct time_span *query_latest_span(const struct query *query);
 /* Returns the LABEL_BIT()s without which it cannot be answered. */
 uint32_t query_needed_labels(const struct query *query);

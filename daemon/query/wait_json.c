@@ -25,7 +25,8 @@ static bool needs_escape(gunichar character)
 	       character == 0x2029;
 }
 
-/* @text is valid UTF-8, as all strings of a profile are. */
+/* @text is valid UTF-8, as all strings of a profile are. Unlike escape_append(), this replaces
+ * nothing, so that a label that is read from here works as a filter. */
 static void write_string(struct buffer *out, const char *text)
 {
 	write_raw(out, "\"");

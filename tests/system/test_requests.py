@@ -1,5 +1,6 @@
 """Requests that overlap, hang up, or make no sense."""
 
+import json
 import time
 
 import pytest
@@ -50,6 +51,20 @@ def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope
     time.sleep(5)
     assert dwell.metrics()["dwell_windows_total"] - windows <= 1, "more than the periodic cut"
     assert dwell.profile(1, "type=wall").values_of("pid") == {sleeper.pid}
+
+
+def test_a_wait_that_has_just_ended_is_not_ongoing_in_an_earlier_range(dwell, scope):
+    sleeper = Workload(scope, "one_wait")
+    sleeper.begin(3)
+    profile = dwell.profile(1)
+    start_s, end_s = profile.start_ns / SECOND, profile.end_ns / SECOND - 0.5
+    truth = sleeper.truth()
+    time.sleep(1.1)  # a cut under a second old would be reused
+
+    reply = dwell.get(f"/stalls?from={start_s}&to={end_s}&focus=long_wait&min=1s")
+    [stall] = json.loads(reply.body)["stalls"]
+    assert not stall["ongoing"]
+    assert stall["duration_ns"] == pytest.approx(truth["end_ns"] - truth["start_ns"], rel=0.05)
 
 
 @pytest.fixture(scope="module")
