@@ -10,6 +10,11 @@ static const struct query_kind top_parameters = {
 };
 static const struct query_kind query_parameters = { .groups = QUERY_TIME | QUERY_BASE | QUERY_VIEW,
 						    .defaults = "seconds=30&format=text" };
+static const struct query_kind stalls_parameters = {
+	.groups = QUERY_TIME | QUERY_FILTERS | QUERY_PATTERNS | QUERY_STALLS,
+	.defaults = "last=5m&limit=" STALLS_DEFAULT_LIMIT,
+	.parts = SELECT_STALLS | SELECT_THREADS
+};
 static const struct query_kind report_parameters = { .groups = QUERY_BASE_LABELS | QUERY_VIEW,
 						     .defaults = "format=text" };
 
@@ -44,10 +49,10 @@ const struct command command_table[] = {
 	{ "stalls", FLAGS_STALLS, command_stalls,
 	  "List the longest single waits, and who ended them",
 	  .description =
-		  "Waits that are still going on are among them. Idle waits are hidden, unless --all or --idle is given.",
+		  "Waits that are still going on are among them, and those with the same stacks share an entry. Idle waits are hidden, unless --all or --idle is given.",
 	  .examples = "dwell stalls --last 1h --min 100ms --reason lock\n"
 		      "dwell stalls --ongoing true",
-	  .parameters = &query_kind_stalls },
+	  .parameters = &stalls_parameters },
 	{ "threads", FLAGS_THREADS, command_threads, "Show what every thread is doing now",
 	  .description =
 		  "Threads of a program that have the same state and stack share an entry. Idle ones come last.",

@@ -4,6 +4,8 @@
 #include "cli/flags.h"
 
 #define TOP_DEFAULT_SPAN "5s"
+/* More than the route's, since the stalls of one pool of threads make one entry. */
+#define STALLS_DEFAULT_LIMIT "1000"
 
 enum {
 	EXIT_USAGE = 2

@@ -171,6 +171,13 @@ static int parse_sort(struct settings *settings, const char *value, struct buffe
 	return parse_choice(&settings->sort_column, activity_column_names, value, expected);
 }
 
+static int parse_entries(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (text_parse_number(value, 1, QUERY_MAX_LIMIT, &settings->max_entries) < 0)
+		return refuse(expected, "a whole number from 1 to %d", QUERY_MAX_LIMIT);
+	return 0;
+}
+
 static int parse_interval(struct settings *settings, const char *value, struct buffer *expected)
 {
 	double seconds;
@@ -205,6 +212,8 @@ const struct flag flag_table[] = {
 	  .help = "The daemon: " CLIENT_URL_SYNTAX },
 	{ "all", .commands = FLAGS_STALLS, SWITCH(shows_idle), .letter = 'a',
 	  .help = "Show idle waits too" },
+	{ "entries", "N", "20", FLAGS_STALLS, parse_entries,
+	  .help = "Print at most this many different stacks" },
 	{ "json", .commands = FLAGS_STALLS | FLAGS_THREADS, SWITCH(wants_json),
 	  .help = "Print the daemon's JSON" },
 	{ "by", "ROWS", "process", FLAGS_TOP, parse_grouping, .choices = activity_grouping_names,

@@ -49,7 +49,7 @@ struct settings {
 	ARRAY(const char *) base_files;
 	bool as_root, shows_idle, wants_json, keeps_base_unscaled;
 	unsigned grouping, sort_column; /* enum activity_grouping and activity_column */
-	uint64_t interval_ns;
+	uint64_t interval_ns, max_entries;
 
 	const char *command_name;
 	/* Files, or a command line. If there are any, NULL follows them. */

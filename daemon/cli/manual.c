@@ -51,7 +51,7 @@ static void print_command(const struct command *command)
 int command_manual(const struct settings *settings)
 {
 	(void)settings;
-	puts(".TH DWELL 1 \"\" \"dwell " DWELL_VERSION "\" \"User Commands\"\n.nh\n.ad l\n"
+	puts(".TH DWELL 1 \"\" \"dwell " DWELL_VERSION "\" \"User Commands\"\n.nr HY 0\n.nh\n.ad l\n"
 	     ".SH NAME\ndwell \\- show " HELP_TAGLINE "\n.SH SYNOPSIS\n.nf");
 	for (const struct command *command = command_table; command->name; command++)
 		printf("\\fBdwell %s\\fR %s\n", command->name, command_syntax(command));

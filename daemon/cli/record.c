@@ -175,6 +175,7 @@ static int save(struct recording *recording)
 
 	if (r < 0)
 		return r;
+	recording->query.columns = output_columns(recording->output);
 	r = query_render(query, &recording->result, &contents, &problem);
 	if (r < 0)
 		return log_error(r, "%s", problem.data);

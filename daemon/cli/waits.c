@@ -21,11 +21,12 @@ static int print_json(const struct buffer *body)
 	return output_new(NULL, false, &output) ?: output_write(output, body);
 }
 
-static bool print_reply(const struct buffer *body, bool is_stalls, struct page *page)
+static bool print_reply(const struct settings *settings, const struct buffer *body, bool is_stalls,
+			struct page *page)
 {
 	struct json_object *reply = json_tokener_parse(body->data ?: "");
 	size_t columns = page_terminal_columns(STDOUT_FILENO) ?: DEFAULT_COLUMNS;
-	bool is_valid = is_stalls ? waits_print_stalls(reply, columns, page)
+	bool is_valid = is_stalls ? waits_print_stalls(reply, settings->max_entries, columns, page)
 				  : waits_print_threads(reply, page);
 
 	json_object_put(reply);
@@ -45,6 +46,8 @@ static int show(const struct settings *settings, bool is_stalls)
 	bool hides_idle = is_stalls && !settings->shows_idle &&
 			  !(selection_filtered_labels(&query.selection) & LABEL_BIT(LABEL_IDLE));
 
+	if (is_stalls)
+		parameters_suggest(&query, "limit", STALLS_DEFAULT_LIMIT);
 	if (hides_idle)
 		parameters_suggest(&query, "idle", LABEL_FALSE);
 
@@ -56,7 +59,7 @@ static int show(const struct settings *settings, bool is_stalls)
 		return r;
 	if (settings->wants_json)
 		return print_json(&body);
-	if (!print_reply(&body, is_stalls, &page))
+	if (!print_reply(settings, &body, is_stalls, &page))
 		return log_error(-EPROTO,
 				 "the reply from %s is not that of dwell's %s; check --url",
 				 client_name(client), route);

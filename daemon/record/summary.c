@@ -38,7 +38,7 @@ static void log_functions(const struct profile *profile, const struct profile_ty
 
 	activity_sort(&functions, ACTIVITY_ALL);
 	if (total_ns)
-		log_info("%s of %s time, most of it in:",
+		log_info("%s of %s time; the heaviest functions:",
 			 amount_format(total_ns, "nanoseconds").text, type->name);
 	for (size_t i = 0; i < functions.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct activity_row *row = &functions.rows.items[i];

@@ -1,5 +1,7 @@
 #include "terminal/activity.h"
 
+#include <glib.h>
+
 #include "base/interner.h"
 #include "base/text.h"
 
@@ -40,17 +42,45 @@ static const char *function_name(const struct profile *profile, uint32_t locatio
 	return profile_get_string(profile, profile_get_function(profile, function)->name);
 }
 
-/* A kernel thread's wait goes to the caller of the scheduler. */
+static const char *module_name(const struct profile *profile, uint32_t location)
+{
+	uint32_t module = profile_get_location(profile, location)->module;
+
+	return module ? basename(profile_get_string(profile,
+						    profile_get_module(profile, module)->path))
+		      : "";
+}
+
+static bool is_in_libc(const struct profile *profile, uint32_t location)
+{
+	const char *name = module_name(profile, location);
+
+	return g_str_has_prefix(name, "libc.") || g_str_has_prefix(name, "libc-") ||
+	       g_str_has_prefix(name, "libpthread") || g_str_has_prefix(name, "ld-musl");
+}
+
+/* Returns the caller of libc, or what it called if the caller has no name. A kernel thread's wait
+ * goes to the caller of the scheduler. */
 static uint32_t find_wait_site(const struct profile *profile, const uint32_t *stack, size_t depth)
 {
-	size_t at = 0;
+	size_t user = 0, at = 0;
 
-	for (size_t i = 0; i < depth; i++)
-		if (profile_get_location(profile, stack[i])->kind != FRAME_KERNEL)
-			return stack[i];
-	while (at + 1 < depth && strstr(function_name(profile, stack[at]), "schedule"))
-		at++;
-	return stack[at];
+	while (user < depth && profile_get_location(profile, stack[user])->kind == FRAME_KERNEL)
+		user++;
+	if (user == depth) {
+		while (at + 1 < depth && strstr(function_name(profile, stack[at]), "sched"))
+			at++;
+		return stack[at];
+	}
+	for (at = user; at < depth && is_in_libc(profile, stack[at]); at++)
+		continue;
+	if (at == depth || at == user)
+		return stack[user];
+
+	const struct profile_location *caller = profile_get_location(profile, stack[at]);
+	bool is_gap = !caller->module && caller->kind == FRAME_NATIVE;
+
+	return stack[caller->unnamed || is_gap ? at - 1 : at];
 }
 
 static struct activity_row function_row(const struct profile *profile,
@@ -66,12 +96,9 @@ static struct activity_row function_row(const struct profile *profile,
 	uint32_t location = column_of(profile, sample) == ACTIVITY_RUNNING
 				    ? stack[0]
 				    : find_wait_site(profile, stack, depth);
-	uint32_t module = profile_get_location(profile, location)->module;
-	const char *path =
-		profile_get_string(profile, module ? profile_get_module(profile, module)->path : 0);
 
 	return (struct activity_row){ .name = function_name(profile, location),
-				      .place = basename(path) };
+				      .place = module_name(profile, location) };
 }
 
 static struct activity_row row_of(const struct activity *activity,

@@ -8,7 +8,7 @@ enum activity_grouping {
 	ACTIVITY_BY_PROCESS,
 	ACTIVITY_BY_THREAD,
 	/* Running time goes to the innermost function. Every wait is in the scheduler, so it goes
-	 * to the innermost one outside the kernel. */
+	 * to the innermost one outside the kernel and libc. */
 	ACTIVITY_BY_FUNCTION,
 	ACTIVITY_GROUPINGS,
 };

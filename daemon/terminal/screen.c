@@ -6,7 +6,11 @@
 #include <glib.h>
 #include <locale.h>
 #include <poll.h>
+#include <term.h>
 #include <unistd.h>
+
+/* term.h makes a macro of the name of each capability. */
+#undef lines
 
 enum {
 	ESCAPE_DELAY_MS = 50
@@ -15,12 +19,9 @@ enum {
 int screen_open(void)
 {
 	setlocale(LC_CTYPE, "");
-	if (!newterm(NULL, stdout, stdin))
+	if (setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK || !tigetstr("cup") ||
+	    !newterm(NULL, stdout, stdin))
 		return -ENOTTY;
-	if (!tigetstr("cup")) {
-		endwin();
-		return -ENOTTY;
-	}
 	cbreak();
 	noecho();
 	curs_set(0);

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "base/interner.h"
 #include "profile/labels.h"
 
 struct json_object *entry_get(struct json_object *object, const char *key)
@@ -35,6 +36,11 @@ static struct json_object *item_at(struct json_object *array, size_t index)
 	return index < entry_count(array) ? json_object_array_get_idx(array, index) : NULL;
 }
 
+bool entry_is_idle(struct json_object *entry)
+{
+	return strcmp(entry_label(entry, "idle"), LABEL_TRUE) == 0;
+}
+
 void entry_print_thread(struct buffer *text, struct json_object *entry)
 {
 	const char *pid = entry_label(entry, "pid"), *tid = entry_label(entry, "tid");
@@ -49,9 +55,8 @@ void entry_print_thread(struct buffer *text, struct json_object *entry)
 void entry_print_state(struct buffer *text, struct json_object *entry)
 {
 	const char *reason = entry_label(entry, "reason");
-	bool is_idle = strcmp(entry_label(entry, "idle"), LABEL_TRUE) == 0;
 
-	buffer_printf(text, "%s", is_idle ? "idle" : entry_label(entry, "state"));
+	buffer_printf(text, "%s", entry_is_idle(entry) ? "idle" : entry_label(entry, "state"));
 	if (*reason)
 		buffer_printf(text, " (%s)", reason);
 }
@@ -87,8 +92,17 @@ static struct page_frame frame_at(struct json_object *entry, size_t index)
 	};
 }
 
-void entry_print_stack_key(struct buffer *key, struct json_object *entry)
+const char *entry_program(struct json_object *entry)
 {
+	bool is_kernel = frame_at(entry, 0).is_kernel && !*entry_label(entry, "exe");
+
+	return is_kernel ? "the kernel" : entry_label(entry, "comm");
+}
+
+void entry_print_key(struct buffer *key, struct json_object *entry)
+{
+	buffer_printf(key, "%s%c", entry_program(entry), '\0');
+	entry_print_state(key, entry);
 	for (size_t i = entry_count(entry_get(entry, "stack")); i-- > 0;) {
 		struct page_frame frame = frame_at(entry, i);
 
@@ -112,4 +126,38 @@ void entry_add_comments(struct page *page, struct json_object *reply)
 	for (size_t i = 0; i < entry_count(comments); i++)
 		page_add(page, PAGE_PLAIN, "%s",
 			 json_object_get_string(item_at(comments, i)) ?: "");
+}
+
+struct entry_groups entry_groups_make(struct json_object *array,
+				      void (*print_key)(struct buffer *key,
+							struct json_object *entry))
+{
+	struct interner keys = INTERNER_EMPTY;
+	struct entry_groups groups = { 0 };
+
+	for (size_t i = 0; i < entry_count(array); i++) {
+		struct json_object *entry = item_at(array, i);
+		int64_t duration_ns = entry_number(entry, "duration_ns");
+		auto_buffer key = { 0 };
+
+		print_key(&key, entry);
+
+		uint32_t id = interner_add(&keys, key.data, key.size);
+		struct entry_group *group = id > groups.list.count ? array_extend(&groups.list, 1)
+								   : &groups.list.items[id - 1];
+
+		group->shortest_ns =
+			group->entries.count ? MIN(group->shortest_ns, duration_ns) : duration_ns;
+		group->longest_ns = MAX(group->longest_ns, duration_ns);
+		array_push(&group->entries, entry);
+	}
+	interner_clear(&keys);
+	return groups;
+}
+
+void entry_groups_clear(struct entry_groups *groups)
+{
+	array_foreach(group, &groups->list)
+		array_free(&group->entries);
+	array_free(&groups->list);
 }

@@ -8,6 +8,9 @@
 
 /* These return false if @reply is not of that route. */
 
-/* A waker's stack goes beside the sleeper's where both fit in @columns. */
-bool waits_print_stalls(struct json_object *reply, size_t columns, struct page *page);
+/* Stalls with the same stacks share an entry. A waker's stack goes beside the sleeper's where both
+ * fit in @columns. */
+bool waits_print_stalls(struct json_object *reply, size_t max_entries, size_t columns,
+			struct page *page);
+/* Threads of a program with the same state and stack share an entry. */
 bool waits_print_threads(struct json_object *reply, struct page *page);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "cli/parameters.h"
 #include "sample_profiles.h"
 
 /* The settings point into the words, which hold until the next call. */
@@ -51,6 +52,90 @@ static void values_are_read_and_scopes_repeat(void **state)
 	assert_true(settings.offcpu_budget == 0.25);
 }
 
+static void a_recorded_command_keeps_its_own_flags(void **state)
+{
+	static const char *const lines[] = { "record -o x --type wall -- ls -o --type",
+					     "record -ox --type=wall ls -o --type" };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(lines); i++) {
+		auto_settings settings = { 0 };
+		auto_buffer problem = { 0 };
+
+		assert_int_equal(parse(lines[i], &settings, &problem), 0);
+
+		auto_free char *command = g_strjoinv(" ", settings.operands.items);
+
+		assert_string_equal(command, "ls -o --type");
+		assert_string_equal(settings.output, "x");
+		assert_string_equal(query_get(&settings.parameters, "type"), "wall");
+	}
+}
+
+static void files_and_flags_mix(void **state)
+{
+	auto_settings settings = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	assert_int_equal(parse("report a --base b - --base-comm x -- --c", &settings, &problem), 0);
+
+	auto_free char *files = g_strjoinv(" ", settings.operands.items);
+
+	assert_string_equal(files, "a - --c");
+	assert_string_equal(settings.base_files.items[0], "b");
+	assert_string_equal(query_get(&settings.parameters, "base_comm"), "x");
+}
+
+static void parameters_reach_the_url_as_text(void **state)
+{
+	auto_settings settings = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	assert_int_equal(parse("query --last 5m --max-stacks 9 --build_id=ab --comm!=a&b=#c "
+			       "--comm! %\n --focus ^f+$",
+			       &settings, &problem),
+			 0);
+
+	auto_free char *target = parameters_target(&settings.parameters, "/profile");
+
+	assert_string_equal(target, "/profile?last=5m&max_stacks=9&build_id=ab&comm!=a%26b%3D%23c"
+				    "&comm!=%25%0A&focus=%5Ef%2B%24");
+}
+
+static void the_format_follows_the_flag_and_then_the_extension(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "query", "text" },
+		{ "query -o -", "text" },
+		{ "query -o a.SVG", "svg" },
+		{ "query -o a.pb.gz", "pprof" },
+		{ "query -o a", "pprof" },
+		{ "query -o a --report tree", "text" },
+		{ "query -o a.csv --report tree", "csv" },
+		{ "query -o a.svg --format folded", "folded" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_settings settings = { 0 };
+		auto_buffer problem = { 0 };
+
+		assert_int_equal(parse(cases[i][0], &settings, &problem), 0);
+		parameters_suggest_format(&settings.parameters, settings.output);
+		assert_string_equal(query_get(&settings.parameters, "format"), cases[i][1]);
+	}
+}
+
+static void clients_take_all_that_their_routes_take(void **state)
+{
+	(void)state;
+	assert_int_equal(command_find("query")->parameters->groups, query_kind_profile.groups);
+	assert_int_equal(command_find("stalls")->parameters->groups, query_kind_stalls.groups);
+	assert_int_equal(command_find("stalls")->parameters->parts, query_kind_stalls.parts);
+}
+
 static void wrong_usage_names_the_flag_and_what_works(void **state)
 {
 	static const char *const cases[][2] = {
@@ -67,6 +152,18 @@ static void wrong_usage_names_the_flag_and_what_works(void **state)
 		{ "serve --pid 1 --colour", "unknown flag \"--colour\"" },
 		{ "serve -x", "unknown flag \"-x\"" },
 		{ "check --pid 1", "unknown flag \"--pid\"" },
+		{ "record -o", "--output needs a value" },
+		{ "record --last 5m", "unknown flag \"--last\"" },
+		{ "record --type gpu ls", "type cannot be \"gpu\"" },
+		{ "query --last 1m --last 2m", "repeated" },
+		{ "query --type!=cpu", "unknown flag" },
+		{ "threads --min 1s", "unknown flag \"--min\"" },
+		{ "top --by cpu", "one of process, thread, function" },
+		{ "top --interval 0", "from 1 to 3600" },
+		{ "top --url file:///etc/passwd", "unix:PATH" },
+		{ "top --url http://a/?b", "--url cannot be" },
+		{ "top --url unix:", "--url cannot be" },
+		{ "stalls --entries 0", "--entries cannot be" },
 		{ "serve now", "unexpected argument \"now\"" },
 		{ "serve -- now", "unexpected argument \"now\"" },
 	};
@@ -86,6 +183,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(defaults_are_the_documented_ones),
 		cmocka_unit_test(values_are_read_and_scopes_repeat),
+		cmocka_unit_test(a_recorded_command_keeps_its_own_flags),
+		cmocka_unit_test(files_and_flags_mix),
+		cmocka_unit_test(parameters_reach_the_url_as_text),
+		cmocka_unit_test(the_format_follows_the_flag_and_then_the_extension),
+		cmocka_unit_test(clients_take_all_that_their_routes_take),
 		cmocka_unit_test(wrong_usage_names_the_flag_and_what_works),
 	};
 

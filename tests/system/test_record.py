@@ -1,0 +1,193 @@
+"""dwell record: the profile, the command's world, and the file."""
+
+import os
+import pwd
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import DWELL, MS, PATIENCE_S, SECOND, pprof
+from harness.terminal import Terminal, run_dwell
+from harness.waiting import read_line, wait_until
+from harness.workload import Workload, parse_truth, workload_path
+
+PLAIN = {"PATH": os.defpath}
+
+
+@pytest.fixture(autouse=True)
+def in_a_directory_that_anyone_can_reach(monkeypatch):
+    with tempfile.TemporaryDirectory() as path:
+        os.chmod(path, 0o755)
+        monkeypatch.chdir(path)
+        yield
+
+
+def record(*arguments, env=PLAIN, **options):
+    return run_dwell("record", *arguments, env=env, **options)
+
+
+def saved(path="dwell.pb.gz"):
+    return pprof.decode(Path(path).read_bytes())
+
+
+def test_a_compilers_stacks_are_there_and_the_status_is_the_commands():
+    Path("a.c").write_text("".join(f"int f{i}(int x) {{ return x / {i + 3}; }}\n"
+                                   for i in range(150)))
+    result = record("--frequency", 997, "--", "sh", "-c", "gcc -O2 -c a.c; echo out; exit 3",
+                    env={**PLAIN, "STATE_DIRECTORY": os.path.abspath("state")})
+    assert (result.returncode, result.stdout) == (3, "out\n")
+    cc1 = saved().where(comm="cc1")
+    assert cc1.count >= 30
+    assert cc1.under("main", "toplev::main(int, char**)").weight > 0.7 * cc1.weight
+    assert "of cpu time" in result.stderr and "wrote dwell.pb.gz" in result.stderr
+    assert len(result.stderr.splitlines()) <= 10
+    assert sorted(os.listdir()) == ["a.c", "a.o", "dwell.pb.gz"]
+
+
+def test_a_command_of_5_ms_is_whole_and_alone_in_its_profile():
+    result = record("--frequency", 5000, "--type", "wall", "--", workload_path("burst"), 5)
+    truth, profile = parse_truth(result.stdout), saved()
+    assert profile.values_of("comm") == {"burst"} and profile.values_of("pid") == {truth["pid"]}
+    burning = profile.where(state="running").under("main", "short_life")
+    assert burning.weight == pytest.approx(truth["cpu_ns"], abs=1.5 * MS)
+
+
+def test_the_extension_chooses_the_format_and_a_signal_the_status():
+    result = record("--type", "offcpu", "-o", "out.svg", "sh", "-c", "sleep .05; kill -KILL $$")
+    assert result.returncode == 128 + signal.SIGKILL
+    assert "<svg" in Path("out.svg").read_text() and "nanosleep" in Path("out.svg").read_text()
+
+
+@pytest.mark.parametrize("arguments, status, words", [
+    ("-- absent", 127, "cannot run absent"),
+    ("-- /etc/passwd", 126, "Permission denied"),
+    ("-o absent/file -- touch ran", 125, "cannot write to absent/file"),
+    ("--type cpu --reason disk -- touch ran", 2, "type=offcpu"),
+    ("--seconds 1 -- touch ran", 2, "timeout"),
+    ("--pid 2147483647 -- touch ran", 2, "either"),
+    ("", 2, "give a command"),
+    ("--pid 2147483647", 1, "no such process"),
+])
+def test_a_failure_says_why_and_keeps_the_old_file(arguments, status, words):
+    Path("dwell.pb.gz").write_text("old")
+    result = record(*arguments.split())
+    assert result.returncode == status
+    assert words in result.stderr and len(result.stderr.splitlines()) == 1
+    assert os.listdir() == ["dwell.pb.gz"] and Path("dwell.pb.gz").read_text() == "old"
+
+
+def test_without_privileges_the_command_does_not_run():
+    result = subprocess.run(["setpriv", "--bounding-set=-all", DWELL, "record", "touch", "ran"],
+                            capture_output=True, text=True, timeout=PATIENCE_S)
+    assert result.returncode == 125 and "CAP_" in result.stderr
+    assert os.listdir() == []
+
+
+def test_a_profile_whose_directory_has_gone_is_saved_elsewhere():
+    os.mkdir("gone")
+    result = record("-o", "gone/a.pb.gz", "rmdir", "gone", env={**PLAIN, "TMPDIR": os.getcwd()})
+    rescued, = os.listdir()
+    assert result.returncode == 125 and f"{rescued} instead" in result.stderr
+    assert saved(rescued).duration_ns > 0
+
+
+def test_the_command_inherits_what_dwell_was_given():
+    look = ["python3", "-ISc", "import os; print(os.listdir('/proc/self/fd'), os.environ,"
+            "open('/proc/self/limits').read(), os.umask(0), os.getpgrp(),"
+            "[line for line in open('/proc/self/status') if line[:6] in ('SigBlk', 'SigIgn')])"]
+    given = ["prlimit", "--nofile=500:4000", "env", "--block-signal=USR2",
+             "--ignore-signal=CHLD,HUP"]
+    with open(os.devnull) as extra:
+        alone, recorded = (subprocess.run(given + prefix + look, pass_fds=[extra.fileno()],
+                                          capture_output=True, check=True, timeout=PATIENCE_S)
+                           for prefix in ([], [DWELL, "record"]))
+    assert b"SigBlk" in alone.stdout and recorded.stdout == alone.stdout
+
+
+def test_a_signal_to_dwell_reaches_the_command(scope):
+    script = "trap 'echo usr1' USR1; echo ready; while :; do sleep .05; done"
+    process = scope.start(DWELL, "record", "--type", "wall", "sh", "-c", script,
+                          stdout=subprocess.PIPE)
+    assert read_line(process.stdout) == "ready\n"
+    process.send_signal(signal.SIGUSR1)
+    assert read_line(process.stdout) == "usr1\n"
+    process.terminate()
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGTERM
+    assert "sh" in saved().values_of("comm")
+
+
+def test_an_interactive_command_has_the_terminal_and_its_keys(scope):
+    Path("ask.py").write_text("import signal\n"
+                              "signal.signal(signal.SIGQUIT, lambda *_: print('quit', 1 + 1))\n"
+                              "while True: print('got', input('name? ').upper())\n")
+    shell = Terminal(scope, "bash", "--norc", "-i", env={**PLAIN, "HISTFILE": ""})
+    for keys, reply in [(f"{DWELL} record --type wall python3 -IS ask.py\n", "name? "),
+                        ("one\n", "got ONE"), ("\x1c", "quit 2"), ("\x1a", "Stopped"),
+                        ("fg\n", "ask.py"), ("two\n", "got TWO"), ("\x03", "wrote dwell.pb.gz"),
+                        ("echo status=$?; exit\n", "status=130")]:
+        shell.type(keys)
+        shell.expect(reply)
+    shell.finish()
+    assert shell.output.count(b"quit 2") == 1
+    assert saved().where(comm="python3", state="blocked").weight > 0
+
+
+def test_a_hang_up_ends_the_command_and_the_file_is_written(scope):
+    terminal = Terminal(scope, DWELL, "record", "--type", "wall", "sh", "-c",
+                        "echo ready; exec sleep 100")
+    terminal.expect("ready")
+    assert terminal.hang_up() == 128 + signal.SIGHUP
+    assert saved().weight > 0
+
+
+def test_under_sudo_the_command_and_the_file_are_the_callers():
+    user = pwd.getpwnam("postgres")
+    groups = sorted(os.getgrouplist(user.pw_name, user.pw_gid))
+    sudo = {"extra_groups": [0, 4], "env": {**PLAIN, "HOME": "/root", "SUDO_UID": str(user.pw_uid),
+                                            "SUDO_GID": str(user.pw_gid)}}
+    Path("roots").write_text("root's")
+    os.mkdir("theirs")
+    os.chown("theirs", 0, groups[0])
+    os.chmod("theirs", 0o770)
+    os.symlink("../roots", "theirs/link")
+    for path in "new", "theirs/link":
+        result = record("-o", path, "true", **sudo)
+        assert result.returncode == 125 and "Permission denied" in result.stderr
+    assert Path("roots").read_text() == "root's"
+
+    result = record("-o", "theirs/a", "--type", "offcpu", "sh", "-c",
+                    "echo Home: $HOME; cat /proc/$$/status; sleep .05", **sudo)
+    seen = {name: values for name, *values in map(str.split, result.stdout.splitlines())}
+    assert seen["Uid:"] == [str(user.pw_uid)] * 4 and seen["Gid:"] == [str(user.pw_gid)] * 4
+    assert sorted(map(int, seen["Groups:"])) == groups
+    assert seen["Home:"] == [user.pw_dir] and int(seen["CapPrm:"][0], 16) == 0
+    assert os.stat("theirs/a").st_uid == user.pw_uid
+    assert saved("theirs/a").under("__libc_start_main").under("clock_nanosleep").weight > 40 * MS
+
+    assert record("--as-root", "-o", "theirs/b", "id", "-u", **sudo).stdout == "0\n"
+    assert os.stat("theirs/b").st_uid == user.pw_uid
+
+
+def test_attaching_covers_its_seconds_and_leaves_the_process_running(scope):
+    workload = Workload(scope, "deadlock")
+    wait_until(workload.is_asleep, "the threads are stuck")
+    assert record("--pid", workload.pid, "--seconds", 1, "--type", "offcpu").returncode == 0
+    profile = saved()
+    assert profile.duration_ns == pytest.approx(SECOND, rel=0.5)
+    assert profile.under("left_then_right", "take_both").weight == pytest.approx(
+        profile.duration_ns, rel=0.02)
+    assert workload.is_asleep()
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "exit"])
+def test_attaching_without_seconds_lasts_until_an(scope, ending):
+    sleeper = scope.start("sleep", 100)
+    process = scope.start(DWELL, "record", "--pid", sleeper.pid, "--type", "offcpu",
+                          "--format", "folded", stderr=subprocess.PIPE)
+    assert "recording" in read_line(process.stderr)
+    (process if ending == "interrupt" else sleeper).terminate()
+    assert process.wait(PATIENCE_S) == 0
+    assert "nanosleep" in Path("dwell.folded").read_text()
