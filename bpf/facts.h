@@ -73,6 +73,14 @@ static __always_inline __u16 facts_of_futex(__u32 operation, __u32 value)
 	return 0;
 }
 
+static __always_inline bool facts_show_mutex(struct task_struct *task)
+{
+	struct system_call call;
+
+	return system_call_read(task, &call) && call.number == __NR_futex &&
+	       facts_of_futex(call.arguments[1], call.arguments[2]) == WAIT_ON_MUTEX;
+}
+
 static __always_inline __u16 facts_of_arguments(struct task_struct *task,
 						const struct system_call *call)
 {

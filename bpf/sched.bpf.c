@@ -15,11 +15,15 @@ enum {
 /* Returns the time that the blocked or the runnable part of a wait stands for: its own length if it
  * is kept exactly, else mostly 0. */
 static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *thread, __u64 part_ns,
-					bool may_be_stall, __u64 now_ns)
+					enum wait_kind kind, __u64 now_ns)
 {
 	__u64 threshold_ns = cpu->budget.threshold_ns;
-	bool is_stall = may_be_stall && wait_sampler_is_stall(&thread->sampler, &cpu->budget,
-							      settings.budget_ppm, part_ns, now_ns);
+	/* The moment between a wake-up and the CPU says nothing about a thread's usual waits. */
+	bool is_telling =
+		kind != WAIT_KIND_RUNNABLE || thread->was_preempted || part_ns >= WAIT_STALL_NS;
+	bool is_stall =
+		is_telling && wait_sampler_is_stall(&thread->sampler, &cpu->budget,
+						    settings.budget_ppm, part_ns, kind, now_ns);
 
 	thread->is_rescued = is_stall && part_ns < threshold_ns;
 	if (part_ns >= threshold_ns || is_stall)
@@ -48,13 +52,12 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 	__u64 waker_ns = thread->is_weighed ? thread->blocked_weight_ns
 			 : is_swept || !blocked_ns
 				 ? blocked_ns
-				 : weigh_part(cpu, thread, blocked_ns, true, now_ns);
+				 : weigh_part(cpu, thread, blocked_ns, WAIT_KIND_BLOCKED, now_ns);
 	/* Once there is a stack for certain, the rest of the wait need not be left to chance. */
 	bool is_exact = is_swept || (blocked_ns && waker_ns == blocked_ns);
 	__u64 runnable_weight_ns =
 		is_exact ? runnable_ns
-			 : weigh_part(cpu, thread, runnable_ns,
-				      !blocked_ns || runnable_ns >= WAIT_STALL_NS, now_ns);
+			 : weigh_part(cpu, thread, runnable_ns, WAIT_KIND_RUNNABLE, now_ns);
 
 	if (!waker_ns && !runnable_weight_ns && !is_swept)
 		return;
@@ -148,10 +151,13 @@ int dwell_waking(__u64 *arguments)
 
 	__u64 blocked_ns = now_ns - thread->off_ns;
 	bool is_swept = from_ns != thread->off_ns;
+	enum wait_kind kind = blocked_ns >= WAIT_STALL_NS && facts_show_mutex(task)
+				      ? WAIT_KIND_CONTENDED
+				      : WAIT_KIND_BLOCKED;
 
 	thread->was_throttled = kernel_throttles_queues() && task_is_throttled(task);
 	thread->blocked_weight_ns =
-		is_swept ? blocked_ns : weigh_part(cpu, thread, blocked_ns, true, now_ns);
+		is_swept ? blocked_ns : weigh_part(cpu, thread, blocked_ns, kind, now_ns);
 	thread->is_weighed = true;
 	if (!thread->blocked_weight_ns)
 		return 0;

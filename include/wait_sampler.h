@@ -79,11 +79,18 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
 }
 
-/* Notes a wait, and tells whether it is a stall that must not be left to chance. One that is both
- * rare and unusually long has an allowance left when the others have used theirs up. */
+/* Waits for a CPU come to all threads at once; a wait for a mutex is never one for work. */
+enum wait_kind {
+	WAIT_KIND_RUNNABLE,
+	WAIT_KIND_BLOCKED,
+	WAIT_KIND_CONTENDED,
+};
+
+/* Notes a wait, and tells whether it is a stall that must not be left to chance. Being rare, being
+ * unusually long and being contended each give it an allowance beyond that of the others. */
 static inline int wait_sampler_is_stall(struct wait_sampler *sampler,
 					const struct wait_budget *budget, __u32 budget_ppm,
-					__u64 wait_ns, __u64 now_ns)
+					__u64 wait_ns, enum wait_kind kind, __u64 now_ns)
 {
 	const __u64 burst_ns = (__u64)WAIT_RARE_BURST * WAIT_RARE_GAP_NS;
 	__u64 usual_ns = sampler->usual_ns;
@@ -97,9 +104,12 @@ static inline int wait_sampler_is_stall(struct wait_sampler *sampler,
 		WAIT_RESCUE_PERIODS * wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm);
 	int is_rare = backlog_ns < burst_ns;
 	int is_unusual = wait_ns > WAIT_STALL_FACTOR * usual_ns;
+	__u64 merits = kind == WAIT_KIND_RUNNABLE
+			       ? is_rare | is_unusual
+			       : is_rare + is_unusual + (kind == WAIT_KIND_CONTENDED);
 
 	sampler->rare_again_ns = now_ns + (is_rare ? backlog_ns : burst_ns) + WAIT_RARE_GAP_NS;
-	return budget->rescue_debt_ns < (is_rare + is_unusual) * credit_ns / 2;
+	return budget->rescue_debt_ns < merits * credit_ns / 2;
 }
 
 /* Returns the time that a wait shorter than @threshold_ns stands for, mostly 0. */

@@ -116,13 +116,13 @@ class Postgres(Program):
         self.cgroup.start("unshare", "--ipc", *AS_NOBODY, self.executable, "-D", home, "-k", home,
                           "-h", "", "-F", "-c", "dynamic_shared_memory_type=sysv",
                           stderr=subprocess.DEVNULL, cwd="/")
-        self._address = ("--host", home, "--port", 5432, "--username", "postgres")
+        self.address = ("--host", home, "--port", 5432, "--username", "postgres")
         wait_until(lambda: not self.clients.start(POSTGRES_BIN / "pg_isready", "--quiet",
-                                                  *self._address).wait(), "PostgreSQL listens")
-        _output(self.clients, POSTGRES_BIN / "pgbench", *self._address, "--initialize", "postgres")
+                                                  *self.address).wait(), "PostgreSQL listens")
+        _output(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--initialize", "postgres")
 
     def run(self, seconds: int) -> None:
-        _output(self.clients, POSTGRES_BIN / "pgbench", *self._address, "--client=4",
+        _output(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--client=4",
                 f"--time={seconds}", "postgres", seconds=seconds)
 
 

@@ -2,7 +2,10 @@ import contextlib
 import os
 import platform
 import re
+import shutil
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +66,14 @@ def outside():
     """A cgroup for what the test runs beside that."""
     with Cgroup() as cgroup:
         yield cgroup
+
+
+@pytest.fixture
+def public_path():
+    """Unlike tmp_path, other users can reach it, and it is short enough for a socket's name."""
+    path = tempfile.mkdtemp(prefix="dwell-program-")
+    yield Path(path)
+    shutil.rmtree(path)
 
 
 @pytest.fixture

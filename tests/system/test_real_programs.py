@@ -2,24 +2,13 @@
 
 import os
 import re
-import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from harness import MS, pprof
 from harness.programs import PROGRAMS
 from harness.roots import broken, whole_share
-
-
-@pytest.fixture
-def directory():
-    """Unlike tmp_path, other users can reach it, and it is short enough for a socket's name."""
-    path = tempfile.mkdtemp(prefix="dwell-program-")
-    yield Path(path)
-    shutil.rmtree(path)
 
 
 def go_pprof_top(source, directory):
@@ -33,8 +22,8 @@ def total_ms(top):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside, directory):
-    program = PROGRAMS[name](scope, outside, directory)
+def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside, public_path):
+    program = PROGRAMS[name](scope, outside, public_path)
     request = dwell.ask(4)
     program.run(3)
     body = request.body()
@@ -43,15 +32,15 @@ def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, 
     assert profile.where(exe=str(program.executable.resolve())).weight > 100 * MS
     assert whole_share(profile) >= 0.99, broken(profile)
 
-    (directory / "cpu.pb.gz").write_bytes(body)
-    top = go_pprof_top(directory / "cpu.pb.gz", directory)
+    (public_path / "cpu.pb.gz").write_bytes(body)
+    top = go_pprof_top(public_path / "cpu.pb.gz", public_path)
     assert total_ms(top) == pytest.approx(profile.weight / MS, abs=1)
     hottest, _ = profile.weight_by(lambda sample: sample.names[-1]).most_common(1)[0]
     assert hottest in top
 
 
-def test_go_fetches_a_profile_by_url(dwell, scope, directory):
+def test_go_fetches_a_profile_by_url(dwell, scope, public_path):
     scope.start("sh", "-c", "while :; do :; done")
-    top = go_pprof_top(f"http://127.0.0.1:{dwell.port}/profile?seconds=1", directory)
+    top = go_pprof_top(f"http://127.0.0.1:{dwell.port}/profile?seconds=1", public_path)
     assert "Type: cpu" in top
     assert total_ms(top) > 0

@@ -117,7 +117,8 @@ static int count_stalls(struct wait_sampler *sampler, const struct wait_budget *
 
 	while (waits--) {
 		*now_ns += wait_ns;
-		stalls += wait_sampler_is_stall(sampler, budget, BUDGET_PPM, wait_ns, *now_ns);
+		stalls += wait_sampler_is_stall(sampler, budget, BUDGET_PPM, wait_ns,
+						WAIT_KIND_BLOCKED, *now_ns);
 	}
 	return stalls;
 }
@@ -149,6 +150,28 @@ static void every_stall_among_short_waits_is_rescued_while_there_is_allowance(vo
 	assert_int_equal(count_stalls(&sampler, &budget, &now_ns, 1, 500 * NS_PER_MS), 0);
 }
 
+/* Returns how many first waits of new threads are rescued before the allowance for them is gone. */
+static int exhaust_allowance(struct wait_budget *budget, enum wait_kind kind)
+{
+	int rescued = 0;
+
+	for (; wait_sampler_is_stall(&(struct wait_sampler){ 0 }, budget, BUDGET_PPM,
+				     50 * NS_PER_MS, kind, NS_PER_S);
+	     rescued++)
+		budget->rescue_debt_ns += 10 * NS_PER_US;
+	return rescued;
+}
+
+static void a_herd_of_lesser_stalls_leaves_an_allowance_for_a_contended_mutex(void **state)
+{
+	struct wait_budget budget = { 0 };
+
+	(void)state;
+	assert_in_range(exhaust_allowance(&budget, WAIT_KIND_RUNNABLE), 500, 2000);
+	assert_in_range(exhaust_allowance(&budget, WAIT_KIND_BLOCKED), 500, 2000);
+	assert_in_range(exhaust_allowance(&budget, WAIT_KIND_CONTENDED), 500, 2000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -159,6 +182,7 @@ int main(void)
 		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
 		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
 		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),
+		cmocka_unit_test(a_herd_of_lesser_stalls_leaves_an_allowance_for_a_contended_mutex),
 	};
 
 	return cmocka_run_group_tests_name("wait_sampler", tests, NULL, NULL);

@@ -26,13 +26,14 @@ static inline __attribute__((always_inline)) void go_on(unsigned place, unsigned
 #define SIXTY_FOUR(each, n)                                                                        \
 	EIGHT(each, n##0)                                                                          \
 	EIGHT(each, n##1)                                                                          \
-	EIGHT(each, n##2) EIGHT(each, n##3) EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6)  \
-		EIGHT(each, n##7)
+	EIGHT(each, n##2)                                                                          \
+	EIGHT(each, n##3) EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6) EIGHT(each, n##7)
 #define ALL(each)                                                                                  \
 	SIXTY_FOUR(each, 0)                                                                        \
 	SIXTY_FOUR(each, 1)                                                                        \
-	SIXTY_FOUR(each, 2) SIXTY_FOUR(each, 3) SIXTY_FOUR(each, 4) SIXTY_FOUR(each, 5)            \
-		SIXTY_FOUR(each, 6) SIXTY_FOUR(each, 7)
+	SIXTY_FOUR(each, 2)                                                                        \
+	SIXTY_FOUR(each, 3) SIXTY_FOUR(each, 4) SIXTY_FOUR(each, 5) SIXTY_FOUR(each, 6)            \
+		SIXTY_FOUR(each, 7)
 
 #define DEFINE(n)                                                                                  \
 	static FRAME void handle_step_##n(unsigned place, unsigned depth, unsigned left)           \

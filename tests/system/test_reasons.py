@@ -1,0 +1,72 @@
+"""Each wait has a reason, whether its stack was taken while it lasted or when it ended."""
+
+import pytest
+
+from harness import BUILD, IN_GUEST
+from harness.cgroup import Cgroup
+from harness.daemon import Daemon
+from harness.quota import cpu_quota
+from harness.waits import share
+from harness.workload import Workload
+
+pytestmark = pytest.mark.guest
+
+REASONS = {
+    "mutex": "lock", "flock": "lock", "kernel-mutex": "lock", "pipe": "pipe", "unix": "network",
+    "tcp": "network", "poll": "poll", "epoll": "poll", "nanosleep": "sleep",
+    "empty-select": "sleep", "waitpid": "child", "join": "child", "userfault": "memory",
+    "stopped": "stopped", "terminal": "other",
+}
+# A guest has no disk.
+if not IN_GUEST:
+    REASONS["disk"] = "disk"
+
+
+@pytest.fixture(scope="module")
+def seen():
+    with Cgroup() as scope:
+        workload = Workload(scope, "reasons", *[] if IN_GUEST else [BUILD])
+        with Daemon("--cgroup", scope.path) as dwell:
+            lasting = dwell.profile(1, "type=offcpu&state=blocked")
+            ending = dwell.ask(2, "type=offcpu&state=blocked")
+            workload.begin(60)
+            yield {"lasting": lasting, "ending": ending.profile(), "dwell": dwell,
+                   "pid": workload.pid}
+
+
+@pytest.mark.parametrize("phase", ["lasting", "ending"])
+@pytest.mark.parametrize("thread", REASONS)
+def test_a_wait_is_under_its_reason(seen, phase, thread):
+    waits = seen[phase].where(thread=thread)
+    if thread != "stopped":
+        waits = waits.where(pid=seen["pid"])
+    assert share(waits, reason=REASONS[thread]) >= 0.9, waits
+
+
+def test_a_wait_has_one_stack_whenever_that_is_taken(seen):
+    for thread in "pipe", "poll", "epoll", "nanosleep":
+        sites = {tuple(sample.names) for phase in ("lasting", "ending")
+                 for sample in seen[phase].where(thread=thread, reason=REASONS[thread]).samples}
+        assert len(sites) == 1, sites
+
+
+def test_the_metrics_count_what_the_profiles_hold(seen):
+    def seconds():
+        return seen["dwell"].metrics()[
+            'dwell_thread_seconds_total{unit="",state="blocked",reason="network",idle="false"}']
+
+    seen["dwell"].profile(1)
+    counted = seconds()
+    whole = seen["dwell"].get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
+    total_s = sum(int(line.rsplit(" ", 1)[1]) for line in whole.splitlines()) / 1e9
+    assert 6 <= counted <= total_s + 1e-5 <= seconds() + 2e-5
+
+
+def test_a_quota_is_told_apart_from_competition_for_the_cpu(dwell, scope):
+    spinners = [Workload(scope, "preempted") for _ in range(2)]
+    for spinner in spinners:
+        spinner.begin(600)
+    assert share(dwell.profile(1, "type=offcpu&state=runnable"), reason="cpu") == 1
+    with cpu_quota(scope, 0.02):
+        throttled = dwell.profile(2, "type=offcpu&state=runnable")
+    assert share(throttled, reason="throttled") >= 0.9, throttled

@@ -1,0 +1,45 @@
+"""Blocked time under the stacks that ended it."""
+
+import pytest
+
+from harness.waits import share, stalls
+from harness.workload import Workload
+
+
+@pytest.mark.guest
+def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(dwell, scope):
+    workload = Workload(scope, "woken")
+    writer = workload.run(0.1)["writer"]
+    workload.begin(600)
+    own = dwell.ask(2, "type=offcpu&state=blocked")
+    wakers = dwell.profile(2, "type=wakers")
+    blocked = own.profile()
+    assert wakers.sample_types == ["waits/count", "offcpu/nanoseconds"]
+
+    for thread, function in ("pipe-reader", "feed_pipe"), ("socket-reader", "feed_socket"):
+        ended = wakers.where(thread=thread, pid=workload.pid)
+        assert ended.weight == pytest.approx(blocked.where(thread=thread).weight, rel=0.1)
+        assert ended.under(function).where(waker_pid=writer, waker_comm="writer").weight >= (
+            0.95 * ended.weight), ended
+
+    slept = wakers.where(thread="sleeper", reason="sleep")
+    assert slept.weight == pytest.approx(blocked.where(thread="sleeper").weight, rel=0.1)
+    assert share(slept, waker_comm="[timer]") == 1, slept
+    for sample in slept.samples:
+        assert sample.names[0] == "[timer]" and all(f.is_kernel for f in sample.frames[1:])
+    assert not any("dwell" in name or "bpf" in name
+                   for sample in wakers.samples for name in sample.names)
+
+
+def test_a_waker_out_of_scope_gives_nothing_away(dwell, scope, outside):
+    workload = Workload(scope, "woken")
+    outside.adopt(workload.run(0.1)["writer"])
+    wakers = dwell.profile(1, "type=wakers&thread=pipe-reader")
+    hidden = wakers.where(waker_comm="[outside]")
+    assert hidden.weight >= 0.9 * wakers.weight > 0
+    assert {tuple(sample.names) for sample in hidden.samples} == {("[outside]",)}
+    assert hidden.values_of("waker_pid") == {None}
+
+    latest = max(stalls(dwell, "thread=pipe-reader&ongoing=false"), key=lambda s: s["start"])
+    assert latest["waker"]["labels"] == {"comm": "[outside]"}
+    assert latest["waker"]["stack"] == ["[outside]"]

@@ -1,0 +1,92 @@
+/* Two threads fight over a mutex with short holds, and now and then one of them keeps it for long.
+ *
+ *     long_hold HOLDS POLLERS
+ *
+ * A round has HOLDS long holds, each as long as the round's seconds say. POLLERS more threads wake
+ * every 20 ms. */
+#include <stdatomic.h>
+
+#include "workload.h"
+
+enum {
+	SHORT_HOLDS = 1000,
+	MAX_LONG_HOLDS = 64
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int is_victim_coming, is_hold_long, stalls, is_over;
+static long stall_ns[MAX_LONG_HOLDS];
+
+static FRAME void serve_request(void)
+{
+	long start_ns = wall_ns();
+
+	is_victim_coming = 1;
+	pthread_mutex_lock(&mutex);
+	is_victim_coming = 0;
+	if (atomic_exchange(&is_hold_long, 0))
+		stall_ns[stalls++] = wall_ns() - start_ns;
+	burn_until(wall_ns() + 10 * US);
+	pthread_mutex_unlock(&mutex);
+}
+
+static FRAME void *be_victim(void *unused)
+{
+	while (!is_over) {
+		serve_request();
+		burn_until(wall_ns() + 10 * US);
+	}
+	return unused;
+}
+
+static FRAME void hold_briefly(void)
+{
+	pthread_mutex_lock(&mutex);
+	burn_until(wall_ns() + 10 * US);
+	pthread_mutex_unlock(&mutex);
+}
+
+static FRAME void hold_for_long(long duration_ns)
+{
+	pthread_mutex_lock(&mutex);
+	while (!is_victim_coming)
+		sleep_ns(100 * US);
+	is_hold_long = 1;
+	sleep_ns(duration_ns);
+	pthread_mutex_unlock(&mutex); /* the long hold ends */
+	while (is_hold_long)
+		sleep_ns(100 * US);
+}
+
+static FRAME void *poll_for_ever(void *unused)
+{
+	for (;;)
+		sleep_ns(20 * MS);
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	require(argc == 3 && strtol(argv[1], NULL, 10) <= MAX_LONG_HOLDS);
+	for (long i = strtol(argv[2], NULL, 10); i > 0; i--)
+		start_thread("poller", poll_for_ever, NULL);
+	announce_ready();
+	for (;;) {
+		long duration_ns = await_round(), holds = strtol(argv[1], NULL, 10);
+
+		stalls = is_over = 0;
+
+		pthread_t victim = start_thread("victim", be_victim, NULL);
+
+		for (long i = 0; i < holds; i++) {
+			for (int j = 0; j < SHORT_HOLDS; j++)
+				hold_briefly();
+			hold_for_long(duration_ns);
+		}
+		is_over = 1;
+		pthread_join(victim, NULL);
+		for (int i = 0; i < stalls; i++)
+			printf("stall_%d=%ld ", i, stall_ns[i]);
+		puts("");
+	}
+}
