@@ -17,7 +17,7 @@ $(RUNTIMES)/hot.jar: tests/workloads/runtimes/Hot.java
 
 interop-dotnet: $(RUNTIMES)/hot.dll
 	@DWELL_DOTNET=$(DOTNET_ROOT)/dotnet $(PYTHON) tests/system/launch.py \
-		tests/system/interop_dotnet.py $(ARGS)
+		tests/system/test_dotnet.py $(ARGS)
 
 $(DOTNET_ROOT)/dotnet:
 	$(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \

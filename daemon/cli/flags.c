@@ -242,6 +242,8 @@ const struct flag flag_table[] = {
 	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
 	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, parse_max_memory,
 	  .help = "Memory for dwell, its helpers and its BPF maps" },
+	{ "no-runtime-flags", .commands = FLAGS_RECORD, SWITCH(no_runtime_flags),
+	  .help = "Do not have the command's Node.js, Java and .NET name their compiled code" },
 	{ "jvm-attach", .commands = FLAGS_COLLECTORS, SWITCH(jvm_attach),
 	  .help = "Ask running JVMs for the names of their compiled code" },
 	{ "allow-unsafe-kernel", .commands = FLAGS_COLLECTORS | FLAGS_CHECK,

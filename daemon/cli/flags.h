@@ -42,7 +42,7 @@ struct settings {
 	ARRAY(const char *) source_dirs;
 	uint64_t max_memory_bytes;
 	bool allow_unsafe_kernel;
-	bool jvm_attach;
+	bool jvm_attach, no_runtime_flags;
 	bool wants_help;
 
 	const char *output, *url, *sample_type;

@@ -92,7 +92,7 @@ static int hold_command(struct recording *recording)
 	const struct settings *settings = recording->settings;
 	int r = launch_new(settings->operands.items,
 			   settings->as_root ? &(struct caller){ 0 } : &recording->caller,
-			   &recording->launch);
+			   !settings->no_runtime_flags, &recording->launch);
 
 	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
 }
@@ -115,7 +115,8 @@ static int collect(struct recording *recording)
 		.offcpu_budget = settings->offcpu_budget,
 		.max_memory_bytes = settings->max_memory_bytes,
 		.idle_rules = settings->idle_rules,
-		.jvm_attach = settings->jvm_attach,
+		.jvm_attach =
+			settings->jvm_attach || (recording->launch && !settings->no_runtime_flags),
 		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
 		.cgroups = settings->cgroups.items,
 		.cgroup_count = settings->cgroups.count,

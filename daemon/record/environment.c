@@ -1,5 +1,7 @@
 #include "record/environment.h"
 
+#include "runtime/runtime.h"
+
 /* sudo has pointed these at root, where the command could not write. */
 static void undo_sudo(const struct caller *caller)
 {
@@ -16,8 +18,10 @@ static void undo_sudo(const struct caller *caller)
 	setenv("SHELL", caller->shell, true);
 }
 
-void environment_prepare(const struct caller *caller)
+void environment_prepare(const struct caller *caller, bool sets_runtime_flags)
 {
 	if (caller->is_behind_sudo)
 		undo_sudo(caller);
+	if (sets_runtime_flags)
+		runtime_flags_export();
 }

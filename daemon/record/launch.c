@@ -25,12 +25,13 @@ static bool receive_byte(int socket)
 }
 
 /* Returns an exit status, if it returns. */
-static int hold_and_run(int socket, char *const *command, const struct caller *caller)
+static int hold_and_run(int socket, char *const *command, const struct caller *caller,
+			bool sets_runtime_flags)
 {
 	int r = caller_become(caller);
 
 	prctl(PR_SET_NAME, LAUNCH_HELD_COMM);
-	environment_prepare(caller);
+	environment_prepare(caller, sets_runtime_flags);
 	if (!receive_byte(socket))
 		return LAUNCH_FAILED;
 	if (r < 0) {
@@ -44,7 +45,8 @@ static int hold_and_run(int socket, char *const *command, const struct caller *c
 	return r == -ENOENT ? LAUNCH_NOT_FOUND : LAUNCH_CANNOT_RUN;
 }
 
-int launch_new(char *const *command, const struct caller *caller, struct launch **out)
+int launch_new(char *const *command, const struct caller *caller, bool sets_runtime_flags,
+	       struct launch **out)
 {
 	int pair[2];
 
@@ -62,7 +64,7 @@ int launch_new(char *const *command, const struct caller *caller, struct launch 
 	if (pid == 0) {
 		signal(SIGCHLD, given);
 		fd_close(&ours);
-		_exit(hold_and_run(theirs, command, caller));
+		_exit(hold_and_run(theirs, command, caller, sets_runtime_flags));
 	}
 	*out = xcalloc(1, sizeof(**out));
 	**out = (struct launch){ .pid = pid, .socket = take_fd(&ours) };

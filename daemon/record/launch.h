@@ -28,7 +28,8 @@ struct launch {
 
 /* Call while the process has one thread. @command ends with NULL. Returns
  * 0 or -errno. */
-int launch_new(char *const *command, const struct caller *caller, struct launch **out);
+int launch_new(char *const *command, const struct caller *caller, bool sets_runtime_flags,
+	       struct launch **out);
 /* Ends a process that is still held. One that has been released runs on. */
 void launch_free(struct launch *launch);
 DEFINE_CLEANUP(launch)

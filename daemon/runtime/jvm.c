@@ -37,6 +37,10 @@ const struct jit_runtime jvm_runtime = {
 			"--jvm-attach, and Java 16 or later with -XX:+PreserveFramePointer.",
 		.advice[ADVISE_TRUNCATED] = "has stacks that end in Java code: start java with "
 			"-XX:+PreserveFramePointer, which JAVA_TOOL_OPTIONS also takes.",
+		/* Before Java 16, the last of these is unknown. */
+		.flags = { { "JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", "PreserveFramePointer" },
+			   { "JAVA_TOOL_OPTIONS", "-XX:+IgnoreUnrecognizedVMOptions "
+			     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" } },
 	},
 	.dialect.tidy = tidy,
 	.refresh = jvm_attach_request_perf_map,

@@ -76,6 +76,9 @@ const struct jit_runtime node_runtime = {
 		.advice[ADVISE_UNNAMED] = "has JavaScript frames without names: start node with "
 			"--perf-basic-prof --interpreted-frames-native-stack, which "
 			"NODE_OPTIONS also takes.",
+		/* --perf-basic-prof would leave a log in the working directory. */
+		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-" },
+			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless" } },
 	},
 	/* V8 adds the size of the ELF header that perf would put before the code. */
 	.dialect = { .tidy = tidy, .line_address_bias = 64, .omits_code = true },

@@ -27,6 +27,14 @@ enum advice_case {
 	ADVICE_CASES,
 };
 
+/* Words that `dwell record` puts in a variable of its command's environment. */
+struct runtime_flag {
+	const char *variable, *words;
+	/* They go before the user's own words, unless those hold this text. If it is NULL, a
+	 * variable that is set stays as it is. */
+	const char *unless;
+};
+
 struct runtime {
 	/* The module of its frames, such as "[node]". Profiles keep it, so it never changes. */
 	const char *module;
@@ -37,6 +45,7 @@ struct runtime {
 	/* Each completes "12.00% of the weight ", or is NULL. */
 	const char *advice[ADVICE_CASES];
 	const char *interpreter_function;
+	struct runtime_flag flags[2];
 
 	/* Whether this is one of its mappings. Only the path is known: attach() can read the file.
 	 * Asked of all mappings whenever those of a sampled image have changed. */
@@ -62,6 +71,9 @@ struct runtime {
 
 /* Ends with NULL. Of two runtimes of one kind in an image, the earlier one is used. */
 extern const struct runtime *const runtime_table[];
+
+/* Sets the flags of all runtimes in this process's environment. */
+void runtime_flags_export(void);
 
 /* What the runtimes may use, and the images that have one. */
 struct runtimes {

@@ -9,6 +9,8 @@ from harness.roots import is_whole
 from harness.stacks import run_together
 from harness.workload import Workload
 
+pytestmark = pytest.mark.dotnet
+
 FLAGS = ("DOTNET_PerfMapEnabled=1", "DOTNET_PerfMapStubGranularity=2")
 CHAIN = ("Shop.Hot.Main", "Shop.Hot.Outer", "Shop.Hot.Middle", "Shop.Hot.Spin")
 
@@ -49,6 +51,8 @@ def test_precompiled_code_has_names_off_the_cpu_too(dwell, start):
     main, pool = blocked.where(tid=workload.pid), blocked.where(thread=".NET TP Worker")
     assert main.under("Shop.Hot.Main").under("System.IO.StreamReader.ReadLine").samples, main
     assert pool.samples and not blocked.under("[anon]").samples, blocked
+    assert blocked.where(idle="false").values_of("tid") == {workload.pid}, blocked.where(
+        idle="false")
 
 
 def test_the_comments_give_the_flags_that_are_missing(dwell, start):

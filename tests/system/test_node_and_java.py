@@ -1,16 +1,19 @@
 """Node.js and OpenJDK, each in a container of its own, with the documented flags and without."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from harness import DWELL, PATIENCE_S
 from harness.apart import AS_NOBODY, Apart
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.pprof import decode
 from harness.roots import is_whole
 from harness.stacks import run_together
+from harness.workload import workload_path
 
 NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
 # As with the C workloads, the functions are kept from being inlined.
@@ -92,7 +95,8 @@ def test_a_wait_has_its_frames(seen):
     pool = blocked.where(pid=workloads["java"].pid, thread="pool-1-thread-1")
 
     assert node.samples and node.under("awaitRound", "readSync").weight == node.weight
-    assert pool.samples and pool.under("Interpreter").keep(is_whole).weight == pool.weight
+    idle = pool.under("Interpreter", "java.util.concurrent.ThreadPoolExecutor.getTask")
+    assert pool.samples and idle.keep(is_whole).where(idle="true").weight == pool.weight
 
 
 def test_the_comments_give_the_flags_that_are_missing(seen):
@@ -124,3 +128,39 @@ def test_without_the_flag_a_jvm_is_left_alone(scope, dwell):
 
     assert profile.under("[anon]").samples
     assert "Attach Listener" not in workload.threads().values()
+
+
+def record(cgroup, directory, *arguments, **variables):
+    """Returns the output. What runtimes write to /tmp goes with a file system of their own."""
+    (directory / "work").mkdir(exist_ok=True)
+    inputs = " ".join(str(path) for path in (DWELL, *workload_path("runtimes").glob("hot.j*")))
+    script = (f'cp {inputs} .. && mount -t tmpfs none /tmp && cp ../dwell ../hot.j* /tmp && '
+              'exec /tmp/dwell record --frequency 499 "$@"')
+    process = cgroup.start("unshare", "--mount", "sh", "-c", script, "sh", *arguments,
+                           cwd=directory / "work", env={**os.environ, **variables},
+                           stdout=subprocess.PIPE)
+    output = process.communicate(timeout=PATIENCE_S)[0].decode()
+    assert process.returncode == 0
+    return output
+
+
+def test_record_sets_the_flags_and_leaves_only_its_profile(outside, tmp_path):
+    record(outside, tmp_path, "--", "sh", "-c",
+           f'{" ".join(NODE)} /tmp/hot.js 0.5; "$@" -jar /tmp/hot.jar 0.5', "sh", *JAVA)
+
+    [path] = (tmp_path / "work").iterdir()
+    profile = decode(path.read_bytes())
+    assert profile.under("outer", "middle", "spin").samples, profile
+    assert profile.under("shop.Hot.spin").keep(is_whole).samples, profile
+
+
+def test_record_keeps_the_users_own_values(outside, tmp_path):
+    own = {"NODE_OPTIONS": "--perf-prof", "JAVA_TOOL_OPTIONS": "-Xmx1g",
+           "DOTNET_PerfMapEnabled": "3"}
+
+    node, java, dotnet = record(outside, tmp_path, "--", "printenv", *own, **own).splitlines()
+    untouched = record(outside, tmp_path, "--no-runtime-flags", "--", "printenv", *own, **own)
+
+    assert (node, dotnet) == ("--interpreted-frames-native-stack --perf-prof", "3")
+    assert java.endswith(f"{FRAME_POINTER} -Xmx1g")
+    assert untouched.splitlines() == list(own.values())

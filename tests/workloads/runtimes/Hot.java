@@ -34,8 +34,9 @@ public class Hot {
         }
         ExecutorService pool = Executors.newFixedThreadPool(1);
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
-        pool.submit(() -> 0).get();
         // Only a method that is called often is compiled, and only then has a name.
+        for (int i = 0; i < 500; i++)
+            pool.submit(() -> 0).get();
         turns = 100;
         for (int i = 0; i < 20000; i++) {
             outer(i % 100 * 1e-8);
