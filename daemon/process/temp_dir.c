@@ -4,12 +4,16 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/path.h"
 
 enum {
+	/* In /proc/PID/stat, counted from the end of the name. */
+	START_TIME_FIELD = 20,
 	MAX_STATUS_BYTES = 1 << 20 /* it lists all groups */
 };
 
@@ -26,13 +30,33 @@ static uint64_t status_field(const char *status, const char *key, unsigned index
 	return value;
 }
 
+/* Unlike the start in an image's key, this one counts the time that the machine has slept. */
+static int read_start(pid_t pid, uint64_t *unix_ns)
+{
+	auto_free char *path = xasprintf("/proc/%d/stat", pid);
+	auto_buffer stat = { 0 };
+	int r = buffer_read_file(&stat, path, 4096);
+	const char *at = r == 0 && stat.size ? strrchr(stat.data, ')') : NULL;
+
+	for (int i = 0; at && i < START_TIME_FIELD; i++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return r ?: -ESRCH;
+	*unix_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) +
+		   strtoull(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	return 0;
+}
+
 int temp_dir_open(pid_t pid, struct temp_dir *tmp)
 {
 	auto_free char *status_path = xasprintf("/proc/%d/status", pid);
 	auto_free char *root_path = xasprintf("/proc/%d/root", pid);
 	auto_close int root = open(root_path, O_PATH | O_CLOEXEC);
 	auto_buffer status = { 0 };
-	int r = root < 0 ? -errno : buffer_read_file(&status, status_path, MAX_STATUS_BYTES);
+	uint64_t started_unix_ns = 0;
+	int r = root < 0 ? -errno : read_start(pid, &started_unix_ns);
+
+	r = r ?: buffer_read_file(&status, status_path, MAX_STATUS_BYTES);
 
 	if (r < 0 || !status.size)
 		return r ?: -ESRCH;
@@ -45,6 +69,7 @@ int temp_dir_open(pid_t pid, struct temp_dir *tmp)
 		.uid = status_field(status.data, "\nUid:", 1, 10),
 		.gid = status_field(status.data, "\nGid:", 1, 10),
 		.caught_signals = status_field(status.data, "\nSigCgt:", 0, 16),
+		.started_unix_ns = started_unix_ns,
 		.is_stopped = strcasestr(status.data, "\nState:\tT"),
 	};
 	return 0;

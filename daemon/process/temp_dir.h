@@ -12,6 +12,7 @@ struct temp_dir {
 	uid_t uid; /* effective */
 	gid_t gid;
 	uint64_t caught_signals; /* a bit for each, from signal 1 */
+	uint64_t started_unix_ns;
 	bool is_stopped;
 };
 

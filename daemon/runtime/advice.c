@@ -35,7 +35,7 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 {
 	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
 	auto_free uint8_t *classes = xcalloc(location_count + 1, 1);
-	int64_t weights_ns[ADVICE_CASES] = { 0 }, total_ns = 0;
+	int64_t weights_ns[ADVICE_CASES] = { 0 }, total_ns = 0, own_ns = 0;
 	size_t count, depth;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 	unsigned present = 0;
@@ -50,6 +50,7 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 		for (size_t j = 0; j < depth; j++)
 			has |= classes[stack[j]];
 		total_ns += weight_ns;
+		own_ns += has & (IS_OWN | IS_INTERPRETER) ? weight_ns : 0;
 		if ((has & IS_OWN) == IS_UNNAMED)
 			weights_ns[ADVISE_UNNAMED] += weight_ns;
 		if (depth > 1 && has & IS_TRUNCATION && classes[stack[depth - 2]] & IS_OWN)
@@ -57,8 +58,9 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 		if (has & IS_INTERPRETER && !(has & IS_OWN))
 			weights_ns[ADVISE_NATIVE] += weight_ns;
 	}
+	/* A few such stacks remain with all flags given, as those of a child before its exec. */
 	for (int i = 0; i < ADVICE_CASES; i++)
-		if (weights_ns[i] && runtime->advice[i])
+		if (weights_ns[i] > own_ns / 50 && runtime->advice[i])
 			profile_add_comment(
 				profile, "%.2f%% of the weight %s",
 				MAX(100.0 * (double)weights_ns[i] / (double)total_ns, 0.01),

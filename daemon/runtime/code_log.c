@@ -16,6 +16,7 @@ struct reading {
 	struct code_answers *answers;
 	ARRAY(struct code_query) queries;
 	ARRAY(struct code_question *) asked;
+	size_t names_bytes;
 };
 
 void code_answers_clear(struct code_answers *answers)
@@ -115,11 +116,16 @@ static int fetch_names(struct reading *reading)
 	if (r < 0 || !count)
 		return r;
 	array_push(&reading->answers->batches, names);
-	for (size_t i = 0; i < count; i++)
-		if (names->places[i].line_count)
-			reading->asked.items[i]->line = names->places[i].lines;
+	for (size_t i = 0; i < count; i++) {
+		const struct object_line *line = names->places[i].lines;
+
+		if (!names->places[i].line_count)
+			continue;
+		reading->asked.items[i]->line = line;
+		reading->names_bytes += strlen(line->name) + strlen(line->file);
+	}
 	reading->queries.count = reading->asked.count = 0;
-	return 0;
+	return reading->names_bytes > reading->log->limit_bytes ? -E2BIG : 0;
 }
 
 /* Returns -ENOENT if no record so far covers the address. */

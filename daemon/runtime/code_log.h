@@ -22,8 +22,8 @@ void code_answers_clear(struct code_answers *answers);
 /* Starts as zeroes, but for the first three members. */
 struct code_log {
 	const struct code_dialect *dialect;
-	bool is_snapshot; /* the file is rewritten whole, and never appended to */
-	size_t limit_bytes;
+	bool is_snapshot;   /* the file is rewritten whole, and never appended to */
+	size_t limit_bytes; /* for the index, and again for the names of one call */
 
 	const struct code_format *format;
 	struct code_status status;

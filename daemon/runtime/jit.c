@@ -3,23 +3,11 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "runtime/epochs.h"
 #include "runtime/jit_source.h"
 #include "stack.h"
 
-/* Each epoch gives a stack a new hash, so they must not be too short. */
-#define MIN_EPOCH_NS (350 * NS_PER_MS)
-/* By then only sleepers have its frames. Their code cannot have been replaced. */
-#define EPOCH_KEPT_NS (60 * NS_PER_S)
 #define NAMES_PATIENCE_NS (3 * NS_PER_S)
-/* Files are stamped by a clock that lags by up to a tick. */
-#define STAMP_SLACK_NS (10 * NS_PER_MS)
-
-/* How long the file was at least when an epoch began, and at most when it ended. */
-struct epoch {
-	uint32_t number;
-	uint64_t began_ns;
-	uint64_t from_bytes, until_bytes;
-};
 
 struct named_frame {
 	struct object_line line; /* its strings are atoms, or NULL */
@@ -42,7 +30,7 @@ struct jit {
 	struct backoff search;
 	bool has_searched_after_end, has_asked_for_cut;
 
-	ARRAY(struct epoch) epochs; /* the last one is open */
+	epoch_list epochs;
 	uint64_t size_bytes;
 	unsigned versions;
 	struct map frames;
@@ -58,33 +46,20 @@ bool jit_maps_file(const struct mapping *mapping, const char *pattern)
 	return mapping->origin && fnmatch(pattern, basename(mapping->origin->path), 0) == 0;
 }
 
-static struct epoch *open_epoch(const struct jit *jit)
-{
-	return &jit->epochs.items[jit->epochs.count - 1];
-}
-
-static void begin_epoch(struct jit *jit, uint64_t now_ns)
+static void note_size(struct jit *jit, uint64_t size_bytes, uint64_t now_ns)
 {
 	struct image *image = jit->process->image;
 
-	image->code_epoch = (image->code_epoch + 1) % (1 << FRAME_EPOCH_BITS);
-	array_push(&jit->epochs,
-		   (struct epoch){ image->code_epoch, now_ns, jit->size_bytes, UINT64_MAX });
-	images_note_change(jit->process->runtimes->loader->images, image);
-	while (jit->epochs.items[1].began_ns + EPOCH_KEPT_NS < now_ns)
-		array_remove(&jit->epochs, 0, 1);
-}
-
-/* The kernel uses an epoch until a moment after the next begins, so its end is noted next time. */
-static void note_size(struct jit *jit, uint64_t size_bytes, uint64_t now_ns)
-{
-	struct epoch *open = open_epoch(jit);
-
-	if (jit->epochs.count > 1 && open[-1].until_bytes == UINT64_MAX)
-		open[-1].until_bytes = size_bytes;
 	jit->size_bytes = size_bytes;
-	if (size_bytes > open->from_bytes && open->began_ns + MIN_EPOCH_NS < now_ns)
-		begin_epoch(jit, now_ns);
+	if (jit->versions == jit->source.log.versions)
+		epochs_note_size(&jit->epochs, size_bytes, now_ns);
+	else
+		epochs_note_version(&jit->epochs, size_bytes, now_ns);
+	jit->versions = jit->source.log.versions;
+	if (image->code_epoch == epochs_open(&jit->epochs)->number)
+		return;
+	image->code_epoch = epochs_open(&jit->epochs)->number;
+	images_note_change(jit->process->runtimes->loader->images, image);
 }
 
 /* Returns whether the file's size is known to be jit->size_bytes. */
@@ -161,16 +136,9 @@ static void answered(struct job *job, int result)
 		backoff_fail(&jit->search);
 	/* What a process had replaced before it was first sampled is not in doubt. */
 	if (!backoff_has_failed(&jit->search) && !jit->size_bytes && jit->epochs.count == 1)
-		jit->size_bytes = open_epoch(jit)->from_bytes = log->status.size_bytes;
-	if (log->versions != jit->versions) {
-		jit->versions = log->versions;
-		jit->size_bytes = log->status.size_bytes;
-		array_foreach(epoch, &jit->epochs)
-			*epoch = (struct epoch){ epoch->number, epoch->began_ns, 0, UINT64_MAX };
-		begin_epoch(jit, now_ns);
-	} else if (!poll_size(jit, now_ns) && !log->is_snapshot) {
+		jit->size_bytes = epochs_open(&jit->epochs)->from_bytes = log->status.size_bytes;
+	if (log->versions != jit->versions || (!poll_size(jit, now_ns) && !log->is_snapshot))
 		note_size(jit, log->status.size_bytes, now_ns);
-	}
 	if (jit->is_flush_owed)
 		ask_for_names(jit);
 	if (!jit->is_working)
@@ -186,11 +154,8 @@ static void start_job(struct jit *jit)
 		runtimes->limit_bytes - MIN(runtimes->used_bytes, runtimes->limit_bytes);
 
 	source->has_ended = image->ended_ns;
-	source->owner.from_unix_ns =
-		clock_to_unix_ns(MAX(image->key.start_ns, image->exec_ns)) - STAMP_SLACK_NS;
-	source->owner.until_unix_ns = image->ended_ns && !image->may_return
-					      ? clock_to_unix_ns(image->ended_ns) + STAMP_SLACK_NS
-					      : UINT64_MAX;
+	source->ended_unix_ns =
+		image->ended_ns && !image->may_return ? clock_to_unix_ns(image->ended_ns) : 0;
 	/* It leaves room for the next process, and for a job on another thread. */
 	source->log.limit_bytes = code_index_size_bytes(&source->log.index) + free_bytes / 2;
 	if (jit->dump && !source->dump_path) {
@@ -201,15 +166,6 @@ static void start_job(struct jit *jit)
 	}
 	jit->is_working = true;
 	jobs_submit(runtimes->jobs, &jit->job);
-}
-
-static struct code_question make_question(const struct jit *jit, uint64_t frame)
-{
-	array_foreach(epoch, &jit->epochs)
-		if (frame_generated(epoch->number, frame) == frame)
-			return (struct code_question){ frame, epoch->from_bytes, epoch->until_bytes,
-						       NULL };
-	return (struct code_question){ frame, UINT64_MAX, UINT64_MAX, NULL };
 }
 
 static void ask_for_names(struct jit *jit)
@@ -225,9 +181,9 @@ static void ask_for_names(struct jit *jit)
 		     (is_size_known && frame->asked_at_bytes == jit->size_bytes)))
 			continue;
 		forget_name(frame);
-		frame->is_final = frame_generated(open_epoch(jit)->number, key) != key;
+		frame->is_final = frame_generated(epochs_open(&jit->epochs)->number, key) != key;
 		frame->asked_at_bytes = jit->size_bytes;
-		array_push(&jit->answers.questions, make_question(jit, key));
+		array_push(&jit->answers.questions, epochs_make_question(&jit->epochs, key));
 	}
 	if (jit->answers.questions.count)
 		start_job(jit);
@@ -261,6 +217,9 @@ void jit_attach(struct runtime_process *process, const struct mapping *mapping)
 			    .spawner = runtimes->spawner,
 			    .pid = (pid_t)process->image->key.pid,
 			    .may_refresh = runtime->refresh && runtimes->may_attach,
+			    .began_unix_ns = process->image->exec_ns
+						     ? clock_to_unix_ns(process->image->exec_ns)
+						     : 0,
 			    .tmp.fd = -1,
 			    .file.fd = -1,
 			    .log = { .dialect = &runtime->dialect,
@@ -268,7 +227,7 @@ void jit_attach(struct runtime_process *process, const struct mapping *mapping)
 			    .attached_ns = clock_now_ns() },
 		.frames = MAP_OF(uint64_t, struct named_frame),
 	};
-	array_push(&jit->epochs, (struct epoch){ process->image->code_epoch, 0, 0, UINT64_MAX });
+	epochs_init(&jit->epochs, process->image->code_epoch);
 	((struct jit_process *)process)->jit = jit;
 	jit_notice(process);
 	start_job(jit);

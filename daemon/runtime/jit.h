@@ -14,6 +14,7 @@ struct jit_runtime {
 	/* For a runtime that writes a snapshot when it is asked to: asks it, and says how long
 	 * that kept the process busy. Blocks, and returns 0 or -errno. */
 	int (*refresh)(struct spawner *spawner, pid_t pid, uint64_t *spent_ns);
+	const char *(*explain_refusal)(int error);
 };
 
 extern const struct jit_runtime dotnet_runtime, jvm_runtime, node_runtime, other_jit_runtime;

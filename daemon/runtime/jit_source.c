@@ -3,10 +3,14 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/log.h"
+
 /* Nothing says that code in a snapshot has been replaced since. It is asked for again at the first
  * age, and no longer believed at the second. */
 #define SNAPSHOT_DUE_NS (60 * NS_PER_S)
 #define SNAPSHOT_VOID_NS (300 * NS_PER_S)
+/* Files are stamped by a clock that lags by up to a tick. */
+#define STAMP_SLACK_NS (10 * NS_PER_MS)
 #define LONGEST_WRITE_NS (50 * NS_PER_MS)
 #define MIN_REFRESH_GAP_NS (NS_PER_S / 2)
 #define SETTLED_REFRESH_GAP_NS (30 * NS_PER_S)
@@ -33,8 +37,14 @@ static int open_jitdump(struct jit_source *source, struct opened_file *file)
 static int ask_file(struct jit_source *source, int fd, const struct code_format *format,
 		    struct code_answers *answers)
 {
-	source->owner.uid = source->tmp.uid;
-	return code_log_answer(&source->log, source->spawner, fd, format, &source->owner, answers);
+	struct code_owner owner = {
+		.uid = source->tmp.uid,
+		.from_unix_ns = source->began_unix_ns - STAMP_SLACK_NS,
+		.until_unix_ns =
+			source->ended_unix_ns ? source->ended_unix_ns + STAMP_SLACK_NS : UINT64_MAX,
+	};
+
+	return code_log_answer(&source->log, source->spawner, fd, format, &owner, answers);
 }
 
 /* Takes the first file that is the process's own. */
@@ -48,6 +58,8 @@ static int find_and_ask(struct jit_source *source, struct code_answers *answers)
 	/* Each time, since the process may have changed its user or its root. */
 	if (!source->has_ended)
 		reader_open_tmp(source->reader, source->pid, &source->tmp);
+	/* Only once, since the clock may be set. */
+	source->began_unix_ns = source->began_unix_ns ?: source->tmp.started_unix_ns;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		__auto_type kind =
 			&kinds[i ^ (source->runtime->prefers_jitdump && !source->is_dump_broken)];
@@ -121,6 +133,11 @@ static int refresh(struct jit_source *source)
 		backoff_fail(&source->refresh_retry);
 	else
 		source->refresh_retry = (struct backoff){ 0 };
+	/* A process that is starting or ending fails once or twice. */
+	source->refresh_failures = r < 0 ? source->refresh_failures + 1 : 0;
+	if (source->refresh_failures == 3)
+		log_warning("process %d does not write its perf map on request: %s", source->pid,
+			    source->runtime->explain_refusal(r));
 	return r;
 }
 

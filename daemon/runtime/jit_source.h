@@ -9,12 +9,14 @@ struct jit_source {
 	const struct jit_runtime *runtime;
 	struct reader *reader;
 	struct spawner *spawner;
+	pid_t pid;
+	bool may_refresh;
+	uint64_t began_unix_ns; /* 0 until it is known */
 
 	/* Set for each job. */
-	pid_t pid;
-	bool has_ended, may_refresh;
-	struct code_owner owner; /* but for the UID */
-	char *dump_path;         /* of the jitdump that it has mapped, or NULL */
+	bool has_ended;
+	uint64_t ended_unix_ns; /* 0 unless it has certainly ended */
+	char *dump_path;        /* of the jitdump that it has mapped, or NULL */
 	struct open_request dump;
 
 	struct temp_dir tmp;     /* its descriptor is -1 until it is found */
@@ -26,6 +28,7 @@ struct jit_source {
 
 	uint64_t attached_ns, refresh_after_ns;
 	struct backoff refresh_retry;
+	unsigned refresh_failures;
 };
 
 /* Returns 0 or -errno. Without questions, it only opens the file. */

@@ -44,4 +44,5 @@ const struct jit_runtime jvm_runtime = {
 	},
 	.dialect.tidy = tidy,
 	.refresh = jvm_attach_request_perf_map,
+	.explain_refusal = jvm_attach_explain,
 };

@@ -235,3 +235,20 @@ int jvm_attach_request_perf_map(struct spawner *spawner, pid_t pid, uint64_t *sp
 	*spent_ns = outcome->spent_ns;
 	return (int)outcome->result;
 }
+
+const char *jvm_attach_explain(int error)
+{
+	switch (error) {
+	case -EAGAIN:
+		return "it does not show that it takes commands; remove -XX:+DisableAttachMechanism, "
+		       "and add -XX:+StartAttachListener if it has -XX:+PerfDisableSharedMem";
+	case -EOPNOTSUPP:
+		return "that takes Java 16 or later";
+	case -EPERM:
+		return "dwell needs CAP_SETUID and CAP_SETGID to act as its user";
+	case -EROFS:
+		return "its /tmp is read-only";
+	default:
+		return strerrordesc_np(-error) ?: "its answer makes no sense";
+	}
+}
