@@ -159,6 +159,7 @@ static __always_inline void user_context_complete(struct task_struct *task,
 	      thread_bytes = task_thread_pointer(task) - sp;
 	__u64 bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
 
+	context->thread_pointer = task_thread_pointer(task);
 	context->stack_bytes = bytes < STACK_PLAUSIBLE_BYTES ? bytes : STACK_GUESS_BYTES;
 	context->root_id = hash_mix(hash_mix(0, (__u64)BPF_CORE_READ(task, fs, root.mnt)),
 				    (__u64)BPF_CORE_READ(task, fs, root.dentry));

@@ -1,6 +1,6 @@
 /* The walk up the current thread's user stack. */
-#include "capture.h"
 #include "code.h"
+#include "python.h"
 
 enum {
 	RULE_CACHE_ENTRIES = 1024
@@ -103,13 +103,8 @@ __noinline int walk_one_frame(__u32 source)
 	int end = walk_identify(&capture->unwinder);
 
 	if (end == WALK_GOES_ON) {
-		__u64 index = stack_frame_count(&stack->shape);
-
-		__asm__("" : "+r"(index));
-		if (index >= MAX_FRAMES)
+		if (!capture_add_user_frame(capture, capture->unwinder.frame))
 			return true;
-		stack->frames[index] = capture->unwinder.frame;
-		stack->shape.user_count++;
 		end = unwind_step(&capture->unwinder);
 	}
 	if (end == WALK_GOES_ON)
@@ -142,15 +137,15 @@ __noinline int walk_user_stack(__u32 source)
 		bpf_map_lookup_elem(&dwell_images, &capture->snapshot.key.image);
 
 	shape->end = WALK_NOT_LOADED;
-	if (!code)
-		return 0;
-	unwinder->code = *code;
+	unwinder->code = code ? *code : (struct image_code){ 0 };
+	if (!code || unwinder->code.python_at)
+		python_walk_thread(source, unwinder->code.python_at);
 	if (!unwinder->code.serial)
 		return 0;
 	shape->end = WALK_TOO_DEEP;
 	unwinder->mapping.page_count = 0;
 	unwinder->source = source;
 	unwinder->block_address = -1ULL;
-	bpf_loop(MAX_USER_FRAMES, walk_round, &source, 0);
+	bpf_loop(MAX_USER_FRAMES - shape->user_count, walk_round, &source, 0);
 	return 0;
 }

@@ -50,6 +50,7 @@ struct image_code {
 	 * finds the list out of date. */
 	__u64 serial;
 	__u32 at, count;
+	__u64 python_at; /* a struct python_process after the mappings, or 0 */
 };
 
 /* A CPU sample or a wake-up can interrupt the walk of a wait, so each has its own memory. */

@@ -52,6 +52,7 @@ static inline void weights_add(struct weights *sum, const struct weights *weight
 /* All that the host needs to go on with a walk. */
 struct user_context {
 	struct walk walk;
+	__u64 thread_pointer;
 	__u64 root_id;     /* equal for threads that have the same root directory */
 	__u64 stack_bytes; /* a guess at how far the stack reaches above the stack pointer */
 };
@@ -59,6 +60,7 @@ struct user_context {
 enum record_type {
 	RECORD_STACK,
 	RECORD_CGROUP,
+	RECORD_PYTHON_SITE,
 	RECORD_SNAPSHOT,
 	RECORD_NOTE,
 	RECORD_FORK,

@@ -13,11 +13,11 @@ enum {
  *
  *   00  module ID (22 bits)  offset in its file (40)   which means the same in every process
  *   01  epoch (14)           address (48)              code that belongs to no file
- *   1   code object (40)     instruction (23)          a frame of an interpreter
+ *   1   hash (63)                                      a frame of Python: see python_walk.h
  *
- * The last two mean something only together with their image: see runtime/runtime.h. An epoch tells
- * apart the uses of one address, and an interpreter is free to divide its bits otherwise. A
- * caller's offset or address is that of its return address minus one. */
+ * The second means something only together with its image: see runtime/runtime.h. An epoch tells
+ * apart the uses of one address. A caller's offset or address is that of its return address minus
+ * one. */
 enum {
 	FRAME_OFFSET_BITS = 40,
 	FRAME_MODULE_BITS = 22,

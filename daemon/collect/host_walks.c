@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "collect/held_copy.h"
+#include "runtime/python.h"
+#include "runtime/python_reading.h"
 
 enum {
 	FIRST_READ_BYTES = 16 << 10,
@@ -34,6 +36,7 @@ struct host_walk {
 	bool is_finished;
 	unsigned reads_of_frame;
 	uint64_t dropped_records;
+	uint64_t futex; /* python_futex() of a sleeper */
 
 	/* Once it has one, final or for the time being, weights do not wait. */
 	bool has_stack;
@@ -48,6 +51,15 @@ struct read_job {
 	uint64_t address;
 	size_t size;
 	struct buffer bytes;
+};
+
+struct python_job {
+	struct job job;
+	struct host_walk *walk;
+	struct reader *reader;
+	struct python_request request;
+	enum walk_end end;
+	struct buffer reading;
 };
 
 static void grant(struct host_walk *walk, const struct credit *credit)
@@ -144,19 +156,26 @@ static int read_stack(struct job *base)
 	return r;
 }
 
-/* Every notice of a resume from before the read ended has been replayed by now. */
-static void stack_read(struct job *base, int result)
+/* Returns whether what was read is of the wait that the walk is for. Every notice of a resume from
+ * before the read ended has been replayed by now. */
+static bool end_read(struct host_walk *walk, int result)
 {
-	auto_free struct read_job *job = (struct read_job *)base;
-	struct host_walk *walk = job->walk;
 	struct host_walks *walks = walk->walks;
 
-	walks->copied_bytes -= job->size;
 	walk->is_reading = false;
 	/* A thread that is gone says nothing about the rest of its process. */
 	if (result != -ESRCH)
 		images_note_read(walks->loader->images, walk->walker.image, result);
-	if (!walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records)
+	return !walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records;
+}
+
+static void stack_read(struct job *base, int result)
+{
+	auto_free struct read_job *job = (struct read_job *)base;
+	struct host_walk *walk = job->walk;
+
+	walk->walks->copied_bytes -= job->size;
+	if (end_read(walk, result))
 		held_copy_set(&walk->copy,
 			      (struct stack_copy){ job->address, take_ptr(job->bytes.data),
 						   job->bytes.size });
@@ -198,6 +217,76 @@ static void start_read(struct host_walk *walk, uint64_t address, uint64_t frame)
 	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
 }
 
+static int read_python(struct job *base)
+{
+	struct python_job *job = (struct python_job *)base;
+	const struct walker *walker = &job->walk->walker;
+
+	if (walker->image->is_stuck)
+		return -EBUSY;
+
+	int r = reader_inspect(job->reader, walker->tid, python_reading_take, &job->request,
+			       sizeof(job->request), &job->reading);
+
+	if (r == -ETIMEDOUT)
+		walker->image->is_stuck = true;
+	return r;
+}
+
+/* Puts the Python frames before the native ones, as the kernel does. Returns how the walk ends. */
+static enum walk_end add_python_frames(struct host_walk *walk, const struct python_job *job)
+{
+	__u64 frames[PYTHON_MAX_FRAMES];
+	size_t count =
+		python_reading_unpack(&job->reading, &walk->walks->runtimes->python_sites, frames);
+	size_t at = walk->shape.kernel_count, native_count = walk->frames.count - at;
+
+	array_extend(&walk->frames, count);
+	memmove(walk->frames.items + at + count, walk->frames.items + at,
+		native_count * sizeof(*frames));
+	memcpy(walk->frames.items + at, frames, count * sizeof(*frames));
+	if (count + native_count <= MAX_USER_FRAMES)
+		return job->end;
+	walk->frames.count = at + MAX_USER_FRAMES;
+	return WALK_TOO_DEEP;
+}
+
+static void python_read(struct job *base, int result)
+{
+	auto_free struct python_job *job = (struct python_job *)base;
+	struct host_walk *walk = job->walk;
+
+	if (end_read(walk, result))
+		finish(walk, add_python_frames(walk, job));
+	else if (!walk->is_finished)
+		finish(walk, job->end);
+	buffer_clear(&job->reading);
+	release(walk);
+}
+
+/* The native walk has ended. The kernel has read no memory of a sleeper, so Python's is next. */
+static void conclude(struct host_walk *walk, enum walk_end end)
+{
+	struct images *images = walk->walks->loader->images;
+	struct python_job job = {
+		.job = { .run = read_python, .done = python_read },
+		.walk = walk,
+		.reader = images->reader,
+		.request = { .thread_pointer = walk->context.thread_pointer, .futex = walk->futex },
+		.end = end,
+	};
+
+	if (!walk->is_sleeper ||
+	    !python_find_process(walk->space, walk->walker.image, &job.request.process)) {
+		finish(walk, end);
+		return;
+	}
+	held_copy_clear(&walk->copy);
+	walk->is_reading = true;
+	walk->holds++;
+	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+}
+
 /* Returns whether the walk can go on at once. */
 static bool step(struct host_walk *walk)
 {
@@ -208,7 +297,7 @@ static bool step(struct host_walk *walk)
 
 	if (!mapping) {
 		walk->walker.image->wants_scan |= !state->is_guessed;
-		finish(walk, state->is_guessed ? WALK_NO_RULE : WALK_NO_MAPPING);
+		conclude(walk, state->is_guessed ? WALK_NO_RULE : WALK_NO_MAPPING);
 		return false;
 	}
 	if (mapping->origin) {
@@ -237,7 +326,7 @@ static bool step(struct host_walk *walk)
 	if (end == WALK_GOES_ON && walk->frames.count - walk->shape.kernel_count == MAX_USER_FRAMES)
 		end = WALK_TOO_DEEP;
 	if (end != WALK_GOES_ON)
-		finish(walk, end);
+		conclude(walk, end);
 	return end == WALK_GOES_ON;
 }
 
@@ -325,6 +414,7 @@ struct host_walk *host_walk_from_sleeper(struct host_walks *walks, struct image 
 					&record->shape, record->frames);
 
 	walk->is_sleeper = true;
+	walk->futex = python_futex(&record->context.walk);
 	if (record->shape.end != WALK_GOES_ON)
 		finish(walk, record->shape.end);
 	return keep_if_pending(walk);

@@ -122,6 +122,8 @@ static void receive_record(void *context, struct record *record)
 
 	if (record->type == RECORD_STACK)
 		stacks_add(&pipeline->stacks, &stack->stack.shape, stack->stack.frames);
+	else if (record->type == RECORD_PYTHON_SITE)
+		python_sites_add(&pipeline->runtimes.python_sites, (const void *)record);
 	else if (record->type == RECORD_CGROUP)
 		cgroups_add(&pipeline->cgroups, (const void *)record);
 	else
@@ -212,6 +214,7 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	drain_lost(pipeline, drain.window);
 
 	stacks_forget(&pipeline->stacks, flipped_ns);
+	python_sites_forget(&pipeline->runtimes.python_sites, flipped_ns);
 	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
 	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
 	pipeline->drained_images = pipeline->images.by_key.count;

@@ -47,6 +47,8 @@ static void connect_parts(struct pipeline *p)
 	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
 		      memory_bytes / 8);
 	p->runtimes.may_attach = p->options.jvm_attach;
+	python_sites_init(&p->runtimes.python_sites, &p->namer, &p->programs->announced,
+			  memory_bytes / 16);
 	p->publisher = (struct publisher){ .programs = p->programs,
 					   .images = &p->images,
 					   .runtimes = &p->runtimes,
@@ -138,6 +140,7 @@ void pipeline_free(struct pipeline *pipeline)
 		window_free(*window);
 	array_free(&pipeline->windows);
 	stacks_clear(&pipeline->stacks);
+	python_sites_clear(&pipeline->runtimes.python_sites);
 	runtimes_clear(&pipeline->runtimes);
 	namer_clear(&pipeline->namer);
 	cgroups_clear(&pipeline->cgroups);

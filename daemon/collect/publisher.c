@@ -1,5 +1,7 @@
 #include "collect/publisher.h"
 
+#include "runtime/python.h"
+
 /* A process that has mapped one file in another's place, at an address of its own choice, may do so
  * again, and the kernel would learn of it too late. The host knows what was mapped at any moment.
  */
@@ -28,18 +30,23 @@ static struct pool_mapping describe(const struct image *image, const struct mapp
 	return entry;
 }
 
+static uint32_t count_words(const struct image_code *code)
+{
+	return code->count * POOL_MAPPING_WORDS + (code->python_at ? PYTHON_PROCESS_WORDS : 0);
+}
+
 static void replace(struct publisher *publisher, struct image *image, struct image_code code)
 {
 	struct image_code *old = &image->published;
 
 	if (code.at && programs_set_code(publisher->programs, &image->key, &code) < 0) {
-		pool_retire(publisher->pool, code.at, code.count * POOL_MAPPING_WORDS);
+		pool_retire(publisher->pool, code.at, count_words(&code));
 		code.at = 0;
 	}
 	if (old->at && !code.at)
 		programs_set_code(publisher->programs, &image->key, NULL);
 	if (old->at)
-		pool_retire(publisher->pool, old->at, old->count * POOL_MAPPING_WORDS);
+		pool_retire(publisher->pool, old->at, count_words(old));
 	publisher->published_count += (code.at != 0) - (old->at != 0);
 	*old = code;
 	image->is_void_in_kernel = false;
@@ -49,21 +56,32 @@ static void replace(struct publisher *publisher, struct image *image, struct ima
 static void publish(struct publisher *publisher, struct image *image, uint64_t now_ns)
 {
 	const struct image_code *old = &image->published;
-	ARRAY(struct pool_mapping) list = { 0 };
+	struct image_code code = { .serial = ++publisher->last_serial };
+	struct python_process python;
+	auto_buffer list = { 0 };
+	bool has_python = false;
 
-	if (!image->ended_ns && image->is_complete)
-		array_foreach(mapping, &image->space->mappings)
-			array_push(&list, describe(image, mapping, now_ns));
+	if (!image->ended_ns && image->is_complete) {
+		array_foreach(mapping, &image->space->mappings) {
+			struct pool_mapping entry = describe(image, mapping, now_ns);
 
-	struct image_code code = { .serial = ++publisher->last_serial, .count = list.count };
-	uint32_t words = code.count * POOL_MAPPING_WORDS;
-
-	if (!words || !old->at || old->count != code.count || image->is_void_in_kernel ||
-	    memcmp(publisher->pool->words + old->at, list.items, words * sizeof(uint64_t)) != 0) {
-		code.at = words ? pool_store(publisher->pool, POOL_HIGH, list.items, words) : 0;
-		replace(publisher, image, code);
+			buffer_append(&list, &entry, sizeof(entry));
+			code.count++;
+		}
+		has_python = python_find_process(image->space, image, &python);
 	}
-	array_free(&list);
+	if (has_python)
+		buffer_append(&list, &python, sizeof(python));
+
+	uint32_t words = list.size / sizeof(uint64_t);
+
+	if (words && old->at && old->count == code.count && count_words(old) == words &&
+	    !image->is_void_in_kernel &&
+	    memcmp(publisher->pool->words + old->at, list.data, list.size) == 0)
+		return;
+	code.at = words ? pool_store(publisher->pool, POOL_HIGH, list.data, words) : 0;
+	code.python_at = has_python ? code.at + code.count * POOL_MAPPING_WORDS : 0;
+	replace(publisher, image, code);
 }
 
 void publisher_update(struct publisher *publisher)

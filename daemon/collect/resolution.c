@@ -160,18 +160,21 @@ static struct named_stack intern_stack(struct resolution *work, const struct sig
 									1) };
 	}
 
-	const struct stack_shape *shape = &stack->shape;
+	struct stack shown = { .shape = stack->shape };
+	const struct stack_shape *shape = &shown.shape;
 	const char *stand_in = select_kernel_frames(work, sighting, role, &kernel);
 
+	memcpy(shown.frames, stack->frames, stack_frame_count(shape) * sizeof(*stack->frames));
+	runtimes_arrange(work->resolver->runtimes, &shown);
 	for (size_t i = 0; i < kernel.count; i++)
 		locations[count++] = intern_once(work, &work->kernel_frames, kernel.addresses[i],
 						 intern_kernel_frame);
 	for (size_t i = shape->kernel_count; !stand_in && i < stack_frame_count(shape); i++)
 		locations[count++] =
-			frame_is_runtime(stack->frames[i])
+			frame_is_runtime(shown.frames[i])
 				? runtimes_intern(work->resolver->runtimes, sighting->image,
-						  stack->frames[i], work->profile)
-				: intern_once(work, &work->user_frames, stack->frames[i],
+						  shown.frames[i], work->profile)
+				: intern_once(work, &work->user_frames, shown.frames[i],
 					      intern_user_frame);
 	if (stand_in || !count || (shape->end != WALK_ROOT && shape->end != WALK_KERNEL_ONLY))
 		locations[count++] =

@@ -68,7 +68,8 @@ struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *
 		if (i < shape->kernel_count)
 			continue;
 		namer_hold(stacks->namer, frames[i]);
-		stack->has_runtime_frames |= frame_is_runtime(frames[i]);
+		stack->has_runtime_frames |=
+			frame_is_runtime(frames[i]) && !(frames[i] & FRAME_INTERPRETED_BIT);
 	}
 	stacks->size_bytes += stack_bytes(shape);
 	map_put_pointer(&stacks->by_hash, &hash, stack);

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/spawner.h"
+#include "object/python_build.h"
 #include "object/unwinder.h"
 
 struct objects;
@@ -38,6 +39,7 @@ struct object_info {
 	char debug_link[256]; /* the name of its separate debug file, or empty */
 	uint32_t debug_link_crc;
 	uint64_t inode_stamp; /* while this holds, the contents need not be hashed again */
+	struct python_build python;
 };
 
 struct object_line {

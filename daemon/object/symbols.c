@@ -165,6 +165,41 @@ char *symbols_read_name(const struct symbol_table *table, uint64_t index)
 	return read_symbols(table, index, &symbol, 1) ? read_name(table, &symbol) : NULL;
 }
 
+static bool has_string(const struct symbol_table *table, const char *text)
+{
+	char block[MAX_NAME_BYTES];
+	size_t size = strlen(text) + 1, got = size;
+
+	for (uint64_t at = 0; at < table->strings_size && got >= size; at += sizeof(block) - size) {
+		got = elf_file_read(table->file, table->strings_offset + at, block,
+				    MIN(sizeof(block), table->strings_size - at));
+		if (memmem(block, got, text, size))
+			return true;
+	}
+	return false;
+}
+
+void symbols_find_named(const struct symbol_table *table, const char *const *names, size_t count,
+			GElf_Sym *symbols)
+{
+	if (!has_string(table, names[0]))
+		return;
+
+	auto_free GElf_Sym *block = xcalloc(BLOCK_SYMBOLS, sizeof(*block));
+	size_t got;
+
+	for (uint64_t first = 0; (got = read_symbols(table, first, block, BLOCK_SYMBOLS));
+	     first += got)
+		for (const GElf_Sym *symbol = block; symbol < block + got; symbol++) {
+			auto_free char *name =
+				symbol->st_shndx == SHN_UNDEF ? NULL : read_name(table, symbol);
+
+			for (size_t i = 0; name && i < count; i++)
+				if (strcmp(name, names[i]) == 0)
+					symbols[i] = *symbol;
+		}
+}
+
 static size_t underscores(const char *name)
 {
 	/* The vDSO's plain aliases would look like the C library calling itself. */

@@ -18,5 +18,10 @@ struct symbol_table symbols_find_table(const struct elf_file *file, uint32_t typ
  * starts at it, as far as the places' function_start tells. Returns whether there are such. */
 bool symbols_name(const struct symbol_table *table, struct naming *naming);
 
+/* Sets each of the @count @symbols that the file defines under one of the @names. It is quick if
+ * the first name does not occur in the file, and then sets none. */
+void symbols_find_named(const struct symbol_table *table, const char *const *names, size_t count,
+			GElf_Sym *symbols);
+
 /* Returns the name of the symbol at @index, which the caller frees, or NULL. */
 char *symbols_read_name(const struct symbol_table *table, uint64_t index);

@@ -31,7 +31,10 @@ struct job {
 
 static int identify(struct worker_state *state, struct job *job)
 {
-	identity_read(state->file, buffer_extend(&job->output, sizeof(struct object_info)));
+	struct object_info *info = buffer_extend(&job->output, sizeof(*info));
+
+	identity_read(state->file, info);
+	python_build_read(state->file, &info->python);
 	return 0;
 }
 

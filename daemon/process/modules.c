@@ -46,6 +46,7 @@ static void remove_module(struct modules *modules, struct module *module)
 	array_free(&module->open_files);
 	array_free(&module->naming.unnamed);
 	array_free(&module->naming.unlined);
+	free(module->python);
 	free(module->path);
 	free(module->build_id);
 	free(module);
@@ -82,6 +83,8 @@ struct module *modules_get(struct modules *modules, const char *path,
 				   .build_id = xstrdup(info ? info->build_id : ""),
 				   .has_contents = info,
 				   .table_state = info ? TABLE_ABSENT : TABLE_LOADED };
+	if (info && info->python.version)
+		module->python = xmemdup(&info->python, sizeof(info->python));
 	map_put_pointer(&modules->by_id, &module->id, module);
 	map_put_pointer(&modules->by_key, &key, module);
 	return module_hold(module);

@@ -45,7 +45,8 @@ struct module {
 	unsigned holds;
 	uint64_t used_ns;
 	char *path, *build_id;
-	bool has_contents; /* else it stands in for a file that cannot be read */
+	bool has_contents;           /* else it stands in for a file that cannot be read */
+	struct python_build *python; /* or NULL */
 
 	enum table_state table_state;
 	struct backoff table_retry;

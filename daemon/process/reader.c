@@ -48,14 +48,14 @@ static int take_helper(struct reader *reader, struct helper **out)
 	return *out ? 0 : helper_new(reader->spawner, "dwell-reader", reader_helper_main, out);
 }
 
-static int call_with_fd(struct reader *reader, const struct reader_request *request,
-			const char *text, int fd, struct message *reply)
+static int exchange(struct reader *reader, const struct reader_request *request, const void *input,
+		    size_t input_size, int fd, struct message *reply)
 {
 	scoped(helper) *helper = NULL;
 	auto_buffer body = { 0 };
 
 	buffer_append(&body, request, sizeof(*request));
-	buffer_append(&body, text, strlen(text) + 1);
+	buffer_append(&body, input, input_size);
 
 	int r = take_helper(reader, &helper)
 			?: helper_call(helper, body.data, body.size, &fd, fd >= 0, &limits, reply);
@@ -73,7 +73,7 @@ static int call_with_fd(struct reader *reader, const struct reader_request *requ
 static int call(struct reader *reader, const struct reader_request *request, const char *text,
 		struct message *reply)
 {
-	return call_with_fd(reader, request, text, -1, reply);
+	return exchange(reader, request, text, strlen(text) + 1, -1, reply);
 }
 
 static struct buffer take_body(struct message *reply)
@@ -124,7 +124,8 @@ void scan_clear(struct scan *scan)
 int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
 		struct buffer *bytes)
 {
-	struct reader_request request = { READER_READ, size, { .pid = pid, .address = address } };
+	struct reader_request request = { READER_READ, size,
+					  .target = { .pid = pid, .address = address } };
 	auto_message reply = { 0 };
 	int r = call(reader, &request, "", &reply);
 
@@ -133,11 +134,24 @@ int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
 	return r;
 }
 
+int reader_inspect(struct reader *reader, pid_t pid, reader_inspect_fn *inspect, const void *input,
+		   size_t input_size, struct buffer *output)
+{
+	struct reader_request request = { READER_INSPECT, .target.pid = pid, .inspect = inspect };
+	auto_message reply = { 0 };
+	int r = exchange(reader, &request, input, input_size, -1, &reply);
+
+	if (r == 0)
+		*output = take_body(&reply);
+	return r;
+}
+
 int reader_open(struct reader *reader, const struct open_request *request, const char *path,
 		struct opened_file *file)
 {
 	auto_message reply = { 0 };
-	int r = call(reader, &(struct reader_request){ READER_OPEN, 0, *request }, path, &reply);
+	int r = call(reader, &(struct reader_request){ READER_OPEN, .target = *request }, path,
+		     &reply);
 
 	if (r < 0)
 		return r;
@@ -169,7 +183,7 @@ int reader_open_perf_map(struct reader *reader, const struct temp_dir *tmp,
 	struct reader_request request = { .operation = READER_OPEN_AT };
 	auto_free char *name = xasprintf("perf-%d.map", tmp->own_pid);
 	auto_message reply = { 0 };
-	int r = call_with_fd(reader, &request, name, tmp->fd, &reply);
+	int r = exchange(reader, &request, name, strlen(name) + 1, tmp->fd, &reply);
 
 	if (r < 0 || reply.fd_count != 1)
 		return r ?: -EMFILE;

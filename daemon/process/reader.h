@@ -61,6 +61,10 @@ void scan_clear(struct scan *scan);
 /* Gives as many of the bytes as are mapped, possibly none. */
 int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
 		struct buffer *bytes);
+/* Calls @inspect in the helper, for what takes many small reads that depend on each other. */
+typedef int reader_inspect_fn(pid_t pid, const void *input, struct buffer *output);
+int reader_inspect(struct reader *reader, pid_t pid, reader_inspect_fn *inspect, const void *input,
+		   size_t input_size, struct buffer *output);
 /* Returns -ESTALE if it finds another file than the one that was mapped. */
 int reader_open(struct reader *reader, const struct open_request *request, const char *path,
 		struct opened_file *file);

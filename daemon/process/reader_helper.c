@@ -237,6 +237,8 @@ static int answer(const struct message *message, struct message *reply)
 		return open_tmp(request->target.pid, reply);
 	if (request->operation == READER_OPEN_AT)
 		return message->fd_count ? open_at(message->fds[0], text, reply) : -EMFILE;
+	if (request->operation == READER_INSPECT)
+		return request->inspect(request->target.pid, request + 1, &reply->body);
 	if (request->operation == READER_NAME_OWNER)
 		return name_owner(text, reply);
 

@@ -6,23 +6,26 @@
 enum reader_operation {
 	READER_SCAN,
 	READER_READ,
+	READER_INSPECT,
 	READER_OPEN,
 	READER_OPEN_TMP,
 	READER_OPEN_AT, /* comes with the descriptor of a directory */
 	READER_NAME_OWNER
 };
 
-/* Followed by a string: the path of a file or a cgroup, or "". */
+/* Followed by a string: the path of a file or a cgroup, or "". For READER_INSPECT, by its input. */
 struct reader_request {
 	uint64_t operation;
 	uint64_t size_bytes;
 	struct open_request target;
+	reader_inspect_fn *inspect; /* the helper is a fork of the same program */
 };
 
 /* A reply is its contents and then, so that those need not be moved, an int: 0 or -errno.
  *
  *   READER_SCAN        the executable's path, then a struct map_report and a path for each mapping
  *   READER_READ        the bytes
+ *   READER_INSPECT     the output
  *   READER_OPEN        a struct opened_file, with its two descriptors
  *   READER_OPEN_TMP    a struct temp_dir, with its descriptor if it has one
  *   READER_OPEN_AT     a struct opened_file, with one descriptor

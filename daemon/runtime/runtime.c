@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "runtime/python.h"
 #include "stack.h"
 
 struct process_key {
@@ -88,7 +89,7 @@ void runtimes_examine(struct runtimes *runtimes, struct image *image)
 		return;
 	image->is_examined = true;
 	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
-		if (!(found_kinds >> (*runtime)->kind & 1) &&
+		if ((*runtime)->detect && !(found_kinds >> (*runtime)->kind & 1) &&
 		    try_runtime(runtimes, image, *runtime))
 			found_kinds |= 1U << (*runtime)->kind;
 }
@@ -152,17 +153,35 @@ bool runtimes_are_busy(const struct runtimes *runtimes)
 	return false;
 }
 
+/* Returns the interpreter that @frame belongs to, or NULL. */
+static const struct runtime *interpreter_of(uint64_t frame)
+{
+	return frame & FRAME_INTERPRETED_BIT ? &python_runtime : NULL;
+}
+
+void runtimes_arrange(const struct runtimes *runtimes, struct stack *stack)
+{
+	const struct runtime *runtime =
+		stack->shape.user_count ? interpreter_of(stack->frames[stack->shape.kernel_count])
+					: NULL;
+
+	if (runtime)
+		runtime->arrange(runtimes, stack);
+}
+
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
 			 struct profile *profile)
 {
 	struct runtime_process *process = runtimes_find(runtimes, image, kind_of(frame));
+	const struct runtime *runtime = process ? process->runtime : interpreter_of(frame);
 
-	if (!process)
+	if (!runtime)
 		return profile_intern_gap(profile, PROFILE_ANONYMOUS);
 
-	const struct runtime *runtime = process->runtime;
 	const struct object_line unnamed = { runtime->unnamed, runtime->unnamed, "", 0, 0 };
-	const struct object_line *line = runtime->name(process, frame) ?: &unnamed;
+	const struct object_line *line =
+		(process ? runtime->name(process, frame) : runtime->name_anywhere(runtimes, frame))
+			?: &unnamed;
 	struct profile_module module = { profile_intern_string(profile, runtime->module), 0 };
 	struct profile_function function = { profile_intern_string(profile, line->name),
 					     profile_intern_string(profile, line->system_name),

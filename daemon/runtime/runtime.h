@@ -1,7 +1,8 @@
 /* Language runtimes, whose frames no file's symbols name. Each is one file that defines a struct
  * runtime, and one row of runtime_table.
  *
- * Their frames (stack.h) mean something only within one image, and are named anew for each window:
+ * Generated frames (stack.h) mean something only within one image, and are named anew for each
+ * window:
  *
  *   want() for each frame -> flush() -> until !is_busy() -> name() for each frame
  *
@@ -10,6 +11,7 @@
 
 #include "process/loader.h"
 #include "profile/profile.h"
+#include "runtime/python_sites.h"
 
 struct runtimes;
 
@@ -47,6 +49,11 @@ struct runtime {
 	const char *interpreter_function;
 	struct runtime_flag flags[2];
 
+	/* An interpreter's frames mean the same in every image, and it has only these two hooks.
+	 * The first puts them in their places among a stack's native frames. */
+	void (*arrange)(const struct runtimes *runtimes, struct stack *stack);
+	const struct object_line *(*name_anywhere)(const struct runtimes *runtimes, uint64_t frame);
+
 	/* Whether this is one of its mappings. Only the path is known: attach() can read the file.
 	 * Asked of all mappings whenever those of a sampled image have changed. */
 	bool (*detect)(const struct mapping *mapping);
@@ -81,6 +88,7 @@ struct runtimes {
 	struct spawner *spawner;
 	struct jobs *jobs;
 	struct map processes;
+	struct python_sites python_sites;
 	size_t used_bytes, limit_bytes; /* which each runtime charges its own memory to */
 	bool may_attach;                /* --jvm-attach */
 	uint64_t flushed_until_ns;      /* the end of the latest window that has asked for names */
@@ -106,6 +114,8 @@ void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *
 		   size_t count);
 void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns);
 bool runtimes_are_busy(const struct runtimes *runtimes);
+/* Puts a stack in the order in which it is shown. */
+void runtimes_arrange(const struct runtimes *runtimes, struct stack *stack);
 /* Returns the location of a runtime's @frame. */
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
 			 struct profile *profile);

@@ -1,9 +1,7 @@
 #include "runtime/jit.h"
+#include "runtime/python.h"
 
 const struct runtime *const runtime_table[] = {
-	&dotnet_runtime.runtime,
-	&jvm_runtime.runtime,
-	&node_runtime.runtime,
-	&other_jit_runtime.runtime,
-	NULL,
+	&python_runtime,       &dotnet_runtime.runtime,    &jvm_runtime.runtime,
+	&node_runtime.runtime, &other_jit_runtime.runtime, NULL,
 };

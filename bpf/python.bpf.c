@@ -1,0 +1,194 @@
+/* What python_step.h needs in the kernel, and where a walk starts. */
+#include "python.h"
+
+#include "code.h"
+#include "python_walk.h"
+
+enum {
+	HINT_SLOTS = 4096,
+	HINT_TAG_SHIFT = 48,
+	PRECEDENT_SLOTS = 64,
+	LINES_BLOCK_BYTES = 2048,
+};
+
+struct python_walker {
+	struct python_walk walk;
+	__u32 source;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SOURCE_COUNT);
+	__type(key, __u32);
+	__type(value, struct python_walker);
+} dwell_pythons SEC(".maps");
+
+/* By thread ID, the rest of that ID above the address of its PyThreadState. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, HINT_SLOTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} dwell_py_hints SEC(".maps");
+
+/* Where an executable had its interpreter the last time. A new process is likely to have it there
+ * too, relative to the executable or to the libraries, and the walk finds out if it has not. */
+struct precedent {
+	__u64 inode;
+	__u64 is_in_executable;
+	struct python_process process;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, PRECEDENT_SLOTS);
+	__type(key, __u32);
+	__type(value, struct precedent);
+} dwell_py_exes SEC(".maps");
+
+static __always_inline int python_read(struct python_walker *walker, void *to, __u64 size,
+				       __u64 from)
+{
+	(void)walker;
+	return bpf_probe_read_user(to, size, (void *)from);
+}
+
+__noinline int python_add_frame(struct python_walker *walker, __u64 frame)
+{
+	struct capture *capture = walker ? capture_for(walker->source) : NULL;
+
+	if (capture)
+		capture_add_user_frame(capture, frame);
+	return 0;
+}
+
+__noinline int python_announce(struct python_walker *walker);
+
+#define PYTHON_FUNCTION __noinline
+#include "python_step.h"
+
+__noinline int python_announce(struct python_walker *walker)
+{
+	if (!walker)
+		return 0;
+
+	struct python_site_record *site = &walker->walk.site;
+	const struct python_text *lines = &walker->walk.lines;
+	__u64 *announced = announced_slot(site->frame);
+
+	if (!announced || *announced == site->frame)
+		return 0;
+
+	__u64 size = python_at_most(lines->size_bytes, PYTHON_MAX_LINES_BYTES), done = 0;
+	__u64 blocks = (size + LINES_BLOCK_BYTES - 1) / LINES_BLOCK_BYTES;
+	struct bpf_dynptr out;
+
+	/* Like snapshots, these leave room for the small records. The next walk tries again. */
+	if (ring_used_bytes() + size > settings.ring_bytes / 4 * 3)
+		return 0;
+	if (bpf_ringbuf_reserve_dynptr(&dwell_ring, sizeof(*site) + blocks * LINES_BLOCK_BYTES, 0,
+				       &out)) {
+		bpf_ringbuf_discard_dynptr(&out, BPF_RB_NO_WAKEUP);
+		return 0;
+	}
+	site->header = record_header(RECORD_PYTHON_SITE, sizeof(*site));
+	for (; done < PYTHON_MAX_LINES_BYTES; done += LINES_BLOCK_BYTES) {
+		void *block = bpf_dynptr_data(&out, sizeof(*site) + done, LINES_BLOCK_BYTES);
+		__u64 part = python_at_most(size - done, LINES_BLOCK_BYTES);
+
+		if (!block ||
+		    python_read(walker, block, part, lines->address + lines->data_at + done))
+			break;
+		site->header.size_bytes += part;
+	}
+	bpf_dynptr_write(&out, 0, site, sizeof(*site), 0);
+	bpf_ringbuf_submit_dynptr(&out, ring_flags(false));
+	*announced = site->frame;
+	return 0;
+}
+
+static long python_round(__u32 round, const __u32 *source)
+{
+	(void)round;
+	return python_step(bpf_map_lookup_elem(&dwell_pythons, source)) ? 1 : 0;
+}
+
+static __always_inline struct precedent *precedent_for(struct task_struct *task, __u64 *inode)
+{
+	*inode = (__u64)BPF_CORE_READ(task, mm, exe_file, f_inode);
+
+	__u32 slot = hash_mix(0, *inode) % PRECEDENT_SLOTS;
+
+	return bpf_map_lookup_elem(&dwell_py_exes, &slot);
+}
+
+static __always_inline __u64 precedent_base(const struct precedent *precedent,
+					    struct task_struct *task)
+{
+	return precedent->is_in_executable ? task->mm->start_code : task->mm->mmap_base;
+}
+
+__noinline int python_recall(struct python_process *process)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 inode;
+	const struct precedent *precedent = precedent_for(task, &inode);
+
+	if (!process || !precedent || !inode || precedent->inode != inode)
+		return false;
+	*process = precedent->process;
+	process->runtime += precedent_base(precedent, task);
+	return true;
+}
+
+__noinline int python_remember(const struct python_process *process)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 inode;
+	struct precedent *precedent = precedent_for(task, &inode);
+
+	if (!process || !precedent)
+		return 0;
+	precedent->inode = inode;
+	precedent->is_in_executable =
+		process->runtime - task->mm->start_code < task->mm->mmap_base - process->runtime;
+	precedent->process = *process;
+	precedent->process.runtime -= precedent_base(precedent, task);
+	return 0;
+}
+
+__noinline int python_walk_thread(__u32 source, __u32 process_at)
+{
+	struct python_walker *walker = bpf_map_lookup_elem(&dwell_pythons, &source);
+	struct capture *capture = capture_for(source);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 slot = (__u32)task->pid % HINT_SLOTS;
+	__u64 tag = (__u32)task->pid / HINT_SLOTS;
+	__u64 *hint = bpf_map_lookup_elem(&dwell_py_hints, &slot);
+
+	if (!walker || !capture || !hint)
+		return 0;
+
+	struct python_walk *walk = &walker->walk;
+
+	if (process_at) {
+		for (int i = 0; i < PYTHON_PROCESS_WORDS; i++)
+			((__u64 *)&walk->process)[i] = pool_word(process_at + i);
+	} else if (!python_recall(&walk->process)) {
+		return 0;
+	}
+
+	/* A hint may be from before an exec, and vouches for no guess. */
+	__u64 thread =
+		process_at && *hint >> HINT_TAG_SHIFT == tag ? *hint & FRAME_ADDRESS_MASK : 0;
+
+	walker->source = source;
+	python_walk_start(walk, task_thread_pointer(task), python_futex(&capture->unwinder.walk),
+			  thread);
+	bpf_loop(PYTHON_MAX_ROUNDS, python_round, &source, 0);
+	if (process_at && walk->thread && walk->thread != thread) {
+		*hint = tag << HINT_TAG_SHIFT | walk->thread;
+		python_remember(&walk->process);
+	}
+	return 0;
+}

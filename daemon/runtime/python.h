@@ -1,0 +1,16 @@
+/* CPython. Unlike generated code, its frames mean the same in every process and come with their
+ * names, so it keeps nothing for each image. include/python_walk.h describes them. */
+#pragma once
+
+#include "process/space.h"
+#include "python_walk.h"
+#include "runtime/runtime.h"
+
+/* Stands for a wait for the global interpreter lock. */
+#define PYTHON_GIL_NAME "[GIL]"
+
+extern const struct runtime python_runtime;
+
+/* Looks for an interpreter of a known version among the files of @space that walks have met. */
+bool python_find_process(const struct space *space, const struct image *image,
+			 struct python_process *process);
