@@ -61,10 +61,6 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
-struct file {
-	struct inode *f_inode;
-};
-
 struct mm_struct {
 	struct file *exe_file;
 	unsigned long mmap_base, start_code;

@@ -109,8 +109,10 @@ __noinline int python_announce(struct python_walker *walker)
 
 static long python_round(__u32 round, const __u32 *source)
 {
+	struct python_walker *walker = bpf_map_lookup_elem(&dwell_pythons, source);
+
 	(void)round;
-	return python_step(bpf_map_lookup_elem(&dwell_pythons, source)) ? 1 : 0;
+	return !walker || python_step(walker) ? 1 : 0;
 }
 
 static __always_inline struct precedent *precedent_for(struct task_struct *task, __u64 *inode)

@@ -7,7 +7,9 @@
  *   int python_read(walker, to, size, from)   0, or non-zero if it cannot be read
  *   python_add_frame(walker, frame)
  *   python_announce(walker)                   sends walk.site with walk.lines, if it is new
- *   PYTHON_FUNCTION                           the linkage of the functions that BPF checks once */
+ *   PYTHON_FUNCTION                           the linkage of the functions that BPF checks once
+ *
+ * BPF allows calls eight deep, which is why the others are inline. */
 #pragma once
 
 #include "python_walk.h"
@@ -123,9 +125,9 @@ PYTHON_INLINE int python_is_code_type(struct python_walker *walker, __u64 type)
 }
 
 /* Makes @code the walk's code object. Returns non-zero if it is none. */
-PYTHON_FUNCTION int python_read_code(struct python_walker *walker, __u64 code)
+PYTHON_INLINE int python_read_code(struct python_walker *walker, __u64 code)
 {
-	if (!walker || python_fetch(walker, code, PYTHON_AT(CODE_BYTES)) ||
+	if (python_fetch(walker, code, PYTHON_AT(CODE_BYTES)) ||
 	    !python_is_code_type(walker, PYTHON_GET(OBJECT_TYPE)))
 		return -1;
 
@@ -260,19 +262,12 @@ PYTHON_FUNCTION int python_at_thread(struct python_walker *walker)
 	return 0;
 }
 
-/* Takes the walk one struct further. Returns whether it has ended. */
-PYTHON_FUNCTION int python_step(struct python_walker *walker)
+PYTHON_FUNCTION int python_at_interpreter(struct python_walker *walker)
 {
 	if (!walker)
 		return 1;
 
 	struct python_walk *walk = &walker->walk;
-
-	if (walk->phase == PYTHON_AT_FRAME)
-		return python_at_frame(walker);
-	if (walk->phase == PYTHON_AT_THREAD || walk->phase == PYTHON_AT_HINT)
-		return python_at_thread(walker);
-
 	__u64 link = walk->phase == PYTHON_AT_RUNTIME
 			     ? walk->process.runtime + PYTHON_AT(RUNTIME_INTERPRETERS)
 			     : walk->interpreter + PYTHON_AT(INTERPRETER_NEXT);
@@ -285,4 +280,14 @@ PYTHON_FUNCTION int python_step(struct python_walker *walker)
 	walk->address = python_word(walker, walk->interpreter + PYTHON_AT(INTERPRETER_THREADS));
 	walk->phase = walk->address ? PYTHON_AT_THREAD : PYTHON_AT_INTERPRETER;
 	return 0;
+}
+
+/* Takes the walk one struct further. Returns whether it has ended. */
+PYTHON_INLINE int python_step(struct python_walker *walker)
+{
+	if (walker->walk.phase == PYTHON_AT_FRAME)
+		return python_at_frame(walker);
+	if (walker->walk.phase == PYTHON_AT_THREAD || walker->walk.phase == PYTHON_AT_HINT)
+		return python_at_thread(walker);
+	return python_at_interpreter(walker);
 }

@@ -1,14 +1,13 @@
-"""An ordinary program's mix of interpreted code, the standard library and C. With `units`, it does
-that much work and prints how long it took; else it works until it is killed."""
+"""An ordinary program's mix of interpreted code, the standard library and C."""
 
 from __future__ import annotations
 
 import difflib
-import itertools
 import json
-import sys
 import time
 from fractions import Fraction
+
+import rounds
 
 
 def fibonacci(n: int) -> int:
@@ -50,12 +49,12 @@ def work(depth: int) -> None:
     harmonic(300)
 
 
-def main(units: int | None = None) -> None:
-    print("ready", flush=True)
-    start_ns = time.monotonic_ns()
-    for _ in itertools.islice(itertools.count(), units):
+def run_round(seconds: float) -> str:
+    start_ns, units = time.monotonic_ns(), 0
+    while (elapsed_ns := time.monotonic_ns() - start_ns) < seconds * 1e9:
         work(25)
-    print(f"elapsed_ns={time.monotonic_ns() - start_ns}")
+        units += 1
+    return f"{units=} {elapsed_ns=}"
 
 
-main(*map(int, sys.argv[1:]))
+rounds.serve(run_round)

@@ -21,7 +21,7 @@ def stack_of(frame: FrameType | None) -> list[tuple[str, str, int]]:
     return found[::-1]
 
 
-def serve(run_round: Callable[[float], object]) -> None:
+def serve(run_round: Callable[[float], str | None]) -> None:
     """Whenever it reports, `stacks` is in the file that the first argument names."""
     report = "ready"
     while True:
@@ -29,5 +29,4 @@ def serve(run_round: Callable[[float], object]) -> None:
         print(report, flush=True)
         if not (line := sys.stdin.readline()):
             return
-        run_round(float(line))
-        report = "done=1"
+        report = run_round(float(line)) or "done=1"
