@@ -93,7 +93,7 @@ $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-include mk/test.mk mk/stacks.mk mk/runtimes.mk mk/interop.mk mk/kernels.mk mk/lint.mk mk/web.mk
+include mk/test.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/kernels.mk mk/lint.mk mk/web.mk
 
 .PHONY: all run install uninstall clean help check-packages
 .SECONDARY:

@@ -8,7 +8,7 @@ typedef ARRAY(GPatternSpec *) alternatives;
 struct condition {
 	const struct subject *subject;
 	bool is_negated;
-	ARRAY(alternatives) steps; /* only frames has more than one */
+	ARRAY(alternatives) steps; /* only frames and python have more than one */
 };
 
 struct subject {
@@ -91,9 +91,31 @@ static bool matches_frames(const struct condition *condition, const struct site 
 	return false;
 }
 
+/* The innermost Python frames, as FILE:FUNCTION. Not every version tells a function's class. */
+static bool matches_python(const struct condition *condition, const struct site *site)
+{
+	size_t step = condition->steps.count;
+
+	for (size_t at = site->frames.count; step && at--;) {
+		const struct site_frame *frame = &site->frames.items[at];
+		const char *dot = strrchr(frame->name, '.');
+
+		if (!frame->script)
+			continue;
+
+		auto_free char *text =
+			xasprintf("%s:%s", frame->script, dot ? dot + 1 : frame->name);
+
+		if (!is_one_of(&condition->steps.items[--step], text))
+			return false;
+	}
+	return !step;
+}
+
 /* A condition without a subject has the first. */
 static const struct subject subjects[] = {
 	{ "frames", .matches = matches_frames },
+	{ "python", .matches = matches_python },
 	{ "module", .matches = matches_module },
 	{ "depth", .matches = matches_depth },
 	{ "syscall", .matches = matches_syscall },
@@ -154,7 +176,10 @@ int condition_parse(const char *text, struct condition **out, struct buffer *pro
 		return -EINVAL;
 
 	auto_free char *value = xstrdup(equals ? equals + 1 : text);
-	const char *separators = condition->subject->matches == matches_frames ? ";" : "";
+	const char *separators = condition->subject->matches == matches_frames ||
+						 condition->subject->matches == matches_python
+					 ? ";"
+					 : "";
 
 	for (char *steps = value; steps && r == 0;) {
 		alternatives *step = array_extend(&condition->steps, 1);

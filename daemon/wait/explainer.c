@@ -98,7 +98,7 @@ static uint64_t hash_site(const struct site *site)
 	for (int key = 0; key < LABEL_COUNT; key++)
 		hash = hash_text(hash, site->labels[key]);
 	array_foreach(frame, &site->frames)
-		hash = hash_text(hash_text(hash, frame->name), frame->module);
+		hash = hash_text(hash_text(hash, frame->name), frame->script ?: frame->module);
 	return hash;
 }
 

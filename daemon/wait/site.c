@@ -55,8 +55,12 @@ static bool add_location(struct site *site, const struct profile *profile, uint3
 	const struct profile_line *lines = profile_get_lines(profile, id, &count);
 
 	while (count--) {
-		frame.name = profile_get_string(
-			profile, profile_get_function(profile, lines[count].function)->name);
+		const struct profile_function *function =
+			profile_get_function(profile, lines[count].function);
+
+		frame.name = profile_get_string(profile, function->name);
+		if (location->kind == FRAME_INTERPRETED)
+			frame.script = profile_get_string(profile, function->file);
 		array_push(&site->frames, frame);
 	}
 	return !frame.is_kernel && !is_standard_library(frame.module);

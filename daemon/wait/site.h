@@ -8,6 +8,7 @@
 struct site_frame {
 	const char *name;
 	const char *module; /* without its directory */
+	const char *script; /* the file of a Python frame, else NULL */
 	bool is_kernel;
 };
 

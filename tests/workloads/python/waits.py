@@ -9,6 +9,7 @@ import ctypes
 import os
 import queue
 import selectors
+import subprocess
 import sys
 import threading
 import time
@@ -52,6 +53,10 @@ def on_full_queue() -> None:
     full.put(2)
 
 
+def on_child() -> None:
+    subprocess.run(["sleep", "3600"], capture_output=True)
+
+
 def on_queue() -> None:
     queue.Queue().get()
 
@@ -67,11 +72,11 @@ def on_asyncio() -> None:
 
 
 def run_round(seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+    deadline = time.process_time() + seconds
     jobs: queue.Queue[bool] = queue.Queue()
 
     def rival() -> None:
-        while time.monotonic() < deadline:
+        while time.process_time() < deadline:
             pass
 
     def consumer() -> None:
@@ -79,7 +84,7 @@ def run_round(seconds: float) -> None:
             pass
 
     def producer() -> None:
-        while time.monotonic() < deadline:
+        while time.process_time() < deadline:
             time.sleep(0.05)
             jobs.put(True)
         jobs.put(False)
@@ -96,7 +101,7 @@ def note_stacks() -> bool:
     return before == rounds.stacks and len(before) == len(WAITS) + 1
 
 
-WAITS = on_lock, on_future, on_full_queue, on_queue, on_selector, on_asyncio
+WAITS = on_lock, on_future, on_full_queue, on_child, on_queue, on_selector, on_asyncio
 for function in WAITS:
     start(function)
 pool = concurrent.futures.ThreadPoolExecutor(1)
