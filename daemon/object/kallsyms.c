@@ -7,21 +7,7 @@
 #include "base/buffer.h"
 #include "base/jobs.h"
 #include "object/kernel_regions.h"
-
-enum {
-	/* Only every so many names have their offset stored; the others are found by skipping. */
-	NAME_STRIDE = 16
-};
-
-/* The kernel's own functions, which the file lists in ascending order. */
-struct text {
-	uint64_t start, end;
-	struct kernel_span scheduler;
-	ARRAY(uint32_t) offsets, name_offsets;
-	struct buffer names;
-	size_t last_name;
-	bool is_last_global;
-};
+#include "object/kernel_text.h"
 
 struct loaded_symbol {
 	uint64_t address;
@@ -48,7 +34,7 @@ struct refresh {
 
 struct kallsyms {
 	char *proc_dir;
-	struct text text;
+	struct kernel_text text;
 	struct loaded loaded;
 	struct jobs *jobs;
 	bool is_refreshing;
@@ -83,51 +69,6 @@ static bool is_function(const struct entry *entry)
 	       entry->name[0] != '.';
 }
 
-/* Among aliases, prefers a function to the boundary of a section, and the name in the source, such
- * as __x64_sys_getpid, to the other architectures' and the static helper's. */
-static int rank(const char *name, bool is_global)
-{
-	if (strstr(name, "_text_start") || strstr(name, "_text_end") ||
-	    strcmp(name, "_text") == 0 || strcmp(name, "_stext") == 0)
-		return 0;
-	return strncmp(name, "__ia32_", 7) == 0 || strncmp(name, "__pi_", 5) == 0 ? 1
-										  : 2 + is_global;
-}
-
-static void add_to_text(struct text *text, const struct entry *entry)
-{
-	if (!text->start &&
-	    (strcmp(entry->name, "_stext") == 0 || strcmp(entry->name, "_text") == 0))
-		text->start = entry->address;
-	if (strcmp(entry->name, "_etext") == 0)
-		text->end = entry->address;
-	if (strcmp(entry->name, "__sched_text_start") == 0)
-		text->scheduler.start = entry->address;
-	if (strcmp(entry->name, "__sched_text_end") == 0)
-		text->scheduler.end = entry->address;
-
-	uint64_t offset = entry->address - text->start;
-	size_t count = text->offsets.count;
-	bool is_global = entry->type != 't';
-
-	if (!text->start || text->end || !is_function(entry) || offset > UINT32_MAX ||
-	    (count && offset < text->offsets.items[count - 1]))
-		return;
-	if (count && offset == text->offsets.items[count - 1]) {
-		if (rank(entry->name, is_global) <=
-		    rank(text->names.data + text->last_name, text->is_last_global))
-			return;
-		text->names.size = text->last_name;
-	} else {
-		if (count % NAME_STRIDE == 0)
-			array_push(&text->name_offsets, text->names.size);
-		array_push(&text->offsets, offset);
-	}
-	text->last_name = text->names.size;
-	text->is_last_global = is_global;
-	buffer_append(&text->names, entry->name, strlen(entry->name) + 1);
-}
-
 static void add_to_loaded(struct loaded *loaded, const struct entry *entry)
 {
 	const struct kernel_region *region = kernel_regions_find(&loaded->regions, entry->address);
@@ -156,7 +97,7 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 /* @text is NULL once it is known. */
-static int read_symbols(const char *proc_dir, struct text *text, struct loaded *loaded)
+static int read_symbols(const char *proc_dir, struct kernel_text *text, struct loaded *loaded)
 {
 	auto_free char *path = xasprintf("%s/kallsyms", proc_dir);
 	FILE *file = fopen(path, "re");
@@ -171,8 +112,10 @@ static int read_symbols(const char *proc_dir, struct text *text, struct loaded *
 			continue;
 		if (entry.owner)
 			add_to_loaded(loaded, &entry);
+		else if (text && is_function(&entry))
+			kernel_text_add(text, entry.address, entry.name, entry.type != 't');
 		else if (text)
-			add_to_text(text, &entry);
+			kernel_text_mark(text, entry.address, entry.name);
 	}
 
 	int r = ferror(file) ? -EIO : 0;
@@ -192,7 +135,7 @@ static void loaded_clear(struct loaded *loaded)
 int kallsyms_load(const char *proc_dir, struct kallsyms **out)
 {
 	scoped(kallsyms) *kallsyms = xcalloc(1, sizeof(*kallsyms));
-	struct text *text = &kallsyms->text;
+	struct kernel_text *text = &kallsyms->text;
 
 	kallsyms->proc_dir = xstrdup(proc_dir);
 	kernel_regions_read(proc_dir, &kallsyms->loaded.regions);
@@ -201,12 +144,8 @@ int kallsyms_load(const char *proc_dir, struct kallsyms **out)
 
 	if (r < 0)
 		return r;
-	if (!text->offsets.count)
+	if (!kernel_text_finish(text))
 		return -EPERM;
-	if (!text->end)
-		text->end = text->start + text->offsets.items[text->offsets.count - 1];
-	text->names.capacity = text->names.size + 1;
-	text->names.data = xrealloc(text->names.data, text->names.capacity, 1);
 	r = jobs_new("dwell-kallsyms", 1, &kallsyms->jobs);
 	if (r < 0)
 		return r;
@@ -220,17 +159,10 @@ void kallsyms_free(struct kallsyms *kallsyms)
 		return;
 	array_free(&kallsyms->wanted);
 	jobs_free(kallsyms->jobs);
-	array_free(&kallsyms->text.offsets);
-	array_free(&kallsyms->text.name_offsets);
-	buffer_clear(&kallsyms->text.names);
+	kernel_text_clear(&kallsyms->text);
 	loaded_clear(&kallsyms->loaded);
 	free(kallsyms->proc_dir);
 	free(kallsyms);
-}
-
-static bool is_in_text(const struct text *text, uint64_t address)
-{
-	return address >= text->start && address < text->end;
 }
 
 static bool has_region(const kernel_regions *regions, const struct kernel_region *region)
@@ -314,7 +246,7 @@ void kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size
 	/* Those of an earlier batch that is still waiting will be looked up no more. */
 	kallsyms->wanted.count = 0;
 	for (size_t i = 0; i < count; i++)
-		if (!is_in_text(&kallsyms->text, addresses[i]))
+		if (!kernel_text_holds(&kallsyms->text, addresses[i]))
 			array_push(&kallsyms->wanted, addresses[i]);
 	start_refresh(kallsyms);
 }
@@ -332,26 +264,6 @@ int kallsyms_fd(const struct kallsyms *kallsyms)
 void kallsyms_advance(struct kallsyms *kallsyms)
 {
 	jobs_finish(jobs_take(kallsyms->jobs));
-}
-
-static bool find_in_text(const struct text *text, uint64_t offset, struct kernel_symbol *symbol)
-{
-	size_t low = 0, high = text->offsets.count;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		*(text->offsets.items[middle] <= offset ? &low : &high) = middle;
-	}
-	if (text->offsets.items[low] > offset)
-		return false;
-
-	const char *name = text->names.data + text->name_offsets.items[low / NAME_STRIDE];
-
-	for (size_t i = 0; i < low % NAME_STRIDE; i++)
-		name += strlen(name) + 1;
-	*symbol = (struct kernel_symbol){ name, "", offset };
-	return true;
 }
 
 static bool find_in_loaded(const struct loaded *loaded, uint64_t address,
@@ -379,25 +291,14 @@ static bool find_in_loaded(const struct loaded *loaded, uint64_t address,
 
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol)
 {
-	if (is_in_text(&kallsyms->text, address))
-		return find_in_text(&kallsyms->text, address - kallsyms->text.start, symbol);
+	if (kernel_text_holds(&kallsyms->text, address))
+		return kernel_text_find(&kallsyms->text, address - kallsyms->text.start, symbol);
 	return !kallsyms->is_refreshing && find_in_loaded(&kallsyms->loaded, address, symbol);
 }
 
 struct kernel_span kallsyms_find_span(const struct kallsyms *kallsyms, const char *name)
 {
-	const struct text *text = &kallsyms->text;
-	const char *candidate = text->names.data;
-	size_t length = strcspn(name, "*");
-	struct kernel_span span = { 0 };
-
-	for (size_t i = 0; i + 1 < text->offsets.count; i++, candidate += strlen(candidate) + 1) {
-		if (strncmp(candidate, name, length + !name[length]) != 0)
-			continue;
-		span.start = span.start ?: text->start + text->offsets.items[i];
-		span.end = text->start + text->offsets.items[i + 1];
-	}
-	return span;
+	return kernel_text_find_span(&kallsyms->text, name);
 }
 
 struct kernel_span kallsyms_scheduler_span(const struct kallsyms *kallsyms)
