@@ -117,7 +117,16 @@ static uint32_t path_step(const struct path *path, uint32_t index)
 
 static uint32_t shared_depth(const struct path *a, const struct path *b)
 {
-	uint32_t depth = 0, limit = MIN(path_depth(a), path_depth(b));
+	if (a->labels != b->labels)
+		return 0;
+
+	uint32_t same = 0, frames = a->side == b->side ? MIN(a->frames, b->frames) : 0;
+
+	/* Within a profile, the same location needs no look at its steps. */
+	while (same < frames && a->stack[a->frames - 1 - same] == b->stack[b->frames - 1 - same])
+		same++;
+
+	uint32_t depth = LABELS_DEPTH + 2 * same, limit = MIN(path_depth(a), path_depth(b));
 
 	while (depth < limit && path_step(a, depth) == path_step(b, depth))
 		depth++;
