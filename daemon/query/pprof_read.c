@@ -1,20 +1,14 @@
+/* From pprof's message to a struct profile. */
 #include <glib.h>
 #include <inttypes.h>
-#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "profile.pb-c.h"
 #include "query/parameters.h"
+#include "query/pprof_unpack.h"
 #include "query/saved.h"
 
 #define NO_STACK "[no stack]"
-#define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)
-
-enum {
-	BLOCK_BYTES = 64 << 10,
-	WITH_GZIP_HEADER = 16, /* added to zlib's window bits */
-};
 
 struct reader {
 	const Pprof__Profile *file;
@@ -37,42 +31,6 @@ struct mapping {
 	uint64_t bias; /* how far addresses are from those in the file */
 	bool is_kernel;
 };
-
-static int decompress(const void *data, size_t size, struct buffer *out, struct buffer *problem)
-{
-	z_stream stream = { .next_in = (Bytef *)data, .avail_in = (uInt)size };
-	int r = inflateInit2(&stream, MAX_WBITS + WITH_GZIP_HEADER);
-
-	while (r == Z_OK && out->size <= PPROF_MAX_BYTES) {
-		Bytef block[BLOCK_BYTES];
-
-		stream.next_out = block;
-		stream.avail_out = sizeof(block);
-		r = inflate(&stream, Z_NO_FLUSH);
-		buffer_append(out, block, sizeof(block) - stream.avail_out);
-		stream.next_out = NULL;
-		if (r == Z_STREAM_END && stream.avail_in)
-			r = inflateReset(&stream);
-	}
-	inflateEnd(&stream);
-	if (r == Z_OK || r == Z_STREAM_END)
-		return 0;
-	return refuse(problem, "The file's gzip data is %s.",
-		      r == Z_BUF_ERROR ? "cut short" : "damaged");
-}
-
-/* Two bytes of a file can become a hundred in memory. */
-static void *allocate(void *total_bytes, size_t size)
-{
-	*(uint64_t *)total_bytes += size;
-	return *(uint64_t *)total_bytes > MAX_UNPACKED_BYTES ? NULL : malloc(size);
-}
-
-static void release(void *total_bytes, void *memory)
-{
-	(void)total_bytes;
-	free(memory);
-}
 
 static void note_damage(struct reader *reader, const char *damage)
 {
@@ -415,36 +373,13 @@ static int convert(const Pprof__Profile *file, const char *sample_type, struct s
 int pprof_read(const void *data, size_t size, const char *sample_type, struct saved_profile *out,
 	       struct buffer *problem)
 {
-	auto_buffer plain = { 0 };
-	uint64_t unpacked_bytes = 0;
-	ProtobufCAllocator allocator = { allocate, release, &unpacked_bytes };
-	int r;
+	Pprof__Profile *file;
 
-	if (size >= 2 && size <= PPROF_MAX_BYTES && memcmp(data, "\x1f\x8b", 2) == 0) {
-		if (decompress(data, size, &plain, problem) < 0)
-			return -EINVAL;
-		data = plain.data;
-		size = plain.size;
-	}
-	if (!size)
-		return refuse(problem, "The file is empty.");
-	if (size > PPROF_MAX_BYTES)
-		return refuse(problem, "The profile is larger than %d MiB, which is the limit.",
-			      PPROF_MAX_BYTES >> 20);
+	if (pprof_unpack(data, size, &file, problem) < 0)
+		return -EINVAL;
 
-	Pprof__Profile *file = pprof__profile__unpack(&allocator, size, data);
+	int r = convert(file, sample_type, out, problem);
 
-	buffer_clear(&plain);
-	if (unpacked_bytes > MAX_UNPACKED_BYTES)
-		r = refuse(problem,
-			   "The profile needs more than 2 GiB of memory, which is the limit.");
-	else if (!file || !file->n_strings || *file->strings[0] || !file->n_sample_types)
-		r = refuse(problem,
-			   "The file is not a pprof profile, or is cut short; give one that was "
-			   "written with format=pprof or by another tool in that format.");
-	else
-		r = convert(file, sample_type, out, problem);
-	if (file)
-		pprof__profile__free_unpacked(file, &allocator);
+	pprof__profile__free_unpacked(file, NULL);
 	return r;
 }
