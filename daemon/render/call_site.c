@@ -19,7 +19,8 @@ static const char *const scheduler_functions[] = {
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
-	while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
+	while (*prefixes &&
+	       (*text != **prefixes || strncmp(text, *prefixes, strlen(*prefixes)) != 0))
 		prefixes++;
 	return *prefixes;
 }

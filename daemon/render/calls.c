@@ -6,14 +6,19 @@ struct pair {
 	uint32_t caller, callee;
 };
 
-/* A callee's latest call, which spares most look-ups. */
+enum {
+	CACHE_BITS = 18
+};
+
+/* The latest call with a certain hash, which spares most look-ups. */
 struct latest {
-	uint32_t caller, index;
+	struct pair pair;
+	uint32_t index;
 };
 
 struct tally {
 	struct map indexes; /* by pair */
-	struct latest *latest_by_callee;
+	struct latest *cache;
 	ARRAY(struct call) calls;
 	ARRAY(const struct trace *) last_counted; /* for each call */
 };
@@ -21,9 +26,10 @@ struct tally {
 static void count_call(struct tally *tally, const struct trace *trace, struct pair pair,
 		       bool is_indirect)
 {
-	struct latest *latest = &tally->latest_by_callee[pair.callee];
+	uint32_t hash = (pair.caller * 0x9e3779b1U + pair.callee) * 0x85ebca6bU;
+	struct latest *latest = &tally->cache[hash >> (32 - CACHE_BITS)];
 
-	if (latest->caller != pair.caller) {
+	if (latest->pair.caller != pair.caller || latest->pair.callee != pair.callee) {
 		bool is_new;
 		uint32_t *index = map_put(&tally->indexes, &pair, &is_new);
 
@@ -33,7 +39,7 @@ static void count_call(struct tally *tally, const struct trace *trace, struct pa
 				   (struct call){ pair.caller, pair.callee, .is_indirect = true });
 			array_push(&tally->last_counted, NULL);
 		}
-		*latest = (struct latest){ pair.caller, *index };
+		*latest = (struct latest){ pair, *index };
 	}
 
 	struct call *call = &tally->calls.items[latest->index];
@@ -71,9 +77,8 @@ static int heaviest_first(const void *a, const void *b, void *frames)
 struct call *calls_list(const struct frames *frames, const bool *is_chosen,
 			enum calls_choice choice, size_t *count)
 {
-	auto_free struct latest *latest = xcalloc(frames_count(frames) + 1, sizeof(*latest));
-	struct tally tally = { .indexes = MAP_OF(struct pair, uint32_t),
-			       .latest_by_callee = latest };
+	auto_free struct latest *cache = xcalloc(1 << CACHE_BITS, sizeof(*cache));
+	struct tally tally = { .indexes = MAP_OF(struct pair, uint32_t), .cache = cache };
 	const struct trace *traces = frames_get_traces(frames, count);
 
 	array_extend(&tally.calls, 0);

@@ -19,7 +19,7 @@ static const char *const replacements[][ASCII_COUNT] = {
 	[SYNTAX_CSV] = { ['"'] = "\"\"" },
 };
 
-void escape_append(struct buffer *out, enum syntax syntax, const char *text)
+static void append_with_care(struct buffer *out, enum syntax syntax, const char *text)
 {
 	auto_free char *printable = text_make_printable(text);
 	const char *pending = printable;
@@ -39,4 +39,16 @@ void escape_append(struct buffer *out, enum syntax syntax, const char *text)
 		pending = g_utf8_next_char(at);
 	}
 	buffer_append(out, pending, strlen(pending));
+}
+
+void escape_append(struct buffer *out, enum syntax syntax, const char *text)
+{
+	/* Nearly all text is plain ASCII, and that needs no copy. */
+	const char *end = text;
+
+	while (*end >= ' ' && *end <= '~' && !replacements[syntax][(int)*end])
+		end++;
+	buffer_append(out, text, end - text);
+	if (*end)
+		append_with_care(out, syntax, end);
 }

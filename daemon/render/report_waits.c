@@ -1,6 +1,6 @@
 /* How often and how long threads wait at each site. Text shows a site from the program's own call
  * outwards; CSV has the whole stack. */
-#include <glib.h>
+#include <sys/param.h>
 
 #include "render/call_site.h"
 #include "render/layout.h"
@@ -87,13 +87,19 @@ static void print_call_site(struct buffer *out, const struct stack *stack)
 /* As in the folded format. */
 static void print_whole_stack(struct buffer *out, const struct stack *stack)
 {
-	array_foreach(frame, &stack->frames) {
-		size_t start = out->size + (out->size != 0);
+	size_t size = 0;
 
-		buffer_append(out, ";", out->size != 0);
-		buffer_append(out, (*frame)->name, strlen((*frame)->name));
-		g_strdelimit(out->data + start, ";", ':');
+	array_foreach(frame, &stack->frames)
+		size += strlen((*frame)->name) + 1;
+
+	char *end = buffer_extend(out, size);
+
+	array_foreach(frame, &stack->frames) {
+		for (const char *at = (*frame)->name; *at; at++)
+			*end++ = *at == ';' ? ':' : *at;
+		*end++ = ';';
 	}
+	out->data[--out->size] = '\0';
 }
 
 static const char *explain_lack_of_lengths(const struct wait_site *site)

@@ -8,6 +8,7 @@
 #include "render/colour.h"
 #include "render/escape.h"
 #include "render/layout.h"
+#include "render/signs.h"
 #include "render/table.h"
 
 /* A browser stays smooth with this many frames, and a zoom still finds them legible. */
@@ -215,7 +216,7 @@ static uint32_t print_comments(const struct painter *painter, uint32_t y, struct
 	return y;
 }
 
-int render_svg(const struct rendering *rendering, struct buffer *out)
+static void print_graph(const struct rendering *rendering, struct buffer *out)
 {
 	struct frames_options options = { rendering->base,
 					  .starts_with_process =
@@ -245,5 +246,17 @@ int render_svg(const struct rendering *rendering, struct buffer *out)
 		      title.data, flame_style);
 	buffer_append(out, body.data, body.size);
 	buffer_printf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+}
+
+int render_svg(const struct rendering *rendering, struct buffer *out)
+{
+	/* A saved difference has negative weights, and no box has a negative width. */
+	bool is_saved_difference = !rendering->base && signs_has_negative(rendering->profile);
+	scoped(profile) *gains = is_saved_difference ? signs_keep(rendering->profile, 1) : NULL;
+	scoped(profile) *losses = is_saved_difference ? signs_keep(rendering->profile, -1) : NULL;
+
+	print_graph(gains ? &(struct rendering){ gains, rendering->type, .base = losses }
+			  : rendering,
+		    out);
 	return 0;
 }

@@ -120,6 +120,22 @@ static void two_builds_compare_by_name(void **state)
 		      "Total  Change  Process\n13 ns   -2 ns  a\n");
 }
 
+static void a_saved_difference_is_drawn_as_a_difference(void **state)
+{
+	scoped(profile) *profile = profile_new();
+
+	(void)state;
+	sample_add(profile, "main more", "", 3);
+	sample_add(profile, "main less", "", -1);
+	profile_add_comment(profile, "Saved.");
+
+	auto_free char *svg = print("svg", NULL, (struct rendering){ .profile = profile });
+
+	assert_contains(svg, "width=\"25.000000%\" height=\"18\" data-value=\"0\" data-base=\"1\"");
+	assert_contains(svg, "width=\"75.000000%\" height=\"18\" data-value=\"3\" data-base=\"0\"");
+	assert_contains(svg, ">Saved.<");
+}
+
 static void a_wakers_stack_starts_with_the_waker(void **state)
 {
 	scoped(profile) *profile = profile_new();
@@ -305,6 +321,7 @@ int main(void)
 			the_tree_indents_where_it_branches_and_the_hot_path_follows_the_heaviest),
 		cmocka_unit_test(csv_has_callers_modules_and_labels),
 		cmocka_unit_test(two_builds_compare_by_name),
+		cmocka_unit_test(a_saved_difference_is_drawn_as_a_difference),
 		cmocka_unit_test(a_wakers_stack_starts_with_the_waker),
 		cmocka_unit_test(a_rare_long_wait_stands_out_and_an_endless_one_has_no_percentiles),
 		cmocka_unit_test(percentiles_err_by_a_quarter_at_most),
