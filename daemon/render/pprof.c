@@ -4,6 +4,7 @@
  * A difference is what pprof's -diff_base makes: the base's samples follow, negated and labelled
  * pprof::base. They have tables of their own, whose IDs go on from the profile's. */
 #include "base/map.h"
+#include "base/text.h"
 #include "profile.pb-c.h"
 #include "render/caption.h"
 #include "render/gzip.h"
@@ -45,10 +46,12 @@ static void write_part(struct writer *writer, const Pprof__Profile *part)
 		write_part(writer, &part_);                                                        \
 	})
 
-/* Returns its index. */
+/* Returns its index. pprof prints names and labels to a terminal as they are. */
 static int64_t write_string(struct writer *writer, const char *text)
 {
-	write_entry(writer, strings, (char *)text);
+	auto_free char *printable = text_make_printable(text);
+
+	write_entry(writer, strings, printable);
 	return writer->string_count++;
 }
 

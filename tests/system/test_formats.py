@@ -30,10 +30,10 @@ ODD_NAMES = [
     ("spin", b'=cmd|"quoted, \\" \\N\\', None),
     ("nap", b"+two;frames 1\nforged;line 2", "+two;frames 1?forged;line 2"),
     ("contend", b"-\x1b]0;title\x07\x1b[2J\r", "-?]0;title??[2J?"),
-    ("produce", b"bad\xff\xc3", "bad\ufffd\ufffd"),
+    ("produce", b"bad\xff\xc3", "bad??"),
     ("consume", b"not\xef\xbf\xbfxml", "not\uffffxml"),
 ]
-ODD_COMM = '@"<b>;\n\x1b[0m'
+ODD_COMM, SHOWN_COMM = '@"<b>;\n\x1b[0m\udcff', '@"<b>;??[0m\ufffd'
 SHOWN = {shown or name.decode() for _, name, shown in ODD_NAMES}
 ESCAPED = {name.replace("\uffff", "?") for name in SHOWN}
 
@@ -105,7 +105,7 @@ def go_pprof_top(*arguments):
     return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
 
 
-@pytest.mark.parametrize("kind", ["type=cpu", "type=offcpu", "type=wall"])
+@pytest.mark.parametrize("kind", ["type=cpu", "type=offcpu", "type=wall", "type=wakers"])
 def test_every_format_gives_the_same_total(past, kind):
     total = pprof.decode(past.get(kind)).weight
     folded = past.get(f"{kind}&format=folded").splitlines()
@@ -119,7 +119,8 @@ def test_every_format_gives_the_same_total(past, kind):
     }
     for report in "functions", "lines", "callers", "tree", "modules":
         totals[report] = total_of(past.rows(f"{kind}&report={report}"), "self_ns")
-    for report in "processes", "threads", "waits" if kind == "type=offcpu" else "cpus":
+    others = {"type=offcpu": ["waits"], "type=wakers": []}.get(kind, ["cpus"])
+    for report in "processes", "threads", *others:
         totals[report] = total_of(past.rows(f"{kind}&report={report}"), "total_ns")
     assert total > 10 * MS
     assert totals == dict.fromkeys(totals, total)
@@ -191,7 +192,7 @@ def test_odd_names_stay_text_in_every_format(past):
 
     folded = {name for line in get("folded").decode().splitlines()
               for name in line.rsplit(" ", 1)[0].split(";")}
-    assert {name.replace(";", ":") for name in SHOWN} | {'@"<b>:??[0m'} <= folded
+    assert {name.replace(";", ":") for name in SHOWN | {SHOWN_COMM}} <= folded
     assert all(name in get("text&report=tree").decode() for name in SHOWN)
     assert ESCAPED <= {frame.find(f"{SVG}text").text for frame in frames_of(get("svg"))}
     assert len(list(ElementTree.fromstring(get("svg")).iter(f"{SVG}script"))) == 1
@@ -199,7 +200,7 @@ def test_odd_names_stay_text_in_every_format(past):
     assert ESCAPED <= {frame["name"] for frame in json.loads(get("speedscope"))["shared"]["frames"]}
     profile = pprof.decode(get("pprof"))
     assert SHOWN <= {name for sample in profile.samples for name in sample.names}
-    assert ODD_COMM in profile.values_of("comm")
+    assert SHOWN_COMM in profile.values_of("comm")
 
 
 def test_no_csv_field_starts_a_formula(past):
@@ -209,7 +210,7 @@ def test_no_csv_field_starts_a_formula(past):
             assert None not in row and None not in row.values(), report
             fields |= set(row.values())
     assert not [field for field in fields if field.startswith(tuple("=+-@"))]
-    assert {re.sub("^(?=[=+@-])", "'", name) for name in ESCAPED | {'@"<b>;??[0m'}} <= fields
+    assert {re.sub("^(?=[=+@-])", "'", name) for name in ESCAPED | {SHOWN_COMM}} <= fields
 
 
 def test_waits_gives_the_lengths_at_a_site_and_none_for_a_deadlock(past):
