@@ -8,7 +8,8 @@ enum {
 	HINT_SLOTS = 4096,
 	HINT_TAG_SHIFT = 48,
 	PRECEDENT_SLOTS = 64,
-	LINES_BLOCK_BYTES = 2048,
+	FEW_LINES_BYTES = 1 << 10,
+	MANY_LINES_BYTES = 16 << 10,
 };
 
 struct python_walker {
@@ -67,43 +68,43 @@ __noinline int python_announce(struct python_walker *walker);
 #define PYTHON_FUNCTION __noinline
 #include "python_step.h"
 
+/* Sends the walk's site with up to @room_bytes of its lines, which must be a constant. */
+static __always_inline bool send_site(struct python_walker *walker, __u64 room_bytes)
+{
+	struct python_site_record *site = &walker->walk.site;
+	const struct python_text *lines = &walker->walk.lines;
+
+	/* Like snapshots, these leave room for the small records. The next walk tries again. */
+	if (ring_used_bytes() + room_bytes > settings.ring_bytes / 4 * 3)
+		return false;
+
+	struct python_site_record *out =
+		bpf_ringbuf_reserve(&dwell_ring, sizeof(*site) + room_bytes, 0);
+	__u64 size = python_at_most(lines->size_bytes, room_bytes);
+
+	if (!out)
+		return false;
+	if (python_read(walker, out + 1, size, lines->address + lines->data_at))
+		size = 0;
+	site->header = record_header(RECORD_PYTHON_SITE, sizeof(*site) + size);
+	bpf_probe_read_kernel(out, sizeof(*site), site);
+	bpf_ringbuf_submit(out, ring_flags(false));
+	return true;
+}
+
 __noinline int python_announce(struct python_walker *walker)
 {
 	if (!walker)
 		return 0;
 
-	struct python_site_record *site = &walker->walk.site;
-	const struct python_text *lines = &walker->walk.lines;
-	__u64 *announced = announced_slot(site->frame);
+	__u64 frame = walker->walk.site.frame, size = walker->walk.lines.size_bytes;
+	__u64 *announced = announced_slot(frame);
 
-	if (!announced || *announced == site->frame)
-		return 0;
-
-	__u64 size = python_at_most(lines->size_bytes, PYTHON_MAX_LINES_BYTES), done = 0;
-	__u64 blocks = (size + LINES_BLOCK_BYTES - 1) / LINES_BLOCK_BYTES;
-	struct bpf_dynptr out;
-
-	/* Like snapshots, these leave room for the small records. The next walk tries again. */
-	if (ring_used_bytes() + size > settings.ring_bytes / 4 * 3)
-		return 0;
-	if (bpf_ringbuf_reserve_dynptr(&dwell_ring, sizeof(*site) + blocks * LINES_BLOCK_BYTES, 0,
-				       &out)) {
-		bpf_ringbuf_discard_dynptr(&out, BPF_RB_NO_WAKEUP);
-		return 0;
-	}
-	site->header = record_header(RECORD_PYTHON_SITE, sizeof(*site));
-	for (; done < PYTHON_MAX_LINES_BYTES; done += LINES_BLOCK_BYTES) {
-		void *block = bpf_dynptr_data(&out, sizeof(*site) + done, LINES_BLOCK_BYTES);
-		__u64 part = python_at_most(size - done, LINES_BLOCK_BYTES);
-
-		if (!block ||
-		    python_read(walker, block, part, lines->address + lines->data_at + done))
-			break;
-		site->header.size_bytes += part;
-	}
-	bpf_dynptr_write(&out, 0, site, sizeof(*site), 0);
-	bpf_ringbuf_submit_dynptr(&out, ring_flags(false));
-	*announced = site->frame;
+	if (announced && *announced != frame &&
+	    (size <= FEW_LINES_BYTES    ? send_site(walker, FEW_LINES_BYTES)
+	     : size <= MANY_LINES_BYTES ? send_site(walker, MANY_LINES_BYTES)
+					: send_site(walker, PYTHON_MAX_LINES_BYTES)))
+		*announced = frame;
 	return 0;
 }
 

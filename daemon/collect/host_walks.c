@@ -33,7 +33,7 @@ struct host_walk {
 
 	bool is_sleeper, is_reading;
 	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */
-	bool is_finished;
+	bool is_finished, has_hurried;
 	unsigned reads_of_frame;
 	uint64_t dropped_records;
 	uint64_t futex; /* python_futex() of a sleeper */
@@ -112,17 +112,33 @@ static void stop(struct host_walk *walk)
 	image_end_walk(walk->walker.image);
 }
 
+static void want_in_kernel(struct host_walk *walk)
+{
+	walk->walker.image->is_wanted_in_kernel = true;
+	images_note_change(walk->walks->loader->images, walk->walker.image);
+}
+
+/* Only the kernel can take the Python frames of a thread that runs, so it is told of an interpreter
+ * at once: before the tables are there, and before a sleeper wakes. */
+static void hurry_python(struct host_walk *walk, const struct mapping *mapping)
+{
+	const struct image *image = walk->walker.image;
+	const struct module *module =
+		mapping && mapping->origin ? loader_known_module(mapping->origin, image) : NULL;
+
+	if (module && module->python && !image->published.python_at && !walk->has_hurried) {
+		walk->has_hurried = true;
+		want_in_kernel(walk);
+	}
+}
+
 static void finish(struct host_walk *walk, enum walk_end end)
 {
-	struct image *image = walk->walker.image;
-
 	pay_with_frames(walk, end);
 	walk->walks->ends[end]++;
 	/* The thread runs, so from now on the kernel should get as far by itself. */
-	if (!walk->is_sleeper) {
-		image->is_wanted_in_kernel = true;
-		images_note_change(walk->walks->loader->images, image);
-	}
+	if (!walk->is_sleeper)
+		want_in_kernel(walk);
 	stop(walk);
 }
 
@@ -305,6 +321,7 @@ static bool step(struct host_walk *walk)
 		enum readiness readiness =
 			loader_need_table(walk->walks->loader, &walk->walker, mapping, &module);
 
+		hurry_python(walk, mapping);
 		if (readiness == IS_COMING)
 			return false;
 		frame = pc + loader_frame_bias(mapping, module);
@@ -350,6 +367,7 @@ static void advance(struct host_walk *walk)
 	}
 	if (loader_need_build_id(loader, &walk->walker, walk->space) == IS_COMING)
 		return;
+	hurry_python(walk, space_find(walk->space, image->exe_address));
 	while (step(walk))
 		continue;
 }
