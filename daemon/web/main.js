@@ -26,6 +26,7 @@ const YOUNG_MS = 60e3;
 let turn = 0;
 let liveTimer = 0;
 let isYoung = false;
+let previous = readState();
 /** What the parts around the view were last drawn for. */
 let frameKey = "";
 
@@ -89,12 +90,25 @@ async function draw(state, isOvertaken) {
   ]);
 }
 
+/**
+ * What is about this very moment is asked for anew whenever somebody turns to it.
+ * @param {State} state
+ */
+function dropStale(state) {
+  if (state.live && !previous.live) forget();
+  if (state.view !== previous.view || state.list !== previous.list) {
+    forget(["stalls", "threads", "metrics", "about"]);
+  }
+  previous = state;
+}
+
 async function render(isQuiet = false) {
   const mine = ++turn;
   const isOvertaken = () => mine !== turn;
   const state = readState();
 
   clearTimeout(liveTimer);
+  dropStale(state);
   if (!isQuiet) hideTooltip();
   byId("view").setAttribute("aria-busy", String(!isQuiet));
   showTabs(state);

@@ -7,12 +7,13 @@ import re
 import sys
 from pathlib import Path
 
-from . import first_profile, footprint, python_cost, switch_cost, throughput, whole_stacks
+from . import drawing, first_profile, footprint, python_cost, switch_cost, throughput, whole_stacks
 from .rounds import Plan
 from .table import print_heading, print_row
 
 BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": footprint.run,
               "first-profile": first_profile.run, "whole-stacks": whole_stacks.run,
+              "drawing": drawing.run,
               "python": python_cost.run}
 FULL = Plan(rounds=10, round_s=2, busy_s=30)
 QUICK = Plan(rounds=1, round_s=1, busy_s=5)

@@ -1,21 +1,19 @@
 """Drives the web page in a headless Chromium, as a user would."""
 
-import json
 import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 from selenium import webdriver
-from selenium.webdriver import ActionChains
 from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
 
 from .waiting import wait_until
 
 QUIET = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update")
+         "--disable-background-networking", "--disable-component-update",
+         "--disable-extensions", "--disable-features=BackForwardCache,WebUIReloadButton")
 FLAME_ROW_PX = 20
 
 
@@ -29,14 +27,15 @@ class Browser:
     """Each action returns once the page has drawn its result."""
 
     def __init__(self, downloads: Path | None = None) -> None:
-        options = webdriver.ChromeOptions()
+        options: Any = webdriver.ChromeOptions()
         options.binary_location = find_program("chromium")
         # Chromium's sandbox refuses root.
         for flag in *QUIET, *(["--no-sandbox"] if os.geteuid() == 0 else []):
             options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         self.driver: Any = webdriver.Chrome(service=Service(find_program("chromedriver")),
                                             options=options)
+        self._requests: list[str] = []
         self.resize(1280, 720)
         if downloads:
             self.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
@@ -58,10 +57,19 @@ class Browser:
                 document.getElementById("view").ariaBusy === "false")))"""), "the page is drawn")
 
     def open(self, url: str) -> None:
+        """Loads the page anew."""
+        self._note_requests()
+        self.driver.get("about:blank")
         self.driver.get(url)
         self.settle()
 
+    def go(self, fragment: str) -> None:
+        """Follows a link within the page, which costs far less."""
+        self.driver.execute_script("location.hash = arguments[0]", fragment)
+        self.settle()
+
     def reload(self) -> None:
+        self._note_requests()
         self.driver.refresh()
         self.settle()
 
@@ -99,11 +107,12 @@ class Browser:
 
     def press(self, *keys: str) -> None:
         for key in keys:
-            ActionChains(self.driver).send_keys(key).perform()
+            self.driver.switch_to.active_element.send_keys(key)
             self.settle()
 
     def _mouse(self, kind: str, selector: str, share: float, y: float, **fields: object) -> None:
-        box = self.driver.find_element(By.CSS_SELECTOR, selector).rect
+        box = self.driver.execute_script(
+            "return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
             "type": kind, "x": box["x"] + share * box["width"], "y": box["y"] + y, **fields})
 
@@ -123,6 +132,21 @@ class Browser:
         self.hover("#flame canvas", share, (depth + 0.5) * FLAME_ROW_PX)
         return self.text("#tooltip:not([hidden]) .title")
 
+    def frames_at(self, share: float) -> list[str]:
+        """The names that the tooltip gives as the pointer moves down the flame graph."""
+        names: list[str] = self.driver.execute_script("""
+            const [share, rowHeight] = arguments, names = [];
+            const canvas = document.querySelector("#flame canvas");
+            const { x, y, width } = canvas.getBoundingClientRect();
+            for (;;) {
+                canvas.dispatchEvent(new PointerEvent("pointermove", {
+                    clientX: x + share * width, clientY: y + (names.length + 0.5) * rowHeight }));
+                const title = document.querySelector("#tooltip:not([hidden]) .title");
+                if (!title) return names;
+                names.push(title.textContent);
+            }""", share, FLAME_ROW_PX)
+        return names
+
     def click_frame(self, share: float, depth: int) -> None:
         self.drag("#flame canvas", share, share, (depth + 0.5) * FLAME_ROW_PX)
 
@@ -130,9 +154,15 @@ class Browser:
         """What was written to the console since the last call, violations of policy included."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
+    def _note_requests(self) -> None:
+        self._requests += self.driver.execute_script("""
+            const urls = performance.getEntriesByType("resource").map(({ name }) => name);
+            performance.clearResourceTimings();
+            return urls;""")
+
     def take_requests(self) -> list[str]:
-        """The URLs that were asked for since the last call."""
-        events = (json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance"))
-        return [event["params"]["request"]["url"] for event in events
-                if event["method"] == "Network.requestWillBeSent"]
+        """The URLs that pages asked for since the last call. Those that the policy refused are in
+        the console."""
+        self._note_requests()
+        requests, self._requests = self._requests, []
+        return requests

@@ -1,6 +1,8 @@
 /* A service whose work changes from one round to the next, for the web page's tests. Odd rounds
  * parse orders. Even rounds print invoices, while one thread holds a lock that another wants, and a
- * third has names that look like HTML. */
+ * third has names that look like HTML. One more is always idle. */
+#include <sys/epoll.h>
+
 #include "workload.h"
 
 static pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
@@ -68,6 +70,13 @@ static void *run_as_html(void *unused)
 	return unused;
 }
 
+static void *await_customers(void *unused)
+{
+	for (;;)
+		epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, -1);
+	return unused;
+}
+
 static FRAME long second_phase(long duration_ns)
 {
 	long hold_ns = duration_ns / 2;
@@ -84,6 +93,7 @@ static FRAME long second_phase(long duration_ns)
 int main(void)
 {
 	pthread_barrier_init(&ledger_taken, NULL, 2);
+	start_thread("doorman", await_customers, NULL);
 	announce_ready();
 	for (;;) {
 		printf("cpu_ns=%ld\n", parse_orders(await_round()));

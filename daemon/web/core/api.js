@@ -34,10 +34,14 @@ export function load(slot, path, parameters = [], read = (response) => response.
   const controller = new AbortController();
   const reply = request(url, controller.signal).then(read);
   latest.set(slot, { url, reply, controller });
+  reply.catch(() => latest.get(slot)?.reply === reply && latest.delete(slot));
   return reply;
 }
 
-/** Makes the next load of every slot ask the daemon again. */
-export function forget() {
-  latest.clear();
+/**
+ * Makes the next load of some slots, or else of all, ask the daemon again.
+ * @param {string[]} slots
+ */
+export function forget(slots = [...latest.keys()]) {
+  for (const slot of slots) latest.delete(slot);
 }

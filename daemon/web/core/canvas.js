@@ -16,7 +16,8 @@ export function freshPen(canvas) {
   pen.clearRect(0, 0, width, height);
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = getComputedStyle(canvas).font;
-  pen.textBaseline = "middle";
+  // Ligatures would turn the x of an address into a multiplication sign.
+  Object.assign(pen, { textBaseline: "middle", textRendering: "optimizeSpeed" });
   return pen;
 }
 

@@ -2,23 +2,26 @@
 
 import { oncePerProfile } from "./profile.js";
 
-export const weighHoles = oncePerProfile(({ size, starts, functionAt, functions, weights }) => {
-  const isUnnamed = functions.map(({ name }) => /\+0x[0-9a-f]+$/.test(name));
-  const holes = { lost: 0, truncated: 0, unnamed: 0 };
-  /** @type {Map<string, number>} */
-  const modules = new Map();
+/** A share of the weight below which a hole does not change what a profile says. */
+export const HARMLESS = 0.01;
 
+const [LOST, TRUNCATED, UNNAMED] = [1, 2, 4];
+
+/** @param {import("./profile.js").Func} func */
+function holeIn({ name, kind }) {
+  if (kind === "gap") return name === "[lost]" ? LOST : name === "[truncated]" ? TRUNCATED : 0;
+  return /\+0x[0-9a-f]+$/.test(name) ? UNNAMED : 0;
+}
+
+export const weighHoles = oncePerProfile(({ size, starts, functionAt, functions, weights }) => {
+  const holeOf = Uint8Array.from(functions, holeIn);
+  const sums = { lost: 0, truncated: 0, unnamed: 0 };
   for (let stack = 0; stack < size; stack++) {
-    /** @type {Set<string>} */
-    const unnamedIn = new Set();
-    for (let at = starts[stack]; at < starts[stack + 1]; at++) {
-      const { name, kind, module } = functions[functionAt[at]];
-      if (isUnnamed[functionAt[at]] && module) unnamedIn.add(module);
-      if (kind === "gap" && name === "[lost]") holes.lost += weights[stack];
-      if (kind === "gap" && name === "[truncated]") holes.truncated += weights[stack];
-    }
-    if (unnamedIn.size) holes.unnamed += weights[stack];
-    for (const path of unnamedIn) modules.set(path, (modules.get(path) ?? 0) + weights[stack]);
+    let holes = 0;
+    for (let at = starts[stack]; at < starts[stack + 1]; at++) holes |= holeOf[functionAt[at]];
+    if (holes & LOST) sums.lost += weights[stack];
+    if (holes & TRUNCATED) sums.truncated += weights[stack];
+    if (holes & UNNAMED) sums.unnamed += weights[stack];
   }
-  return { ...holes, modules: [...modules].sort(([, a], [, b]) => b - a) };
+  return sums;
 });

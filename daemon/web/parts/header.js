@@ -1,5 +1,6 @@
 /* The top of the page: the views, the time that the timeline spans, and downloads. */
 
+import { forget } from "../core/api.js";
 import { byId, div, element, fill, span } from "../core/dom.js";
 import { localTime, period } from "../core/format.js";
 import { profileParameters } from "../core/query.js";
@@ -38,7 +39,7 @@ function spanMenu(state, shown) {
 
   return menu("spans", fixed ? period(fixed) : SPANS[state.last] ?? `Last ${state.last}`,
     Object.entries(SPANS).map(([last, title]) => link({ ...reset, last, span: "" },
-      { "aria-current": !fixed && last === state.last }, title)), form);
+      { "aria-current": !fixed && last === state.last, click: () => forget() }, title)), form);
 }
 
 /** @param {Context} context */

@@ -4,8 +4,6 @@ import { element } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { link } from "./widgets.js";
 
-const PAGE_ROWS = 200;
-
 /**
  * @template Row
  * @typedef {object} Column
@@ -40,8 +38,9 @@ function heading({ title, key, classes = "" }, sort) {
  * @param {Row[]} rows
  * @param {Column<Row>[]} columns
  * @param {string} sort a column's key, after a minus if it descends
+ * @param {number} pageRows
  */
-export function table(rows, columns, sort = "") {
+export function table(rows, columns, sort = "", pageRows = 200) {
   const all = sorted(rows, columns, sort);
   const body = element("tbody");
   const more = element("button", { click: addPage });
@@ -50,7 +49,7 @@ export function table(rows, columns, sort = "") {
 
   function addPage() {
     const shown = body.childElementCount;
-    body.append(...all.slice(shown, shown + PAGE_ROWS).map((row) => element("tr", {},
+    body.append(...all.slice(shown, shown + pageRows).map((row) => element("tr", {},
       columns.map(({ cell, classes }) => element("td", { class: classes }, cell(row))))));
     const left = all.length - body.childElementCount;
     more.textContent = `Show more (${count(left)} left)`;

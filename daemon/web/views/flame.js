@@ -13,7 +13,7 @@ import { functionPage, link } from "../parts/widgets.js";
 import { emptiness } from "./empty.js";
 import { ROW_HEIGHT, boxAt, boxBeside, layOut } from "./flame_layout.js";
 import { paintFlame } from "./flame_paint.js";
-import { describe, legend, summary } from "./flame_text.js";
+import { caveat, describe, legend, summary } from "./flame_text.js";
 
 /** @typedef {import("../core/query.js").Context} Context */
 /** @typedef {import("./flame_layout.js").Box} Box */
@@ -127,8 +127,7 @@ export async function showFlame(wanted) {
   context = wanted;
   scene = { tree, focus: tree.find(state.zoom), matches, rows: [] };
   fill(head, summary(scene));
-  fill(foot, legend(profile),
-    link({ view: "status" }, { class: "plain" }, "How complete is this profile?"));
+  fill(foot, legend(profile), caveat(profile));
   if (view.isConnected) draw();
   if (hasMoved) reveal();
   return view;

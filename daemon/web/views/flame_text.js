@@ -3,6 +3,7 @@
 import { div, element, span } from "../core/dom.js";
 import { baseName, count, duration, percent, signed } from "../core/format.js";
 import { showTooltip, swatch } from "../core/tooltip.js";
+import { HARMLESS, weighHoles } from "../model/holes.js";
 import { isCode, isWait } from "../model/profile.js";
 import { KIND_NAMES, functionPage, link } from "../parts/widgets.js";
 
@@ -67,6 +68,22 @@ export function summary({ tree, focus, matches }) {
     matched !== null && element("span", { id: "matched", role: "status" }, swatch("match",
       matched ? `${percent(matched, focus.weight)} matched (${duration(matched)})` : "No match")),
   ];
+}
+
+/**
+ * Leads to the status view, with the worst of what it has to say.
+ * @param {import("../model/profile.js").Profile} profile
+ */
+export function caveat(profile) {
+  const { lost, truncated, unnamed } = weighHoles(profile);
+  const [words, ns] = Object.entries({
+    "of the time has lost its stack": lost,
+    "of the time has truncated stacks": truncated,
+    "of the time has frames without symbols": unnamed,
+  }).find(([, weight]) => weight > HARMLESS * profile.total) ?? [];
+  return span("controls",
+    ns !== undefined && span("faint", `${percent(ns, profile.total)} ${words}`),
+    link({ view: "status" }, { class: "plain" }, `Notes (${profile.comments.length})`));
 }
 
 /** @param {import("../model/profile.js").Profile} profile */

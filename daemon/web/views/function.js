@@ -9,7 +9,6 @@ import { functionSums, surroundings } from "../model/functions.js";
 import { isCode } from "../model/profile.js";
 import { table } from "../parts/table.js";
 import { KIND_NAMES, card, figure, functionLink, link, notice } from "../parts/widgets.js";
-import { wayOut } from "./empty.js";
 import { Measure } from "./measure.js";
 import { sourceCard } from "./source.js";
 
@@ -47,12 +46,13 @@ export async function showFunction(context) {
   const index = profile.functions.findIndex((func) => func.name === state.function && isCode(func));
   if (index < 0) {
     return notice("This function has no time here",
-      `No stack of this type and range holds ${state.function}.`, wayOut(context));
+      `No stack of this type and range holds ${state.function}.`,
+      link({ view: "functions", function: "" }, { class: "button" }, "Show all functions"));
   }
 
   const { func, self, total } = functionSums(profile)[index];
   const { callers, callees, files } = surroundings(profile, index);
-  const measure = new Measure(context, profile);
+  const measure = new Measure(context, profile, total);
   /** @param {Map<number, Sums>} lines */
   const heaviest = (lines) => Math.max(...[...lines.values()].map((line) => line.total.weight));
   const sources = await Promise.all([...files].sort(([, a], [, b]) => heaviest(b) - heaviest(a))

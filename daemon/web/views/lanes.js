@@ -27,8 +27,8 @@ export const laneControls = ({ state }) => segments(state, "by", GROUPS);
 /** @param {Lane} lane @param {string} by */
 function titlesOf({ labels }, by) {
   if (by === "cpu") return [`CPU ${labels.cpu}`, ""];
-  return by === "tid" ? [`${labels.thread}`, `${labels.comm} · ${labels.tid}`] :
-    [`${labels.comm}`, `${labels[by]}`];
+  const name = labels.thread ?? labels.comm;
+  return [`${name}`, name === labels.comm ? `${labels[by]}` : `${labels.comm} · ${labels[by]}`];
 }
 
 /**
@@ -109,9 +109,10 @@ export async function showLanes(context) {
   whenSized(ticks, () => new Axis({ from: bars[0].from, to: bars[bars.length - 1].to },
     ticks.clientWidth).drawTicks(freshPen(ticks), 7));
   return div("column",
-    div("summary", element("strong", {}, `${count(lanes.length)} of ${count(laneCount)}`),
-      span("faint", isCpus ? "CPUs, each with the running time of the threads in scope." :
-        "with the most time that is not idle."),
+    div("summary", element("strong", {}, count(lanes.length)),
+      span("faint", isCpus ? "CPUs, each with the running time of the threads in scope" :
+        `of ${count(laneCount)} ${state.by === "tid" ? "threads" : "processes"}, by the time ` +
+        "that they were not idle"),
       span("spacer"), shown.map((series) => swatch(series, SERIES_NAMES[series]))),
     element("div", { class: "scroller boxed lanes", "data-key": "lanes" },
       div("lane ticks", span(""), ticks, span("share faint", "Running")),

@@ -11,10 +11,12 @@ export class Measure {
   /**
    * @param {import("../core/query.js").Context} context
    * @param {import("../model/profile.js").Profile} profile
+   * @param {Amount} [full] what fills a bar, if not the whole profile
    */
-  constructor({ state, type }, profile) {
+  constructor({ state, type }, profile, full) {
     this.counts = state.show === "count" && Boolean(type.counts);
     this.whole = this.counts ? sum(profile.counts) : profile.total;
+    this.full = full && this.of(full) || this.whole;
     this.isDifference = Boolean(profile.baseWeights);
     /** @type {(value: number) => string} */
     this.print = this.counts ? count :
@@ -34,7 +36,7 @@ export class Measure {
   /** @param {Amount} amount */
   cell(amount) {
     const value = this.of(amount);
-    return value ? meter(this.print(value), value / this.whole) : span("meter faint", "–");
+    return value ? meter(this.print(value), value / this.full) : span("meter faint", "–");
   }
 
   /**
@@ -55,7 +57,7 @@ export class Measure {
       cell: (row) => this.cell(pick(row)),
     }, {
       title: "Change", key: key && `${key}_change`, classes: "number", order: change,
-      cell: (row) => meter(signed(change(row), this.print), change(row) / this.whole,
+      cell: (row) => meter(signed(change(row), this.print), change(row) / this.full,
         change(row) > 0 ? "more" : change(row) < 0 ? "less" : "faint"),
     }];
     return this.isDifference ? both : both.slice(0, 1);

@@ -1,6 +1,7 @@
 /* A function's weight by line, beside the source text if a --source-dir holds it. */
 
 import { load } from "../core/api.js";
+import { whenSized } from "../core/canvas.js";
 import { div, element, span } from "../core/dom.js";
 import { table } from "../parts/table.js";
 import { card } from "../parts/widgets.js";
@@ -68,6 +69,7 @@ export async function sourceCard(file, lines, measure, place) {
   const problem = source.problem ?? (!text ?
     `${source.path} is shorter than the program's line numbers, so it is another version.` :
     source.is_name_only && `Only this file's name matches ${file}, so it may be another.`);
+  const numbers = text ? excerpt(weighted, text.length) : weighted;
   const hottest = Math.max(...[...lines.values()].map(({ total }) => total.weight));
 
   /** @param {string} title @param {keyof Sums} part */
@@ -76,14 +78,19 @@ export async function sourceCard(file, lines, measure, place) {
       title: heading, classes,
       cell: (/** @type {number} */ n) => lines.has(n) && cell(/** @type {Sums} */ (lines.get(n))),
     }));
-  const listing = table(text ? excerpt(weighted, text.length) : weighted, [
+  const listing = table(numbers, [
     ...columns("Self", "self"), ...columns("Total", "total"),
     { title: "Line", classes: "line", cell: (n) => element("span", {
       class: lines.has(n) && "hot", "--heat": (lines.get(n)?.total.weight ?? 0) / hottest || 0,
     }, n ? String(n) : "⋮") },
     { title: "", classes: "code", cell: (n) => text && n > 0 && highlighted(text[n - 1]) },
-  ]);
+  ], "", Infinity);
+  const scroller = element("div", { class: "scroller listing", "data-key": file }, listing);
+  const hotRow = listing.tBodies[0].rows[
+    numbers.findIndex((n) => lines.get(n)?.total.weight === hottest)];
+  whenSized(scroller, () => {
+    scroller.scrollTop ||= hotRow.offsetTop - scroller.clientHeight / 2;
+  });
 
-  return card("Source", text ? source.path : file, problem && div("remark", problem),
-    element("div", { class: "scroller listing", "data-key": file }, listing));
+  return card("Source", text ? source.path : file, problem && div("remark", problem), scroller);
 }

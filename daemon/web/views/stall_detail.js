@@ -65,7 +65,7 @@ function stackCard(title, place, type) {
   const kernel = frames.findIndex(({ kind }) => kind !== "kernel");
   const hasFold = kernel > 1 && site?.kind !== "kernel";
 
-  return card(title, tid ? `${threadName(place)} · ${comm} · ${tid}` : threadName(place),
+  return card(title, [...new Set([threadName(place), comm, tid])].filter(Boolean).join(" · "),
     !rows.length ? notice("No stack", "The thread is on a CPU, or has only just left it.") :
       element("div", { class: "scroller stack", id: title.toLowerCase(), "data-key": title },
         hasFold && element("details", {},

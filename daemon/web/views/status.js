@@ -5,15 +5,16 @@ import { div, element, span } from "../core/dom.js";
 import { bytes, count, duration, percent } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { parseMetrics } from "../model/metrics.js";
-import { weighHoles } from "../model/holes.js";
+import { HARMLESS, weighHoles } from "../model/holes.js";
 import { table } from "../parts/table.js";
 import { card, figure, link, meter } from "../parts/widgets.js";
 
 /** @typedef {import("../model/metrics.js").Metrics} Metrics */
 /** @typedef {import("../core/dom.js").Child} Child */
 
-/** A share of the weight below which a hole does not change what a profile says. */
-const HARMLESS = 0.01;
+/** These comments read better as a table. */
+const UNNAMED_FILE =
+  /^([\d.]+)% of the weight has frames without symbols in (.*?)(?: \(build ID (\w+)\))?\.$/;
 
 /** @type {Record<string, string>} */
 const WALK_ADVICE = {
@@ -25,15 +26,28 @@ const WALK_ADVICE = {
   not_loaded: "An unwind table came too late. If this keeps rising, raise --max-memory.",
 };
 
+/**
+ * Sets the flags in a sentence as code.
+ * @param {Child} text
+ * @returns {Child[]}
+ */
+function withFlags(text) {
+  return typeof text !== "string" ? [text] : text.split(/(?<=\s|^)(--?[a-zA-Z][\w:+=-]*)/)
+    .map((part, i) => (i % 2 ? element("code", {}, part) : part));
+}
+
+/** @param {Child[]} sentences */
+const advise = (...sentences) => element("p", {}, sentences.flatMap(withFlags));
+
 /** @param {string} title @param {string} value @param {boolean} isFine @param {Child[]} advice */
 function check(title, value, isFine, ...advice) {
   return element("section", { class: `card check ${isFine ? "fine" : "poor"}` },
-    figure(title, value, isFine ? "Fine" : "Needs a look"), element("p", {}, advice));
+    figure(title, value, isFine ? "Fine" : "Needs a look"), advise(...advice));
 }
 
 /** @param {import("../model/profile.js").Profile} profile */
 function profileChecks(profile) {
-  const { lost, truncated, unnamed, modules } = weighHoles(profile);
+  const { lost, truncated, unnamed } = weighHoles(profile);
   /** @param {string} title @param {number} ns @param {Child[]} advice */
   const hole = (title, ns, ...advice) => check(title, percent(ns, profile.total),
     ns <= HARMLESS * profile.total, ...advice);
@@ -42,21 +56,29 @@ function profileChecks(profile) {
 
   return [
     div("checks",
-      hole("Lost weight", lost, "Time whose stack found no room is under [lost], so totals stay " +
-        "right. Raise --max-memory, or narrow the scope with --cgroup. ",
-      lost > 0 && find("[lost]")),
-      hole("Truncated walks", truncated, "These stacks lack their root end. The walks that ended " +
-        "early are listed below by cause. ", truncated > 0 && find("[truncated]")),
-      hole("Without symbols", unnamed, "Install the file's debug package (-dbgsym), " +
+      hole("Lost weight", lost, "Time whose stack found no room. To keep more, raise " +
+        "--max-memory or narrow the scope with --cgroup. ", lost > 0 && find("[lost]")),
+      hole("Truncated walks", truncated, "Stacks that lack their root end. If there are any, the " +
+        "foot of this page has each cause and its cure. ", truncated > 0 && find("[truncated]")),
+      hole("Without symbols", unnamed, "Install the file's debug package, " +
         "start dwell with DEBUGINFOD_URLS set, or do not strip the file.")),
     card("Notes and advice", null, element("ul", { id: "comments" },
-      profile.comments.map((comment) => element("li", {}, comment)))),
-    modules.length > 0 && card("Files without symbols", null, table(modules, [
-      { title: "Weight", classes: "number",
-        cell: ([, ns]) => meter(percent(ns, profile.total), ns / profile.total) },
-      { title: "File", cell: ([path]) => path },
-    ])),
+      profile.comments.filter((comment) => !UNNAMED_FILE.test(comment))
+        .map((comment) => element("li", {}, withFlags(comment))))),
   ];
+}
+
+/** @param {string[]} comments */
+function unnamedFiles(comments) {
+  const files = comments.flatMap((comment) => {
+    const [, share, path, buildId] = UNNAMED_FILE.exec(comment) ?? [];
+    return path ? [{ share, path, buildId }] : [];
+  });
+  return files.length > 0 && card("Files without symbols", null, table(files, [
+    { title: "Weight", classes: "number", cell: ({ share }) => meter(`${share}%`, +share / 100) },
+    { title: "File", classes: "wraps", cell: ({ path }) => path },
+    { title: "Build ID", classes: "faint", cell: ({ buildId }) => buildId },
+  ]));
 }
 
 /** @param {Metrics} metrics @param {number} uptimeNs */
@@ -79,14 +101,14 @@ function daemonChecks(metrics, uptimeNs) {
         "dropped. A higher --max-memory makes the rings larger. ",
         !isHealthy && element("a", { class: "plain", href: "healthz" }, "Why it has stalled")),
       div("card check", figure("CPU", percent(cpuNs, uptimeNs), "of one CPU"),
-        element("p", {}, "By part: ", parts("cpu_seconds_total", (s) => duration(s * 1e9)),
+        advise("By part: ", parts("cpu_seconds_total", (s) => duration(s * 1e9)),
           "A lower --frequency or --offcpu-budget costs less.")),
       div("card check", figure("Memory", bytes(metrics.total("memory_bytes")), "now"),
-        element("p", {}, "By part: ", parts("memory_bytes", bytes), "--max-memory bounds it."))),
+        advise("By part: ", parts("memory_bytes", bytes), "--max-memory bounds it."))),
     early.length > 0 && card("Walks that ended early", `of ${count(walks)}`, table(early, [
       { title: "Walks", classes: "number", cell: ([, n]) => meter(count(n), n / walks) },
       { title: "End", classes: "module", cell: ([end]) => end },
-      { title: "What to do", classes: "wraps", cell: ([end]) => WALK_ADVICE[end] },
+      { title: "What to do", classes: "wraps", cell: ([end]) => advise(WALK_ADVICE[end]) },
     ])),
   ];
 }
@@ -98,6 +120,7 @@ export async function showStatus(context) {
     load("metrics", "metrics", [], async (response) => parseMetrics(await response.text()))]);
   return element("div", { class: "scroller status", "data-key": "status" },
     element("h2", {}, "This profile"), profileChecks(profile),
+    unnamedFiles(profile.comments),
     element("h2", {}, `dwell ${version}`,
       span("faint", `since it started ${duration(uptimeNs)} ago`),
       element("a", { class: "plain", href: "metrics" }, "All metrics")),

@@ -1,0 +1,157 @@
+#include "api/packed.h"
+
+#include <inttypes.h>
+
+#include "sample_profiles.h"
+
+static json_object *item(json_object *root, const char *key, size_t index)
+{
+	json_object *found = json_object_array_get_idx(json_object_object_get(root, key), index);
+
+	assert_non_null(found);
+	return found;
+}
+
+static size_t number(json_object *root, const char *key, size_t index)
+{
+	return (size_t)json_object_get_int64(item(root, key, index));
+}
+
+static const char *field(json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key));
+}
+
+/* Reads the reply as the page does. Each line is "KIND NAME;KIND NAME WEIGHT/COUNT". */
+static char *unpack(const struct profile *profile, const struct profile *base, const char *weights,
+		    const char *counts)
+{
+	struct reply reply = { 0 };
+	struct buffer text = { 0 };
+	ARRAY(size_t) path = { 0 };
+
+	api_reply(&reply, packed_profile(profile, base));
+
+	json_object *root = json_tokener_parse(reply.body.data);
+	size_t stack_count = json_object_array_length(json_object_object_get(root, weights));
+
+	buffer_printf(&text, "\n");
+	for (size_t stack = 0, at = 0; stack < stack_count; stack++) {
+		assert_true(number(root, "stacks", at) <= path.count);
+		path.count = number(root, "stacks", at++);
+		for (size_t left = number(root, "stacks", at++); left; left--)
+			array_push(&path, number(root, "stacks", at++));
+		array_foreach(frame, &path) {
+			json_object *function =
+				item(root, "functions", number(root, "frames", 3 * *frame));
+
+			buffer_printf(&text, "%s%s %s", frame == path.items ? "" : ";",
+				      field(function, "kind"), field(function, "name"));
+		}
+		buffer_printf(&text, " %zu/%zu\n", number(root, weights, stack),
+			      number(root, counts, stack));
+	}
+	json_object_put(root);
+	array_free(&path);
+	reply_clear(&reply);
+	return text.data;
+}
+
+static void stacks_start_with_their_process_and_waits_end_with_their_reason(void **state)
+{
+	scoped(profile) *profile = profile_new();
+
+	(void)state;
+	sample_add(profile, "main@a work@a", "comm=main tid=1 state=running", 5);
+	sample_add(profile, "main@a work@a", "comm=main tid=2 state=running", 9007199254740);
+	sample_add(profile, "main@a work@a", "comm=main state=blocked reason=lock", 7);
+	sample_add(profile, "main@a", "comm=main state=running", 1);
+
+	auto_free char *text = unpack(profile, NULL, "weights", "counts");
+
+	assert_string_equal(text,
+			    "\nprocess main;native main 1/1\n"
+			    "process main;native main;native work 9007199254745/2\n"
+			    "process main;native main;native work;blocked blocked: lock 7/1\n");
+}
+
+static void a_base_of_another_build_shares_the_stacks(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	scoped(profile) *base = profile_new();
+
+	(void)state;
+	sample_add(base, "main@old gone@old", "comm=a state=runnable reason=cpu", 3);
+	sample_add(base, "main@old", "comm=a state=runnable reason=cpu", 2);
+	sample_add(profile, "main@new", "comm=a state=runnable reason=cpu", 5);
+
+	auto_free char *now = unpack(profile, base, "weights", "counts");
+	auto_free char *before = unpack(profile, base, "base_weights", "base_counts");
+
+	assert_contains(now, "main;runnable runnable: cpu 5/1\n");
+	assert_contains(now, "gone;runnable runnable: cpu 0/0\n");
+	assert_contains(before, "main;runnable runnable: cpu 2/1\n");
+	assert_contains(before, "gone;runnable runnable: cpu 3/1\n");
+}
+
+static void random_stacks_each_come_once_with_their_whole_weight(void **state)
+{
+	enum {
+		DEPTH = 6,
+		PATHS = 1 << (DEPTH + 1)
+	};
+
+	(void)state;
+	srandom(6);
+	for (int round = 0; round < 40; round++) {
+		scoped(profile) *profile = profile_new();
+		char *lines[PATHS] = { 0 };
+		int64_t weights_ns[PATHS] = { 0 }, counts[PATHS] = { 0 }, line_count = 0;
+
+		/* The bits of a path below its highest choose between two functions. */
+		for (int i = 0; i < round * 5; i++) {
+			long path = 2 + random() % (PATHS - 2), weight_ns = 1 + random();
+			auto_buffer stack = { 0 };
+			auto_free char *labels =
+				xasprintf("comm=a state=running tid=%ld", random() % 3);
+			struct buffer line = { 0 };
+
+			buffer_printf(&line, "\nprocess a");
+			for (long rest = path; rest > 1; rest /= 2) {
+				buffer_printf(&stack, "%sf%ld@m", stack.size ? " " : "", rest % 2);
+				buffer_printf(&line, ";native f%ld", rest % 2);
+			}
+			sample_add(profile, stack.data, labels, weight_ns);
+			free(lines[path]);
+			lines[path] = line.data;
+			weights_ns[path] += weight_ns;
+			line_count += !counts[path]++;
+		}
+
+		auto_free char *text = unpack(profile, NULL, "weights", "counts");
+
+		for (int path = 0; path < PATHS; path++) {
+			auto_free char *start = lines[path];
+			auto_free char *line =
+				xasprintf("%s %" PRId64 "/%" PRId64 "\n", start ?: "",
+					  weights_ns[path], counts[path]);
+
+			if (start)
+				assert_contains(text, line);
+		}
+		for (const char *at = text + 1; *at; at++)
+			line_count -= *at == '\n';
+		assert_int_equal(line_count, 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(stacks_start_with_their_process_and_waits_end_with_their_reason),
+		cmocka_unit_test(a_base_of_another_build_shares_the_stacks),
+		cmocka_unit_test(random_stacks_each_come_once_with_their_whole_weight),
+	};
+
+	return cmocka_run_group_tests_name("packed", tests, NULL, NULL);
+}
