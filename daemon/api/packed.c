@@ -60,9 +60,13 @@ static uint32_t add_function(struct packer *packer, const char *space, const cha
 
 		api_put(function, "name", api_string(name));
 		api_put(function, "kind", api_string(kind));
-		if (*module)
-			api_put(function, "module", api_string(module));
 	}
+
+	json_object *function = json_object_array_get_idx(packer->functions, index);
+	const char *known = json_object_get_string(json_object_object_get(function, "module"));
+
+	if (*module && (!known || strcmp(known, module) != 0))
+		api_put(function, "module", api_string(known ? FRAMES_SEVERAL : module));
 	return index;
 }
 

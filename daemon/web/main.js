@@ -9,7 +9,7 @@ import { hideTooltip } from "./core/tooltip.js";
 import { showFilters } from "./parts/filters.js";
 import { showActions, showTabs } from "./parts/header.js";
 import { onKey } from "./parts/keys.js";
-import { isChoosing, showTimeline } from "./parts/timeline.js";
+import { showTimeline } from "./parts/timeline.js";
 import { showToolbar } from "./parts/toolbar.js";
 import { link, notice } from "./parts/widgets.js";
 import { VIEWS } from "./views/views.js";
@@ -19,6 +19,7 @@ import { VIEWS } from "./views/views.js";
 
 const LIVE_PERIOD_MS = 5000;
 const YOUNG_PERIOD_MS = 2000;
+const RETRY_MS = 300;
 /** A daemon younger than this has just started, and the page follows it closely. */
 const YOUNG_MS = 60e3;
 
@@ -26,6 +27,7 @@ const YOUNG_MS = 60e3;
 let turn = 0;
 let liveTimer = 0;
 let isYoung = false;
+let isPressed = false;
 let previous = readState();
 /** What the parts around the view were last drawn for. */
 let frameKey = "";
@@ -48,15 +50,15 @@ function showError(state, error) {
   showView(failure);
 }
 
-/** @param {State} state @param {() => boolean} isOvertaken */
-async function draw(state, isOvertaken) {
+/** @param {State} state @param {() => Promise<boolean>} mayDraw */
+async function draw(state, mayDraw) {
   const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : null;
   const about = await loadAbout();
   const type = about.types.find(({ name }) => name === (view?.type ?? state.type));
   if (!view) throw new Error(`There is no view called “${state.view}”.`);
   if (!type) throw new Error(`There is no type of profile called “${state.type}”.`);
   const timeline = await loadTimeline(state, about, type);
-  if (isOvertaken()) return;
+  if (!await mayDraw()) return;
 
   const { bars, now } = timeline;
   const recorded = bars.length ? { from: bars[0].from, to: bars[bars.length - 1].to } : null;
@@ -80,9 +82,9 @@ async function draw(state, isOvertaken) {
     "dwell was not running at that time, or its history does not reach back so far.",
     link({ span: "", last: "7d" }, { class: "button" }, "Show the last 7 days"));
   await Promise.all([
-    Promise.resolve(content).then((node) => isOvertaken() || showView(node)),
-    loadFacets(context).then((facets) => {
-      if (isOvertaken()) return;
+    Promise.resolve(content).then(async (node) => await mayDraw() && showView(node)),
+    loadFacets(context).then(async (facets) => {
+      if (!await mayDraw()) return;
       frameKey = key;
       showToolbar(context, view, facets);
       showFilters(context, facets);
@@ -104,16 +106,22 @@ function dropStale(state) {
 
 async function render(isQuiet = false) {
   const mine = ++turn;
-  const isOvertaken = () => mine !== turn;
   const state = readState();
+  /** Live mode must not take away what somebody is clicking, dragging or choosing from. */
+  async function mayDraw() {
+    while (isQuiet && mine === turn && (isPressed || document.querySelector(":popover-open"))) {
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+    return mine === turn;
+  }
 
   clearTimeout(liveTimer);
   dropStale(state);
   if (!isQuiet) hideTooltip();
   byId("view").setAttribute("aria-busy", String(!isQuiet));
-  showTabs(state);
-  await draw(state, isOvertaken).catch((error) => isOvertaken() || showError(state, error));
-  if (isOvertaken()) return;
+  if (!isQuiet) showTabs(state);
+  await draw(state, mayDraw).catch((error) => mine === turn && showError(state, error));
+  if (mine !== turn) return;
   byId("view").setAttribute("aria-busy", "false");
   if (state.live) followIn(isYoung ? YOUNG_PERIOD_MS : LIVE_PERIOD_MS);
 }
@@ -128,10 +136,10 @@ function refresh() {
   render();
 }
 
-/** Holds still while nobody looks, and while somebody drags or has a menu open. */
+/** Asks for nothing while nobody looks. */
 function follow() {
-  if (document.hidden || isChoosing() || document.querySelector(":popover-open")) {
-    followIn(LIVE_PERIOD_MS / 10);
+  if (document.hidden) {
+    followIn(RETRY_MS);
   } else {
     forget();
     render(true);
@@ -142,4 +150,7 @@ startTheme();
 addEventListener("themechange", () => render());
 addEventListener("popstate", () => render());
 addEventListener("keydown", onKey);
+for (const type of /** @type {const} */ (["pointerdown", "pointerup", "pointermove"])) {
+  addEventListener(type, (event) => isPressed = event.buttons > 0, true);
+}
 render();

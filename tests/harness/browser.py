@@ -16,6 +16,8 @@ QUIET = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-extensions", "--disable-features=BackForwardCache,WebUIReloadButton")
 FLAME_ROW_PX = 20
 
+Point = dict[str, float]
+
 
 def find_program(name: str) -> str:
     if path := shutil.which(name):
@@ -101,35 +103,46 @@ class Browser:
             ".map((row) => [...row.cells].map((cell) => cell.textContent))", f"{selector} tbody tr")
         return rows
 
-    def click(self, selector: str, text: str = "") -> None:
-        self.find(selector, text).click()
-        self.settle()
-
     def press(self, *keys: str) -> None:
         for key in keys:
             self.driver.switch_to.active_element.send_keys(key)
             self.settle()
 
-    def _mouse(self, kind: str, selector: str, share: float, y: float, **fields: object) -> None:
-        box = self.driver.execute_script(
-            "return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+    def locate(self, selector: str, text: str = "", share: float = 0.5,
+               down: float | None = None) -> Point:
+        """A point in an element, at `share` of its width, and `down` from its top or midway."""
+        point: Point | None = self.driver.execute_script("""
+            const [selector, text, share, down] = arguments;
+            const node = [...document.querySelectorAll(selector)]
+                .find(({ textContent }) => textContent.startsWith(text));
+            node?.scrollIntoView({ block: "nearest" });
+            const box = node?.getBoundingClientRect();
+            return box && { x: box.x + share * box.width, y: box.y + (down ?? box.height / 2) };
+            """, selector, text, share, down)
+        if not point:
+            raise LookupError(f"no {selector} starts with {text!r} in: {self.text('body')}")
+        return point
+
+    def mouse(self, kind: str, point: Point, button: str = "left") -> None:
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-            "type": kind, "x": box["x"] + share * box["width"], "y": box["y"] + y, **fields})
+            "type": f"mouse{kind}", "button": button, "clickCount": 1, **point})
 
-    def hover(self, selector: str, share: float, y: float = 10) -> None:
-        """`share` is of the element's width."""
-        self._mouse("mouseMoved", selector, share, y)
+    def drag(self, start: Point, end: Point) -> None:
+        self.mouse("Pressed", start)
+        if end != start:
+            self.mouse("Moved", end)
+        self.mouse("Released", end)
         self.settle()
 
-    def drag(self, selector: str, start: float, end: float, y: float = 10) -> None:
-        self._mouse("mousePressed", selector, start, y, button="left", clickCount=1)
-        self._mouse("mouseMoved", selector, end, y, button="left")
-        self._mouse("mouseReleased", selector, end, y, button="left", clickCount=1)
-        self.settle()
+    def click(self, selector: str, text: str = "", share: float = 0.5,
+              down: float | None = None) -> None:
+        point = self.locate(selector, text, share, down)
+        self.drag(point, point)
 
     def hover_frame(self, share: float, depth: int) -> str:
         """Returns the frame's name, or "" if there is none."""
-        self.hover("#flame canvas", share, (depth + 0.5) * FLAME_ROW_PX)
+        self.mouse("Moved", self.locate("#flame canvas", "", share, (depth + 0.5) * FLAME_ROW_PX),
+                   "none")
         return self.text("#tooltip:not([hidden]) .title")
 
     def frames_at(self, share: float) -> list[str]:
@@ -148,7 +161,7 @@ class Browser:
         return names
 
     def click_frame(self, share: float, depth: int) -> None:
-        self.drag("#flame canvas", share, share, (depth + 0.5) * FLAME_ROW_PX)
+        self.click("#flame canvas", "", share, (depth + 0.5) * FLAME_ROW_PX)
 
     def take_console(self) -> list[str]:
         """What was written to the console since the last call, violations of policy included."""

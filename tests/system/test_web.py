@@ -83,7 +83,8 @@ def settings(page):
 def choose_phase(site, page, phase):
     start, middle, end = site.cuts
     seam = (middle - start) / (end - start)
-    page.drag(TIMELINE, *((0.005, seam - 0.01) if phase == 1 else (seam + 0.01, 0.995)))
+    shares = (0.005, seam - 0.01) if phase == 1 else (seam + 0.01, 0.995)
+    page.drag(*(page.locate(TIMELINE, share=share) for share in shares))
 
 
 def profile_of(site, text, query=""):
@@ -243,6 +244,17 @@ def test_a_deadlock_is_stuck_now_and_live_mode_finds_it(site, page):
         assert "Not woken yet" in page.text("#view")
         page.click("#view a", "Show those threads")
         assert len(page.texts(".stall")) >= 2
+
+
+def test_live_mode_does_not_swallow_a_slow_click(page):
+    page.go("live=1")
+    point = page.locate("#toolbar a", "Wall")
+    page.mouse("Pressed", point)
+    page.take_requests()
+    wait_until(lambda: any("timeline" in url for url in page.take_requests()), "it asks again")
+    page.mouse("Released", point)
+    page.settle()
+    assert settings(page) == {"type": "wall", "live": "1"}
 
 
 def test_idle_waits_are_hidden_at_first_and_weighed(site, page):

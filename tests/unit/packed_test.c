@@ -94,6 +94,32 @@ static void a_base_of_another_build_shares_the_stacks(void **state)
 	assert_contains(before, "gone;runnable runnable: cpu 3/1\n");
 }
 
+static void a_name_at_lines_of_two_programs_claims_neither_module(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	struct profile_function function = { .name = profile_intern_string(profile, "main") };
+	struct profile_line line = { profile_intern_function(profile, &function), 0 };
+
+	(void)state;
+	for (const char *const *path = (const char *const[]){ "a", "b", NULL }; *path; path++) {
+		struct profile_module module = { .path = profile_intern_string(profile, *path) };
+		struct profile_location at = { .module = profile_intern_module(profile, &module) };
+
+		line.line++;
+
+		uint32_t location = profile_intern_location(profile, &at, &line, 1);
+
+		profile_add(profile, profile_intern_stack(profile, &location, 1),
+			    &(struct label_set){ 0 }, 1, 1);
+	}
+
+	json_object *root = packed_profile(profile, NULL);
+
+	assert_string_equal(field(item(root, "functions", 0), "name"), "main");
+	assert_string_equal(field(item(root, "functions", 0), "module"), "[several]");
+	json_object_put(root);
+}
+
 static void random_stacks_each_come_once_with_their_whole_weight(void **state)
 {
 	enum {
@@ -150,6 +176,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stacks_start_with_their_process_and_waits_end_with_their_reason),
 		cmocka_unit_test(a_base_of_another_build_shares_the_stacks),
+		cmocka_unit_test(a_name_at_lines_of_two_programs_claims_neither_module),
 		cmocka_unit_test(random_stacks_each_come_once_with_their_whole_weight),
 	};
 

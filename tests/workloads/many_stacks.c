@@ -32,8 +32,8 @@ static inline __attribute__((always_inline)) void go_on(unsigned place, unsigned
 	SIXTY_FOUR(each, 0)                                                                        \
 	SIXTY_FOUR(each, 1)                                                                        \
 	SIXTY_FOUR(each, 2)                                                                        \
-	SIXTY_FOUR(each, 3) SIXTY_FOUR(each, 4) SIXTY_FOUR(each, 5) SIXTY_FOUR(each, 6)            \
-		SIXTY_FOUR(each, 7)
+	SIXTY_FOUR(each, 3)                                                                        \
+	SIXTY_FOUR(each, 4) SIXTY_FOUR(each, 5) SIXTY_FOUR(each, 6) SIXTY_FOUR(each, 7)
 
 #define DEFINE(n)                                                                                  \
 	static FRAME void handle_step_##n(unsigned place, unsigned depth, unsigned left)           \

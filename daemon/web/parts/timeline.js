@@ -16,9 +16,6 @@ import { link } from "./widgets.js";
 
 /** Whether the next drag chooses the base of a difference. */
 let awaitsBase = false;
-let isDragging = false;
-
-export const isChoosing = () => isDragging;
 
 /** @param {string} name @param {Range} range @param {"range" | "base"} setting */
 function rangeChip(name, range, setting) {
@@ -96,7 +93,8 @@ export function showTimeline(context, timeline, shown) {
     pointerdown(event) {
       if (event.button || !bars.length) return;
       canvas.setPointerCapture(event.pointerId);
-      [anchor, isBase, isDragging] = [barAt(event), awaitsBase || event.shiftKey, true];
+      anchor = barAt(event);
+      isBase = awaitsBase || event.shiftKey;
     },
     /** @param {PointerEvent} event */
     pointermove(event) {
@@ -116,7 +114,6 @@ export function showTimeline(context, timeline, shown) {
     },
   });
 
-  addEventListener("pointerup", () => isDragging = false, { once: true });
   whenSized(canvas, draw);
   fill(byId("timeline"),
     div("legend", span("faint heading", "Threads", span("", "peak")),

@@ -39,7 +39,7 @@ function mix(from, to, share) {
  */
 function fillOf({ tree: { profile }, matches }, node) {
   const func = profile.functions[node.func];
-  if (matches) return colour(matches.functions[node.func] ? "match" : "frame-plain");
+  if (matches?.functions[node.func]) return colour("match");
   if (profile.baseWeights) {
     const change = (node.weight - node.base) / Math.max(node.weight, node.base);
     return mix(colour("frame-plain"), colour(change > 0 ? "frame-more" : "frame-less"),
@@ -76,7 +76,9 @@ export function paintFlame(canvas, scene, scrollTop) {
     for (const { node, x, width } of rows[depth]) {
       const left = snap(x);
       const size = snap(x + width) - left - (width > 3 ? 1 : 0.5);
-      pen.globalAlpha = depth < focus.depth || !node ? 0.5 : 1;
+      const isMatch = node && matches?.functions[node.func];
+      const isDim = !isMatch && (matches || depth < focus.depth);
+      pen.globalAlpha = !node ? 0.5 : isDim ? 0.3 : 1;
       pen.fillStyle = node ? fillOf(scene, node) : colour("frame-plain");
       if (size < 12) {
         pen.fillRect(left, y, size, ROW_HEIGHT - 1);
@@ -87,8 +89,8 @@ export function paintFlame(canvas, scene, scrollTop) {
       }
       if (!node || size < 28) continue;
       const name = tree.profile.functions[node.func]?.name ?? "all";
-      pen.globalAlpha = depth < focus.depth ? 0.7 : 1;
-      pen.fillStyle = colour(matches?.functions[node.func] ? "on-match" : "on-frame");
+      pen.globalAlpha = isDim ? 0.7 : 1;
+      pen.fillStyle = colour(isMatch ? "on-match" : isDim ? "text" : "on-frame");
       pen.fillText(fitted(pen, name, size - 2 * PADDING), left + PADDING, y + ROW_HEIGHT / 2);
     }
   }

@@ -58,7 +58,8 @@ export async function showHotPath(context) {
   ];
 
   return emptiness(context, profile) ?? div("column",
-    div("summary", element("strong", {}, percent(path.at(-1)?.weight ?? 0, profile.total)),
-      span("faint", "of the time follows this path, which takes the heaviest call at each step.")),
+    div("summary", element("strong", {}, `${count(path.length)} steps`),
+      span("faint", "from the root, each to the heaviest call, until a function's own time " +
+        "outweighs that.")),
     element("div", { class: "scroller boxed", "data-key": "hotpath" }, table(path, columns)));
 }

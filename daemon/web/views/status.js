@@ -32,7 +32,7 @@ const WALK_ADVICE = {
  * @returns {Child[]}
  */
 function withFlags(text) {
-  return typeof text !== "string" ? [text] : text.split(/(?<=\s|^)(--?[a-zA-Z][\w:+=-]*)/)
+  return typeof text !== "string" ? [text] : text.split(/(?<=[\s(]|^)(--?[a-zA-Z][\w:+=-]*)/)
     .map((part, i) => (i % 2 ? element("code", {}, part) : part));
 }
 
