@@ -62,7 +62,7 @@ static void prepare(struct parser *parser)
 		if (option->parameter && strcmp(option->parameter, option->name) != 0)
 			add_spellings(parser, option, option->parameter);
 		if (option->flag && option->flag->letter)
-			buffer_printf(&parser->letters, "%c%s", option->flag->letter,
+			buffer_printf(&parser->letters, "%s%s", option->flag->letter,
 				      option->value_name ? ":" : "");
 	}
 	array_extend(&parser->words, 1);
@@ -72,9 +72,12 @@ static const struct spelling *find_spelling(const struct parser *parser, int cod
 {
 	if (code >= CODE_FIRST_SPELLING)
 		return &parser->spellings.items[code - CODE_FIRST_SPELLING];
-	array_foreach(spelling, &parser->spellings)
-		if (code && spelling->option->flag && spelling->option->flag->letter == code)
+	array_foreach(spelling, &parser->spellings) {
+		const struct flag *flag = spelling->option->flag;
+
+		if (flag && flag->letter && *flag->letter == code)
 			return spelling;
+	}
 	return NULL;
 }
 

@@ -23,11 +23,11 @@ enum operands {
 struct command {
 	const char *name;
 	unsigned flags;
+	enum operands operands;
 	command_fn *run;
 	const char *summary;
-	const char *description; /* a line for each paragraph, or NULL */
-	const char *examples;    /* a line for each, or NULL */
-	enum operands operands;
+	const char *description;             /* a line for each paragraph, or NULL */
+	const char *examples;                /* a line for each, or NULL */
 	const struct query_kind *parameters; /* that it takes as flags, or NULL */
 };
 

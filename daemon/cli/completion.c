@@ -90,7 +90,7 @@ static void print_values(const struct command *command)
 			continue;
 		printf("    %s--%s", command->name, option->name);
 		if (option->flag && option->flag->letter)
-			printf(" | %s-%c", command->name, option->flag->letter);
+			printf(" | %s-%s", command->name, option->flag->letter);
 		fputs(") ", stdout);
 		print_source(option);
 		puts(" ;;");

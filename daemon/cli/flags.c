@@ -198,7 +198,7 @@ static int parse_idle_rules(struct settings *settings, const char *value, struct
 
 const struct flag flag_table[] = {
 	{ "output", "FILE", NULL, FLAGS_RECORD | FLAGS_REPORT | FLAGS_QUERY, parse_output,
-	  .letter = 'o',
+	  .letter = "o",
 	  .help = "Write to this file, whose extension chooses the format; - is standard output" },
 	{ "as-root", .commands = FLAGS_RECORD, SWITCH(as_root),
 	  .help = "Under sudo, run the command as root and not as the user who called sudo" },
@@ -210,7 +210,7 @@ const struct flag flag_table[] = {
 	  .help = "Which of the files' values is the weight, such as alloc_space (default the files' own)" },
 	{ "url", "URL", "http://" DEFAULT_ADDRESS, FLAGS_CLIENTS, parse_url,
 	  .help = "The daemon: " CLIENT_URL_SYNTAX },
-	{ "all", .commands = FLAGS_STALLS, SWITCH(shows_idle), .letter = 'a',
+	{ "all", .commands = FLAGS_STALLS, SWITCH(shows_idle), .letter = "a",
 	  .help = "Show idle waits too" },
 	{ "entries", "N", "20", FLAGS_STALLS, parse_entries,
 	  .help = "Print at most this many different stacks" },
@@ -249,7 +249,7 @@ const struct flag flag_table[] = {
 	{ "allow-unsafe-kernel", .commands = FLAGS_COLLECTORS | FLAGS_CHECK,
 	  SWITCH(allow_unsafe_kernel),
 	  .help = "Accept a kernel that is known to lock up when BPF reads user memory" },
-	{ "help", .commands = FLAGS_ALL, SWITCH(wants_help), .letter = 'h',
+	{ "help", .commands = FLAGS_ALL, SWITCH(wants_help), .letter = "h",
 	  .help = "Show this help" },
 };
 

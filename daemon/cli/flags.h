@@ -70,7 +70,7 @@ struct flag {
 	size_t switch_offset; /* of a bool in struct settings */
 	const char *help;
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
-	char letter;                /* of its short form */
+	const char *letter;         /* of its short form, or NULL */
 };
 
 extern const struct flag flag_table[];

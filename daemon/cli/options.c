@@ -99,7 +99,7 @@ void options_explain(const struct command *command,
 		if (option->filter_group)
 			continue;
 		if (option->flag && option->flag->letter)
-			buffer_printf(&usage, "-%c, ", option->flag->letter);
+			buffer_printf(&usage, "-%s, ", option->flag->letter);
 		buffer_printf(&usage, "--%s", option->name);
 		if (option->value_name)
 			buffer_printf(&usage, " %s", option->value_name);

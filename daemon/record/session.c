@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -60,12 +61,14 @@ static int watch_signals(struct session *session)
 	return session->signal_fd < 0 ? -errno : 0;
 }
 
-static void raise_file_limit(void)
+static void tune_process(void)
 {
 	struct rlimit files;
 
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	/* malloc_trim() cannot shorten the arenas of other threads. */
+	mallopt(M_ARENA_MAX, 1);
 }
 
 static void watch_processes(struct session *session, const struct collector_options *options)
@@ -89,7 +92,7 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	scoped(session) *session = xcalloc(1, sizeof(*session));
 
 	session->launch = launch;
-	raise_file_limit();
+	tune_process();
 
 	int r = watch_signals(session) ?: spawner_new(&session->spawner);
 

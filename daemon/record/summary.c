@@ -21,7 +21,10 @@ static void log_time(const struct profile *wall, uint64_t elapsed_ns)
 
 	buffer_printf(&line, "%s elapsed", amount_format((int64_t)elapsed_ns, "nanoseconds").text);
 	for (int column = 0; column < ACTIVITY_COLUMNS; column++) {
-		if (total->ns[column] || column == ACTIVITY_RUNNING)
+		/* Not "0 running", which a sampler cannot know. */
+		if (!total->ns[column] && column == ACTIVITY_RUNNING)
+			buffer_printf(&line, ", no CPU sample");
+		if (total->ns[column])
 			buffer_printf(&line, ", %s %s",
 				      amount_format(total->ns[column], "nanoseconds").text,
 				      activity_column_names[column]);

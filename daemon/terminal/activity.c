@@ -165,11 +165,11 @@ struct activity activity_list(const struct profile *profile, enum activity_group
 		buffer_append(&key, row.name, strlen(row.name) + 1);
 		buffer_append(&key, row.place, strlen(row.place));
 
-		uint32_t id = interner_add(&keys, key.data, key.size);
+		size_t at = interner_add(&keys, key.data, key.size) - 1;
 
-		if (id > activity.rows.count)
+		if (at >= activity.rows.count)
 			array_push(&activity.rows, row);
-		add_weight(&activity.rows.items[id - 1].weights, profile, &samples[i]);
+		add_weight(&activity.rows.items[at].weights, profile, &samples[i]);
 		add_weight(&activity.total, profile, &samples[i]);
 	}
 	interner_clear(&keys);
@@ -268,12 +268,12 @@ struct activity_stack *activity_list_stacks(const struct activity *activity,
 		buffer_printf(&key, "%d %s ", fresh.column, fresh.reason);
 		append_functions(&key, profile, sample->stack);
 
-		uint32_t id = interner_add(&keys, key.data, key.size);
+		size_t at = interner_add(&keys, key.data, key.size) - 1;
 
-		if (id > stacks.count)
+		if (at >= stacks.count)
 			array_push(&stacks, fresh);
 
-		struct activity_stack *stack = &stacks.items[id - 1];
+		struct activity_stack *stack = &stacks.items[at];
 
 		stack->weight_ns += sample->weight_ns;
 		if (sample->weight_ns >= stack->heaviest_ns) {

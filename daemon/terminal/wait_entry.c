@@ -142,9 +142,9 @@ struct entry_groups entry_groups_make(struct json_object *array,
 
 		print_key(&key, entry);
 
-		uint32_t id = interner_add(&keys, key.data, key.size);
-		struct entry_group *group = id > groups.list.count ? array_extend(&groups.list, 1)
-								   : &groups.list.items[id - 1];
+		size_t at = interner_add(&keys, key.data, key.size) - 1;
+		struct entry_group *group = at >= groups.list.count ? array_extend(&groups.list, 1)
+								    : &groups.list.items[at];
 
 		group->shortest_ns =
 			group->entries.count ? MIN(group->shortest_ns, duration_ns) : duration_ns;

@@ -3,7 +3,6 @@
 import csv
 import http.server
 import json
-import os
 import re
 import socket
 import subprocess

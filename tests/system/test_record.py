@@ -119,6 +119,15 @@ def test_a_signal_to_dwell_reaches_the_command(scope):
     assert "sh" in saved().values_of("comm")
 
 
+def test_a_signal_before_the_start_keeps_the_command_from_running(scope):
+    os.mkfifo("rules")
+    process = scope.start(DWELL, "record", "--idle-rules", "rules", "touch", "ran")
+    # The FIFO holds dwell up in the middle of its start.
+    scope.start("sh", "-c", f"kill {process.pid} >rules")
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGTERM
+    assert os.listdir() == ["rules"]
+
+
 def test_an_interactive_command_has_the_terminal_and_its_keys(scope):
     Path("ask.py").write_text("import signal\n"
                               "signal.signal(signal.SIGQUIT, lambda *_: print('quit', 1 + 1))\n"
