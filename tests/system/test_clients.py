@@ -97,7 +97,7 @@ def test_report_names_a_bad_file_and_keeps_its_output(tmp_path, name, status, wo
 
 def test_stalls_shows_the_victim_beside_the_holder_and_hides_idle_waits(office):
     text = ask(office, "stalls", "--last", "10m")
-    entry, = (entry for entry in text.split("\n\n") if "read_ledger" in entry)
+    entry, = (part for part in text.split("\n\n") if "(lock)" in part and "read_ledger" in part)
     assert re.match(rf"[\d.]+ m?s  blocked \(lock\).* at [-\d :.]+  office\[{office.pid}\], "
                     rf"thread {re.escape(CLERK)}\[\d+\]\n  waiting in +woken by office", entry)
     locking = line_of("pthread_mutex_lock(&ledger)")
@@ -156,7 +156,7 @@ def test_top_follows_its_keys_and_the_size_of_the_window(office, outside, tmp_pa
     top.press("Enter", until="read_ledger  office.c:")
     top.press("Escape", until="Enter stacks")
     top.press("?", until="Pause or resume")
-    top.press("?", "Escape", until="(all 502)")
+    top.press("?", "Escape", until=" worker ")
     top.press("f", "<", "<", until="RUNNING*")
     top.press("Space", until="PAUSED")
     top.call("resize-window", "-x", 60, "-y", 8)

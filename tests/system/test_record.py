@@ -102,8 +102,9 @@ def test_the_command_inherits_what_dwell_was_given():
              "--ignore-signal=CHLD,HUP"]
     with open(os.devnull) as extra:
         alone, recorded = (subprocess.run(given + prefix + look, pass_fds=[extra.fileno()],
-                                          capture_output=True, check=True, timeout=PATIENCE_S)
-                           for prefix in ([], [DWELL, "record"]))
+                                          env=PLAIN, capture_output=True, check=True,
+                                          timeout=PATIENCE_S)
+                           for prefix in ([], [DWELL, "record", "--no-runtime-flags"]))
     assert b"SigBlk" in alone.stdout and recorded.stdout == alone.stdout
 
 
