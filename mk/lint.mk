@@ -5,7 +5,8 @@ C_FILES = $(call files_named,*.[ch]) $(call files_named,*.cc)
 SHELL_FILES = .ci/run $(call files_named,*.sh)
 PYTHON_FILES = $(call files_named,*.py)
 
-TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WORKLOAD_SOURCES))
+TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WORKLOAD_SOURCES)) \
+	$(wildcard tests/bench/*.c)
 flags_for = $(strip $(if $(filter bpf/%,$(1)),$(BPF_FLAGS), \
 	$(if $(filter tests/workloads/%,$(1)),$(WORKLOAD_FLAGS),$(ALL_CPPFLAGS) $(ALL_CFLAGS))))
 

@@ -90,9 +90,13 @@ test-guests: all workloads ## Run the kernel-dependent system tests on each of K
 test-guest-%:
 	@$(LAUNCH) --kernel $* -m guest $(ARGS)
 
+$(BUILD)/generate_history: $(patsubst %,$(BUILD)/obj/%,tests/bench/generate_history.o \
+		$(filter daemon/base/% daemon/profile/% daemon/history/% %/schedule.o,$(OBJECTS)))
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
 	@$(PACKAGES) install build bench >&2
-	@$(MAKE) $(JOBS) all workloads >&2
+	@$(MAKE) $(JOBS) all workloads $(BUILD)/generate_history >&2
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
 .PHONY: test test-side-by-side test-unit test-system test-together test-alone test-guests workloads bench

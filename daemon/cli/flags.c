@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "client/client.h"
 #include "collect/collector.h"
+#include "history/store.h"
+#include "query/moment.h"
 #include "terminal/activity.h"
 
 #define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
@@ -69,16 +71,41 @@ static uint64_t unit_bytes(const char *unit)
 	return 0;
 }
 
-static int parse_max_memory(struct settings *settings, const char *value, struct buffer *expected)
+static bool parse_size(const char *value, uint64_t min_bytes, uint64_t *size_bytes)
 {
 	double count;
 	const char *unit = parse_decimal(value, &count);
 	double bytes = unit ? count * (double)unit_bytes(unit) : 0;
 
-	if (!(bytes >= COLLECTOR_MIN_MEMORY_BYTES && bytes <= (double)unit_bytes("T")))
+	if (!(bytes >= (double)min_bytes && bytes <= (double)unit_bytes("T")))
+		return false;
+	*size_bytes = (uint64_t)bytes;
+	return true;
+}
+
+static int parse_max_memory(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!parse_size(value, COLLECTOR_MIN_MEMORY_BYTES, &settings->max_memory_bytes))
 		return refuse(expected, "a size from %dM to 1T, such as 256M or 1.5G",
 			      COLLECTOR_MIN_MEMORY_BYTES >> 20);
-	settings->max_memory_bytes = (uint64_t)bytes;
+	return 0;
+}
+
+static int parse_max_disk(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!parse_size(value, STORE_MIN_DISK_BYTES, &settings->max_disk_bytes))
+		return refuse(expected, "a size from %dK to 1T, such as 500M or 1.5G",
+			      STORE_MIN_DISK_BYTES >> 10);
+	return 0;
+}
+
+/* The unit is required, since a bare 7 meant as days would delete the history. */
+static int parse_retention(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!moment_parse_duration(value, 0, &settings->retention_ns) ||
+	    settings->retention_ns < NS_PER_S)
+		return refuse(expected,
+			      "a duration of at least 1s with its unit, such as 12h or 7d");
 	return 0;
 }
 
@@ -240,6 +267,10 @@ const struct flag flag_table[] = {
 	  .help = "Show source text from this directory on the web page; repeatable" },
 	{ "idle-rules", "FILE", NULL, FLAGS_COLLECTORS, parse_idle_rules,
 	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
+	{ "retention", "DURATION", "7d", FLAGS_SERVE, parse_retention,
+	  .help = "How long to keep the history" },
+	{ "max-disk", "SIZE", "1G", FLAGS_SERVE, parse_max_disk,
+	  .help = "Disk space for the history, whose older part loses detail to fit" },
 	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, parse_max_memory,
 	  .help = "Memory for dwell, its helpers and its BPF maps" },
 	{ "no-runtime-flags", .commands = FLAGS_RECORD, SWITCH(no_runtime_flags),

@@ -41,6 +41,7 @@ struct settings {
 	const char *idle_rules;
 	ARRAY(const char *) source_dirs;
 	uint64_t max_memory_bytes;
+	uint64_t retention_ns, max_disk_bytes;
 	bool allow_unsafe_kernel;
 	bool jvm_attach, no_runtime_flags;
 	bool wants_help;

@@ -18,6 +18,9 @@ enum {
 	MEMORY_SHARE_DIVISOR = 8
 };
 
+/* How long a stop waits for the open window. */
+#define LAST_WINDOW_NS (1000 * NS_PER_MS)
+
 struct daemon {
 	struct spawner *spawner;
 	struct listener *listener;
@@ -98,6 +101,10 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 				&daemon->history);
 	if (r < 0)
 		return log_error(r, "cannot set up the history: %m");
+	r = history_open_store(daemon->history, settings->data_dir, settings->retention_ns,
+			       settings->max_disk_bytes);
+	if (r < 0)
+		return r;
 
 	struct collector_options options = {
 		.spawner = daemon->spawner,
@@ -169,7 +176,8 @@ static void exit_now(int signal_number)
 }
 
 /* A long render or a read from a stuck file system must not hold up a stop. Exiting is as clean:
- * nothing is pinned in the kernel, and the helpers die with the daemon. */
+ * nothing is pinned in the kernel, the helpers die with the daemon, and the store is always whole.
+ */
 static void limit_time_to_stop(void)
 {
 	struct itimerval timer = { .it_value = { .tv_sec = 1, .tv_usec = 500000 } };
@@ -207,6 +215,10 @@ int command_serve(const struct settings *settings)
 
 	listener_free(daemon.listener);
 	server_free(daemon.server);
+	if (r == 0)
+		history_catch_up(daemon.history, LAST_WINDOW_NS);
+	/* Before the collector, which can be slow to stop. */
+	history_close_store(daemon.history);
 	collector_free(daemon.collector);
 	history_free(daemon.history);
 	schedule_free(daemon.schedule);

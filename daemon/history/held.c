@@ -28,13 +28,13 @@ static bool have_same_holds(const struct held *held, const struct segment *a,
 	return true;
 }
 
-void held_add(struct held *held, const struct segment *window)
+bool held_add(struct held *held, const struct segment *window)
 {
 	struct segment fresh = { .from_ns = window->from_ns, .to_ns = window->to_ns };
 	size_t count = held->segments.count;
 
 	if (!survey_holds(held, &fresh))
-		return;
+		return false;
 	if (!count || !have_same_holds(held, &held->segments.items[count - 1], &fresh)) {
 		fresh.profile = profile_new();
 		array_push(&held->segments, fresh);
@@ -44,6 +44,7 @@ void held_add(struct held *held, const struct segment *window)
 
 	segment_add(last, window->profile);
 	last->to_ns = window->to_ns;
+	return true;
 }
 
 void held_tidy(struct held *held)

@@ -12,8 +12,8 @@ struct held {
 };
 
 bool held_by(const struct segment *segment, const struct history_hold *hold);
-/* Copies @window if anybody holds it. */
-void held_add(struct held *held, const struct segment *window);
+/* Copies @window if anybody holds it, and returns whether so. */
+bool held_add(struct held *held, const struct segment *window);
 /* Leaves one segment between each two boundaries of requests, however long they are. */
 void held_tidy(struct held *held);
 void held_clear(struct held *held);

@@ -1,8 +1,9 @@
 #include <errno.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "base/log.h"
 #include "history/state.h"
 
 #define REUSE_NS NS_PER_S
@@ -10,11 +11,17 @@
  * by less than this is its neighbour. */
 #define SLIVER_NS (2 * NS_PER_MS)
 
-static uint64_t time_suspended_ns(void)
+/* The steady clock starts late enough for any past that can be asked about. */
+uint64_t history_steady_ns(void)
 {
-	uint64_t awake_ns = clock_now_ns();
+	return (UINT64_C(1) << 62) + clock_read_ns(CLOCK_BOOTTIME);
+}
 
-	return clock_read_ns(CLOCK_BOOTTIME) - awake_ns;
+static uint64_t steady_ahead_ns(void)
+{
+	uint64_t steady_ns = history_steady_ns();
+
+	return steady_ns - clock_now_ns();
 }
 
 int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out)
@@ -22,21 +29,63 @@ int history_new(struct schedule *schedule, size_t limit_bytes, struct history **
 	struct history history = { .schedule = schedule,
 				   .limit_bytes = limit_bytes,
 				   .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				   .suspended_ns = time_suspended_ns(),
+				   .ahead_ns = steady_ahead_ns(),
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .memory_lock = PTHREAD_MUTEX_INITIALIZER };
 
 	if (history.event_fd < 0)
 		return -errno;
-	history.origin_ns = clock_now_ns() + history.suspended_ns;
+	history.origin_ns = clock_now_ns() + history.ahead_ns;
 	*out = xmemdup(&history, sizeof(history));
 	return 0;
+}
+
+int history_open_store(struct history *history, const char *directory, uint64_t retention_ns,
+		       uint64_t max_disk_bytes)
+{
+	struct store_options options = {
+		.directory = directory,
+		.retention_ns = retention_ns,
+		.max_disk_bytes = max_disk_bytes,
+		.memory_bytes = history->limit_bytes / 2,
+		.origin_ns = history->origin_ns,
+		.origin_unix_ns = clock_to_unix_ns(history->origin_ns - history->ahead_ns),
+	};
+	int r = store_new(&options, &history->store);
+
+	if (r < 0)
+		return r;
+	r = keeper_new(history->store, &history->recent, &history->memory_lock, &history->keeper);
+	return r < 0 ? log_error(r, "cannot start the thread that stores the history: %m") : 0;
+}
+
+void history_catch_up(struct history *history, uint64_t timeout_ns)
+{
+	uint64_t now_ns = clock_now_ns(), until_ns = now_ns + timeout_ns;
+	const struct history_hold *hold = history_hold(history, &(struct time_span){ 0 }, 0);
+
+	for (; !history_covers(history, hold) && now_ns < until_ns; now_ns = clock_now_ns()) {
+		struct timespec timeout = clock_timespec(until_ns - now_ns);
+
+		ppoll(&(struct pollfd){ history->event_fd, POLLIN, 0 }, 1, &timeout, NULL);
+		history_update(history);
+	}
+	history_release(history, hold);
+}
+
+void history_close_store(struct history *history)
+{
+	if (!history)
+		return;
+	keeper_free(take_ptr(history->keeper));
+	store_free(take_ptr(history->store));
 }
 
 void history_free(struct history *history)
 {
 	if (!history)
 		return;
+	history_close_store(history);
 	segments_free(&history->published);
 	segments_free(&history->recent.segments);
 	held_clear(&history->held);
@@ -109,12 +158,12 @@ const struct history_hold *history_hold_at(struct history *history, uint64_t now
 	if (span->next_ns) {
 		hold->from_ns = schedule_book(history->schedule, now_ns);
 		hold->to_ns = book_end(history->schedule, hold->from_ns, span->next_ns);
-		hold->period = (struct period){ hold->from_ns + history->suspended_ns,
-						hold->to_ns + history->suspended_ns, false };
+		hold->period = (struct period){ hold->from_ns + history->ahead_ns,
+						hold->to_ns + history->ahead_ns, false };
 	} else {
 		hold->to_ns = hold->is_instant ? schedule_book(history->schedule, now_ns)
 					       : book_past(history, now_ns, span);
-		hold->period = history_period(span, hold->to_ns + history->suspended_ns);
+		hold->period = history_period(span, hold->to_ns + history->ahead_ns);
 	}
 	hold->due_ns = MAX(hold->to_ns, now_ns);
 	array_push(&history->holds, hold);
@@ -148,6 +197,9 @@ void history_get_stats(struct history *history, struct history_stats *stats)
 	pthread_mutex_lock(&history->lock);
 	*stats = history->stats;
 	pthread_mutex_unlock(&history->lock);
+	if (history->store)
+		store_get_stats(history->store, &stats->store);
+	stats->oldest_unix_ns = stats->store.oldest_unix_ns ?: stats->oldest_unix_ns;
 }
 
 int history_fd(const struct history *history)
@@ -158,7 +210,7 @@ int history_fd(const struct history *history)
 /* A later hold starts at the latest cut or after it, so it needs none of the windows taken. */
 static segment_list take_published(struct history *history)
 {
-	uint64_t suspended_ns = time_suspended_ns();
+	uint64_t ahead_ns = steady_ahead_ns();
 
 	pthread_mutex_lock(&history->lock);
 
@@ -169,18 +221,18 @@ static segment_list take_published(struct history *history)
 	array_foreach(hold, &history->holds)
 		if ((*hold)->from_ns)
 			array_push(&history->held.holds, **hold);
-	if (suspended_ns > history->suspended_ns + NS_PER_S)
-		history->suspended_ns = suspended_ns;
+	if (ahead_ns > history->ahead_ns + NS_PER_S)
+		history->ahead_ns = ahead_ns;
 	pthread_mutex_unlock(&history->lock);
 	return windows;
 }
 
 static void take_in(struct history *history, struct segment window)
 {
-	held_add(&history->held, &window);
-	window.to_ns += history->suspended_ns;
-	window.from_ns = MIN(MAX(window.from_ns + history->suspended_ns, history->origin_ns),
-			     window.to_ns - 1);
+	window.is_asked_for = held_add(&history->held, &window);
+	window.to_ns += history->ahead_ns;
+	window.from_ns =
+		MIN(MAX(window.from_ns + history->ahead_ns, history->origin_ns), window.to_ns - 1);
 	recent_add(&history->recent, window);
 }
 
@@ -200,7 +252,6 @@ static void report(struct history *history, uint64_t covered_ns, uint64_t sheddi
 			profile_get_range(recent->items[recent->count - 1].profile);
 
 		history->covered_unix_ns = newest->start_unix_ns + newest->duration_ns;
-		history->recent_from_ns = recent->items->from_ns;
 		stats->oldest_unix_ns = profile_get_range(recent->items->profile)->start_unix_ns;
 	}
 	pthread_mutex_unlock(&history->lock);
@@ -221,6 +272,8 @@ void history_update(struct history *history)
 		take_in(history, *window);
 		covered_ns = window->to_ns;
 	}
+	if (windows.count && history->keeper)
+		keeper_wake(history->keeper);
 	array_free(&windows);
 	report(history, covered_ns,
 	       segments_shed(&history->held.segments, history->limit_bytes) +
@@ -238,8 +291,7 @@ bool history_covers(struct history *history, const struct history_hold *hold)
 	return is_covered;
 }
 
-bool history_needs_store(struct history *history, const struct history_hold *hold)
+bool history_needs_store(const struct history *history, const struct history_hold *hold)
 {
-	(void)history;
-	return !hold->from_ns && !hold->is_instant;
+	return history->store && !hold->from_ns && !hold->is_instant;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/schedule.h"
-#include "history/reading.h"
+#include "history/store.h"
 #include "history/time_span.h"
 
 struct history;
@@ -13,6 +13,14 @@ struct history;
 /* Starts a history in memory. Past @limit_bytes, windows lose detail but no weight, so it can cover
  * a run of any length. Returns 0 or -errno. */
 int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out);
+/* Keeps the history in @directory too, as store.h says. Call before the first window. Logs a
+ * failure, and returns 0 or -errno. */
+int history_open_store(struct history *history, const char *directory, uint64_t retention_ns,
+		       uint64_t max_disk_bytes);
+/* Cuts the open window, and waits up to @timeout_ns to take it in. */
+void history_catch_up(struct history *history, uint64_t timeout_ns);
+/* Stores what has been taken in, and closes the store. Takes NULL. Nobody may be reading. */
+void history_close_store(struct history *history);
 /* All holds must have been released. */
 void history_free(struct history *history);
 DEFINE_CLEANUP(history)
@@ -38,7 +46,7 @@ void history_update(struct history *history);
 /* Whether the last window of @hold has been taken in, so that it can be read. */
 bool history_covers(struct history *history, const struct history_hold *hold);
 /* Whether reading @hold can wait for the disk. */
-bool history_needs_store(struct history *history, const struct history_hold *hold);
+bool history_needs_store(const struct history *history, const struct history_hold *hold);
 
 /* Returns a new profile with what @selection wants of the windows that overlap @hold. Its stalls
  * are those that overlap it, and its threads those of the newest window. Its range says what is
@@ -63,6 +71,7 @@ struct history_stats {
 	uint64_t recent_bytes;
 	uint64_t sheddings;      /* how often windows in memory have lost detail */
 	uint64_t oldest_unix_ns; /* how far back the history reaches, or 0 */
+	struct store_stats store;
 };
 
 /* As of the latest history_update(). Never waits. */

@@ -2,11 +2,6 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
-
-/* Windows that follow each other are this close, unless the wall clock was set. */
-#define SEAM_NS (50 * NS_PER_MS)
-
 void reading_begin(struct reading *reading, const struct selection *selection,
 		   const struct period *period, size_t limit_bytes)
 {
@@ -52,9 +47,10 @@ static void note_seam(struct profile_past *past, const struct profile_range *nex
 {
 	uint64_t end_ns = past->end_unix_ns, start_ns = next->start_unix_ns;
 
-	if (end_ns && start_ns > end_ns + SEAM_NS && past->gap_count++ < PROFILE_LISTED_GAPS)
+	if (end_ns && start_ns > end_ns + READING_SEAM_NS &&
+	    past->gap_count++ < PROFILE_LISTED_GAPS)
 		past->gaps[past->gap_count - 1] = (struct profile_gap){ end_ns, start_ns };
-	if (start_ns + SEAM_NS < end_ns)
+	if (start_ns + READING_SEAM_NS < end_ns)
 		past->repeated_ns += MIN(end_ns - start_ns, next->duration_ns);
 	past->end_unix_ns = MAX(end_ns, start_ns + next->duration_ns);
 }

@@ -2,8 +2,12 @@
  * to it, oldest first. */
 #pragma once
 
+#include "base/clock.h"
 #include "history/hold.h"
 #include "history/segment.h"
+
+/* Windows that follow each other are this close, unless the wall clock was set. */
+#define READING_SEAM_NS (100 * NS_PER_MS)
 
 /* @bucket holds until the function returns. */
 typedef void history_visit_fn(void *context, const struct profile *bucket);

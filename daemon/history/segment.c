@@ -17,14 +17,24 @@ static const struct selection steps[] = {
 	{ .dropped_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE), .drops_stacks = true },
 };
 
+uint32_t segment_dropped_labels(const struct segment *segment)
+{
+	return steps[segment->steps_shed].dropped_labels &
+	       ~(segment_can_shed(segment) ? segment->needed_labels : 0);
+}
+
+bool segment_keeps_stacks(const struct segment *segment)
+{
+	return !steps[segment->steps_shed].light_depth && !steps[segment->steps_shed].drops_stacks;
+}
+
 void segment_add(struct segment *segment, const struct profile *profile)
 {
 	struct selection step = steps[segment->steps_shed];
 	struct profile_range *range = profile_range(segment->profile);
 	size_t stall_count;
 
-	if (segment_can_shed(segment))
-		step.dropped_labels &= ~segment->needed_labels;
+	step.dropped_labels = segment_dropped_labels(segment);
 	step.parts = SELECT_SAMPLES | SELECT_LENGTHS | SELECT_STALLS;
 	profile_merge(segment->profile, profile, &step);
 	segment->has_grown = true;
@@ -33,7 +43,7 @@ void segment_add(struct segment *segment, const struct profile *profile)
 	if (stall_count > 2 * SEGMENT_MAX_STALLS)
 		stall_share_trim(segment->profile, SEGMENT_MAX_STALLS);
 	range->shed_labels |= step.dropped_labels;
-	range->has_shed_frames |= step.light_depth || step.drops_stacks;
+	range->has_shed_frames |= !segment_keeps_stacks(segment);
 }
 
 static void shed_to(struct segment *segment, unsigned steps_shed)

@@ -14,11 +14,14 @@ struct segment {
 	bool has_grown;         /* since it last shed */
 	uint32_t needed_labels; /* LABEL_BIT()s that only the last step sheds */
 	uint64_t slot;          /* see recent.h */
+	bool is_asked_for;      /* by a request for the coming seconds */
 };
 
 typedef ARRAY(struct segment) segment_list;
 
 bool segment_can_shed(const struct segment *segment);
+uint32_t segment_dropped_labels(const struct segment *segment);
+bool segment_keeps_stacks(const struct segment *segment);
 /* Gives up some more detail. Totals stay. */
 void segment_shed(struct segment *segment);
 /* Adds all of @profile but its list of threads, at the detail that @segment has left. */

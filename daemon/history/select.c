@@ -9,6 +9,7 @@
 struct excerpt {
 	segment_list parts;
 	struct profile *threads;
+	uint64_t from_ns; /* where memory starts, and so the store's share ends */
 };
 
 static struct profile *copy_parts(const struct profile *window, struct selection selection,
@@ -77,6 +78,7 @@ static void copy_memory(struct history *history, const struct history_hold *hold
 	if (wants_threads && recent->count)
 		excerpt->threads = copy_parts(recent->items[recent->count - 1].profile, *selection,
 					      SELECT_THREADS);
+	excerpt->from_ns = recent->count ? recent->items->from_ns : history->origin_ns;
 	pthread_mutex_unlock(&history->memory_lock);
 }
 
@@ -100,15 +102,21 @@ static struct profile *answer(struct history *history, const struct history_hold
 			      struct reading *reading, bool wants_threads)
 {
 	struct excerpt excerpt = { 0 };
+	struct history_stats stats;
 
 	copy_memory(history, hold, reading, wants_threads, &excerpt);
+	if (history_needs_store(history, hold) &&
+	    (hold->period.is_unix || hold->period.from_ns < excerpt.from_ns))
+		store_read(history->store, reading, excerpt.from_ns);
 	array_foreach(part, &excerpt.parts) {
 		if (profile_get_range(part->profile)->duration_ns)
 			reading_cover(reading, profile_get_range(part->profile));
 		reading_add(reading, part->profile);
 	}
 	array_free(&excerpt.parts);
-	note_question(&reading->past, hold, clock_read_ns(CLOCK_BOOTTIME));
+	note_question(&reading->past, hold, history_steady_ns());
+	history_get_stats(history, &stats);
+	reading->past.is_store_failing = stats.store.is_failing;
 
 	scoped(profile) *threads = excerpt.threads;
 	struct profile *sum = reading_end(reading);
@@ -132,8 +140,7 @@ struct profile *history_select(struct history *history, const struct history_hol
 struct profile *history_read(struct history *history, const struct time_span *span,
 			     const struct selection *selection)
 {
-	struct history_hold hold = { .period =
-					     history_period(span, clock_read_ns(CLOCK_BOOTTIME)) };
+	struct history_hold hold = { .period = history_period(span, history_steady_ns()) };
 
 	return history_select(history, &hold, selection);
 }

@@ -5,12 +5,14 @@
 
 #include "history/held.h"
 #include "history/history.h"
-#include "history/recent.h"
+#include "history/keeper.h"
 
 struct history {
 	struct schedule *schedule;
 	size_t limit_bytes;
 	int event_fd;
+	struct store *store; /* or NULL */
+	struct keeper *keeper;
 
 	/* Held only briefly, since the collector and the server take it. */
 	pthread_mutex_t lock;
@@ -18,9 +20,8 @@ struct history {
 	ARRAY(struct history_hold *) holds;
 	struct history_stats stats;
 	uint64_t covered_ns, covered_unix_ns; /* the end of the newest window taken in */
-	uint64_t recent_from_ns;              /* the start of the oldest one in memory */
 	/* The steady clock is this far ahead of CLOCK_MONOTONIC, which stops in a suspend. */
-	uint64_t suspended_ns;
+	uint64_t ahead_ns;
 	uint64_t origin_ns; /* the steady clock at the start */
 
 	/* Held while windows are merged, but never while anybody waits for the disk. */
@@ -29,5 +30,6 @@ struct history {
 	struct recent recent;
 };
 
+uint64_t history_steady_ns(void);
 /* Returns the period of a @span of the past, given the steady clock at its end. */
 struct period history_period(const struct time_span *span, uint64_t now_ns);

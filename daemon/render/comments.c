@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "render/coverage.h"
 #include "runtime/advice.h"
 
 enum {
@@ -25,27 +26,11 @@ struct holes {
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
 };
 
-static void print_time(struct buffer *text, uint64_t unix_ns)
-{
-	time_t seconds = (time_t)(unix_ns / NS_PER_S);
-	char date[32];
-	struct tm parts;
-
-	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &parts));
-	buffer_printf(text, "%s.%03uZ", date, (unsigned)(unix_ns % NS_PER_S / NS_PER_MS));
-}
-
 static void comment_on_range(struct profile *profile, const struct profile_type *type)
 {
 	const struct profile_range *range = profile_get_range(profile);
-	auto_buffer span = { 0 };
 
-	print_time(&span, range->start_unix_ns);
-	buffer_printf(&span, " to ");
-	print_time(&span, range->start_unix_ns + range->duration_ns);
-	profile_add_comment(profile, "Covers %s (%.3f s).", span.data,
-			    (double)range->duration_ns / NS_PER_S);
-
+	coverage_comment_on_time(profile);
 	if (!(type->states & LABEL_IS_WAITING))
 		return;
 	if (range->sampled_below_ns)
@@ -58,6 +43,11 @@ static void comment_on_range(struct profile *profile, const struct profile_type 
 
 static void comment_on_emptiness(struct profile *profile, const struct selection *selection)
 {
+	const struct profile_range *range = profile_get_range(profile);
+
+	/* Without any history, nobody knows what the threads did. */
+	if (!range->duration_ns && range->past.asked_to_unix_ns)
+		return;
 	if (!selection->filters.count) {
 		profile_add_comment(profile, "No thread in scope had any %s time in this range.",
 				    selection->type->name);
@@ -74,28 +64,6 @@ static void comment_on_emptiness(struct profile *profile, const struct selection
 					    MAX_COMM_BYTES, filter->text);
 			return;
 		}
-}
-
-static void comment_on_shedding(struct profile *profile, const struct selection *selection)
-{
-	const struct profile_range *range = profile_get_range(profile);
-	auto_buffer shed = { 0 };
-
-	for (int key = 0; key < LABEL_COUNT; key++)
-		if (range->shed_labels & LABEL_BIT(key))
-			buffer_printf(&shed, "%s%s", shed.size ? ", " : "the labels ",
-				      label_table[key].name);
-	if (range->has_shed_frames)
-		buffer_printf(&shed, "%sthe leaf ends of stacks", shed.size ? " and " : "");
-	if (!shed.size)
-		return;
-	profile_add_comment(profile,
-			    "To stay within --max-memory, some or all of this range lost %s. %s "
-			    "Ask for fewer seconds, or raise the limit.",
-			    shed.data,
-			    range->shed_labels & selection_filtered_labels(selection)
-				    ? "The filters could not see those labels there."
-				    : "Totals are unchanged.");
 }
 
 static struct hole *find_hole(const struct profile *profile, struct holes *holes, uint32_t id)
@@ -225,7 +193,7 @@ void comments_add(struct profile *profile, const struct selection *selection)
 	profile_get_samples(profile, &count);
 	if (!count)
 		comment_on_emptiness(profile, selection);
-	comment_on_shedding(profile, selection);
+	coverage_comment_on_detail(profile, selection);
 	comment_on_holes(profile);
 	advice_add_comments(profile);
 }

@@ -1,7 +1,8 @@
 #include "history/history.h"
 
 #include "base/clock.h"
-#include "sample_profiles.h"
+#include "profile/merge.h"
+#include "sample_history.h"
 
 enum {
 	LIMIT_BYTES = 256 << 10
@@ -172,9 +173,126 @@ static void at_worst_only_the_totals_are_left(void **state)
 	assert_string_equal(text, "[unknown];[lost] 20000\n");
 }
 
+static void the_recent_past_reuses_a_cut_for_a_second_and_an_instant_does_not(void **state)
+{
+	const struct time_span minute = { .last_ns = 60 * NS_PER_S },
+			       long_ago = { .to_unix_ns = 1 };
+	const struct {
+		const struct time_span *span;
+		uint64_t after_ms;
+		bool cuts;
+	} cases[] = { { &minute, 900, false },
+		      { &minute, 1100, true },
+		      { &(struct time_span){ 0 }, 50, false },
+		      { &(struct time_span){ 0 }, 200, true },
+		      { &long_ago, 5000, false } };
+
+	(void)state;
+	cut(profile_new());
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		uint64_t now_ns = latest_ns + cases[i].after_ms * NS_PER_MS;
+		const struct history_hold *hold =
+			history_hold_at(history, now_ns, cases[i].span, 0);
+
+		assert_int_equal(history_covers(history, hold), !cases[i].cuts);
+		assert_int_equal(schedule_next_ns(schedule),
+				 cases[i].cuts ? now_ns : latest_ns + 10 * NS_PER_S);
+		history_release(history, hold);
+	}
+}
+
+static struct profile *select_last(uint64_t last_ns, const struct selection *selection)
+{
+	const struct history_hold *hold =
+		history_hold_at(history, latest_ns, &(struct time_span){ .last_ns = last_ns }, 0);
+	struct profile *profile = history_select(history, hold, selection);
+
+	history_release(history, hold);
+	return profile;
+}
+
+static void without_a_store_a_long_run_stays_in_the_limit_and_keeps_its_total(void **state)
+{
+	int64_t total_ns = 0;
+
+	(void)state;
+	for (int i = 0; i < 200; i++) {
+		struct profile *window = sample_random_profile(30);
+
+		total_ns += sample_weight(window, 0, NULL);
+		assert_in_range(cut(window).recent_bytes, 1, LIMIT_BYTES * 5 / 4);
+	}
+
+	scoped(profile) *all = select_last(HOUR_NS, &(struct selection){ 0 });
+
+	assert_int_equal(sample_weight(all, 0, NULL), total_ns);
+}
+
+static void threads_are_those_of_the_newest_window(void **state)
+{
+	size_t count;
+
+	(void)state;
+	for (uint64_t age_ns = 1; age_ns <= 3; age_ns++) {
+		struct profile *window = sample_random_profile(1);
+
+		profile_add_stall(window, PROFILE_THREADS,
+				  &(struct profile_stall){ .duration_ns = age_ns, .labels = 1 });
+		cut(window);
+	}
+
+	scoped(profile) *all = select_last(HOUR_NS, &(struct selection){ .parts = SELECT_THREADS });
+
+	assert_int_equal(profile_get_stalls(all, PROFILE_THREADS, &count)->duration_ns, 3);
+	assert_int_equal(count, 1);
+}
+
+/* Windows move to the disk and are joined there while they are being read. */
+static void each_window_is_counted_once_between_memory_and_the_store(void **state)
+{
+	const struct selection totals = { profile_type_find("wall"), .drops_stacks = true };
+	scoped(profile) *truth = profile_new();
+
+	assert_int_equal(rig_set_up(state), 0);
+	assert_int_equal(history_open_store(history, rig.directory, 24 * HOUR_NS, 1 << 30), 0);
+	for (int i = 0; i < 80; i++) {
+		uint64_t duration_ns = (1 + random() % 2) * NS_PER_S;
+		struct profile *window = rig_window(rig.unix_ns, duration_ns, 4);
+
+		rig.unix_ns += duration_ns;
+		profile_merge(truth, window, &totals);
+		schedule_book(schedule, latest_ns + duration_ns);
+		cut(window);
+
+		scoped(profile) *all = select_last(HOUR_NS, &totals);
+
+		assert_int_equal(profile_get_range(all)->duration_ns,
+				 profile_get_range(truth)->duration_ns);
+		assert_int_equal(sample_weight(all, 0, NULL), sample_weight(truth, 0, NULL));
+	}
+	history_close_store(history);
+	rig_restart();
+
+	scoped(profile) *stored = rig_read(&totals);
+
+	assert_int_equal(sample_weight(stored, 0, NULL), sample_weight(truth, 0, NULL));
+	assert_int_equal(rig_tear_down(state), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(
+			the_recent_past_reuses_a_cut_for_a_second_and_an_instant_does_not, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(
+			without_a_store_a_long_run_stays_in_the_limit_and_keeps_its_total, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(threads_are_those_of_the_newest_window, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(
+			each_window_is_counted_once_between_memory_and_the_store, set_up,
+			tear_down),
 		cmocka_unit_test_setup_teardown(overlapping_requests_each_get_their_own_interval,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(releasing_a_hold_takes_back_its_cuts, set_up,

@@ -1,9 +1,10 @@
 #include "http/replier.h"
 
 #include <poll.h>
+#include <semaphore.h>
 
 #include "base/clock.h"
-#include "sample_profiles.h"
+#include "sample_history.h"
 
 static void a_request_is_refused_when_its_windows_never_come(void **state)
 {
@@ -27,10 +28,62 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 	replier_free(replier);
 }
 
+static sem_t disk;
+
+static void answer(struct history *history, const struct history_hold *hold,
+		   const struct query *query, struct reply *reply)
+{
+	(void)query;
+	if (history_needs_store(history, hold))
+		sem_wait(&disk);
+	reply->status = MHD_HTTP_OK;
+}
+
+static void assert_next_reply(struct replier *replier, const void *client, unsigned status)
+{
+	struct reply reply = { 0 };
+	void *taken;
+
+	while (!(taken = replier_take(replier, &reply)))
+		assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000),
+				 1);
+	assert_ptr_equal(taken, client);
+	assert_int_equal(reply.status, status);
+	reply_clear(&reply);
+}
+
+static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
+{
+	scoped(schedule) *schedule = NULL;
+	scoped(history) *history = NULL;
+	struct replier *replier = NULL;
+	int past, live;
+
+	(void)state;
+	sem_init(&disk, 0, 0);
+	assert_int_equal(schedule_new(&schedule), 0);
+	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, &replier), 0);
+	assert_int_equal(
+		replier_submit(replier, answer, &(struct query){ .span.last_ns = HOUR_NS }, &past),
+		0);
+	assert_int_equal(
+		replier_submit(replier, answer, &(struct query){ .span.next_ns = NS_PER_S }, &live),
+		0);
+	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0,
+			clock_now_ns() + 2 * NS_PER_S);
+	assert_next_reply(replier, &live, MHD_HTTP_OK);
+	sem_post(&disk);
+	assert_next_reply(replier, &past, MHD_HTTP_OK);
+	replier_free(replier);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_is_refused_when_its_windows_never_come),
+		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};
 
 	return cmocka_run_group_tests_name("replier", tests, NULL, NULL);

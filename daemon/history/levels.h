@@ -1,0 +1,20 @@
+/* The steps by which a chapter gives up detail when the disk is short. Totals always stay. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct level {
+	uint32_t dropped_labels; /* LABEL_BIT()s; stalls keep theirs */
+	uint64_t fold_divisor;   /* see fold.h; 0 keeps every stack */
+	uint64_t width_s;        /* of windows, at least */
+	uint64_t stalls_a_minute;
+	/* Otherwise only idle and brief stalls go, however many others there are. */
+	bool trims_notable_stalls;
+};
+
+enum {
+	LEVEL_COUNT = 8
+};
+
+extern const struct level levels[LEVEL_COUNT];

@@ -1,0 +1,295 @@
+/* store_tidy(): summing closed chapters, ageing them, and giving their space back. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "history/levels.h"
+#include "history/store_state.h"
+#include "history/sums.h"
+
+#define REST_NS (60 * NS_PER_S)
+
+enum {
+	PAGE_BYTES = 4096,
+	SHARED_MEMORY_BYTES = 32 << 10, /* SQLite's -shm file */
+	MAX_LOG_BYTES = 4 << 20,
+	/* A chapter gives up its next level when it is this many times older than one that gives up
+	 * the level before, so detail fades with age. */
+	AGE_PER_LEVEL = 3,
+	MIN_SUMMED_WINDOWS = 4,
+};
+
+/* How wide windows are from each age on, however much room there is. Oldest first. */
+static const struct {
+	uint64_t age_ns, width_ns;
+} widths[] = {
+	{ 24 * 3600 * NS_PER_S, 60 * NS_PER_S },
+	{ 3600 * NS_PER_S, 10 * NS_PER_S },
+};
+
+/* One call of store_tidy(). Its steps return 1 if they did something, else 0 or -errno. */
+struct round {
+	struct store *store;
+	struct upkeep *upkeep;
+	sqlite3 *database;
+	chapter_list chapters; /* closed ones */
+	uint64_t in_memory_ns;
+	int64_t chapter; /* the one that a step has read, if any */
+};
+
+void upkeep_clear(struct upkeep *upkeep)
+{
+	rewrite_free(upkeep->rewrite);
+	array_free(&upkeep->damaged_chapters);
+	*upkeep = (struct upkeep){ 0 };
+}
+
+static uint64_t max_log_bytes(const struct store *store)
+{
+	return MIN(store->options.max_disk_bytes / 32, MAX_LOG_BYTES);
+}
+
+static uint64_t age_ns(const struct round *round, const struct chapter *chapter)
+{
+	return round->store->now_ns - MIN(round->store->now_ns, chapter->head.to_ns);
+}
+
+static bool is_damaged(const struct round *round, const struct chapter *chapter)
+{
+	array_foreach(id, &round->upkeep->damaged_chapters)
+		if (*id == chapter->id)
+			return true;
+	return false;
+}
+
+static void count(struct store *store, uint64_t *counter)
+{
+	pthread_mutex_lock(&store->lock);
+	++*counter;
+	pthread_mutex_unlock(&store->lock);
+}
+
+static int go_on_rewriting(struct round *round)
+{
+	if (!round->upkeep->rewrite)
+		return 0;
+	round->chapter = round->upkeep->chapter;
+
+	int r = rewrite_step(round->upkeep->rewrite);
+
+	if (r != 0)
+		return r;
+	rewrite_free(take_ptr(round->upkeep->rewrite));
+	count(round->store, &round->store->stats.rewritten_chapters);
+	return 1;
+}
+
+static int drop_leftovers(struct round *round)
+{
+	if (!round->upkeep->has_leftovers)
+		return 0;
+
+	int64_t id = database_number(round->database,
+				     "SELECT coalesce(max(id), 0) FROM chapters WHERE state = 0");
+
+	round->upkeep->has_leftovers = id != 0;
+	return id > 0 ? chapter_delete(round->database, id) ?: 1 : (int)id;
+}
+
+static int shrink_file(struct round *round)
+{
+	int64_t free_pages = database_number(round->database, "PRAGMA freelist_count");
+
+	if (free_pages <= 0)
+		return (int)free_pages;
+
+	auto_free char *sql = xasprintf("PRAGMA incremental_vacuum(%" PRIu64 ")",
+					max_log_bytes(round->store) / PAGE_BYTES);
+
+	return database_run(round->database, sql)
+		       ?: database_number(round->database, "PRAGMA freelist_count") < free_pages;
+}
+
+static int drop_oldest(struct round *round)
+{
+	count(round->store, &round->store->stats.dropped_chapters);
+	return chapter_delete(round->database, round->chapters.items->id) ?: 1;
+}
+
+static int expire(struct round *round)
+{
+	return round->chapters.count && age_ns(round, round->chapters.items) >
+						round->store->options.retention_ns
+		       ? drop_oldest(round)
+		       : 0;
+}
+
+static int sum_next_part(struct round *round, struct chapter *chapter)
+{
+	struct upkeep *upkeep = round->upkeep;
+	struct names names = NAMES_EMPTY;
+	int r = 0;
+
+	if (upkeep->chapter != chapter->id)
+		upkeep->summed_parts = 0;
+	round->chapter = upkeep->chapter = chapter->id;
+	if (chapter->head.window_count < MIN_SUMMED_WINDOWS || upkeep->summed_parts > PART_STALLS)
+		chapter->state = CHAPTER_SUMMED;
+	else
+		r = chapter_load_names(round->database, chapter->id, STREAM_LABELS, &names)
+			    ?: chapter_load_names(round->database, chapter->id, STREAM_FRAMES, &names)
+			    ?: sums_write(round->database, chapter, &names, upkeep->summed_parts++,
+					  store_max_entries(round->store->options.memory_bytes));
+	names_clear(&names);
+	return r ?: chapter_save(round->database, chapter) ?: 1;
+}
+
+static int sum(struct round *round)
+{
+	array_foreach(chapter, &round->chapters)
+		if (chapter->state == CHAPTER_UNSUMMED && !is_damaged(round, chapter))
+			return sum_next_part(round, chapter);
+	return 0;
+}
+
+/* Returns the width that its age asks of @chapter, or 0 if its windows are about that wide. */
+static uint64_t due_width_ns(const struct round *round, const struct chapter *chapter)
+{
+	const struct head *head = &chapter->head;
+
+	for (size_t i = 0; i < COUNT_OF(widths); i++)
+		if (age_ns(round, chapter) >= widths[i].age_ns)
+			return head->window_count > 1 + head->range.duration_ns /
+								    widths[i].width_ns * 5 / 4
+				       ? widths[i].width_ns
+				       : 0;
+	return 0;
+}
+
+static int begin_rewriting(struct round *round, const struct chapter *chapter, unsigned level)
+{
+	round->chapter = round->upkeep->chapter = chapter->id;
+	round->upkeep->summed_parts = 0;
+	return rewrite_new(round->database, chapter, level, due_width_ns(round, chapter),
+			   &round->upkeep->rewrite)
+		       ?: 1;
+}
+
+static bool can_shed(const struct round *round, const struct chapter *chapter)
+{
+	uint64_t next = chapter->head.level + 1;
+
+	return next < LEVEL_COUNT && !is_damaged(round, chapter) &&
+	       (!levels[next].width_s || chapter->head.to_ns <= round->in_memory_ns);
+}
+
+/* The rest of the limit is for the log, and for the copy of a chapter that is being rewritten. */
+static int make_room(struct round *round)
+{
+	int64_t pages = database_number(round->database, "PRAGMA page_count");
+	uint64_t room_bytes =
+		round->store->options.max_disk_bytes / 8 * 7 - 3 * SHARED_MEMORY_BYTES;
+	const struct chapter *chosen = NULL;
+	double most = -1;
+
+	if (pages < 0 || (uint64_t)pages * PAGE_BYTES <= room_bytes || !round->chapters.count)
+		return (int)MIN(pages, 0);
+	array_foreach(chapter, &round->chapters) {
+		if (!can_shed(round, chapter))
+			continue;
+
+		double urge = (double)(age_ns(round, chapter) + chapter->head.range.duration_ns);
+
+		for (uint64_t level = 0; level < chapter->head.level; level++)
+			urge /= AGE_PER_LEVEL;
+		if (urge > most) {
+			most = urge;
+			chosen = chapter;
+		}
+	}
+	return chosen ? begin_rewriting(round, chosen, (unsigned)chosen->head.level + 1)
+		      : drop_oldest(round);
+}
+
+static int widen(struct round *round)
+{
+	array_foreach(chapter, &round->chapters)
+		if (due_width_ns(round, chapter) && chapter->head.level < LEVEL_COUNT &&
+		    !is_damaged(round, chapter))
+			return begin_rewriting(round, chapter, (unsigned)chapter->head.level);
+	return 0;
+}
+
+static int list_chapters(struct round *round)
+{
+	chapter_list *chapters = &round->chapters;
+	int r = chapter_list_all(round->database, chapters);
+
+	if (r < 0)
+		return r;
+	store_report(round->store, chapters);
+	if (chapters->count &&
+	    chapters->items[chapters->count - 1].id == round->store->open.chapter.id)
+		chapters->count--;
+	return 0;
+}
+
+/* The most urgent first. */
+static int (*const steps[])(struct round *round) = {
+	go_on_rewriting, drop_leftovers, shrink_file, list_chapters, expire, make_room, sum, widen,
+};
+
+/* Tidying fills the log, so it waits while a reader keeps the log from being emptied. */
+static bool empty_log(struct store *store)
+{
+	bool is_long = store_file_bytes(store, "-wal") > max_log_bytes(store);
+
+	if (!is_long && !store->wants_checkpoint)
+		return true;
+	store->wants_checkpoint = database_checkpoint(store->database) < 0;
+	return !is_long || !store->wants_checkpoint;
+}
+
+/* Returns whether to go on at once. */
+static bool recover(struct store *store, int error, int64_t chapter)
+{
+	struct upkeep *upkeep = &store->upkeep;
+
+	rewrite_free(take_ptr(upkeep->rewrite));
+	upkeep->has_leftovers = true;
+	upkeep->summed_parts = 0;
+	if (error == -EBADMSG)
+		store_note_damage(store);
+	if (error == -EBADMSG && chapter) {
+		array_push(&upkeep->damaged_chapters, chapter);
+		return true;
+	}
+	upkeep->rest_until_ns = store->now_ns + REST_NS;
+	return false;
+}
+
+bool store_tidy(struct store *store, uint64_t in_memory_ns)
+{
+	struct round round = { store, &store->upkeep, store->database,
+			       .in_memory_ns = in_memory_ns + store->clock_ahead_ns };
+
+	if (!store->database || !empty_log(store) || store->now_ns < store->upkeep.rest_until_ns)
+		return false;
+
+	int r = database_run(store->database, "BEGIN IMMEDIATE");
+
+	for (size_t i = 0; r == 0 && i < COUNT_OF(steps); i++)
+		r = steps[i](&round);
+	array_free(&round.chapters);
+	r = database_end(store->database, r);
+	/* What was freed has left the file only once the log has. */
+	if (r == 0 && store->upkeep.has_worked)
+		store->wants_checkpoint = true;
+	store->upkeep.has_worked = r > 0;
+	if (r < 0)
+		return recover(store, r, round.chapter);
+	if (r == 0)
+		empty_log(store);
+	store_report(store, NULL);
+	return r;
+}
