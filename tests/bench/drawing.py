@@ -56,7 +56,7 @@ def _record(dwell: Daemon, scope: Cgroup) -> tuple[str, int, int]:
 def run(plan: Plan) -> Iterator[Row]:
     draws_ms, zooms_ms = [], []
     with Cgroup() as scope, Browser() as browser, \
-            Daemon("--cgroup", scope.path, "--frequency", 4999, "--max-memory", "2G") as dwell:
+            Daemon("--cgroup", scope.path, "--frequency", 9973, "--max-memory", "2G") as dwell:
         span, count, size = _record(dwell, scope)
         browser.resize(1440, 900)
         browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})

@@ -25,14 +25,14 @@
 
 /** @typedef {ReturnType<typeof decodeProfile>} Profile */
 
+/** The values of a profile's states, which has one for each stack. */
+export const [RUNNING, RUNNABLE, BLOCKED] = [0, 1, 2];
+
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {Func} func */
-export const isWait = ({ kind }) => kind === "blocked" || kind === "runnable";
-
-/** @param {Func} func */
-export const isCode = (func) => func.kind !== "process" && !isWait(func);
+export const isCode = ({ kind }) => kind !== "process" && kind !== "blocked" && kind !== "runnable";
 
 /** @param {Packed} packed */
 export function decodeProfile(packed) {
@@ -59,10 +59,13 @@ export function decodeProfile(packed) {
     }
   }
 
+  const stateOf = Uint8Array.from(functions,
+    ({ kind }) => (kind === "blocked" ? BLOCKED : kind === "runnable" ? RUNNABLE : RUNNING));
+  const states = new Uint8Array(size).map((_, s) => stateOf[functionAt[starts[s + 1] - 1]]);
   const baseWeights = packed.base_weights ?? null;
   return {
     durationNs: packed.duration_ns, comments: packed.comments, files: packed.files,
-    functions, frames, size, starts, frameAt, functionAt, weights, counts, baseWeights,
+    functions, frames, size, starts, frameAt, functionAt, states, weights, counts, baseWeights,
     baseCounts: packed.base_counts ?? null,
     total: sum(weights),
     baseTotal: sum(baseWeights ?? []),
@@ -74,9 +77,8 @@ export function decodeProfile(packed) {
  * @param {Profile} profile
  * @param {number} stack
  */
-export function codeEnd({ starts, functions, functionAt }, stack) {
-  const end = starts[stack + 1];
-  return isWait(functions[functionAt[end - 1]]) ? end - 1 : end;
+export function codeEnd({ starts, states }, stack) {
+  return starts[stack + 1] - (states[stack] === RUNNING ? 0 : 1);
 }
 
 /**

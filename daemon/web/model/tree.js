@@ -4,7 +4,7 @@
  * frame, so a view costs what it shows, and the inverted tree is the same with stacks read from
  * their other end. */
 
-import { codeEnd, oncePerProfile } from "./profile.js";
+import { BLOCKED, RUNNABLE, codeEnd, oncePerProfile } from "./profile.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 
@@ -15,6 +15,8 @@ import { codeEnd, oncePerProfile } from "./profile.js";
  * @property {number} begin its slice of the tree's order
  * @property {number} end
  * @property {number} weight
+ * @property {number} runnable parts of the weight
+ * @property {number} blocked
  * @property {number} base
  * @property {number} count
  * @property {TreeNode | null} parent
@@ -47,7 +49,10 @@ export function lineage(node) {
 /** @param {number} func @param {TreeNode | null} parent @returns {TreeNode} */
 function newNode(func, parent) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { func, depth, begin: 0, end: 0, weight: 0, base: 0, count: 0, parent, children: null };
+  return {
+    func, depth, begin: 0, end: 0, weight: 0, runnable: 0, blocked: 0, base: 0, count: 0, parent,
+    children: null,
+  };
 }
 
 export class Tree {
@@ -65,6 +70,8 @@ export class Tree {
       end: profile.size, weight: profile.total, base: profile.baseTotal,
       count: profile.counts.reduce((total, value) => total + value, 0),
     });
+    this.root.runnable = this.weigh(this.root, (stack) => profile.states[stack] === RUNNABLE);
+    this.root.blocked = this.weigh(this.root, (stack) => profile.states[stack] === BLOCKED);
   }
 
   /**
@@ -73,7 +80,7 @@ export class Tree {
    */
   children(node) {
     if (node.children) return node.children;
-    const { starts, functionAt, weights, counts, baseWeights } = this.profile;
+    const { starts, functionAt, states, weights, counts, baseWeights } = this.profile;
     const { order, sorted, nextFunction, childOf, isInverted } = this;
     const { begin, end, depth } = node;
     /** @type {TreeNode[]} */
@@ -92,6 +99,8 @@ export class Tree {
       child.end++;
       child.weight += weights[stack];
       child.count += counts[stack];
+      if (states[stack] === RUNNABLE) child.runnable += weights[stack];
+      if (states[stack] === BLOCKED) child.blocked += weights[stack];
       if (baseWeights) child.base += baseWeights[stack];
     }
     children.sort((a, b) => extent(b) - extent(a));

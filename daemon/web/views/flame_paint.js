@@ -63,6 +63,24 @@ function fitted(pen, text, room) {
   return cut.length > 1 ? `${cut}…` : "";
 }
 
+/**
+ * Shows how much of a frame is waiting, since its reasons may lie far below.
+ * @param {import("../core/canvas.js").Pen} pen
+ * @param {TreeNode} node
+ * @param {number} x
+ * @param {number} y
+ * @param {number} width
+ */
+function underline(pen, node, x, y, width) {
+  for (const state of /** @type {const} */ (["blocked", "runnable"])) {
+    const length = width * node[state] / node.weight;
+    if (length < 1) continue;
+    pen.fillStyle = colour(state);
+    pen.fillRect(x, y + ROW_HEIGHT - 4, length, 3);
+    x += length;
+  }
+}
+
 /** @param {HTMLCanvasElement} canvas @param {Scene} scene @param {number} scrollTop */
 export function paintFlame(canvas, scene, scrollTop) {
   const { tree, focus, rows, matches } = scene;
@@ -87,6 +105,7 @@ export function paintFlame(canvas, scene, scrollTop) {
         pen.roundRect(left, y, size, ROW_HEIGHT - 1, 2.5);
         pen.fill();
       }
+      if (node && !tree.profile.baseWeights) underline(pen, node, left, y, size);
       if (!node || size < 28) continue;
       const name = tree.profile.functions[node.func]?.name ?? "all";
       pen.globalAlpha = isDim ? 0.7 : 1;

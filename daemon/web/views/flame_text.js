@@ -4,7 +4,7 @@ import { div, element, span } from "../core/dom.js";
 import { baseName, count, duration, percent, signed } from "../core/format.js";
 import { showTooltip, swatch } from "../core/tooltip.js";
 import { HARMLESS, weighHoles } from "../model/holes.js";
-import { isCode, isWait } from "../model/profile.js";
+import { isCode } from "../model/profile.js";
 import { KIND_NAMES, functionPage, link } from "../parts/widgets.js";
 
 /** @typedef {import("./flame_paint.js").Scene} Scene */
@@ -21,16 +21,17 @@ export function describe(point, { type }, { tree, focus }, node) {
     showTooltip(point, "Frames too narrow to draw", null, [], "Click to zoom to their parent.");
     return;
   }
-  const { functions, functionAt, starts, total, baseWeights } = tree.profile;
+  const { functions, total, baseWeights } = tree.profile;
   const func = functions[node.func];
   /** @param {import("../core/dom.js").Child} name @param {number} ns */
   const row = (name, ns) => [name, duration(ns), percent(ns, total)];
   const rows = [row("Total", node.weight)];
 
   if (func && isCode(func) && !tree.isInverted) rows.push(row("Self", tree.self(node)));
-  if (type.states.includes("running") && type.states.length > 1) {
-    const waiting = tree.weigh(node, (s) => isWait(functions[functionAt[starts[s + 1] - 1]]));
-    rows.push(row("Running", node.weight - waiting), row("Waiting", waiting));
+  if (type.states.length > 1) {
+    const { weight, runnable, blocked } = node;
+    rows.push(...Object.entries({ running: weight - runnable - blocked, runnable, blocked })
+      .filter(([, ns]) => ns > 0).map(([state, ns]) => row(swatch(state, capital(state)), ns)));
   }
   if (node.depth > focus.depth && focus.parent) {
     rows.push(["Of the zoom", "", percent(node.weight, focus.weight)]);
@@ -94,5 +95,6 @@ export function legend({ functions, baseWeights }) {
   }
   const kinds = new Set(functions.map(({ kind }) => String(kind)));
   return div("swatches", Object.entries(KIND_NAMES)
-    .map(([kind, name]) => kinds.has(kind) && swatch(`frame-${kind}`, name)));
+    .map(([kind, name]) => kinds.has(kind) && swatch(`frame-${kind}`, name)),
+  (kinds.has("blocked") || kinds.has("runnable")) && span("faint", "Underlined: the part waited"));
 }

@@ -59,7 +59,7 @@ function profileChecks(profile) {
       hole("Lost weight", lost, "Time whose stack found no room. To keep more, raise " +
         "--max-memory or narrow the scope with --cgroup. ", lost > 0 && find("[lost]")),
       hole("Truncated walks", truncated, "Stacks that lack their root end. If there are any, the " +
-        "foot of this page has each cause and its cure. ", truncated > 0 && find("[truncated]")),
+        "table below has each cause and its cure. ", truncated > 0 && find("[truncated]")),
       hole("Without symbols", unnamed, "Install the file's debug package, " +
         "start dwell with DEBUGINFOD_URLS set, or do not strip the file.")),
     card("Notes and advice", null, element("ul", { id: "comments" },
@@ -74,7 +74,7 @@ function unnamedFiles(comments) {
     const [, share, path, buildId] = UNNAMED_FILE.exec(comment) ?? [];
     return path ? [{ share, path, buildId }] : [];
   });
-  return files.length > 0 && card("Files without symbols", null, table(files, [
+  return files.length > 0 && card("Files without symbols", "in this profile", table(files, [
     { title: "Weight", classes: "number", cell: ({ share }) => meter(`${share}%`, +share / 100) },
     { title: "File", classes: "wraps", cell: ({ path }) => path },
     { title: "Build ID", classes: "faint", cell: ({ buildId }) => buildId },
@@ -120,9 +120,8 @@ export async function showStatus(context) {
     load("metrics", "metrics", [], async (response) => parseMetrics(await response.text()))]);
   return element("div", { class: "scroller status", "data-key": "status" },
     element("h2", {}, "This profile"), profileChecks(profile),
-    unnamedFiles(profile.comments),
     element("h2", {}, `dwell ${version}`,
       span("faint", `since it started ${duration(uptimeNs)} ago`),
       element("a", { class: "plain", href: "metrics" }, "All metrics")),
-    daemonChecks(metrics, uptimeNs));
+    daemonChecks(metrics, uptimeNs), unnamedFiles(profile.comments));
 }
