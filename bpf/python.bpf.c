@@ -128,7 +128,11 @@ static __always_inline struct precedent *precedent_for(struct task_struct *task,
 static __always_inline __u64 precedent_base(const struct precedent *precedent,
 					    struct task_struct *task)
 {
-	return precedent->is_in_executable ? task->mm->start_code : task->mm->mmap_base;
+	__u64 executable = task->mm->start_code, libraries = task->mm->mmap_base;
+
+	/* One load from either offset would make recent verifiers start over, five times. */
+	__asm__("" : "+r"(executable), "+r"(libraries));
+	return precedent->is_in_executable ? executable : libraries;
 }
 
 __noinline int python_recall(struct python_process *process)
@@ -174,12 +178,11 @@ __noinline int python_walk_thread(__u32 source, __u32 process_at)
 
 	struct python_walk *walk = &walker->walk;
 
-	if (process_at) {
-		for (int i = 0; i < PYTHON_PROCESS_WORDS; i++)
-			((__u64 *)&walk->process)[i] = pool_word(process_at + i);
-	} else if (!python_recall(&walk->process)) {
+	/* The pool's words lie in a row. */
+	if (process_at ? bpf_probe_read_kernel(&walk->process, sizeof(walk->process),
+					       bpf_map_lookup_elem(&dwell_pool, &process_at))
+		       : !python_recall(&walk->process))
 		return 0;
-	}
 
 	/* A hint may be from before an exec, and vouches for no guess. */
 	__u64 thread =

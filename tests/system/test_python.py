@@ -40,7 +40,8 @@ class Stage:
 @pytest.fixture(scope="module")
 def stage():
     with Cgroup() as scope:
-        waits = Script(scope, PYTHON, "waits.py")
+        # A free-threaded build has no GIL otherwise.
+        waits = Script(scope, PYTHON, "waits.py", ("env", "PYTHON_GIL=1"))
         wait_until(waits.is_asleep, "all threads wait")
         with Daemon("--cgroup", scope.path, *SAMPLING) as dwell:
             yield Stage(dwell, scope, waits)
