@@ -101,6 +101,7 @@ struct files_struct {
 struct rq {
 	__u64 clock, clock_task, clock_pelt;
 	unsigned long lost_idle_time;
+	int cpu;
 };
 
 struct cfs_rq {
@@ -209,36 +210,6 @@ static __always_inline bool state_is_awake(unsigned int state)
 static __always_inline bool task_is_awake(struct task_struct *task)
 {
 	return state_is_awake(task->__state);
-}
-
-/* From Linux 6.18 a CPU quota stops each task on its way to user space. Before, it stops a whole
- * run queue, with the tasks that are on it or come to it. */
-static __always_inline bool kernel_throttles_queues(void)
-{
-	return !bpf_core_field_exists(struct task_struct, throttled) &&
-	       bpf_core_field_exists(struct cfs_rq, throttle_count);
-}
-
-static __always_inline bool task_is_throttled(struct task_struct *task)
-{
-	if (bpf_core_field_exists(task->throttled))
-		return task->throttled;
-	return kernel_throttles_queues() && task->se.cfs_rq->throttle_count > 0;
-}
-
-/* Whether the run queue of a task that has been runnable for @runnable_ns was stopped in the first
- * half of that time. */
-static __always_inline bool task_queue_was_throttled(struct task_struct *task, __u64 runnable_ns)
-{
-	if (!kernel_throttles_queues())
-		return false;
-
-	struct cfs_rq *queue = task->se.cfs_rq;
-	__u64 age_ns =
-		queue->rq->clock_pelt - queue->rq->lost_idle_time - queue->throttled_clock_pelt;
-
-	return queue->throttled_clock_pelt_time && age_ns <= runnable_ns &&
-	       age_ns > runnable_ns / 2;
 }
 
 /* How long @task has been off the CPU at least, or 0 if the scheduler does not tell. Its run

@@ -155,7 +155,8 @@ int dwell_waking(__u64 *arguments)
 				      ? WAIT_KIND_CONTENDED
 				      : WAIT_KIND_BLOCKED;
 
-	thread->was_throttled = kernel_throttles_queues() && task_is_throttled(task);
+	if (kernel_throttles_queues())
+		throttle_stamp(&thread->throttle, task);
 	thread->blocked_weight_ns =
 		is_swept ? blocked_ns : weigh_part(cpu, thread, blocked_ns, kind, now_ns);
 	thread->is_weighed = true;
@@ -202,7 +203,7 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	facts->scheduler_entry =
 		facts_find_scheduler_entry(stack->frames, stack->shape.kernel_count, false);
 	facts_gather(thread, task, facts);
-	if (thread->was_throttled || task_queue_was_throttled(task, kept->note.runnable_ns))
+	if (throttle_has_held(&thread->throttle, task, kept->note.runnable_ns))
 		facts->flags |= WAIT_THROTTLED;
 	capture->snapshot.weights = kept->weights;
 	capture->snapshot.note = kept->note;

@@ -51,7 +51,7 @@ static __always_inline __u64 add_wait(struct thread *thread, struct task_struct 
 	record.state = is_runnable ? STATE_RUNNABLE : STATE_BLOCKED;
 	record.blocked_age_ns = woken_ns - off_ns + thread_unseen_ns(thread);
 	record.runnable_age_ns = to_ns - woken_ns;
-	if (is_runnable && (thread->was_throttled || task_is_throttled(task)))
+	if (is_runnable && throttle_has_held(&thread->throttle, task, record.runnable_age_ns))
 		record.key.facts.flags = WAIT_THROTTLED;
 	if (!from_ns || from_ns >= to_ns || off_ns + SWEEP_MIN_WAIT_NS > to_ns)
 		return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shared.h"
+#include "throttle.h"
 
 struct thread {
 	/* How far the present wait has been credited; 0 while running. The sweep and sched_switch
@@ -11,11 +12,12 @@ struct thread {
 	__u32 off_state;               /* the task's, at off_ns */
 	__u8 is_in_scope;
 	__u8 was_preempted;
-	__u8 was_throttled; /* when it became runnable */
+
 	/* The wake-up has weighed the blocked part of the present wait, and found
 	 * blocked_weight_ns. */
 	__u8 is_weighed : 1, is_rescued : 1;
 	__u64 blocked_weight_ns;
+	struct throttle_stamp throttle;
 	struct wait_sampler sampler;
 
 	__u64 swept_wait_id; /* the wait whose stack a sweep has sent */
@@ -137,7 +139,11 @@ static __always_inline void thread_leave_cpu(struct thread *thread, struct task_
 	thread->off_ns = now_ns;
 	thread->off_state = state;
 	thread->was_preempted = state_is_awake(state);
-	thread->was_throttled = state_is_awake(state) && task_is_throttled(task);
+	/* The wake-up does this for a thread that blocks. */
+	if (state_is_awake(state))
+		throttle_stamp(&thread->throttle, task);
+	else
+		thread->throttle = (struct throttle_stamp){ .queue = -1 };
 	thread->is_weighed = false;
 }
 

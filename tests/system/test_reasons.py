@@ -24,22 +24,22 @@ if not IN_GUEST:
 
 @pytest.fixture(scope="module")
 def seen():
-    with Cgroup() as scope:
+    blocked = "type=offcpu&state=blocked"
+    with Cgroup() as scope, Daemon("--cgroup", scope.path, "--offcpu-budget", "10%") as dwell:
         workload = Workload(scope, "reasons", *[] if IN_GUEST else [BUILD])
-        with Daemon("--cgroup", scope.path) as dwell:
-            lasting = dwell.profile(1, "type=offcpu&state=blocked")
-            ending = dwell.ask(2, "type=offcpu&state=blocked")
-            workload.begin(60)
-            yield {"lasting": lasting, "ending": ending.profile(), "dwell": dwell,
-                   "pid": workload.pid}
+        lasting = dwell.profile(1, blocked)
+        workload.begin(600)
+        ending = dwell.profile(2, blocked)
+        before = dwell.metrics()
+        whole = dwell.get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
+        return {"lasting": lasting, "ending": ending, "network": whole,
+                "metrics": (before, dwell.metrics())}
 
 
 @pytest.mark.parametrize("phase", ["lasting", "ending"])
 @pytest.mark.parametrize("thread", REASONS)
 def test_a_wait_is_under_its_reason(seen, phase, thread):
     waits = seen[phase].where(thread=thread)
-    if thread != "stopped":
-        waits = waits.where(pid=seen["pid"])
     assert share(waits, reason=REASONS[thread]) >= 0.9, waits
 
 
@@ -51,15 +51,10 @@ def test_a_wait_has_one_stack_whenever_that_is_taken(seen):
 
 
 def test_the_metrics_count_what_the_profiles_hold(seen):
-    def seconds():
-        return seen["dwell"].metrics()[
-            'dwell_thread_seconds_total{unit="",state="blocked",reason="network",idle="false"}']
-
-    seen["dwell"].profile(1)
-    counted = seconds()
-    whole = seen["dwell"].get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
-    total_s = sum(int(line.rsplit(" ", 1)[1]) for line in whole.splitlines()) / 1e9
-    assert 6 <= counted <= total_s + 1e-5 <= seconds() + 2e-5
+    series = 'dwell_thread_seconds_total{unit="",state="blocked",reason="network",idle="false"}'
+    before, after = (metrics[series] for metrics in seen["metrics"])
+    total_s = sum(int(line.rsplit(" ", 1)[1]) for line in seen["network"].splitlines()) / 1e9
+    assert 5 <= before <= total_s + 1e-5 <= after + 2e-5
 
 
 def test_a_quota_is_told_apart_from_competition_for_the_cpu(dwell, scope):

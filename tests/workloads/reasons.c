@@ -79,6 +79,7 @@ static void await_child(void)
 	pid_t child = fork();
 
 	if (!child) {
+		pthread_setname_np(pthread_self(), "child");
 		nap();
 		_exit(0);
 	}
@@ -87,6 +88,7 @@ static void await_child(void)
 
 static void *nap_once(void *unused)
 {
+	pthread_setname_np(pthread_self(), "joined");
 	nap();
 	return unused;
 }
@@ -119,26 +121,28 @@ static void use_disk(void)
 static const struct way {
 	const char *name;
 	void (*block)(void);
+	int is_apart; /* in a process of its own, or it would hold up others on the address space */
 } ways[] = {
-	{ "mutex", take_mutex },
-	{ "flock", take_flock },
-	{ "pipe", read_pipe },
-	{ "unix", read_unix },
-	{ "tcp", read_tcp },
-	{ "poll", call_poll },
-	{ "epoll", call_epoll },
-	{ "nanosleep", nap },
-	{ "empty-select", nap_by_select },
-	{ "waitpid", await_child },
-	{ "join", join_thread },
-	{ "userfault", touch_absent_page },
-	{ "terminal", read_terminal },
-	{ "kernel-mutex", read_terminal },
-	{ "disk", use_disk },
+	{ "mutex", take_mutex, 0 },
+	{ "flock", take_flock, 0 },
+	{ "pipe", read_pipe, 0 },
+	{ "unix", read_unix, 0 },
+	{ "tcp", read_tcp, 0 },
+	{ "poll", call_poll, 0 },
+	{ "epoll", call_epoll, 0 },
+	{ "nanosleep", nap, 0 },
+	{ "empty-select", nap_by_select, 0 },
+	{ "waitpid", await_child, 1 },
+	{ "join", join_thread, 1 },
+	{ "userfault", touch_absent_page, 0 },
+	{ "terminal", read_terminal, 0 },
+	{ "kernel-mutex", read_terminal, 0 },
+	{ "disk", use_disk, 0 },
 };
 
 static FRAME void *repeat(void *way)
 {
+	pthread_setname_np(pthread_self(), ((const struct way *)way)->name);
 	for (;;)
 		((const struct way *)way)->block();
 	return NULL;
@@ -225,10 +229,16 @@ static void await_sleep_of_last_thread(pthread_t thread)
 
 int main(int argc, char **argv)
 {
+	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++)
+		if (ways[i].is_apart && !fork())
+			repeat((void *)&ways[i]);
 	prepare();
 	if (argc > 1)
 		require((disk_fd = open(argv[1], O_TMPFILE | O_RDWR | O_DIRECT, 0600)) >= 0);
 	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]) - (disk_fd < 0); i++) {
+		if (ways[i].is_apart)
+			continue;
+
 		pthread_t thread = start_thread(ways[i].name, repeat, (void *)&ways[i]);
 
 		if (strcmp(ways[i].name, "terminal") == 0)
