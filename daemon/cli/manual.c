@@ -51,7 +51,8 @@ static void print_command(const struct command *command)
 int command_manual(const struct settings *settings)
 {
 	(void)settings;
-	puts(".TH DWELL 1 \"\" \"dwell " DWELL_VERSION "\" \"User Commands\"\n.nr HY 0\n.nh\n.ad l\n"
+	puts(".TH DWELL 1 \"\" \"dwell " DWELL_VERSION
+	     "\" \"User Commands\"\n.nr HY 0\n.nh\n.ad l\n"
 	     ".SH NAME\ndwell \\- show " HELP_TAGLINE "\n.SH SYNOPSIS\n.nf");
 	for (const struct command *command = command_table; command->name; command++)
 		printf("\\fBdwell %s\\fR %s\n", command->name, command_syntax(command));
@@ -69,7 +70,7 @@ int command_manual(const struct settings *settings)
 		"0 for success, 1 for a failure, and 2 for wrong usage. dwell record passes on the status of its command.");
 	puts(".SH ENVIRONMENT");
 	print_entry("STATE_DIRECTORY", "The default of --data-dir.");
-	print_entry("DEBUGINFOD_URLS", "Servers from which serve and record fetch debug files.");
+	print_entry("DEBUGINFOD_URLS", "Servers from which dwell serve fetches debug files.");
 	print_entry("SUDO_UID, SUDO_GID", "The user for whom dwell record acts.");
 	print_entry("NO_COLOR", "Turns off the bold and dim text of stalls and threads.");
 	puts(".SH SEE ALSO\n.BR perf (1),\n.BR top (1)");

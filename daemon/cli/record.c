@@ -3,15 +3,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "cli/data_dir.h"
 #include "cli/output.h"
 #include "cli/parameters.h"
 #include "collect/requirements.h"
 #include "query/result.h"
 #include "record/session.h"
 #include "record/summary.h"
-
-#define CACHE_DIR "/var/cache/dwell"
 
 struct recording {
 	const struct settings *settings;
@@ -97,20 +94,11 @@ static int hold_command(struct recording *recording)
 	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
 }
 
-/* Only downloaded debug files outlast a run, and they stay apart from any daemon's. */
-static const char *prepare_cache(void)
-{
-	if (!*(getenv("DEBUGINFOD_URLS") ?: "") || geteuid() != 0)
-		return NULL;
-	return data_dir_prepare(CACHE_DIR) == 0 ? CACHE_DIR : NULL;
-}
-
 static int collect(struct recording *recording)
 {
 	const struct settings *settings = recording->settings;
 	const struct query *query = &recording->query;
 	struct collector_options options = {
-		.data_dir = prepare_cache(),
 		.frequency_hz = settings->frequency_hz,
 		.offcpu_budget = settings->offcpu_budget,
 		.max_memory_bytes = settings->max_memory_bytes,
