@@ -9,6 +9,7 @@
 #include "query/result.h"
 #include "record/session.h"
 #include "record/summary.h"
+#include "runtime/flags.h"
 
 struct recording {
 	const struct settings *settings;
@@ -165,6 +166,8 @@ static int save(struct recording *recording)
 	if (r < 0)
 		return r;
 	recording->query.columns = output_columns(recording->output);
+	if (recording->launch && !recording->settings->no_runtime_flags)
+		runtime_flags_clean_up(recording->wall);
 	r = query_render(query, &recording->result, &contents, &problem);
 	if (r < 0)
 		return log_error(r, "%s", problem.data);

@@ -169,8 +169,8 @@ int reader_open_tmp(struct reader *reader, pid_t pid, struct temp_dir *tmp)
 	auto_message reply = { 0 };
 	int r = call(reader, &request, "", &reply);
 
-	if (r < 0)
-		return r;
+	if (r < 0 || reply.body.size != sizeof(*tmp))
+		return r ?: -EPROTO;
 	fd_close(&tmp->fd);
 	memcpy(tmp, reply.body.data, sizeof(*tmp));
 	tmp->fd = reply.fd_count ? take_fd(&reply.fds[0]) : -1;

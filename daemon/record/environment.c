@@ -1,6 +1,6 @@
 #include "record/environment.h"
 
-#include "runtime/runtime.h"
+#include "runtime/flags.h"
 
 /* sudo has pointed these at root, where the command could not write. */
 static void undo_sudo(const struct caller *caller)

@@ -177,7 +177,7 @@ static int worker_main(int socket)
 
 		const struct request *request = (const void *)message.body.data;
 
-		if (request->task == TASK_OPEN)
+		if (!state.format)
 			report.result = open_file(&state, socket, &message, &report);
 		else if (request->task == TASK_SCAN)
 			scan(&state, request, &output, &report);

@@ -1,3 +1,5 @@
+#include "runtime/flags.h"
+
 #include "runtime/runtime.h"
 
 static void export_flag(const struct runtime_flag *flag)
@@ -18,4 +20,11 @@ void runtime_flags_export(void)
 		for (size_t i = 0; i < COUNT_OF((*runtime)->flags); i++)
 			if ((*runtime)->flags[i].variable)
 				export_flag(&(*runtime)->flags[i]);
+}
+
+void runtime_flags_clean_up(const struct profile *recorded)
+{
+	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
+		if ((*runtime)->clean_up)
+			(*runtime)->clean_up(recorded);
 }

@@ -2,6 +2,7 @@
 #include <glib.h>
 
 #include "runtime/jit.h"
+#include "runtime/node_logs.h"
 
 static bool detect(const struct mapping *mapping)
 {
@@ -68,6 +69,18 @@ static void tidy(char *text, struct code_name *name)
 		buffer_printf(&name->function, "(anonymous)");
 }
 
+static void clean_up(const struct profile *recorded)
+{
+	for (uint32_t id = 1; id <= profile_count(recorded, PROFILE_LABEL_SETS); id++) {
+		uint32_t exe = profile_get_labels(recorded, id)->values[LABEL_EXE];
+
+		if (g_str_has_prefix(basename(profile_get_string(recorded, exe)), "node")) {
+			node_logs_remove(".", profile_get_range(recorded)->start_unix_ns);
+			return;
+		}
+	}
+}
+
 const struct jit_runtime node_runtime = {
 	.runtime = {
 		JIT_HOOKS,
@@ -76,9 +89,10 @@ const struct jit_runtime node_runtime = {
 		.advice[ADVISE_UNNAMED] = "has JavaScript frames without names: start node with "
 			"--perf-basic-prof --interpreted-frames-native-stack, which "
 			"NODE_OPTIONS also takes.",
-		/* --perf-basic-prof would leave a log in the working directory. */
+		/* --perf-basic-prof has every version open a log. */
 		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-" },
 			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless" } },
+		.clean_up = clean_up,
 	},
 	/* V8 adds the size of the ELF header that perf would put before the code. */
 	.dialect = { .tidy = tidy, .line_address_bias = 64, .omits_code = true },

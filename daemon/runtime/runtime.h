@@ -48,6 +48,8 @@ struct runtime {
 	const char *advice[ADVICE_CASES];
 	const char *interpreter_function;
 	struct runtime_flag flags[2];
+	/* Removes what those have left in the working directory. May be NULL. */
+	void (*clean_up)(const struct profile *recorded);
 
 	/* An interpreter's frames mean the same in every image, and it has only these two hooks.
 	 * The first puts them in their places among a stack's native frames. */
@@ -78,9 +80,6 @@ struct runtime {
 
 /* Ends with NULL. Of two runtimes of one kind in an image, the earlier one is used. */
 extern const struct runtime *const runtime_table[];
-
-/* Sets the flags of all runtimes in this process's environment. */
-void runtime_flags_export(void);
 
 /* What the runtimes may use, and the images that have one. */
 struct runtimes {

@@ -1,0 +1,9 @@
+/* The flags with which `dwell record` has its command's runtimes name their code. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Sets them in this process's environment. */
+void runtime_flags_export(void);
+/* Call when the command has ended. @recorded has all its processes, with their labels. */
+void runtime_flags_clean_up(const struct profile *recorded);
