@@ -134,8 +134,7 @@ def test_a_running_frame_has_its_line(scenes):
 
 def test_c_code_stands_between_its_caller_and_its_callback(scenes):
     profile, _ = scenes
-    callbacks = profile.under("spin", "count").keep(
-        lambda sample: any(name.endswith("compare") for name in sample.names))
+    callbacks = profile.under("spin", "count").keep(has_function("compare"))
     assert callbacks.samples
     for sample in callbacks.samples:
         order = [name.split(".")[-1] for name in sample.names]

@@ -15,7 +15,8 @@ SOURCE = "def {}():\n{}    for _ in range(20000): pass"
 BRIEF = """
 import time
 def brief():
-    while time.process_time() < 0.04: sum(range(1000))
+    while time.process_time() < deadline: sum(range(1000))
+deadline = time.process_time() + 0.01
 brief()
 """
 
@@ -40,7 +41,8 @@ def run_generated(number: int) -> None:
 
 
 def forked() -> None:
-    while time.process_time() < 0.005:
+    deadline = time.process_time() + 0.004
+    while time.process_time() < deadline:
         sum(range(1000))
 
 
