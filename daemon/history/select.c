@@ -104,6 +104,7 @@ static struct profile *answer(struct history *history, const struct history_hold
 	struct excerpt excerpt = { 0 };
 	struct history_stats stats;
 
+	reading->sum.needed_labels = hold->needed_labels;
 	copy_memory(history, hold, reading, wants_threads, &excerpt);
 	if (history_needs_store(history, hold) &&
 	    (hold->period.is_unix || hold->period.from_ns < excerpt.from_ns))

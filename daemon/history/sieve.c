@@ -145,13 +145,17 @@ static void shed(struct sieve *sieve)
 void sieve_add(struct sieve *sieve, enum part part, const entry_list *entries)
 {
 	uint32_t dropped = dropped_labels(sieve);
+	bool needs_threads = TALLY_THREAD_LABELS & ~sieve_unneeded_labels(sieve);
 
 	array_foreach(stored, entries) {
 		struct entry entry = *stored;
 		uint32_t site = part == PART_TOTALS ? sift_labels(sieve, entry.key.site)
 						    : sift_site(sieve, entry.key.site);
-		uint32_t thread =
-			site == rejected ? rejected : sift_thread(sieve, entry.key.thread);
+
+		if (site == rejected)
+			continue;
+
+		uint32_t thread = needs_threads ? sift_thread(sieve, entry.key.thread) : 1;
 
 		if (thread == rejected || !passes_cpu(sieve, entry.key.cpu))
 			continue;
@@ -247,6 +251,8 @@ void sieve_flush(struct sieve *sieve)
 	struct export export = { sieve->names, is_direct ? reading->sum.profile : profile_new(),
 				 .dropped_labels = dropped_labels(sieve) };
 
+	/* In the dictionary's order, its records are read from the cache. */
+	sieve->tally.entries = tally_take(&sieve->tally);
 	export_samples(sieve, &export);
 	export_stalls(sieve, &export);
 	export_clear(&export);

@@ -9,6 +9,10 @@
 /* A search over more time than this takes a chapter's choice of stalls, if that cannot hide those
  * of a process that was asked for. */
 #define MAX_STALL_SEARCH_NS (6 * 3600 * NS_PER_S)
+/* Telling threads apart multiplies the size and the time of a long range's reply, so it gets less
+ * room for that unless the labels were chosen or a report needs them. */
+#define MAX_THREADED_NS (15 * 60 * NS_PER_S)
+#define UNCHOSEN_ROOM_DIVISOR 4
 #define BROAD_LABELS (LABEL_BIT(LABEL_STATE) | LABEL_BIT(LABEL_IDLE))
 
 struct search {
@@ -238,11 +242,19 @@ static int read_chapters(struct search *search)
 {
 	chapter_list chapters = { 0 };
 	int damaged = chapter_list_all(search->database, &chapters);
+	const struct period *period = &search->reading->period;
 	uint64_t searched_ns = 0;
 
 	array_foreach(chapter, &chapters)
-		if (overlaps(search, &chapter->head))
-			searched_ns += chapter->head.range.duration_ns;
+		if (overlaps(search, &chapter->head)) {
+			struct period span = place(search, &chapter->head);
+
+			searched_ns +=
+				MIN(span.to_ns, period->to_ns) - MAX(span.from_ns, period->from_ns);
+		}
+	if (searched_ns > MAX_THREADED_NS && !search->reading->selection.dropped_labels &&
+	    !(search->reading->sum.needed_labels & TALLY_KEY_LABELS))
+		search->sieve.max_entries /= UNCHOSEN_ROOM_DIVISOR;
 	search->is_long = searched_ns > MAX_STALL_SEARCH_NS;
 	array_foreach(chapter, &chapters)
 		if (steady_ns(search, chapter->head.from_ns) < search->before_ns &&

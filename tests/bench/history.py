@@ -20,6 +20,7 @@ from .table import Row, spread
 
 MB, GB, HOUR_S = 1 << 20, 1 << 30, 3600
 MAX_MEMORY_MB = 256
+PERF_S = 2
 
 
 def _generate(host: str, directory: Path, hours: int, every: int, max_disk: int) -> int:
@@ -101,7 +102,8 @@ def _perf_bytes_a_sample(pids: list[int], directory: Path) -> float:
     output = directory / "perf.data"
     report = subprocess.run(
         ["/usr/bin/perf", "record", "-F", "99", "--call-graph", "dwarf", "--no-buildid",
-         "--no-bpf-event", "--pid", ",".join(map(str, pids)), "--output", output, "sleep", "3"],
+         "--no-bpf-event", "--pid", ",".join(map(str, pids)), "--output", output,
+         "sleep", str(PERF_S)],
         check=True, capture_output=True, text=True).stderr
     return output.stat().st_size / int(re.findall(r"\((\d+) samples\)", report)[0])
 
@@ -112,11 +114,12 @@ def run_size(plan: Plan) -> Iterator[Row]:
             Cgroup() as scope, Cgroup() as clients:
         programs = [kind(scope, clients, Path(work)) for kind in PROGRAMS.values()]
         with ThreadPoolExecutor(len(programs)) as pool:
-            loads = [pool.submit(each.run, seconds + 6) for each in programs]
+            loads = [pool.submit(each.run, seconds + 2) for each in programs]
             with Daemon("--cgroup", scope.path, data_dir=Path(data)) as dwell:
-                time.sleep(seconds)
+                time.sleep(seconds / 2)
+                theirs = _perf_bytes_a_sample(scope.pids(), Path(work))
+                time.sleep(seconds / 2 - PERF_S)
                 metrics = dwell.metrics()
-            theirs = _perf_bytes_a_sample(scope.pids(), Path(work))
             for load in loads:
                 load.result()
         size = _size(Path(data))
