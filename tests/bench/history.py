@@ -20,7 +20,6 @@ from .table import Row, spread
 
 MB, GB, HOUR_S = 1 << 20, 1 << 30, 3600
 MAX_MEMORY_MB = 256
-PERF_S = 2
 
 
 def _generate(host: str, directory: Path, hours: int, every: int, max_disk: int) -> int:
@@ -98,14 +97,14 @@ def run_week(plan: Plan) -> Iterator[Row]:
                 yield Row(f"… its detail after {age} h", _detail(dwell, end - age * HOUR_S - 600))
 
 
-def _perf_bytes_a_sample(pids: list[int], directory: Path) -> float:
+def _perf_bytes_a_sample(directory: Path) -> float:
+    """It copies 8 KB of stack whatever the program is, so one program will do."""
     output = directory / "perf.data"
     report = subprocess.run(
-        ["/usr/bin/perf", "record", "-F", "99", "--call-graph", "dwarf", "--no-buildid",
-         "--no-bpf-event", "--pid", ",".join(map(str, pids)), "--output", output,
-         "sleep", str(PERF_S)],
-        check=True, capture_output=True, text=True).stderr
-    return output.stat().st_size / int(re.findall(r"\((\d+) samples\)", report)[0])
+        ["/usr/bin/perf", "record", "-F", "99", "--call-graph", "dwarf", "--no-buildid-cache",
+         "--no-bpf-event", "--output", output, "--", "xz"], input=os.urandom(2 * MB), check=True,
+        stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+    return output.stat().st_size / int(re.findall(rb"\((\d+) samples\)", report)[0])
 
 
 def run_size(plan: Plan) -> Iterator[Row]:
@@ -116,13 +115,11 @@ def run_size(plan: Plan) -> Iterator[Row]:
         with ThreadPoolExecutor(len(programs)) as pool:
             loads = [pool.submit(each.run, seconds + 2) for each in programs]
             with Daemon("--cgroup", scope.path, data_dir=Path(data)) as dwell:
-                time.sleep(seconds / 2)
-                theirs = _perf_bytes_a_sample(scope.pids(), Path(work))
-                time.sleep(seconds / 2 - PERF_S)
+                time.sleep(seconds)
                 metrics = dwell.metrics()
             for load in loads:
                 load.result()
-        size = _size(Path(data))
+        size, theirs = _size(Path(data)), _perf_bytes_a_sample(Path(work))
 
     samples = sum(value for key, value in metrics.items() if key.startswith("dwell_samples_total"))
     ours = size / samples
