@@ -127,8 +127,7 @@ static __always_inline void charge_budget(struct cpu_state *cpu, __u64 walk_ns, 
 {
 	__u64 cost_ns = walk_ns + (is_snapshot ? SNAPSHOT_HOST_NS : NOTE_HOST_NS);
 
-	cpu->budget.spent_ns += cost_ns;
-	cpu->budget.rescue_debt_ns += is_rescued ? cost_ns : 0;
+	wait_budget_charge(&cpu->budget, cost_ns, is_rescued);
 	wait_budget_adjust(&cpu->budget, settings.budget_ppm, now_ns);
 }
 

@@ -46,6 +46,12 @@ static inline __u64 wait_budget_allowance_ns(__u64 elapsed_ns, __u32 budget_ppm)
 	return elapsed_ns / 1000 * budget_ppm / 1000 + 1;
 }
 
+static inline void wait_budget_charge(struct wait_budget *budget, __u64 cost_ns, int is_rescue)
+{
+	budget->spent_ns += is_rescue ? 0 : cost_ns;
+	budget->rescue_debt_ns += is_rescue ? cost_ns : 0;
+}
+
 /* Moves the threshold toward the budget, once a period or the period's allowance is over. */
 static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_ppm, __u64 now_ns)
 {
@@ -58,7 +64,11 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 		return;
 
 	__u64 allowed_ns = wait_budget_allowance_ns(elapsed_ns, budget_ppm);
-	__u64 percent = spent_ns * 100 / allowed_ns;
+	/* Rescues may take half of the budget. A burst of them is paid off over many periods: no
+	 * threshold would have spared it, so it must not drive the threshold up. */
+	__u64 repaid_ns =
+		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
+	__u64 percent = (spent_ns + repaid_ns) * 100 / allowed_ns;
 
 	/* Cost falls as the threshold rises. Bounded steps keep one burst from throwing it far. */
 	percent = percent < 25 ? 25 : percent > 400 ? 400 : percent;
@@ -74,9 +84,7 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 	budget->threshold_ns = threshold_ns;
 	budget->period_start_ns = now_ns;
 	budget->spent_ns = 0;
-	/* Rescues may take half of the budget. */
-	budget->rescue_debt_ns -=
-		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
+	budget->rescue_debt_ns -= repaid_ns;
 }
 
 /* Waits for a CPU come to all threads at once; a wait for a mutex is never one for work. */

@@ -132,9 +132,8 @@ static void comment_on_stalls(struct wait_list *list, const struct query *query)
 	if (range->sampled_below_ns > MAX(query->selection.min_stall_ns, STALL_MIN_NS))
 		profile_add_comment(
 			profile,
-			"At times, waits shorter than %.6g ms were sampled. Of those, only "
-			"the ones of 10 ms or more that were unusual for their thread are "
-			"all listed.",
+			"At times, waits shorter than %.6g ms were sampled, so some of those are "
+			"missing. Rare ones of 10 ms or more were kept first.",
 			(double)range->sampled_below_ns / NS_PER_MS);
 	if (range->shed_stalls)
 		profile_add_comment(profile,

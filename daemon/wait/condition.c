@@ -3,27 +3,32 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "records.h"
+
 typedef ARRAY(GPatternSpec *) alternatives;
 
 struct condition {
 	const struct subject *subject;
 	bool is_negated;
-	ARRAY(alternatives) steps; /* only frames and python have more than one */
+	ARRAY(alternatives) steps; /* one, unless the subject takes steps */
 };
 
 struct subject {
 	const char *name;
 	bool (*matches)(const struct condition *condition, const struct site *site);
 	enum label_key label;
-	const char *const *choices; /* all its values and then NULL, if they are a closed set */
+	/* Says what would work if @pattern can never match. */
+	void (*check)(const char *pattern, struct buffer *advice);
+	bool takes_steps;
 };
 
-/* In the order of their bits in enum wait_flag. */
+/* In the order of their bits in enum wait_flag. Those before them are of runnable threads. */
 static const char *const fact_names[] = {
-	"preempted", "throttled", "stopped", "uninterruptible", "no-load", "io",     "memory",
-	"pipe",      "socket",    "disk",    "no-descriptors",  "mutex",   "thread", NULL,
+	"stopped", "uninterruptible", "no-load", "io",     "memory", "pipe", "socket",
+	"disk",    "no-descriptors",  "mutex",   "thread",
 };
-_Static_assert(1 << (COUNT_OF(fact_names) - 2) == WAIT_ON_THREAD, "each fact has a name");
+_Static_assert(WAIT_STOPPED << (COUNT_OF(fact_names) - 1) == WAIT_ON_THREAD,
+	       "each fact has a name");
 
 static bool is_one_of(const alternatives *patterns, const char *text)
 {
@@ -43,6 +48,11 @@ static bool matches_syscall(const struct condition *condition, const struct site
 	return is_one_of(condition->steps.items, site_syscall(site));
 }
 
+static bool matches_caller(const struct condition *condition, const struct site *site)
+{
+	return is_one_of(condition->steps.items, site->caller);
+}
+
 static bool matches_depth(const struct condition *condition, const struct site *site)
 {
 	return *site->depth && is_one_of(condition->steps.items, site->depth);
@@ -50,8 +60,9 @@ static bool matches_depth(const struct condition *condition, const struct site *
 
 static bool matches_fact(const struct condition *condition, const struct site *site)
 {
-	for (unsigned i = 0; fact_names[i]; i++)
-		if (site->facts.flags & 1U << i && is_one_of(condition->steps.items, fact_names[i]))
+	for (size_t i = 0; i < COUNT_OF(fact_names); i++)
+		if (site->facts.flags & WAIT_STOPPED << i &&
+		    is_one_of(condition->steps.items, fact_names[i]))
 			return true;
 	return false;
 }
@@ -112,17 +123,62 @@ static bool matches_python(const struct condition *condition, const struct site 
 	return !step;
 }
 
+static void check_choice(const char *pattern, const char *const *choices, size_t count,
+			 struct buffer *advice)
+{
+	for (size_t i = 0; i < count; i++)
+		if (g_pattern_match_simple(pattern, choices[i]))
+			return;
+	buffer_printf(advice, "give one of");
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(advice, " %s", choices[i]);
+}
+
+static void check_fact(const char *pattern, struct buffer *advice)
+{
+	check_choice(pattern, fact_names, COUNT_OF(fact_names), advice);
+}
+
+/* Rules see blocked threads only. */
+static void check_reason(const char *pattern, struct buffer *advice)
+{
+	check_choice(pattern, label_reason_names, REASON_OTHER + 1, advice);
+}
+
+static void check_depth(const char *pattern, struct buffer *advice)
+{
+	if (pattern[strspn(pattern, "0123456789*?")])
+		buffer_printf(advice, "give a number");
+}
+
+static void check_syscall(const char *pattern, struct buffer *advice)
+{
+	if (!site_knows_syscall(pattern))
+		buffer_printf(advice, "name a call that can wait, or use its kernel function");
+}
+
+static void check_task_name(const char *pattern, struct buffer *advice)
+{
+	size_t length = 0;
+
+	for (; *pattern; pattern++)
+		length += *pattern != '*';
+	if (length >= COMM_BYTES)
+		buffer_printf(advice, "the kernel keeps only the first %d bytes", COMM_BYTES - 1);
+}
+
 /* A condition without a subject has the first. */
 static const struct subject subjects[] = {
-	{ "frames", .matches = matches_frames },
-	{ "python", .matches = matches_python },
+	{ "frames", matches_frames, .takes_steps = true },
+	{ "caller", .matches = matches_caller },
+	{ "python", matches_python, .takes_steps = true },
 	{ "module", .matches = matches_module },
-	{ "depth", .matches = matches_depth },
-	{ "syscall", .matches = matches_syscall },
-	{ "fact", matches_fact, .choices = fact_names },
-	{ "reason", matches_label, LABEL_REASON, label_reason_names },
-	{ "comm", matches_label, .label = LABEL_COMM },
-	{ "thread", matches_label, .label = LABEL_THREAD },
+	{ "depth", matches_depth, .check = check_depth },
+	{ "syscall", matches_syscall, .check = check_syscall },
+	{ "fact", matches_fact, .check = check_fact },
+	{ "reason", matches_label, LABEL_REASON, .check = check_reason },
+	{ "comm", matches_label, LABEL_COMM, .check = check_task_name },
+	{ "thread", matches_label, LABEL_THREAD, .check = check_task_name },
 	{ "exe", matches_label, .label = LABEL_EXE },
 	{ "unit", matches_label, .label = LABEL_UNIT },
 };
@@ -147,7 +203,7 @@ static int find_subject(struct condition *condition, const char *name, size_t le
 static int add_alternative(const struct subject *subject, alternatives *step, const char *text,
 			   struct buffer *problem)
 {
-	const char *const *choice = subject->choices;
+	auto_buffer advice = { 0 };
 
 	if (!*text) {
 		buffer_printf(problem, "%s= has an empty pattern; write no spaces around =, | or ;",
@@ -155,13 +211,11 @@ static int add_alternative(const struct subject *subject, alternatives *step, co
 		return -EINVAL;
 	}
 	array_push(step, g_pattern_spec_new(text));
-	while (choice && *choice && !g_pattern_match_simple(text, *choice))
-		choice++;
-	if (!choice || *choice)
+	if (subject->check)
+		subject->check(text, &advice);
+	if (!advice.size)
 		return 0;
-	buffer_printf(problem, "%s cannot be \"%.64s\"; give one of", subject->name, text);
-	for (choice = subject->choices; *choice; choice++)
-		buffer_printf(problem, " %s", *choice);
+	buffer_printf(problem, "%s cannot be \"%.64s\"; %s", subject->name, text, advice.data);
 	return -EINVAL;
 }
 
@@ -176,10 +230,7 @@ int condition_parse(const char *text, struct condition **out, struct buffer *pro
 		return -EINVAL;
 
 	auto_free char *value = xstrdup(equals ? equals + 1 : text);
-	const char *separators = condition->subject->matches == matches_frames ||
-						 condition->subject->matches == matches_python
-					 ? ";"
-					 : "";
+	const char *separators = condition->subject->takes_steps ? ";" : "";
 
 	for (char *steps = value; steps && r == 0;) {
 		alternatives *step = array_extend(&condition->steps, 1);

@@ -95,6 +95,7 @@ static uint64_t hash_site(const struct site *site)
 	uint64_t hash =
 		hash_text((uint64_t)site->facts.syscall << 16 | site->facts.flags, site->depth);
 
+	hash = hash_text(hash, site->caller);
 	for (int key = 0; key < LABEL_COUNT; key++)
 		hash = hash_text(hash, site->labels[key]);
 	array_foreach(frame, &site->frames)

@@ -29,6 +29,10 @@ static const char *const syscall_names[] = {
 	CALL(access), CALL(epoll_wait), CALL(getdents), CALL(link), CALL(lstat), CALL(mkdir),
 	CALL(open), CALL(pause), CALL(poll), CALL(readlink), CALL(rename), CALL(rmdir), CALL(select),
 	CALL(stat), CALL(symlink), CALL(unlink), CALL(vfork),
+#else
+	/* No call has these numbers. They keep one file of rules valid on every machine. */
+	[1000] = "access", "epoll_wait", "getdents", "link", "lstat", "mkdir", "open", "pause",
+	"poll", "readlink", "rename", "rmdir", "select", "stat", "symlink", "unlink", "vfork",
 #endif
 	// clang-format on
 };
@@ -44,8 +48,15 @@ static bool is_standard_library(const char *module)
 	return false;
 }
 
-/* Returns whether the location is in the thread's own code. */
-static bool add_location(struct site *site, const struct profile *profile, uint32_t id)
+/* Templates and inline functions of those libraries are in the program's own file. */
+static bool is_standard_function(const char *name, const char *file)
+{
+	return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "__gthread_") ||
+	       strstr(file, "/include/c++/") || g_str_has_prefix(file, "/rustc/");
+}
+
+/* Returns how many of the location's functions are the thread's own code. */
+static unsigned add_location(struct site *site, const struct profile *profile, uint32_t id)
 {
 	const struct profile_location *location = profile_get_location(profile, id);
 	uint32_t path = location->module ? profile_get_module(profile, location->module)->path : 0;
@@ -53,6 +64,9 @@ static bool add_location(struct site *site, const struct profile *profile, uint3
 				    .is_kernel = location->kind == FRAME_KERNEL };
 	size_t count;
 	const struct profile_line *lines = profile_get_lines(profile, id, &count);
+
+	bool is_library = frame.is_kernel || is_standard_library(frame.module);
+	unsigned own = 0;
 
 	while (count--) {
 		const struct profile_function *function =
@@ -62,8 +76,13 @@ static bool add_location(struct site *site, const struct profile *profile, uint3
 		if (location->kind == FRAME_INTERPRETED)
 			frame.script = profile_get_string(profile, function->file);
 		array_push(&site->frames, frame);
+		if (is_library ||
+		    is_standard_function(frame.name, profile_get_string(profile, function->file)))
+			continue;
+		site->caller = frame.name;
+		own++;
 	}
-	return !frame.is_kernel && !is_standard_library(frame.module);
+	return own;
 }
 
 void site_read(struct site *site, const struct profile *profile, uint32_t stack,
@@ -80,6 +99,7 @@ void site_read(struct site *site, const struct profile *profile, uint32_t stack,
 
 	/* The root is the entry point, which a program has of its own but did not write. */
 	site->frames.count = 0;
+	site->caller = "";
 	add_location(site, profile, locations[--count]);
 	while (count--)
 		depth += add_location(site, profile, locations[count]);
@@ -96,6 +116,14 @@ const char *site_syscall(const struct site *site)
 		return "";
 	return number < COUNT_OF(syscall_names) && syscall_names[number] ? syscall_names[number]
 									 : "?";
+}
+
+bool site_knows_syscall(const char *pattern)
+{
+	for (size_t i = 0; i < COUNT_OF(syscall_names); i++)
+		if (syscall_names[i] && g_pattern_match_simple(pattern, syscall_names[i]))
+			return true;
+	return false;
 }
 
 void site_clear(struct site *site)

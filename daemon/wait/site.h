@@ -20,10 +20,13 @@ struct site {
 	/* The calls under way in the thread's own code, above the C and C++ libraries' start of a
 	 * thread and beneath their wait. Empty if the stack is not whole. */
 	char depth[12];
+	const char *caller; /* the innermost of those */
 };
 
 void site_read(struct site *site, const struct profile *profile, uint32_t stack,
 	       const struct label_set *labels, struct wait_facts facts);
 /* Returns the name of its system call: "" for none, and "?" for one that seldom waits. */
 const char *site_syscall(const struct site *site);
+/* Whether any system call that rules can name matches @pattern. */
+bool site_knows_syscall(const char *pattern);
 void site_clear(struct site *site);

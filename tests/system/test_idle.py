@@ -69,7 +69,8 @@ def test_a_row_lock_in_postgresql_is_on_top_with_its_holder(serve, scope, outsid
     victim.stdin.write(f"{update}\n".encode())
     wait_until(lambda: threads(dwell, f"pid={victim_pid}&reason=lock"), "the second update waits")
 
-    waits = dwell.profile(2, "type=offcpu")
+    # The backend wakes itself after a second, to look for a deadlock; the rest must be longer.
+    waits = dwell.profile(3, "type=offcpu")
     busy = waits.where(idle="false")
     assert len(waits.values_of("pid")) >= 7
     assert busy.where(pid=victim_pid, reason="lock").under("ProcSleep").weight > 0.9 * busy.weight
@@ -79,11 +80,8 @@ def test_a_row_lock_in_postgresql_is_on_top_with_its_holder(serve, scope, outsid
     time.sleep(1)  # or the latest cut may be used again
     top = stalls(dwell, "idle=false")[0]
     assert top["labels"]["pid"] == victim_pid
-    # The backend wakes itself after a second, to look for a deadlock.
-    last = max(stalls(dwell, f"idle=false&pid={victim_pid}&focus=ProcSleep"),
-               key=lambda stall: stall["start"])
-    assert last["waker"]["labels"]["pid"] == holder_pid
-    assert "ProcLockWakeup" in last["waker"]["stack"]
+    assert top["waker"]["labels"]["pid"] == holder_pid
+    assert "ProcLockWakeup" in top["waker"]["stack"]
 
 
 @pytest.fixture(scope="module")

@@ -94,6 +94,34 @@ static void an_event_loop_is_idle_but_not_in_doubt(void **state)
 		"poll");
 }
 
+static void a_wait_inside_a_loops_callback_or_a_pools_job_is_not_idle(void **state)
+{
+	(void)state;
+	assert_explained("main g_main_loop_run iterate poll@libc.so.6", CALL(ppoll, 0),
+			 "poll idle");
+	assert_explained("main g_main_loop_run iterate dispatch ask poll@libc.so.6", CALL(ppoll, 0),
+			 "poll");
+	assert_explained("main aeMain migrateCommand aeWait poll@libc.so.6", CALL(ppoll, 0),
+			 "poll");
+	assert_explained(THREAD "run@app loop@app get_next_task@app sem_wait@libc.so.6",
+			 CALL(futex, 0), "lock idle");
+	assert_explained(THREAD "run_next_task@app order@app connect@app sem_wait@libc.so.6",
+			 CALL(futex, 0), "lock");
+	assert_explained(
+		THREAD "std::thread::_M_run@app run@app std::wait@app pthread_cond_wait@libc.so.6",
+		CALL(futex, 0), "lock idle");
+}
+
+static void a_call_that_waits_for_something_else_than_it_says_gets_that_reason(void **state)
+{
+	(void)state;
+	assert_explained("main do_syscall_64", CALL(restart_syscall, 0), "sleep");
+	assert_explained("main futex_wait", CALL(restart_syscall, 0), "lock");
+	assert_explained("main JVM_Sleep futex_wait", CALL(futex, 0), "sleep");
+	assert_explained("main sk_stream_wait_memory", CALL(splice, WAIT_ON_PIPE), "network");
+	assert_string_equal(explain("", "main wait", "comm=dash", CALL(rt_sigsuspend, 0)), "child");
+}
+
 static void a_kernel_worker_is_idle_unless_it_is_stuck(void **state)
 {
 	(void)state;
@@ -144,6 +172,10 @@ static void a_bad_file_is_refused_with_its_line_and_the_cause(void **state)
 		{ "idle comm = x", ":1: there is no condition \"\"" },
 		{ "idle a; b", ":1: frames= has an empty pattern" },
 		{ "idle fact=warm", ":1: fact cannot be \"warm\"" },
+		{ "idle syscall=epoll_wiat", ":1: syscall cannot be" },
+		{ "idle depth=two", "give a number" },
+		{ "idle reason=cpu", ":1: reason cannot be" },
+		{ "idle comm=my-long-service-name", "only the first 15 bytes" },
 		{ "idle 'a b", ":1: a quote is not closed" },
 	};
 	struct explainer *explainer = NULL;
@@ -168,6 +200,9 @@ int main(void)
 			the_kind_of_file_decides_a_reads_reason_unless_the_kernel_knows_better),
 		cmocka_unit_test(a_condition_variable_is_idle_only_where_nothing_is_under_way),
 		cmocka_unit_test(an_event_loop_is_idle_but_not_in_doubt),
+		cmocka_unit_test(a_wait_inside_a_loops_callback_or_a_pools_job_is_not_idle),
+		cmocka_unit_test(
+			a_call_that_waits_for_something_else_than_it_says_gets_that_reason),
 		cmocka_unit_test(a_kernel_worker_is_idle_unless_it_is_stuck),
 		cmocka_unit_test(frames_match_in_a_row_and_conditions_all_together),
 		cmocka_unit_test(a_file_works_however_it_was_saved),

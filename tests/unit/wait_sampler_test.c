@@ -1,5 +1,7 @@
 #include "wait_sampler.h"
 
+#include <stdbool.h>
+
 #include <math.h>
 
 #include "base/clock.h"
@@ -172,6 +174,20 @@ static void a_herd_of_lesser_stalls_leaves_an_allowance_for_a_contended_mutex(vo
 	assert_in_range(exhaust_allowance(&budget, WAIT_KIND_CONTENDED), 500, 2000);
 }
 
+static void a_burst_of_rescues_does_not_raise_the_threshold(void **state)
+{
+	struct wait_budget budget = { .threshold_ns = 20 * NS_PER_MS };
+
+	(void)state;
+	for (uint64_t now_ns = 0; now_ns < 10 * NS_PER_S; now_ns += NS_PER_MS) {
+		if (now_ns < NS_PER_S)
+			wait_budget_charge(&budget, 20 * NS_PER_US, true);
+		wait_budget_adjust(&budget, BUDGET_PPM, now_ns);
+	}
+	assert_true(budget.peak_threshold_ns <= 20 * NS_PER_MS);
+	assert_int_equal(budget.rescue_debt_ns, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +199,7 @@ int main(void)
 		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
 		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),
 		cmocka_unit_test(a_herd_of_lesser_stalls_leaves_an_allowance_for_a_contended_mutex),
+		cmocka_unit_test(a_burst_of_rescues_does_not_raise_the_threshold),
 	};
 
 	return cmocka_run_group_tests_name("wait_sampler", tests, NULL, NULL);

@@ -15,7 +15,7 @@ static FRAME void *run_jobs(void *unused)
 	return unused;
 }
 
-static FRAME void await_reply(void)
+static inline __attribute__((always_inline)) void await_reply(void)
 {
 	pthread_mutex_lock(&mutex);
 	pthread_cond_wait(&never, &mutex);
