@@ -6,31 +6,34 @@ PYTHONS := $(abspath $(BUILD))/interop/python
 conda_create = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \
 	--prefix $(abspath $(@D)/..)
 
-export DWELL_PY_SPY := $(abspath $(BUILD))/interop/py-spy/bin/py-spy
+PY_SPY := $(abspath $(BUILD))/interop/py-spy/bin/py-spy
 
-workloads: $(BUILD)/workloads/python/embedder
+EMBEDDER := $(BUILD)/workloads/python/embedder
 
-$(BUILD)/workloads/python/embedder: tests/workloads/python/embedder.c
+workloads: $(EMBEDDER)
+
+$(EMBEDDER): tests/workloads/python/embedder.c
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -o $@ $< -l:libpython3.11.so.1.0
 
 # Of the benchmarks, only the one of Python needs micromamba.
-bench: $(if $(findstring --only,$(ARGS)),$(if $(findstring python,$(ARGS)),$(DWELL_PY_SPY)),$(DWELL_PY_SPY))
+bench: export DWELL_PY_SPY = $(PY_SPY)
+bench: $(if $(findstring --only,$(ARGS)),$(if $(findstring python,$(ARGS)),$(PY_SPY)),$(PY_SPY))
 
 interop-python: interop-python-layouts interop-python-unknown $(PYTHON_VERSIONS:%=interop-python-%)
 
-interop-python-%: $(PYTHONS)-%/bin/python $(DWELL_PY_SPY) $(BUILD)/unit/python_lines_test
+interop-python-%: $(PYTHONS)-%/bin/python $(PY_SPY) all $(EMBEDDER) $(BUILD)/unit/python_lines_test
 	@$< -VV
 	@DWELL_PYTHON=$< $(BUILD)/unit/python_lines_test
-	@DWELL_PYTHON=$< $(PYTHON) tests/system/launch.py tests/system/test_python.py \
-		$(if $(filter %t,$*),,tests/system/interop_py_spy.py) $(ARGS)
+	@DWELL_PYTHON=$< DWELL_PY_SPY=$(PY_SPY) $(PYTHON) tests/system/launch.py \
+		tests/system/test_python.py $(if $(filter %t,$*),,tests/system/test_py_spy.py) $(ARGS)
 
-interop-python-unknown: $(PYTHONS)-$(UNKNOWN_PYTHON)/bin/python
-	@DWELL_PYTHON=$< $(PYTHON) tests/system/launch.py tests/system/interop_old_python.py $(ARGS)
+interop-python-unknown: $(PYTHONS)-$(UNKNOWN_PYTHON)/bin/python all
+	@DWELL_OLD_PYTHON=$< $(PYTHON) tests/system/launch.py tests/system/test_old_python.py $(ARGS)
 
 $(PYTHONS)-%/bin/python:
 	$(conda_create) $(if $(filter %t,$*),python-freethreading,python)=$(*:t=)
 
-$(DWELL_PY_SPY):
+$(PY_SPY):
 	$(conda_create) py-spy
 
 print_layouts = mk/python_layouts.sh $(foreach v,$(PYTHON_VERSIONS),$(PYTHONS)-$(v)/include/python$(v))

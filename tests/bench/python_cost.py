@@ -51,5 +51,5 @@ def run(plan: Plan) -> Iterator[Row]:
             profile, _ = dwell.observe(lambda: busy.run(plan.round_s), plan.round_s)
             spent_s = dwell.metrics()[SAMPLING_S] - before_s
     yield Row("The kernel's time for one of its samples", f"{spent_s * 1e6 / profile.count:.1f} µs")
-    share = profile.keep(python_stack).weight / profile.weight
+    share = profile.keep(lambda sample: bool(python_stack(sample))).weight / profile.weight
     yield Row("Python's CPU time with Python frames", f"{share:.2%}", "at least 98%", share >= 0.98)

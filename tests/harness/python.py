@@ -33,7 +33,8 @@ class Script(Workload):
     def stacks(self) -> dict[str, Stack]:
         """What the interpreter itself says."""
         self._report.seek(0)
-        return {name: tuple(map(tuple, stack)) for name, stack in json.load(self._report).items()}
+        return {key: tuple((name, file, line) for name, file, line in stack)
+                for key, stack in json.load(self._report).items()}
 
     def place_of(self, comment: str) -> tuple[str, int]:
         """The file and number of the one line that ends with this comment."""

@@ -6,6 +6,7 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import ctypes
+import itertools
 import os
 import queue
 import selectors
@@ -72,11 +73,11 @@ def on_asyncio() -> None:
 
 
 def run_round(seconds: float) -> None:
-    deadline = time.process_time() + seconds
+    deadline, is_over = time.process_time() + seconds, False
     jobs: queue.Queue[bool] = queue.Queue()
 
     def rival() -> None:
-        while time.process_time() < deadline:
+        while not is_over:
             pass
 
     def consumer() -> None:
@@ -84,9 +85,13 @@ def run_round(seconds: float) -> None:
             pass
 
     def producer() -> None:
-        while time.process_time() < deadline:
+        nonlocal is_over
+        for count in itertools.count():
             time.sleep(0.05)
             jobs.put(True)
+            if count >= 5 and time.process_time() > deadline:
+                break
+        is_over = True
         jobs.put(False)
 
     for thread in list(map(start, (rival, rival, consumer, producer))):

@@ -10,6 +10,7 @@ from harness.python import PYTHON, Script, python_stack
 from harness.watching import watch
 
 
+@pytest.mark.py_spy
 def test_top_functions_agree_with_py_spys(dwell, scope):
     busy = Script(scope, PYTHON, "busy.py")
     busy.run(1)
