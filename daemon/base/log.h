@@ -1,5 +1,6 @@
 /* Messages for the operator: one line each on stderr, from any thread. Control characters are
- * replaced, so a name from a profiled program cannot reach the terminal as an escape. */
+ * replaced, so a name from a profiled program cannot reach the terminal as an escape. In the
+ * journal each has its priority. */
 #pragma once
 
 /* Returns @error, so that a caller can log and fail in one statement. In @format, %m is the text

@@ -83,13 +83,11 @@ static const struct spelling *find_spelling(const struct parser *parser, int cod
 
 static int apply_flag(struct parser *parser, const struct flag *flag, const char *value)
 {
-	auto_buffer expected = { 0 };
+	auto_buffer fault = { 0 };
 
-	if (!flag->value_name)
-		*(bool *)((char *)parser->settings + flag->switch_offset) = true;
-	else if (flag->parse(parser->settings, value, &expected) < 0)
-		return refuse(parser->problem, "--%s cannot be \"%.128s\": give %s", flag->name,
-			      value, expected.data);
+	array_push(&parser->settings->given, flag);
+	if (flag_apply(flag, parser->settings, value, &fault) < 0)
+		return refuse(parser->problem, "--%s", fault.data);
 	return 0;
 }
 
@@ -152,19 +150,6 @@ static int parse_arguments(struct parser *parser, int argc, char **argv)
 	return r;
 }
 
-static int check_exposure(const struct settings *settings, struct buffer *problem)
-{
-	if (settings->no_auth || listener_is_local(&settings->listen))
-		return 0;
-
-	auto_free char *address = listener_describe(&settings->listen);
-
-	return refuse(problem,
-		      "anyone who can reach %s could read every profile: give --listen a loopback "
-		      "address or a Unix socket, or add --no-auth",
-		      address);
-}
-
 int options_parse(const struct command *command, int argc, char **argv, struct settings *settings,
 		  struct buffer *problem)
 {
@@ -180,7 +165,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct s
 	settings->data_dir = state_dir && *state_dir ? state_dir : DEFAULT_DATA_DIR;
 	for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++)
 		if (flag->default_value)
-			apply_flag(&parser, flag, flag->default_value);
+			flag_apply(flag, settings, flag->default_value, problem);
 	prepare(&parser);
-	return parse_arguments(&parser, argc, argv) ?: check_exposure(settings, problem);
+	return parse_arguments(&parser, argc, argv);
 }

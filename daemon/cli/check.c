@@ -1,37 +1,90 @@
 #include <errno.h>
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/config.h"
+#include "cli/guard.h"
 #include "collect/requirements.h"
+#include "wait/explainer.h"
 
-static const char *verdict(const struct requirement *requirement)
+enum {
+	NAME_COLUMNS = 22
+};
+
+static void print_line(const char *verdict, const char *name, const char *detail)
 {
-	if (requirement->is_met)
-		return "ok";
-	return requirement->is_required ? "missing" : "warning";
+	auto_free char *printable = text_make_printable(detail);
+
+	printf("%-8s %-*s  %s\n", verdict, NAME_COLUMNS, name, printable);
+}
+
+/* Prints @problem if there is one, and else @detail. Returns whether there was none. */
+static bool print_outcome(const char *name, const struct buffer *problem, const char *detail)
+{
+	print_line(problem->size ? "invalid" : "ok", name, problem->size ? problem->data : detail);
+	return !problem->size;
+}
+
+static bool check_requirements(const struct settings *settings)
+{
+	struct requirement requirements[REQUIREMENTS_MAX];
+	size_t count = requirements_probe(requirements, settings->allow_unsafe_kernel);
+	bool can_run = true;
+
+	for (const struct requirement *each = requirements; each < requirements + count; each++) {
+		const char *absence = each->is_required ? "missing" : "warning";
+
+		print_line(each->is_met ? "ok" : absence, each->name, each->detail);
+		can_run &= each->is_met || !each->is_required;
+	}
+	return can_run;
+}
+
+static bool check_idle_rules(const struct settings *settings)
+{
+	scoped(explainer) *explainer = NULL;
+	auto_buffer problem = { 0 };
+
+	explainer_new(settings->idle_rules, &explainer, &problem);
+	return print_outcome("idle rules", &problem, settings->idle_rules ?: "the built-in ones");
+}
+
+static bool check_access(const struct settings *settings)
+{
+	auto_guard guard = { 0 };
+	auto_buffer problem = { 0 };
+	auto_free char *address = listener_describe(&settings->listen, settings->tls_cert);
+	auto_free char *detail =
+		xasprintf("%s, with%s a token", address, settings->token_file ? "" : "out");
+
+	if (config_check(settings, &problem) == 0)
+		guard_load(&guard, settings, &problem);
+	array_foreach(warning, &guard.warnings)
+		print_line("warning", "access", *warning);
+	return guard.warnings.count || print_outcome("access", &problem, detail);
+}
+
+static bool check_settings(const struct settings *settings)
+{
+	/* What follows a bad line has not been read. */
+	if (!print_outcome("config", &settings->config_problem,
+			   settings->config ?: "none, since " DEFAULT_CONFIG " does not exist"))
+		return false;
+
+	bool has_valid_rules = check_idle_rules(settings);
+
+	return check_access(settings) && has_valid_rules;
 }
 
 int command_check(const struct settings *settings)
 {
-	struct requirement requirements[REQUIREMENTS_MAX];
-	size_t count = requirements_probe(requirements, settings->allow_unsafe_kernel);
-	size_t name_width = 0, missing = 0;
+	bool can_run = check_requirements(settings), is_valid = check_settings(settings);
 
-	for (size_t i = 0; i < count; i++)
-		name_width = MAX(name_width, strlen(requirements[i].name));
-	for (size_t i = 0; i < count; i++) {
-		const struct requirement *requirement = &requirements[i];
-		auto_free char *detail = text_make_printable(requirement->detail);
-
-		printf("%-8s %-*s  %s\n", verdict(requirement), (int)name_width, requirement->name,
-		       detail);
-		missing += requirement->is_required && !requirement->is_met;
-	}
-	if (!missing)
+	if (can_run && is_valid)
 		return 0;
 	fflush(stdout);
-	return log_error(-ENOTSUP, "cannot profile here until what is marked \"missing\" is fixed");
+	return log_error(-ENOTSUP, "cannot profile here until what is marked \"%s\" is fixed",
+			 can_run ? "invalid" : "missing");
 }

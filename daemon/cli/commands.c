@@ -70,7 +70,8 @@ const struct command command_table[] = {
 		      "dwell report --base before.pb.gz after.pb.gz -o change.svg",
 	  .parameters = &report_parameters },
 	{ "check", FLAGS_CHECK, OPERANDS_NONE, command_check,
-	  .summary = "List the kernel features and privileges that dwell needs" },
+	  .summary =
+		  "List the kernel features and privileges that dwell needs, and validate its settings" },
 	{ "manual", FLAGS_OTHERS, OPERANDS_NONE, command_manual, "Print the man page",
 	  .examples = "dwell manual | man -l -" },
 	{ "completion", FLAGS_OTHERS, OPERANDS_NONE, command_completion,

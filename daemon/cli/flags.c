@@ -1,12 +1,13 @@
 #include "cli/flags.h"
 
 #include <errno.h>
+#include <glib.h>
+#include <grp.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "client/client.h"
 #include "collect/collector.h"
 #include "history/store.h"
 #include "query/moment.h"
@@ -173,7 +174,7 @@ static int parse_sample_type(struct settings *settings, const char *value, struc
 
 static int parse_url(struct settings *settings, const char *value, struct buffer *expected)
 {
-	settings->url = value;
+	settings->client.url = value;
 	return client_is_url(value) ? 0 : refuse(expected, CLIENT_URL_SYNTAX);
 }
 
@@ -216,9 +217,50 @@ static int parse_interval(struct settings *settings, const char *value, struct b
 	return 0;
 }
 
-static int parse_idle_rules(struct settings *settings, const char *value, struct buffer *expected)
+/* Defines the parser of a flag whose value is a file's path. */
+#define DEFINE_FILE_PARSER(name, field)                                                            \
+	static int parse_##name(struct settings *settings, const char *value,                      \
+				struct buffer *expected)                                           \
+	{                                                                                          \
+		return parse_text(&settings->field, value, "the path of a file", expected);        \
+	}
+
+DEFINE_FILE_PARSER(idle_rules, idle_rules)
+DEFINE_FILE_PARSER(config, config)
+DEFINE_FILE_PARSER(token_file, token_file)
+DEFINE_FILE_PARSER(tls_cert, tls_cert)
+DEFINE_FILE_PARSER(tls_key, tls_key)
+DEFINE_FILE_PARSER(client_token, client.token_file)
+DEFINE_FILE_PARSER(tls_ca, client.ca_file)
+
+static int parse_host(struct settings *settings, const char *value, struct buffer *expected)
 {
-	return parse_text(&settings->idle_rules, value, "the path of a file", expected);
+	if (!g_regex_match_simple("^[-\\w]+(\\.[-\\w]+)*\\z", value, G_REGEX_RAW, 0))
+		return refuse(expected, "one host name without a port, such as dwell.example.com");
+	array_push(&settings->hosts, value);
+	return 0;
+}
+
+static int parse_socket_mode(struct settings *settings, const char *value, struct buffer *expected)
+{
+	guint64 mode;
+
+	if (!g_ascii_string_to_unsigned(value, 8, 0600, 0777, &mode, NULL))
+		return refuse(expected, "an octal mode from 0600 to 0777, such as 0660");
+	settings->socket.mode = (mode_t)mode;
+	return 0;
+}
+
+static int parse_socket_group(struct settings *settings, const char *value, struct buffer *expected)
+{
+	const struct group *group = getgrnam(value);
+	uint64_t number = group ? group->gr_gid : 0;
+
+	if (!group && text_parse_number(value, 0, (gid_t)-2, &number) < 0)
+		return refuse(expected, "the name or number of a group that exists");
+	settings->socket.has_group = true;
+	settings->socket.group = (gid_t)number;
+	return 0;
 }
 
 #define SWITCH(field) .switch_offset = offsetof(struct settings, field)
@@ -230,13 +272,17 @@ const struct flag flag_table[] = {
 	{ "as-root", .commands = FLAGS_RECORD, SWITCH(as_root),
 	  .help = "Under sudo, run the command as root and not as the user who called sudo" },
 	{ "base", "FILE", NULL, FLAGS_REPORT, parse_base,
-	  .help = "Show the difference from this profile; repeatable" },
+	  .help = "Show the difference from this profile", .is_repeatable = true },
 	{ "unscaled", .commands = FLAGS_REPORT, SWITCH(keeps_base_unscaled),
 	  .help = "Subtract the base as it is, as for two runs of one job, and not scaled to the same duration" },
 	{ "sample-type", "NAME", NULL, FLAGS_REPORT, parse_sample_type,
 	  .help = "Which of the files' values is the weight, such as alloc_space (default the files' own)" },
 	{ "url", "URL", "http://" DEFAULT_ADDRESS, FLAGS_CLIENTS, parse_url,
 	  .help = "The daemon: " CLIENT_URL_SYNTAX },
+	{ "token-file", "FILE", NULL, FLAGS_CLIENTS, parse_client_token,
+	  .help = "The file that holds the daemon's token" },
+	{ "tls-ca", "FILE", NULL, FLAGS_CLIENTS, parse_tls_ca,
+	  .help = "Trust these certificates, in PEM, for an https URL (default the system's)" },
 	{ "all", .commands = FLAGS_STALLS, SWITCH(shows_idle), .letter = "a",
 	  .help = "Show idle waits too" },
 	{ "entries", "N", "20", FLAGS_STALLS, parse_entries,
@@ -249,23 +295,38 @@ const struct flag flag_table[] = {
 	  .help = "What orders the rows" },
 	{ "interval", "SECONDS", "2", FLAGS_TOP, parse_interval,
 	  .help = "The time between updates" },
+	{ "config", "FILE", NULL, FLAGS_CONFIGURED, parse_config, .is_not_a_key = true,
+	  .help = "Lines of KEY = VALUE, whose keys are the flags of serve; flags win (default " DEFAULT_CONFIG
+		  ", if it exists)" },
 	{ "listen", "ADDRESS", DEFAULT_ADDRESS, FLAGS_SERVE, parse_listen,
 	  .help = LISTENER_SYNTAX "; port 0 picks a free one" },
+	{ "socket-mode", "MODE", NULL, FLAGS_SERVE, parse_socket_mode,
+	  .help = "The Unix socket's mode (default 0600, or 0660 with --socket-group)" },
+	{ "socket-group", "GROUP", NULL, FLAGS_SERVE, parse_socket_group,
+	  .help = "The Unix socket's group" },
+	{ "token-file", "FILE", NULL, FLAGS_CONFIGURED, parse_token_file,
+	  .help = "Answer only clients that send the token in this file, as a bearer token or a password" },
+	{ "tls-cert", "FILE", NULL, FLAGS_CONFIGURED, parse_tls_cert,
+	  .help = "Serve HTTPS with this certificate and its chain, in PEM" },
+	{ "tls-key", "FILE", NULL, FLAGS_CONFIGURED, parse_tls_key,
+	  .help = "The certificate's private key, in PEM" },
+	{ "allow-host", "NAME", NULL, FLAGS_SERVE, parse_host, .is_repeatable = true,
+	  .help = "A name by which clients or a reverse proxy know dwell" },
 	{ "no-auth", .commands = FLAGS_SERVE, SWITCH(no_auth),
-	  .help = "Allow an address other than loopback; whoever reaches it sees every profile" },
+	  .help = "Allow an address other than loopback without a token; whoever reaches it sees every profile" },
 	{ "frequency", "HZ", "99", FLAGS_COLLECTORS, parse_frequency,
 	  .help = "CPU samples a second on each CPU" },
 	{ "offcpu-budget", "PERCENT", "0.5%", FLAGS_COLLECTORS, parse_budget,
 	  .help = "The share of each CPU that taking the stacks of waits may use" },
 	{ "cgroup", "PATH", NULL, FLAGS_COLLECTORS, parse_cgroup,
-	  .help = "Profile only this cgroup v2 directory and its subtree; repeatable" },
+	  .help = "Profile only this cgroup v2 directory and its subtree", .is_repeatable = true },
 	{ "pid", "PID", NULL, FLAGS_COLLECTORS, parse_pid,
-	  .help = "Profile only this process and its descendants; repeatable" },
+	  .help = "Profile only this process and its descendants", .is_repeatable = true },
 	{ "data-dir", "DIR", NULL, FLAGS_SERVE, parse_data_dir,
 	  .help = "Where to keep files (default $STATE_DIRECTORY, else " DEFAULT_DATA_DIR ")" },
 	{ "source-dir", "DIR", NULL, FLAGS_SERVE, parse_source_dir,
-	  .help = "Show source text from this directory on the web page; repeatable" },
-	{ "idle-rules", "FILE", NULL, FLAGS_COLLECTORS, parse_idle_rules,
+	  .help = "Show source text from this directory on the web page", .is_repeatable = true },
+	{ "idle-rules", "FILE", NULL, FLAGS_COLLECTORS | FLAGS_CHECK, parse_idle_rules,
 	  .help = "Rules of your own for which waits are idle, tried before the built-in ones" },
 	{ "retention", "DURATION", "7d", FLAGS_SERVE, parse_retention,
 	  .help = "How long to keep the history" },
@@ -280,14 +341,39 @@ const struct flag flag_table[] = {
 	{ "allow-unsafe-kernel", .commands = FLAGS_COLLECTORS | FLAGS_CHECK,
 	  SWITCH(allow_unsafe_kernel),
 	  .help = "Accept a kernel that is known to lock up when BPF reads user memory" },
-	{ "help", .commands = FLAGS_ALL, SWITCH(wants_help), .letter = "h",
+	{ "help", .commands = FLAGS_ALL, SWITCH(wants_help), .letter = "h", .is_not_a_key = true,
 	  .help = "Show this help" },
 };
 
 const size_t flag_count = COUNT_OF(flag_table);
 
+int flag_apply(const struct flag *flag, struct settings *settings, const char *value,
+	       struct buffer *problem)
+{
+	auto_buffer expected = { 0 };
+
+	if (!flag->value_name) {
+		*(bool *)((char *)settings + flag->switch_offset) = true;
+		return 0;
+	}
+	if (flag->parse(settings, value, &expected) == 0)
+		return 0;
+
+	/* What comes before it may be a URL's password. */
+	const char *at_sign = strrchr(value, '@');
+
+	return refuse(problem, "%s cannot be \"%s%.128s\": give %s", flag->name,
+		      at_sign ? "..." : "", at_sign ?: value, expected.data);
+}
+
 void settings_clear(struct settings *settings)
 {
+	array_foreach(text, &settings->texts)
+		free(*text);
+	array_free(&settings->texts);
+	array_free(&settings->given);
+	array_free(&settings->hosts);
+	buffer_clear(&settings->config_problem);
 	array_free(&settings->cgroups);
 	array_free(&settings->pids);
 	array_free(&settings->base_files);

@@ -6,10 +6,12 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "client/client.h"
 #include "http/listener.h"
 #include "query/query.h"
 
 #define DEFAULT_DATA_DIR "/var/lib/dwell"
+#define DEFAULT_CONFIG "/etc/dwell/dwell.conf"
 #define DEFAULT_ADDRESS "127.0.0.1:9747"
 
 /* Commands, as members of a set. */
@@ -25,14 +27,18 @@ enum {
 	FLAGS_OTHERS = 1 << 8, /* that take only --help */
 
 	FLAGS_COLLECTORS = FLAGS_SERVE | FLAGS_RECORD,
+	FLAGS_CONFIGURED = FLAGS_SERVE | FLAGS_CHECK,
 	FLAGS_CLIENTS = FLAGS_QUERY | FLAGS_STALLS | FLAGS_THREADS | FLAGS_TOP,
 	FLAGS_ALL = 2 * FLAGS_OTHERS - 1,
 };
 
-/* Starts as all zeroes. Its strings point into the arguments or the environment. */
+/* Starts as all zeroes. Its strings point into the arguments, the environment or its texts. */
 struct settings {
 	union listener_address listen;
+	struct listener_permissions socket;
 	bool no_auth;
+	const char *token_file, *tls_cert, *tls_key;
+	ARRAY(const char *) hosts;
 	unsigned frequency_hz;
 	double offcpu_budget;
 	ARRAY(const char *) cgroups;
@@ -46,11 +52,17 @@ struct settings {
 	bool jvm_attach, no_runtime_flags;
 	bool wants_help;
 
-	const char *output, *url, *sample_type;
+	const char *output, *sample_type;
+	struct client_options client;
 	ARRAY(const char *) base_files;
 	bool as_root, shows_idle, wants_json, keeps_base_unscaled;
 	unsigned grouping, sort_column; /* enum activity_grouping and activity_column */
 	uint64_t interval_ns, max_entries;
+
+	const char *config;
+	struct buffer config_problem;     /* kept for `dwell check` to report */
+	ARRAY(const struct flag *) given; /* on the command line */
+	ARRAY(char *) texts;
 
 	const char *command_name;
 	/* Files, or a command line. If there are any, NULL follows them. */
@@ -72,9 +84,15 @@ struct flag {
 	const char *help;
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
 	const char *letter;         /* of its short form, or NULL */
+	bool is_repeatable, is_not_a_key;
 };
 
 extern const struct flag flag_table[];
 extern const size_t flag_count;
+
+/* Takes a value, which must outlive @settings, or NULL for a switch. Returns 0, or -EINVAL with a
+ * sentence in @problem that starts with the flag's bare name. */
+int flag_apply(const struct flag *flag, struct settings *settings, const char *value,
+	       struct buffer *problem);
 
 void settings_clear(struct settings *settings);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/version.h"
+#include "cli/config.h"
 #include "cli/help.h"
 #include "cli/options.h"
 
@@ -22,6 +23,11 @@ static int run_command(const struct command *command, int argc, char **argv)
 		help_print_command(command);
 		return EXIT_SUCCESS;
 	}
+	if (command->flags == FLAGS_CHECK)
+		config_read(&settings, &settings.config_problem);
+	if (command->flags == FLAGS_SERVE &&
+	    (config_read(&settings, &problem) < 0 || config_check(&settings, &problem) < 0))
+		return command_refuse(&settings, problem.data);
 
 	int status = command->run(&settings);
 

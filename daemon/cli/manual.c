@@ -73,6 +73,9 @@ int command_manual(const struct settings *settings)
 	print_entry("DEBUGINFOD_URLS", "Servers from which dwell serve fetches debug files.");
 	print_entry("SUDO_UID, SUDO_GID", "The user for whom dwell record acts.");
 	print_entry("NO_COLOR", "Turns off the bold and dim text of stalls and threads.");
+	puts(".SH FILES");
+	print_entry(DEFAULT_CONFIG, "The default of --config.");
+	print_entry(DEFAULT_DATA_DIR, "The history.");
 	puts(".SH SEE ALSO\n.BR perf (1),\n.BR top (1)");
 	return 0;
 }

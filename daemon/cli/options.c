@@ -24,14 +24,15 @@ static char *make_help(const char *summary, const char *values, const char *defa
 static void add_flag(struct options *options, const struct flag *flag)
 {
 	auto_free char *values = join(", ", flag->choices);
+	auto_free char *summary =
+		xasprintf("%s%s", flag->help, flag->is_repeatable ? "; repeatable" : "");
 
-	array_push(
-		&options->list,
-		(struct command_option){ .name = xstrdup(flag->name),
-					 .value_name = g_strdup(flag->value_name),
-					 .help = make_help(flag->help, values, flag->default_value),
-					 .choices = join(" ", flag->choices),
-					 .flag = flag });
+	array_push(&options->list,
+		   (struct command_option){ .name = xstrdup(flag->name),
+					    .value_name = g_strdup(flag->value_name),
+					    .help = make_help(summary, values, flag->default_value),
+					    .choices = join(" ", flag->choices),
+					    .flag = flag });
 }
 
 static void add_parameter(void *context, const struct query_help *help)

@@ -21,7 +21,7 @@ int command_query(const struct settings *settings)
 	if (r == 0)
 		r = output_new(settings->output, query.format->is_binary, &output);
 	if (r == 0)
-		r = client_new(settings->url, &client);
+		r = client_new(&settings->client, &client);
 	if (r != 0)
 		return r;
 	if (query.span.next_ns && !query_get(&query, "seconds") && isatty(STDERR_FILENO))

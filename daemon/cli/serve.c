@@ -10,6 +10,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/data_dir.h"
+#include "cli/guard.h"
+#include "cli/supervisor.h"
 #include "collect/requirements.h"
 #include "http/server.h"
 
@@ -23,38 +25,63 @@ enum {
 
 struct daemon {
 	struct spawner *spawner;
+	struct guard guard;
 	struct listener *listener;
 	struct schedule *schedule;
 	struct history *history;
 	struct collector *collector;
 	struct server *server;
 	int signal_fd;
+	_Atomic uint64_t progress_ns; /* when the latest window was published */
 };
 
-static void publish(void *history, struct profile *window, uint64_t from_ns, uint64_t to_ns)
+static void publish(void *context, struct profile *window, uint64_t from_ns, uint64_t to_ns)
 {
-	history_publish(history, window, from_ns, to_ns);
+	struct daemon *daemon = context;
+
+	daemon->progress_ns = clock_now_ns();
+	history_publish(daemon->history, window, from_ns, to_ns);
 }
 
-static void get_stats(void *collector, struct collector_stats *stats)
+static void get_stats(void *context, struct collector_stats *stats)
 {
-	collector_get_stats(collector, stats);
+	const struct daemon *daemon = context;
+
+	collector_get_stats(daemon->collector, stats);
 }
 
-static const char *get_trouble(void *collector)
+static const char *get_trouble(void *context)
 {
-	return collector_get_trouble(collector);
+	const struct daemon *daemon = context;
+	bool is_late = clock_now_ns() > daemon->progress_ns + SERVER_PATIENCE_S * NS_PER_S;
+
+	return collector_get_trouble(daemon->collector)
+		       ?: (is_late ? "no window has been finished for a minute" : NULL);
 }
 
-static int open_listener(struct daemon *daemon, const union listener_address *address)
+/* Comes after the spawner, so that no helper has the token or the key in its memory. */
+static int load_guard(struct daemon *daemon, const struct settings *settings)
 {
-	auto_free char *name = listener_describe(address);
-	int r = listener_new(address, &daemon->listener);
+	auto_buffer problem = { 0 };
+	int r = guard_load(&daemon->guard, settings, &problem);
+
+	array_foreach(warning, &daemon->guard.warnings)
+		log_warning("%s", *warning);
+	return r < 0 ? log_error(r, "%s", problem.data) : 0;
+}
+
+static int open_listener(struct daemon *daemon, const struct settings *settings)
+{
+	auto_free char *name = listener_describe(&settings->listen, daemon->guard.tls);
+	int r = listener_new(&settings->listen, settings->socket, &daemon->listener);
 
 	if (r == -EADDRINUSE)
 		return log_error(r,
 				 "cannot listen on %s: the address is already in use; stop the "
 				 "program that has it, or choose another with --listen",
+				 name);
+	if (r == -EPERM && settings->socket.has_group)
+		return log_error(r, "cannot give %s to --socket-group: dwell's user is not in it",
 				 name);
 	if (r < 0)
 		return log_error(r, "cannot listen on %s: %m; choose another address with --listen",
@@ -121,9 +148,10 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 		.pids = settings->pids.items,
 		.pid_count = settings->pids.count,
 		.publish = publish,
-		.context = daemon->history,
+		.context = daemon,
 	};
 
+	daemon->progress_ns = clock_now_ns();
 	return collector_new(&options, &daemon->collector);
 }
 
@@ -135,11 +163,14 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 			     .spawner = daemon->spawner,
 			     .get_stats = get_stats,
 			     .get_trouble = get_trouble,
-			     .context = daemon->collector,
+			     .context = daemon,
 			     .source_dirs = { .paths = settings->source_dirs.items,
 					      .count = settings->source_dirs.count },
 			     .started_ns = clock_read_ns(CLOCK_BOOTTIME) },
 		.unsent_limit_bytes = settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
+		.access = daemon->guard.access,
+		.tls = daemon->guard.tls,
+		.arrival_ns = SERVER_IDLE_TIMEOUT_S * NS_PER_S,
 	};
 	int r = server_new(&options, &daemon->server);
 
@@ -157,7 +188,7 @@ static int start(struct daemon *daemon, const struct settings *settings)
 		return log_error(r, "cannot start the helper process: %m");
 	r = watch_signals(daemon);
 	if (r == 0)
-		r = open_listener(daemon, &settings->listen);
+		r = load_guard(daemon, settings) ?: open_listener(daemon, settings);
 	if (r == 0)
 		r = data_dir_prepare(settings->data_dir);
 	if (r < 0)
@@ -188,21 +219,27 @@ static void limit_time_to_stop(void)
 
 static int run(struct daemon *daemon)
 {
-	auto_free char *name = listener_describe(&daemon->listener->address);
+	auto_free char *name = listener_describe(&daemon->listener->address, daemon->guard.tls);
+	struct supervisor supervisor = { 0 };
 
 	log_info("listening on %s", name);
+	supervisor_ready(&supervisor, name);
 
 	struct signalfd_siginfo received = { .ssi_signo = SIGCHLD };
 	int r = 0;
 
 	while (r == 0 && received.ssi_signo == SIGCHLD) {
-		r = server_run(daemon->server, daemon->signal_fd);
+		do
+			r = server_run(daemon->server, daemon->signal_fd,
+				       supervisor_report(&supervisor, get_trouble(daemon)));
+		while (r == -ETIME);
 		if (r < 0 || read(daemon->signal_fd, &received, sizeof(received)) < 0)
 			return log_error(r ?: -errno, "cannot wait for requests: %m");
 		/* Only a new daemon can fork another, and its service manager will start one. */
 		if (received.ssi_signo == SIGCHLD && !spawner_is_alive(daemon->spawner))
 			r = log_error(-ECHILD, "dwell-spawner has been killed; start dwell again");
 	}
+	supervisor_stopping();
 	if (r == 0)
 		limit_time_to_stop();
 	return r;
@@ -223,6 +260,7 @@ int command_serve(const struct settings *settings)
 	history_free(daemon.history);
 	schedule_free(daemon.schedule);
 	spawner_free(daemon.spawner);
+	guard_clear(&daemon.guard);
 	fd_close(&daemon.signal_fd);
 	return r;
 }

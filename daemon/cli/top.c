@@ -134,7 +134,7 @@ int command_top(const struct settings *settings)
 	if (!query_get(&query, "from") && !query_get(&query, "to"))
 		parameters_suggest(&query, "last", TOP_DEFAULT_SPAN);
 
-	int r = parameters_finish(settings, &query) ?: client_new(settings->url, &client);
+	int r = parameters_finish(settings, &query) ?: client_new(&settings->client, &client);
 
 	if (r != 0)
 		return r;

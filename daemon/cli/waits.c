@@ -51,7 +51,7 @@ static int show(const struct settings *settings, bool is_stalls)
 	if (hides_idle)
 		parameters_suggest(&query, "idle", LABEL_FALSE);
 
-	int r = parameters_finish(settings, &query) ?: client_new(settings->url, &client);
+	int r = parameters_finish(settings, &query) ?: client_new(&settings->client, &client);
 
 	if (r == 0)
 		r = parameters_fetch(&query, client, route, &body);

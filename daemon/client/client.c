@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "base/version.h"
 #include "client/libcurl.h"
 
@@ -89,7 +90,25 @@ static size_t receive(const char *data, size_t size, size_t count, void *context
 	return size * count;
 }
 
-int client_new(const char *url, struct client **out)
+static int set_credentials(struct client *client, const struct client_options *options)
+{
+	auto_free char *token = NULL;
+	auto_buffer problem = { 0 };
+
+	if (options->ca_file) {
+		client->curl.easy_setopt(client->easy, CURLOPT_CAINFO, options->ca_file);
+		client->curl.easy_setopt(client->easy, CURLOPT_CAPATH, NULL);
+	}
+	if (!options->token_file)
+		return 0;
+	if (text_file_read_secret(options->token_file, "the token", &token, &problem) < 0)
+		return log_error(-EIO, "%s", problem.data);
+	client->curl.easy_setopt(client->easy, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+	client->curl.easy_setopt(client->easy, CURLOPT_XOAUTH2_BEARER, token);
+	return 0;
+}
+
+int client_new(const struct client_options *options, struct client **out)
 {
 	scoped(client) *client = xcalloc(1, sizeof(*client));
 	const struct libcurl *curl = &client->curl;
@@ -101,7 +120,10 @@ int client_new(const char *url, struct client **out)
 	client->multi = curl->multi_init();
 	if (!client->easy || !client->multi)
 		return log_error(-EIO, "cannot set up libcurl");
-	aim(client, url);
+	r = set_credentials(client, options);
+	if (r < 0)
+		return r;
+	aim(client, options->url);
 	curl->easy_setopt(client->easy, CURLOPT_USERAGENT, "dwell/" DWELL_VERSION);
 	curl->easy_setopt(client->easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
 	curl->easy_setopt(client->easy, CURLOPT_ERRORBUFFER, client->error);
@@ -151,6 +173,11 @@ static int explain_failure(struct client *client, CURLcode code, struct buffer *
 			problem, "cannot connect to %s: %s; %s", client->name, strerror((int)error),
 			error == EACCES ? "run as the daemon's user or as root"
 					: "start `dwell serve`, or give its address with --url");
+	else if (code == CURLE_PEER_FAILED_VERIFICATION)
+		buffer_printf(
+			problem,
+			"cannot trust %s: %s; use a name in its certificate, and give its issuer with --tls-ca",
+			client->name, client->error);
 	else if (code == CURLE_WRITE_ERROR)
 		buffer_printf(problem, "the reply from %s is larger than %d MiB; ask for less",
 			      client->name, MAX_REPLY_BYTES >> 20);
@@ -171,6 +198,11 @@ static int take_reply(struct client *client, struct buffer *body, struct buffer 
 		*body = client->body;
 		client->body = (struct buffer){ 0 };
 		return 0;
+	}
+	if (status == 401) {
+		buffer_printf(problem, "%s answered 401: give its current token with --token-file",
+			      client->name);
+		return -EIO;
 	}
 	if (status != 400 || !length)
 		buffer_printf(problem, "%s answered %ld%s", client->name, status,

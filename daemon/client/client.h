@@ -14,8 +14,13 @@ struct client;
 /* Whether @url has CLIENT_URL_SYNTAX. It may leave out "http://", or add a proxy's path. */
 bool client_is_url(const char *url);
 
+struct client_options {
+	const char *url;
+	const char *token_file, *ca_file; /* or NULL */
+};
+
 /* Logs a failure. Returns 0 or -errno. */
-int client_new(const char *url, struct client **out);
+int client_new(const struct client_options *options, struct client **out);
 void client_free(struct client *client);
 DEFINE_CLEANUP(client)
 

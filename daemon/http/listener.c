@@ -64,17 +64,18 @@ bool listener_is_local(const union listener_address *address)
 	return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-char *listener_describe(const union listener_address *address)
+char *listener_describe(const union listener_address *address, bool has_tls)
 {
+	const char *scheme = has_tls ? "https" : "http";
 	char host[INET6_ADDRSTRLEN];
 
 	if (address->any.sa_family == AF_UNIX)
 		return xasprintf("%s%s", unix_prefix, address->local.sun_path);
 	if (address->any.sa_family == AF_INET)
-		return xasprintf("http://%s:%u",
+		return xasprintf("%s://%s:%u", scheme,
 				 inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof(host)),
 				 ntohs(address->v4.sin_port));
-	return xasprintf("http://[%s]:%u",
+	return xasprintf("%s://[%s]:%u", scheme,
 			 inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof(host)),
 			 ntohs(address->v6.sin6_port));
 }
@@ -99,14 +100,14 @@ static int remove_stale_socket(const union listener_address *address)
 	return 0;
 }
 
-static int bind_socket(int fd, const union listener_address *address)
+static int bind_socket(int fd, const union listener_address *address, mode_t mode)
 {
 	if (address->any.sa_family != AF_UNIX) {
 		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
 		return bind(fd, &address->any, sizeof(*address)) < 0 ? -errno : 0;
 	}
 
-	mode_t mask = umask(0177);
+	mode_t mask = umask(~mode & ACCESSPERMS);
 	int r = remove_stale_socket(address);
 
 	if (r == 0 && bind(fd, &address->any, sizeof(address->local)) < 0)
@@ -115,10 +116,13 @@ static int bind_socket(int fd, const union listener_address *address)
 	return r;
 }
 
-int listener_new(const union listener_address *address, struct listener **out)
+int listener_new(const union listener_address *address, struct listener_permissions permissions,
+		 struct listener **out)
 {
 	auto_close int fd = open_socket(address);
-	int r = fd < 0 ? -errno : bind_socket(fd, address);
+	int r = fd < 0 ? -errno
+		       : bind_socket(fd, address,
+				     permissions.mode ?: (permissions.has_group ? 0660 : 0600));
 
 	if (r < 0)
 		return r;
@@ -127,6 +131,8 @@ int listener_new(const union listener_address *address, struct listener **out)
 	socklen_t size = sizeof(listener->address);
 
 	*listener = (struct listener){ take_fd(&fd), *address };
+	if (permissions.has_group && lchown(address->local.sun_path, -1, permissions.group) < 0)
+		return -errno;
 	if (listen(listener->fd, SOMAXCONN) < 0 ||
 	    getsockname(listener->fd, &listener->address.any, &size) < 0)
 		return -errno;

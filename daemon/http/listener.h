@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <sys/types.h>
 #include <sys/un.h>
 
 #include "base/alloc.h"
@@ -16,6 +17,13 @@ union listener_address {
 	struct sockaddr_un local;
 };
 
+/* Who may connect to a Unix socket. */
+struct listener_permissions {
+	mode_t mode; /* 0 lets in the owner, and the group if it has one */
+	bool has_group;
+	gid_t group;
+};
+
 struct listener {
 	int fd;
 	union listener_address address; /* with the real port */
@@ -25,12 +33,13 @@ struct listener {
 int listener_parse(const char *text, union listener_address *address);
 /* Whether only this machine can connect. */
 bool listener_is_local(const union listener_address *address);
-/* Returns "http://ADDR:PORT" or "unix:PATH", which the caller frees. */
-char *listener_describe(const union listener_address *address);
+/* Returns "http://ADDR:PORT", the same with https, or "unix:PATH", which the caller frees. */
+char *listener_describe(const union listener_address *address, bool has_tls);
 
-/* A Unix socket gets mode 0600 and replaces one that nobody listens on. Call before there are
+/* A Unix socket gets @permissions and replaces one that nobody listens on. Call before there are
  * other threads. Returns 0 or -errno. */
-int listener_new(const union listener_address *address, struct listener **out);
+int listener_new(const union listener_address *address, struct listener_permissions permissions,
+		 struct listener **out);
 /* Also removes a Unix socket. */
 void listener_free(struct listener *listener);
 DEFINE_CLEANUP(listener)

@@ -122,6 +122,8 @@ static const struct metric metric_table[] = {
 	  "Requests whose client hung up while waiting." },
 	{ "http_refused_total", AT(server.refused), NULL,
 	  "Connections and requests refused at a limit." },
+	{ "http_denied_total", AT(server.denied), NULL,
+	  "Requests without the token, for a foreign host, or from another site." },
 	{ "profiles_rendered_total", AT(replier.rendered), NULL, "Profiles rendered." },
 	{ "render_seconds_total", AT(replier.render_ns), NULL,
 	  "CPU time spent rendering profiles." },

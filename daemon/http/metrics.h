@@ -14,7 +14,7 @@ enum metrics_part {
 };
 
 struct server_stats {
-	uint64_t connections, refused;
+	uint64_t connections, refused, denied;
 };
 
 struct metrics {

@@ -1,5 +1,6 @@
 #include "http/reply.h"
 
+#include <gnutls/gnutls.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -29,15 +30,24 @@ void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 	reply_add_header(reply, "X-Go-Pprof", "1");
 }
 
-void reply_refuse_socket(int socket, unsigned status, const char *sentence)
+void reply_refuse_directly(struct MHD_Connection *connection, unsigned status, const char *sentence)
 {
 	auto_free char *text = xasprintf("HTTP/1.1 %u %s\r\nContent-Type: " REPLY_PLAIN_TEXT "\r\n"
 					 "Content-Length: %zu\r\nConnection: close\r\n"
 					 "X-Go-Pprof: 1\r\n\r\n%s\n",
 					 status, MHD_get_reason_phrase_for(status),
 					 strlen(sentence) + 1, sentence);
+	int socket =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	const union MHD_ConnectionInfo *tls =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
 
-	send(socket, text, strlen(text), MSG_NOSIGNAL);
+	if (tls) {
+		gnutls_record_send(tls->tls_session, text, strlen(text));
+		gnutls_bye(tls->tls_session, GNUTLS_SHUT_WR);
+	} else {
+		send(socket, text, strlen(text), MSG_NOSIGNAL);
+	}
 	shutdown(socket, SHUT_RDWR);
 }
 
@@ -109,6 +119,7 @@ enum MHD_Result reply_send(struct reply *reply, struct MHD_Connection *connectio
 		reply_add_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type);
 		reply_add_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
 		reply_add_header(reply, "X-Content-Type-Options", "nosniff");
+		reply_add_header(reply, "Cross-Origin-Resource-Policy", "same-origin");
 		array_foreach(header, &reply->headers)
 			MHD_add_response_header(response, header->name, header->value);
 		result = MHD_queue_response(connection, reply->status, response);

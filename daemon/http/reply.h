@@ -37,7 +37,8 @@ void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* Refuses and hangs up without libmicrohttpd, where it could not answer. @sentence is dwell's own.
  */
-void reply_refuse_socket(int socket, unsigned status, const char *sentence);
+void reply_refuse_directly(struct MHD_Connection *connection, unsigned status,
+			   const char *sentence);
 /* @name is a constant. Bytes of @value that are not printable ASCII become '?'. */
 void reply_add_header(struct reply *reply, const char *name, const char *value);
 /* Hands @reply over to @connection and leaves it empty. */

@@ -10,7 +10,7 @@ struct source_dirs {
 	size_t count;
 };
 
-/* What the routes draw on. The two functions are the collector's, behind @context. */
+/* What the routes draw on. The two functions take @context. */
 struct route_sources {
 	struct history *history;
 	struct spawner *spawner;

@@ -7,6 +7,9 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "http/arrivals.h"
+
+#define SURPLUS_ARRIVAL_NS (2 * NS_PER_S)
 
 enum {
 	ACCEPT_PAUSE_MS = 100,
@@ -36,15 +39,29 @@ struct server {
 	/* libmicrohttpd ignores a suspended connection, so this epoll watches for its hang-up. */
 	int hangup_fd;
 	ARRAY(struct request *) waiting;
+	struct arrivals arrivals;
 	size_t unsent_bytes;
 	struct server_stats stats;
 	bool is_stopping;
 };
 
-static int socket_of(const struct request *request)
+static int socket_of(struct MHD_Connection *connection)
 {
-	return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-		->connect_fd;
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static struct arrival *arrival_of(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+		->socket_context;
+}
+
+static void await_request(struct server *server, struct arrival *arrival)
+{
+	uint64_t patience_ns =
+		arrival->is_surplus ? SURPLUS_ARRIVAL_NS : server->options.arrival_ns;
+
+	arrivals_set_deadline(&server->arrivals, arrival, clock_now_ns() + patience_ns);
 }
 
 static void suspend(struct server *server, struct request *request)
@@ -52,7 +69,7 @@ static void suspend(struct server *server, struct request *request)
 	struct epoll_event event = { .events = EPOLLRDHUP, .data.ptr = request };
 
 	/* If this fails, a hang-up merely goes unnoticed until the reply is sent. */
-	epoll_ctl(server->hangup_fd, EPOLL_CTL_ADD, socket_of(request), &event);
+	epoll_ctl(server->hangup_fd, EPOLL_CTL_ADD, socket_of(request->connection), &event);
 	array_push(&server->waiting, request);
 	request->state = REQUEST_WAITING;
 	MHD_suspend_connection(request->connection);
@@ -65,7 +82,7 @@ static void resume(struct server *server, struct request *request, enum request_
 	while (server->waiting.items[index] != request)
 		index++;
 	array_remove(&server->waiting, index, 1);
-	epoll_ctl(server->hangup_fd, EPOLL_CTL_DEL, socket_of(request), NULL);
+	epoll_ctl(server->hangup_fd, EPOLL_CTL_DEL, socket_of(request->connection), NULL);
 	request->state = state;
 	MHD_resume_connection(request->connection);
 }
@@ -74,6 +91,15 @@ static void refuse_for_stop(struct request *request)
 {
 	reply_refuse(&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
 		     "dwell is stopping; ask again once it is back.");
+}
+
+static void refuse_surplus(struct server *server, struct request *request)
+{
+	server->stats.refused++;
+	reply_refuse(&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+		     "%d connections are open, which is the limit; try again later.",
+		     SERVER_MAX_CONNECTIONS);
+	reply_add_header(&request->reply, MHD_HTTP_HEADER_CONNECTION, "close");
 }
 
 static void start_request(struct server *server, struct request *request, const char *method,
@@ -85,9 +111,16 @@ static void start_request(struct server *server, struct request *request, const 
 				   .connection = request->connection,
 				   .client = request,
 				   .reply = &request->reply };
+	struct access_request asker = access_read_request(request->connection, path);
+	struct arrival *arrival = arrival_of(request->connection);
 
+	arrivals_set_deadline(&server->arrivals, arrival, ARRIVALS_NEVER);
 	if (server->is_stopping)
 		refuse_for_stop(request);
+	else if (arrival->is_surplus)
+		refuse_surplus(server, request);
+	else if (!access_admit(server->options.access, &asker, &request->reply))
+		server->stats.denied++;
 	else
 		routes_answer(&call, method, path);
 	if (request->reply.status)
@@ -118,7 +151,7 @@ static void *on_url(void *context, const char *url, struct MHD_Connection *conne
 
 	server->stats.refused++;
 	request->state = REQUEST_ABANDONED;
-	reply_refuse_socket(socket_of(request), MHD_HTTP_URI_TOO_LONG, sentence);
+	reply_refuse_directly(connection, MHD_HTTP_URI_TOO_LONG, sentence);
 	return request;
 }
 
@@ -153,8 +186,8 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 	struct server *server = context;
 	struct request *request = take_ptr(*slot);
 
-	(void)connection;
-	(void)reason;
+	if (reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+		await_request(server, arrival_of(connection));
 	if (!request)
 		return;
 	server->unsent_bytes -= request->unsent_bytes;
@@ -166,23 +199,16 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 			  enum MHD_ConnectionNotificationCode change)
 {
 	struct server *server = context;
+	struct arrivals *arrivals = &server->arrivals;
 
-	(void)connection;
-	(void)slot;
-	if (change == MHD_CONNECTION_NOTIFY_STARTED)
-		server->stats.connections++;
-	else
-		server->stats.connections--;
-}
-
-static void refuse_connection(struct server *server, int client)
-{
-	auto_free char *sentence =
-		xasprintf("%d connections are open, which is the limit; try again later.",
-			  SERVER_MAX_CONNECTIONS);
-
-	server->stats.refused++;
-	reply_refuse_socket(client, MHD_HTTP_SERVICE_UNAVAILABLE, sentence);
+	if (change == MHD_CONNECTION_NOTIFY_STARTED) {
+		*slot = arrivals_add(arrivals, socket_of(connection),
+				     server->stats.connections >= SERVER_MAX_CONNECTIONS);
+		await_request(server, *slot);
+	} else {
+		arrivals_remove(arrivals, take_ptr(*slot));
+	}
+	server->stats.connections = arrivals->list.count - arrivals->surplus_count;
 }
 
 /* At its own limit libmicrohttpd would stop accepting, and leave clients to hang in the backlog.
@@ -190,18 +216,17 @@ static void refuse_connection(struct server *server, int client)
 static bool accept_clients(struct server *server)
 {
 	for (int i = 0; i < ACCEPT_BATCH; i++) {
+		if (server->arrivals.list.count >= SERVER_MAX_CONNECTIONS + SERVER_MAX_SURPLUS)
+			return false;
+
 		struct sockaddr_storage peer;
 		socklen_t size = sizeof(peer);
-		auto_close int client = accept4(server->options.listen_fd, (struct sockaddr *)&peer,
-						&size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		int client = accept4(server->options.listen_fd, (struct sockaddr *)&peer, &size,
+				     SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 		if (client < 0)
 			return errno == EAGAIN || errno == ECONNABORTED;
-		if (server->stats.connections >= SERVER_MAX_CONNECTIONS)
-			refuse_connection(server, client);
-		else
-			MHD_add_connection(server->daemon, take_fd(&client),
-					   (struct sockaddr *)&peer, size);
+		MHD_add_connection(server->daemon, client, (struct sockaddr *)&peer, size);
 	}
 	return true;
 }
@@ -237,16 +262,18 @@ static void deliver_replies(struct server *server)
 	}
 }
 
-static int next_timeout_ms(struct server *server, bool is_accepting)
+static int next_timeout_ms(struct server *server, bool is_accepting, uint64_t until_ns)
 {
-	MHD_UNSIGNED_LONG_LONG timeout_ms;
+	uint64_t now_ns = clock_now_ns(), due_ns = MIN(until_ns, server->arrivals.next_ns);
+	uint64_t timeout_ms = due_ns > now_ns ? (due_ns - now_ns) / NS_PER_MS + 1 : 0;
+	MHD_UNSIGNED_LONG_LONG library_ms;
 
-	if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_NO)
-		return is_accepting ? -1 : ACCEPT_PAUSE_MS;
+	if (MHD_get_timeout(server->daemon, &library_ms) == MHD_YES)
+		timeout_ms = MIN(timeout_ms, library_ms);
 	return (int)MIN(timeout_ms, is_accepting ? INT_MAX : ACCEPT_PAUSE_MS);
 }
 
-int server_run(struct server *server, int stop_fd)
+int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 {
 	enum {
 		STOP,
@@ -266,8 +293,11 @@ int server_run(struct server *server, int stop_fd)
 	bool is_accepting = true;
 
 	while (!watched[STOP].revents) {
+		if (clock_now_ns() >= until_ns)
+			return -ETIME;
 		watched[LISTENER].events = is_accepting ? POLLIN : 0;
-		if (poll(watched, COUNT_OF(watched), next_timeout_ms(server, is_accepting)) < 0 &&
+		if (poll(watched, COUNT_OF(watched),
+			 next_timeout_ms(server, is_accepting, until_ns)) < 0 &&
 		    errno != EINTR)
 			return -errno;
 		is_accepting = !watched[LISTENER].revents || accept_clients(server);
@@ -276,6 +306,7 @@ int server_run(struct server *server, int stop_fd)
 		if (watched[REPLIES].revents)
 			deliver_replies(server);
 		MHD_run(server->daemon);
+		arrivals_expire(&server->arrivals, clock_now_ns());
 	}
 	return 0;
 }
@@ -295,19 +326,24 @@ int server_new(const struct server_options *options, struct server **out)
 	if (r < 0)
 		return r;
 
+	const struct tls *tls = options->tls;
 	struct MHD_OptionItem settings[] = {
-		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS + SERVER_MAX_SURPLUS, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, SERVER_IDLE_TIMEOUT_S, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL },
 		{ MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_url, server },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, server },
 		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
+		{ tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, TLS_PRIORITIES },
+		{ MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->chain : NULL },
+		{ MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL },
 		{ MHD_OPTION_END, 0, NULL },
 	};
 
 	server->daemon = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-		on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+			(tls ? MHD_USE_TLS : 0),
+		0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
 	if (!server->daemon)
 		return -EIO;
 	*out = take_ptr(server);

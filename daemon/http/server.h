@@ -2,10 +2,13 @@
  * that waits for its profile is suspended, so it holds no thread. */
 #pragma once
 
+#include "http/access.h"
 #include "http/routes.h"
+#include "http/tls.h"
 
 enum {
 	SERVER_MAX_CONNECTIONS = 1024,
+	SERVER_MAX_SURPLUS = 128, /* connections that are being told of that limit */
 	SERVER_MAX_URL_BYTES = 8192,
 	SERVER_MAX_PARAMETERS = 128,
 	SERVER_IDLE_TIMEOUT_S = 30,
@@ -19,6 +22,10 @@ struct server_options {
 	struct route_sources sources;
 	/* No profile is sent while clients have more than this still to fetch. */
 	size_t unsent_limit_bytes;
+	const struct access *access;
+	const struct tls *tls; /* or NULL */
+	/* For all of a request to arrive, from the connection's start or its last reply. */
+	uint64_t arrival_ns;
 };
 
 /* Returns 0 or -errno. */
@@ -27,5 +34,5 @@ int server_new(const struct server_options *options, struct server **out);
 void server_free(struct server *server);
 DEFINE_CLEANUP(server)
 
-/* Serves until @stop_fd is readable. Returns 0 or -errno. */
-int server_run(struct server *server, int stop_fd);
+/* Serves until @stop_fd is readable. Returns 0, -ETIME at @until_ns, or another -errno. */
+int server_run(struct server *server, int stop_fd, uint64_t until_ns);

@@ -7,6 +7,7 @@
 #include "base/embed.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "wait/rules.h"
 
 EMBED_TEXT(default_reason_rules, "daemon/wait/reasons.rules");
@@ -33,26 +34,16 @@ struct explainer {
 
 static int read_rules(rule_list *rules, const char *path, struct buffer *problem)
 {
-	auto_buffer bytes = { 0 };
+	auto_free char *bytes = NULL;
 	auto_buffer fault = { 0 };
-	int r = buffer_read_file(&bytes, path, RULES_MAX_BYTES);
+	int r = text_file_read(path, "the idle rules", RULES_MAX_BYTES, &bytes, problem);
 
-	if (r == -EFBIG)
-		buffer_printf(problem, "%s is larger than %d KB, the limit for idle rules", path,
-			      RULES_MAX_BYTES >> 10);
-	else if (r < 0)
-		buffer_printf(problem, "cannot read the idle rules in %s: %s", path, strerror(-r));
-	if (r < 0 || !bytes.size)
+	if (r < 0)
 		return r;
-	if (memchr(bytes.data, '\0', bytes.size)) {
-		buffer_printf(problem, "%s holds NUL bytes; save it as UTF-8 text", path);
-		return -EINVAL;
-	}
 
-	auto_free char *text = text_make_valid(bytes.data);
+	auto_free char *text = text_make_valid(bytes);
 
-	r = rules_parse(rules, text + (g_str_has_prefix(text, "\uFEFF") ? strlen("\uFEFF") : 0),
-			verdicts, &fault);
+	r = rules_parse(rules, text, verdicts, &fault);
 	if (r < 0)
 		buffer_printf(problem, "%s:%s", path, fault.data);
 	return r;

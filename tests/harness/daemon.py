@@ -23,7 +23,7 @@ from .waiting import read_line
 
 Result = TypeVar("Result")
 
-LISTENING = re.compile(r"dwell: listening on http://127\.0\.0\.1:(\d+)")
+LISTENING = re.compile(r"dwell: listening on https?://127\.0\.0\.1:(\d+)")
 # A request may share a cut that is made a little after it arrives.
 LEAD_S = 1.0 if IN_GUEST else 0.3
 
@@ -82,6 +82,7 @@ class Daemon:
         shutil.chown(self._scratch, user)
         self.data_dir = data_dir or self._scratch
         self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
+                                         "--config", os.devnull,
                                          "--data-dir", self.data_dir, *flags,
                                          stderr=subprocess.PIPE)
         try:

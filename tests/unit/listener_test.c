@@ -16,7 +16,7 @@ static int listen_on(const char *text, struct listener **listener)
 	union listener_address address;
 
 	assert_int_equal(listener_parse(text, &address), 0);
-	return listener_new(&address, listener);
+	return listener_new(&address, (struct listener_permissions){ 0 }, listener);
 }
 
 static void addresses_are_parsed_and_told_local_or_not(void **state)
@@ -43,7 +43,7 @@ static void addresses_are_parsed_and_told_local_or_not(void **state)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		assert_int_equal(listener_parse(cases[i].text, &address), 0);
 
-		auto_free char *description = listener_describe(&address);
+		auto_free char *description = listener_describe(&address, false);
 
 		assert_string_equal(description, cases[i].description);
 		assert_int_equal(listener_is_local(&address), cases[i].is_local);
@@ -59,7 +59,8 @@ static void a_busy_port_is_reported(void **state)
 
 	(void)state;
 	assert_int_equal(listen_on("localhost:0", &first), 0);
-	assert_int_equal(listener_new(&first->address, &second), -EADDRINUSE);
+	assert_int_equal(listener_new(&first->address, (struct listener_permissions){ 0 }, &second),
+			 -EADDRINUSE);
 }
 
 static void a_socket_is_private_and_replaces_only_a_dead_socket(void **state)

@@ -13,6 +13,7 @@
 static struct {
 	struct spawner *spawner;
 	struct listener *listener;
+	struct access *access;
 	struct schedule *schedule;
 	struct history *history;
 	struct server *server;
@@ -37,7 +38,7 @@ static const char *get_trouble(void *context)
 
 static void *serve(void *server)
 {
-	server_run(server, rig.stop_fd);
+	server_run(server, rig.stop_fd, UINT64_MAX);
 	server_free(server);
 	return NULL;
 }
@@ -47,7 +48,6 @@ static int set_up(void **state)
 	union listener_address address;
 	struct rlimit files;
 
-	(void)state;
 	/* A reply that never comes must not hang the suite. */
 	alarm(120);
 	getrlimit(RLIMIT_NOFILE, &files);
@@ -55,14 +55,18 @@ static int set_up(void **state)
 	memset(&rig, 0, sizeof(rig));
 	rig.stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (spawner_new(&rig.spawner) || listener_parse("localhost:0", &address) ||
-	    listener_new(&address, &rig.listener) || schedule_new(&rig.schedule) ||
-	    history_new(rig.schedule, 256 << 20, &rig.history))
+	    listener_new(&address, (struct listener_permissions){ 0 }, &rig.listener) ||
+	    access_new(&(struct access_options){ .address = &address }, &rig.access, &rig.reply) ||
+	    schedule_new(&rig.schedule) || history_new(rig.schedule, 256 << 20, &rig.history))
 		return -1;
 
-	struct server_options options = { rig.listener->fd,
-					  { rig.history, rig.spawner, get_stats, get_trouble,
-					    .context = NULL },
-					  1 << 20 };
+	struct server_options options = {
+		rig.listener->fd,
+		{ rig.history, rig.spawner, get_stats, get_trouble, .context = NULL },
+		1 << 20,
+		rig.access,
+		.arrival_ns = *state ? *(uint64_t *)*state : 600 * NS_PER_S
+	};
 
 	return server_new(&options, &rig.server)
 		       ?: pthread_create(&rig.thread, NULL, serve, rig.server);
@@ -76,6 +80,7 @@ static int tear_down(void **state)
 	history_free(rig.history);
 	schedule_free(rig.schedule);
 	listener_free(rig.listener);
+	access_free(rig.access);
 	spawner_free(rig.spawner);
 	buffer_clear(&rig.reply);
 	return close(rig.stop_fd);
@@ -93,8 +98,8 @@ static int connect_client(void)
 static int ask(const char *method_and_path)
 {
 	int client = connect_client();
-	auto_free char *request =
-		xasprintf("%s HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n", method_and_path);
+	auto_free char *request = xasprintf(
+		"%s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", method_and_path);
 
 	assert_int_equal(send(client, request, strlen(request), MSG_NOSIGNAL), strlen(request));
 	return client;
@@ -237,16 +242,40 @@ static void requests_past_the_limit_are_refused_and_the_waiting_hear_of_a_stop(v
 
 static void connections_past_the_limit_are_refused_until_others_close(void **state)
 {
-	int clients[SERVER_MAX_CONNECTIONS];
+	int clients[SERVER_MAX_CONNECTIONS], silent[SERVER_MAX_SURPLUS + 10];
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(clients); i++)
 		clients[i] = connect_client();
-	assert_int_equal(read_reply(connect_client()), 503);
+	assert_int_equal(read_reply(ask("GET /healthz")), 503);
 	assert_contains(rig.reply.data, "1024 connections are open");
+
+	/* Silent ones past the limit delay that answer, but cannot prevent it. */
+	for (size_t i = 0; i < COUNT_OF(silent); i++)
+		silent[i] = connect_client();
+	assert_int_equal(read_reply(ask("GET /healthz")), 503);
+	for (size_t i = 0; i < COUNT_OF(silent); i++)
+		close(silent[i]);
 	for (size_t i = 0; i < COUNT_OF(clients); i++)
 		close(clients[i]);
 	await_metric("http_connections", 1);
+}
+
+static void a_request_that_trickles_in_loses_its_place_and_one_that_waits_keeps_it(void **state)
+{
+	static const char first[] = "GET /healthz HTTP/1.1\r\n\r\nGET /";
+	int waiting = ask("GET /profile?seconds=1");
+
+	(void)state;
+	for (int has_asked_before = 0; has_asked_before <= 1; has_asked_before++) {
+		auto_close int slow = connect_client();
+
+		send(slow, first, has_asked_before ? strlen(first) : 0, MSG_NOSIGNAL);
+		while (send(slow, "a", 1, MSG_NOSIGNAL) == 1)
+			usleep(50000);
+	}
+	collect(20, "main");
+	assert_int_equal(read_reply(waiting), 200);
 }
 
 static void replies_that_nobody_fetches_do_not_pile_up(void **state)
@@ -268,7 +297,11 @@ static void replies_that_nobody_fetches_do_not_pile_up(void **state)
 
 int main(void)
 {
+	uint64_t arrival_ns = NS_PER_S;
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate_setup_teardown(
+			a_request_that_trickles_in_loses_its_place_and_one_that_waits_keeps_it,
+			set_up, tear_down, &arrival_ns),
 		cmocka_unit_test_setup_teardown(
 			overlapping_requests_get_their_own_length_and_filters, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_client_that_hangs_up_costs_no_cut_and_no_render,

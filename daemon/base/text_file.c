@@ -1,0 +1,62 @@
+#include "base/text_file.h"
+
+#include <errno.h>
+#include <glib.h>
+
+#include "base/alloc.h"
+
+#define BYTE_ORDER_MARK "\uFEFF"
+#define refuse(error, problem, ...) (buffer_printf(problem, __VA_ARGS__), error)
+
+static char *normalize(const char *bytes)
+{
+	char *text = xcalloc(strlen(bytes) + 1, 1), *end = text;
+
+	if (g_str_has_prefix(bytes, BYTE_ORDER_MARK))
+		bytes += strlen(BYTE_ORDER_MARK);
+	for (; *bytes; bytes++)
+		if (*bytes != '\r')
+			*end++ = *bytes;
+		else if (bytes[1] != '\n')
+			*end++ = '\n';
+	return text;
+}
+
+int text_file_read(const char *path, const char *what, size_t limit_bytes, char **text,
+		   struct buffer *problem)
+{
+	auto_buffer bytes = { 0 };
+	int r = buffer_read_file(&bytes, path, limit_bytes);
+
+	if (r == -EFBIG)
+		return refuse(r, problem, "%s is larger than %zu KB, the limit for %s", path,
+			      limit_bytes >> 10, what);
+	if (r < 0)
+		return refuse(r, problem, "cannot read %s in %s: %s", what, path, strerror(-r));
+	if (bytes.size && memchr(bytes.data, '\0', bytes.size))
+		return refuse(-EINVAL, problem, "%s holds NUL bytes; save it as UTF-8 text", path);
+	*text = normalize(bytes.size ? bytes.data : "");
+	return 0;
+}
+
+int text_file_read_secret(const char *path, const char *what, char **secret, struct buffer *problem)
+{
+	auto_free char *text = NULL;
+	int r = text_file_read(path, what, TEXT_FILE_MAX_SECRET_BYTES, &text, problem);
+
+	if (r < 0)
+		return r;
+	if (!*g_strstrip(text))
+		return refuse(-EINVAL, problem, "%s is empty; put %s in it", path, what);
+	if (strchr(text, '\n'))
+		return refuse(-EINVAL, problem, "%s has several lines; leave only %s in it", path,
+			      what);
+	/* A no-break space or a curly quote would make a secret that nobody can type. */
+	for (const char *at = text; *at; at++)
+		if (!g_ascii_isprint(*at))
+			return refuse(-EINVAL, problem,
+				      "byte %td of %s in %s is not printable ASCII; remove it",
+				      at - text + 1, what, path);
+	*secret = take_ptr(text);
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* What stands between the network and the routes, made from the settings. */
+#pragma once
+
+#include "cli/flags.h"
+#include "http/access.h"
+#include "http/tls.h"
+
+struct guard {
+	struct access *access;
+	struct tls *tls; /* or NULL */
+	ARRAY(const char *) warnings;
+};
+
+#define auto_guard __attribute__((cleanup(guard_clear))) struct guard
+
+/* Reads the token, the certificate and the key into the empty @guard. Returns 0, or -errno with a
+ * sentence in @problem. */
+int guard_load(struct guard *guard, const struct settings *settings, struct buffer *problem);
+void guard_clear(struct guard *guard);
