@@ -26,32 +26,54 @@ json_object *api_string(const char *text)
 	return valid ? json_object_new_string(valid) : NULL;
 }
 
-/* printf() would take most of a large profile's time. */
-static void append_number(struct buffer *text, int64_t number, char after)
+/* printf() would take most of a large profile's time. Returns the end. */
+static char *format_number(char *at, int64_t number)
 {
-	char digits[MAX_NUMBER_BYTES], *end = digits + sizeof(digits), *at = end;
 	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
 
-	*--at = after;
-	do
-		*--at = (char)('0' + rest % 10);
-	while (rest /= 10);
 	if (number < 0)
-		*--at = '-';
-	buffer_append(text, at, (size_t)(end - at));
+		*at++ = '-';
+	for (uint64_t left = rest; left >= 10; left /= 10)
+		at++;
+	for (char *digit = at; rest || digit == at; rest /= 10)
+		*digit-- = (char)('0' + rest % 10);
+	return at + 1;
+}
+
+void api_append_numbers(struct buffer *list, const int64_t *numbers, size_t count)
+{
+	char chunk[4096], *at = chunk;
+
+	for (size_t i = 0; i < count; i++) {
+		*at++ = ',';
+		at = format_number(at, numbers[i]);
+		if (i + 1 == count || at + MAX_NUMBER_BYTES > chunk + sizeof(chunk)) {
+			buffer_append(list, chunk, (size_t)(at - chunk));
+			at = chunk;
+		}
+	}
+}
+
+json_object *api_take_numbers(struct buffer *list)
+{
+	json_object *array = json_object_new_array();
+
+	if (list->size) {
+		buffer_printf(list, "]");
+		list->data[0] = '[';
+		json_object_set_serializer(array, json_object_userdata_to_json_string, list->data,
+					   json_object_free_userdata);
+		*list = (struct buffer){ 0 };
+	}
+	return array;
 }
 
 json_object *api_numbers(const int64_t *numbers, size_t count)
 {
-	json_object *array = json_object_new_array();
-	struct buffer text = { 0 };
+	struct buffer list = { 0 };
 
-	buffer_printf(&text, count ? "[" : "[]");
-	for (size_t i = 0; i < count; i++)
-		append_number(&text, numbers[i], i + 1 < count ? ',' : ']');
-	json_object_set_serializer(array, json_object_userdata_to_json_string, text.data,
-				   json_object_free_userdata);
-	return array;
+	api_append_numbers(&list, numbers, count);
+	return api_take_numbers(&list);
 }
 
 void api_reply(struct reply *reply, json_object *root)

@@ -23,7 +23,15 @@ static const char *const kind_names[] = { [FRAME_NATIVE] = "native",
 					  [FRAME_INTERPRETED] = "interpreted",
 					  [FRAME_GENERATED] = "generated" };
 
+/* Paths need only lie next to those that start alike. Sorting by a few bits of the hashes of their
+ * first 2, 4, 6... frames does that, and mostly without reading the paths. */
+enum {
+	ORDER_STEP_FRAMES = 2,
+	ORDER_STEP_BITS = 5,
+};
+
 struct path {
+	uint64_t order;
 	const uint32_t *frames; /* indexes of the packed frames, root first */
 	size_t depth;
 	const struct trace *trace;
@@ -104,6 +112,31 @@ static void add_wait_frame(struct packer *packer, const struct trace *trace)
 	array_push(&packer->steps, *frame);
 }
 
+static void add_steps(struct packer *packer, struct frames_cursor cursor)
+{
+	uint32_t chunk[64];
+	size_t count;
+
+	do {
+		for (count = 0; count < COUNT_OF(chunk) && (chunk[count] = frames_next(&cursor));)
+			chunk[count++]--;
+		memcpy(array_extend(&packer->steps, count), chunk, count * sizeof(*chunk));
+	} while (count == COUNT_OF(chunk));
+}
+
+static uint64_t order_of(const struct path *path)
+{
+	uint64_t order = 0, hash = 0;
+	size_t depth = 0;
+
+	for (int step = 1; step <= 64 / ORDER_STEP_BITS; step++) {
+		for (; depth < path->depth && depth < (size_t)step * ORDER_STEP_FRAMES; depth++)
+			hash = (hash + path->frames[depth] + 1) * 0x9e3779b97f4a7c15;
+		order = order << ORDER_STEP_BITS | hash >> (64 - ORDER_STEP_BITS);
+	}
+	return order;
+}
+
 static void add_paths(struct packer *packer, const struct frames *frames)
 {
 	size_t count, offset = 0;
@@ -118,17 +151,16 @@ static void add_paths(struct packer *packer, const struct frames *frames)
 			  frame->line ? frame->file : "", frame->line);
 	}
 	for (const struct trace *trace = traces; trace < traces + count; trace++) {
-		struct frames_cursor cursor = trace->root;
 		size_t start = packer->steps.count;
 
-		for (uint32_t id; (id = frames_next(&cursor));)
-			array_push(&packer->steps, id - 1);
+		add_steps(packer, trace->root);
 		add_wait_frame(packer, trace);
 		array_push(&packer->paths,
 			   (struct path){ .depth = packer->steps.count - start, .trace = trace });
 	}
 	array_foreach(path, &packer->paths) {
 		path->frames = packer->steps.items + offset;
+		path->order = order_of(path);
 		offset += path->depth;
 	}
 }
@@ -145,6 +177,10 @@ static size_t shared_depth(const struct path *a, const struct path *b)
 static int compare_paths(const void *one, const void *other)
 {
 	const struct path *a = one, *b = other;
+
+	if (a->order != b->order)
+		return compare_numbers(a->order, b->order);
+
 	size_t depth = shared_depth(a, b);
 
 	if (depth == a->depth || depth == b->depth)
@@ -158,9 +194,24 @@ static void put_numbers(json_object *root, const char *key, number_list *numbers
 	array_free(numbers);
 }
 
+static void append_path(struct buffer *stacks, number_list *scratch, const struct path *path,
+			size_t shared)
+{
+	scratch->count = 0;
+
+	int64_t *number = array_extend(scratch, 2 + path->depth - shared);
+
+	*number++ = (int64_t)shared;
+	*number++ = (int64_t)(path->depth - shared);
+	for (size_t i = shared; i < path->depth; i++)
+		*number++ = path->frames[i];
+	api_append_numbers(stacks, scratch->items, scratch->count);
+}
+
 static void put_stacks(json_object *root, struct packer *packer, const struct profile *base)
 {
-	number_list stacks = { 0 }, figures[FIGURES] = { 0 };
+	struct buffer stacks = { 0 };
+	number_list scratch = { 0 }, figures[FIGURES] = { 0 };
 	const struct path *previous = &(struct path){ 0 };
 	int figure_count = base ? FIGURES : BASE_WEIGHT;
 
@@ -169,11 +220,8 @@ static void put_stacks(json_object *root, struct packer *packer, const struct pr
 		size_t shared = shared_depth(previous, path);
 		number_list *sums = &figures[path->trace->profile == base ? BASE_WEIGHT : WEIGHT];
 
-		if (!stacks.count || shared < path->depth) {
-			array_push(&stacks, (int64_t)shared);
-			array_push(&stacks, (int64_t)(path->depth - shared));
-			for (size_t i = shared; i < path->depth; i++)
-				array_push(&stacks, path->frames[i]);
+		if (!stacks.size || shared < path->depth || shared < previous->depth) {
+			append_path(&stacks, &scratch, path, shared);
 			for (int figure = 0; figure < FIGURES; figure++)
 				array_push(&figures[figure], 0);
 		}
@@ -181,7 +229,8 @@ static void put_stacks(json_object *root, struct packer *packer, const struct pr
 		sums[COUNT].items[sums->count - 1] += path->trace->sample->count;
 		previous = path;
 	}
-	put_numbers(root, "stacks", &stacks);
+	api_put(root, "stacks", api_take_numbers(&stacks));
+	array_free(&scratch);
 	for (int figure = 0; figure < FIGURES; figure++) {
 		if (figure < figure_count)
 			put_numbers(root, figure_names[figure], &figures[figure]);

@@ -1,4 +1,4 @@
-/* A profile as the web page takes it: stacks in order, each written as the number of frames that
+/* A profile as the web page takes it: alike stacks together, each as the number of frames that
  * it shares with the one before, and then the rest. That is about as small as a call tree, and
  * keeps the stacks whole, which inverting and searching need. */
 #pragma once

@@ -11,7 +11,7 @@ import { showActions, showTabs } from "./parts/header.js";
 import { onKey } from "./parts/keys.js";
 import { showTimeline } from "./parts/timeline.js";
 import { showToolbar } from "./parts/toolbar.js";
-import { link, notice } from "./parts/widgets.js";
+import { link, notice, updateLinks } from "./parts/widgets.js";
 import { VIEWS } from "./views/views.js";
 
 /** @typedef {import("./core/state.js").State} State */
@@ -29,6 +29,8 @@ let liveTimer = 0;
 let isYoung = false;
 let isPressed = false;
 let previous = readState();
+/** @type {import("./core/query.js").Context | null} what the page shows, once all is drawn */
+let drawn = null;
 /** What the parts around the view were last drawn for. */
 let frameKey = "";
 
@@ -90,6 +92,28 @@ async function draw(state, mayDraw) {
       showFilters(context, facets);
     }),
   ]);
+  if (recorded && await mayDraw()) remember(context);
+}
+
+/** @param {import("./core/query.js").Context | null} context */
+function remember(context) {
+  drawn = context;
+}
+
+/** A zoom changes the flame graph alone, and is much quicker if all else stays. */
+async function navigate() {
+  const state = readState();
+  const isZoom = drawn && state.view === "flame" && !state.live &&
+    state.zoom !== drawn.state.zoom &&
+    JSON.stringify({ ...state, zoom: drawn.state.zoom }) === JSON.stringify(drawn.state);
+  if (!drawn || !isZoom) {
+    await render();
+    return;
+  }
+  hideTooltip();
+  updateLinks();
+  drawn = { ...drawn, state };
+  await VIEWS.flame.show(drawn);
 }
 
 /**
@@ -116,6 +140,7 @@ async function render(isQuiet = false) {
   }
 
   clearTimeout(liveTimer);
+  remember(null);
   dropStale(state);
   if (!isQuiet) hideTooltip();
   byId("view").setAttribute("aria-busy", String(!isQuiet));
@@ -148,7 +173,7 @@ function follow() {
 
 startTheme();
 addEventListener("themechange", () => render());
-addEventListener("popstate", () => render());
+addEventListener("popstate", navigate);
 addEventListener("keydown", onKey);
 for (const type of /** @type {const} */ (["pointerdown", "pointerup", "pointermove"])) {
   addEventListener(type, (event) => isPressed = event.buttons > 0, true);

@@ -46,11 +46,14 @@ def _record(dwell: Daemon, scope: Cgroup) -> tuple[str, int, int]:
             workload.begin(2)
         for workload in workloads:
             workload.truth()
+        # Asking is costly, so it waits until there can be enough.
+        if dwell.metrics()['dwell_samples_total{state="running"}'] < STACKS:
+            continue
         end = now()
         body = dwell.get(f"/api/v1/profile?from={start}&to={end}").body
         if (count := len(json.loads(body)["weights"])) >= STACKS:
             return f"{start}/{end}", count, len(body)
-    raise RuntimeError(f"only {count} distinct stacks were recorded")
+    raise RuntimeError(f"{LONGEST_RECORDING_S} s gave fewer than {STACKS} distinct stacks")
 
 
 def run(plan: Plan) -> Iterator[Row]:

@@ -164,6 +164,7 @@ def test_zoom_search_and_invert_survive_a_reload_and_are_undone_by_back(site, pa
     assert nanoseconds(page.text("#total")) == about(total_in(profile, "parse_orders"))
     assert page.hover_frame(0.98, frames.index("parse_orders")) == "parse_orders"
     assert page.text("#total") in page.text("#tooltip")
+    assert "zoom=" in page.find("#tabs a", "Lanes").get_attribute("href")
 
     page.press("/", "INVOICE")
     assert page.text("#matched") == "No match"

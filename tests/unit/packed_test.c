@@ -69,10 +69,28 @@ static void stacks_start_with_their_process_and_waits_end_with_their_reason(void
 
 	auto_free char *text = unpack(profile, NULL, "weights", "counts");
 
-	assert_string_equal(text,
-			    "\nprocess main;native main 1/1\n"
-			    "process main;native main;native work 9007199254745/2\n"
-			    "process main;native main;native work;blocked blocked: lock 7/1\n");
+	assert_contains(text, "\nprocess main;native main 1/1\n");
+	assert_contains(text, "\nprocess main;native main;native work 9007199254745/2\n");
+	assert_contains(text, "\nprocess main;native main;native work;blocked blocked: lock 7/1\n");
+}
+
+static void numbers_of_any_size_and_count_are_written_whole(void **state)
+{
+	int64_t numbers[1000] = { 0, 9, 10, -1, INT64_MAX, INT64_MIN };
+	auto_buffer expected = { 0 };
+
+	(void)state;
+	srandom(2);
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		numbers[i] = i < 6 ? numbers[i] : (random() << 32 | random()) >> random() % 63;
+		buffer_printf(&expected, "%c%" PRId64, i ? ',' : '[', numbers[i]);
+	}
+	buffer_printf(&expected, "]");
+
+	json_object *array = api_numbers(numbers, COUNT_OF(numbers));
+
+	assert_string_equal(json_object_get_string(array), expected.data);
+	json_object_put(array);
 }
 
 static void a_base_of_another_build_shares_the_stacks(void **state)
@@ -177,6 +195,7 @@ int main(void)
 		cmocka_unit_test(stacks_start_with_their_process_and_waits_end_with_their_reason),
 		cmocka_unit_test(a_base_of_another_build_shares_the_stacks),
 		cmocka_unit_test(a_name_at_lines_of_two_programs_claims_neither_module),
+		cmocka_unit_test(numbers_of_any_size_and_count_are_written_whole),
 		cmocka_unit_test(random_stacks_each_come_once_with_their_whole_weight),
 	};
 

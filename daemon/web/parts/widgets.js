@@ -9,6 +9,9 @@ import { isCode } from "../model/profile.js";
 /** @typedef {import("../core/dom.js").Child} Child */
 /** @typedef {import("../model/profile.js").Func} Func */
 
+/** @type {WeakMap<HTMLAnchorElement, Partial<State>>} */
+const changesOf = new WeakMap();
+
 /** What each kind of frame is called. Each has a colour of its name in theme.css. */
 export const KIND_NAMES = {
   process: "Process", native: "User", kernel: "Kernel", interpreted: "Interpreted",
@@ -22,7 +25,17 @@ export const KIND_NAMES = {
  * @param {Child[]} children
  */
 export function link(changes, fields, ...children) {
-  return element("a", { href: href(changes), ...fields }, ...children);
+  const node = element("a", { href: href(changes), ...fields }, ...children);
+  changesOf.set(node, changes);
+  return node;
+}
+
+/** Makes the links that are on the page start from the current view. */
+export function updateLinks() {
+  for (const node of document.querySelectorAll("a")) {
+    const changes = changesOf.get(node);
+    if (changes) node.setAttribute("href", href(changes));
+  }
 }
 
 /**
