@@ -111,7 +111,9 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 	/* Edge-triggered, since records that asked for no wake-up would keep it ready. */
 	r = epoll_ctl(pipeline->rings_fd, EPOLL_CTL_ADD, programs_ring_fd(pipeline->programs),
 		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
-	r = r < 0 ? -errno : pipeline_sweep(pipeline, clock_now_ns());
+	/* Waits count from the first sweep, and samples from just before it. */
+	pipeline->windows.items[0]->start_ns = clock_now_ns();
+	r = r < 0 ? -errno : pipeline_sweep(pipeline, pipeline->windows.items[0]->start_ns);
 	if (r < 0)
 		return log_error(r, "cannot list the threads: %m; see `dwell check`");
 	/* The loader has had the kernel's BTF in memory. */

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import CHECKOUT, DWELL
+from harness import BUILD, CHECKOUT, DWELL
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.programs import POSTGRES_BIN, Postgres, Redis
@@ -14,7 +14,8 @@ from harness.waits import share, stalls, threads
 from harness.workload import Workload
 
 SERVERS = CHECKOUT / "tests" / "workloads" / "servers"
-NGINX_CONFIGURATION = """daemon off; worker_processes 2; pid {0}/nginx.pid; thread_pool files threads=4;
+NGINX_CONFIGURATION = """daemon off; worker_processes 2; pid {0}/nginx.pid;
+thread_pool files threads=4;
 events {{}}
 http {{ access_log off; server {{ listen unix:{0}/nginx.socket; aio threads=files; }} }}
 """
@@ -88,9 +89,10 @@ def test_a_row_lock_in_postgresql_is_on_top_with_its_holder(serve, scope, outsid
 def idle_servers(tmp_path_factory):
     directory = tmp_path_factory.mktemp("servers")
     (directory / "nginx.conf").write_text(NGINX_CONFIGURATION.format(directory))
-    subprocess.run(["/usr/bin/go", "build", "-o", directory / "go-server", SERVERS / "idle_server.go"],
-                   check=True, env={"CGO_ENABLED": "0", "GOCACHE": str(directory / "cache"),
-                                    "GOPATH": str(directory / "path")})
+    subprocess.run(["/usr/bin/go", "build", "-o", directory / "go-server", "idle_server.go"],
+                   cwd=SERVERS, check=True,
+                   env={"CGO_ENABLED": "0", "GOCACHE": str(BUILD / "go-cache"),
+                        "GOPATH": str(directory / "path")})
     with Cgroup() as scope, Cgroup() as clients:
         Redis(scope, clients, directory)
         scope.start("/usr/sbin/nginx", "-e", "stderr", "-c", directory / "nginx.conf")

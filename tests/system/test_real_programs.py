@@ -22,7 +22,8 @@ def total_ms(top):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside, public_path):
+def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside,
+                                                            public_path):
     program = PROGRAMS[name](scope, outside, public_path)
     request = dwell.ask(4)
     program.run(3)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from harness import CHECKOUT, MS, SECOND
+from harness import CHECKOUT, MS, SECOND, pprof
 from harness.stacks import line_of
 from harness.waiting import wait_until
 from harness.waits import stalls, threads
@@ -22,7 +22,8 @@ def assert_all_are_listed(dwell, truth, query=""):
              if "hold_for_long" in stall.get("waker", {}).get("stack", [])
              and "serve_request" in stall["stack"]]
     found.sort(key=lambda stall: stall["start"])
-    assert [stall["duration_ns"] for stall in found] == pytest.approx(list(truth.values()), rel=0.05)
+    durations_ns = [stall["duration_ns"] for stall in found]
+    assert durations_ns == pytest.approx(list(truth.values()), rel=0.05)
     for stall in found:
         assert not stall["ongoing"] and stall["labels"]["thread"] == "victim"
         assert stall["waker"]["labels"]["thread"] == "long_hold"
@@ -85,6 +86,15 @@ def test_a_deadlock_is_ongoing_with_both_stacks_and_its_age(serve, scope, is_old
         slack_s = 0.5 * (time.time() - after_s) if is_older else 0.01
         assert before_s <= datetime.fromisoformat(stall["start"]).timestamp() <= after_s + slack_s
         assert stall["ongoing"] and stall["duration_ns"] > SECOND / 2 and "waker" not in stall
+
+
+def test_the_first_window_begins_when_waits_begin_to_count(serve, scope):
+    deadlock = Workload(scope, "deadlock")
+    wait_until(deadlock.is_asleep, "it deadlocks")
+    dwell = serve("--cgroup", scope.path)
+    dwell.profile(1)
+    profile = pprof.decode(dwell.get("/profile?last=1h&type=wall&thread=left-first").body)
+    assert profile.weight == pytest.approx(profile.duration_ns, rel=0.02)
 
 
 def test_threads_tells_what_each_is_doing(dwell, scope):
