@@ -200,9 +200,12 @@ PYTHON_FUNCTION int python_at_frame(struct python_walker *walker)
 	int is_entry = PYTHON_HAS(FRAME_IS_ENTRY) && (__u8)PYTHON_GET(FRAME_IS_ENTRY);
 
 	walk->address = PYTHON_GET(FRAME_PREVIOUS);
+	/* The thread may have entered this interpreter from an older one. */
+	if (!walk->address)
+		walk->phase = PYTHON_AT_INTERPRETER;
 	if (PYTHON_HAS(FRAME_OWNER) && (__u8)PYTHON_GET(FRAME_OWNER) >= PYTHON_AT(ENTRY_OWNER)) {
 		python_add(walker, PYTHON_ENTRY);
-		return !walk->address;
+		return 0;
 	}
 	if ((!code || code != walk->code) && python_read_code(walker, code)) {
 		python_add(walker, PYTHON_CUT);
@@ -211,23 +214,21 @@ PYTHON_FUNCTION int python_at_frame(struct python_walker *walker)
 	python_add_site(walker, instruction, copy);
 	if (is_entry)
 		python_add(walker, PYTHON_ENTRY);
-	return !walk->address;
+	return 0;
 }
 
 /* A wait for the GIL is told by its futex, since a stripped interpreter has no name for it. */
 PYTHON_FUNCTION int python_check_gil(struct python_walker *walker, __u64 interpreter)
 {
-	if (!walker || !walker->walk.futex)
+	if (!walker || !walker->walk.futex || walker->walk.frame_count)
 		return 0;
 
 	__u64 gil = PYTHON_HAS(INTERPRETER_GIL)
 			    ? python_word(walker, interpreter + PYTHON_AT(INTERPRETER_GIL))
 			    : walker->walk.process.runtime + PYTHON_AT(RUNTIME_GIL);
 
-	if (gil && walker->walk.futex - gil < PYTHON_GIL_BYTES) {
+	if (gil && walker->walk.futex - gil < PYTHON_GIL_BYTES)
 		python_add(walker, PYTHON_AT_GIL);
-		walker->walk.futex = 0;
-	}
 	return 0;
 }
 
@@ -240,28 +241,31 @@ PYTHON_FUNCTION int python_at_thread(struct python_walker *walker)
 
 	struct python_walk *walk = &walker->walk;
 	__u64 thread = walk->address;
-	int is_read = !python_fetch(walker, thread, PYTHON_AT(THREAD_BYTES));
+	int is_read = thread && !python_fetch(walker, thread, PYTHON_AT(THREAD_BYTES));
 
-	if (is_read && walk->thread_pointer &&
+	if (is_read && PYTHON_GET(THREAD_INTERPRETER) == walk->interpreter &&
+	    walk->thread_pointer &&
 	    walk->thread_pointer - PYTHON_GET(THREAD_ID) < PYTHON_PAGE_BYTES) {
 		walk->address = PYTHON_GET(THREAD_FRAME);
 		if (PYTHON_HAS(CFRAME_FRAME))
 			walk->address =
 				python_word(walker, walk->address + PYTHON_AT(CFRAME_FRAME));
 		if (walk->address) {
-			walk->thread = thread;
+			walk->thread = walk->thread ?: thread;
 			walk->phase = PYTHON_AT_FRAME;
-			return python_check_gil(walker, PYTHON_GET(THREAD_INTERPRETER));
+			return 0;
 		}
 	}
-	walk->address = is_read ? PYTHON_GET(THREAD_NEXT) : 0;
 	if (walk->phase == PYTHON_AT_HINT)
-		walk->phase = PYTHON_AT_RUNTIME;
-	else if (!walk->address)
-		walk->phase = PYTHON_AT_INTERPRETER;
+		walk->address =
+			python_word(walker, walk->interpreter + PYTHON_AT(INTERPRETER_THREADS));
+	else
+		walk->address = is_read ? PYTHON_GET(THREAD_NEXT) : 0;
+	walk->phase = walk->address ? PYTHON_AT_THREAD : PYTHON_AT_INTERPRETER;
 	return 0;
 }
 
+/* They are listed from the newest to the main one. */
 PYTHON_FUNCTION int python_at_interpreter(struct python_walker *walker)
 {
 	if (!walker)
@@ -275,10 +279,9 @@ PYTHON_FUNCTION int python_at_interpreter(struct python_walker *walker)
 	walk->interpreter = python_word(walker, link);
 	if (!walk->interpreter)
 		return 1;
-	/* A thread has no frame yet while it first waits for the GIL. */
 	python_check_gil(walker, walk->interpreter);
-	walk->address = python_word(walker, walk->interpreter + PYTHON_AT(INTERPRETER_THREADS));
-	walk->phase = walk->address ? PYTHON_AT_THREAD : PYTHON_AT_INTERPRETER;
+	walk->address = walk->hint;
+	walk->phase = PYTHON_AT_HINT;
 	return 0;
 }
 

@@ -103,9 +103,9 @@ struct python_site_record {
 };
 
 enum python_phase {
-	PYTHON_AT_HINT,
 	PYTHON_AT_RUNTIME,
 	PYTHON_AT_INTERPRETER,
+	PYTHON_AT_HINT,
 	PYTHON_AT_THREAD,
 	PYTHON_AT_FRAME,
 };
@@ -113,7 +113,7 @@ enum python_phase {
 struct python_walk {
 	struct python_process process;
 	__u64 thread_pointer;
-	__u64 futex;
+	__u64 futex, hint;
 	__u64 thread; /* its PyThreadState, once that is found */
 
 	__u32 phase, frame_count;
@@ -144,8 +144,8 @@ static inline void python_walk_start(struct python_walk *walk, __u64 thread_poin
 {
 	walk->futex = futex;
 	walk->thread_pointer = thread_pointer;
-	walk->address = hint;
-	walk->phase = hint ? PYTHON_AT_HINT : PYTHON_AT_RUNTIME;
+	walk->hint = hint;
+	walk->phase = PYTHON_AT_RUNTIME;
 	walk->thread = walk->interpreter = walk->frame_count = walk->code_type = walk->code = 0;
 	walk->lines.address = walk->site.name.address = walk->site.file.address = 0;
 }

@@ -47,7 +47,6 @@ def stage():
             yield Stage(dwell, scope, waits)
 
 
-@pytest.mark.guest
 def test_threads_that_blocked_before_dwell_started_show_their_lines(stage):
     for name, stack in stage.waits.stacks().items():
         assert set(stage.asleep.where(thread=name).weight_by(python_stack)) == {stack}
@@ -75,7 +74,6 @@ def has_function(name):
     return lambda sample: any(each.split(".")[-1] == name for each, _, _ in python_stack(sample))
 
 
-@pytest.mark.guest
 def test_a_wait_for_the_gil_is_one_for_a_lock_and_never_idle(contest):
     rivals = contest.keep(has_function("rival"))
     blocked, at_gil = rivals.where(state="blocked"), contest.where(state="blocked").under("[GIL]")
@@ -86,6 +84,12 @@ def test_a_wait_for_the_gil_is_one_for_a_lock_and_never_idle(contest):
     # It gets there from a wait that is idle.
     assert at_gil.where(thread="consumer").keep(has_function("get")).samples
     assert contest.where(thread="consumer", idle="true").samples
+
+
+@pytest.mark.arm64
+def test_threads_and_the_gil_are_found_by_arm64s_registers(stage, contest):
+    test_threads_that_blocked_before_dwell_started_show_their_lines(stage)
+    test_a_wait_for_the_gil_is_one_for_a_lock_and_never_idle(contest)
 
 
 def test_a_waker_has_its_frames(stage, contest):

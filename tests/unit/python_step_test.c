@@ -170,6 +170,24 @@ static void thread_is_found_behind_others_and_behind_a_state_without_frames(void
 	}
 }
 
+static void frames_in_a_subinterpreter_come_before_those_that_entered_it(void **state)
+{
+	(void)state;
+	for_each_fake(fake)
+	{
+		uint64_t main_interpreter = fake->interpreter;
+
+		make_thread(fake, THREAD_POINTER, make_frame(fake, "outer", 0), 0);
+		fake->interpreter = allocate(fake, MOST_STRUCT_BYTES);
+		PUT(fake->interpreter, INTERPRETER_NEXT, main_interpreter);
+		PUT(fake->request.process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
+		make_thread(fake, THREAD_POINTER, make_frame(fake, "inner", 0), 0);
+		assert_int_equal(walk(fake), 2);
+		assert_string_equal(name_at(fake, 0), "inner");
+		assert_string_equal(name_at(fake, 1), "outer");
+	}
+}
+
 static void a_frame_depends_on_contents_and_not_on_addresses(void **state)
 {
 	(void)state;
@@ -317,6 +335,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(thread_is_found_behind_others_and_behind_a_state_without_frames),
+		cmocka_unit_test(frames_in_a_subinterpreter_come_before_those_that_entered_it),
 		cmocka_unit_test(a_frame_depends_on_contents_and_not_on_addresses),
 		cmocka_unit_test(a_futex_of_the_gil_is_marked_also_without_frames),
 		cmocka_unit_test(loops_and_objects_that_are_no_code_end_the_walk),
