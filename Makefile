@@ -13,6 +13,9 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
 ALL_CPPFLAGS = -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+# For the program alone, which is privileged, and the same wherever the checkout lies.
+PORTABLE := -ffile-prefix-map=$(CURDIR)=.
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
 # These expand late, since the programs that they ask may have yet to be installed.
 LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -liberty -lm
@@ -41,51 +44,34 @@ run: ## Build and run `dwell serve`, with flags from ARGS
 	@$(MAKE) $(JOBS) all
 	$(BUILD)/dwell serve $(ARGS)
 
-BINARY_PATH = $(PREFIX)/bin/dwell
-UNIT_PATH = $(PREFIX)/lib/systemd/system/dwell.service
-MANUAL_PATH = $(PREFIX)/share/man/man1/dwell.1
-COMPLETION_PATH = $(PREFIX)/share/bash-completion/completions/dwell
-
-install: $(BUILD)/dwell ## Install the program, unit, man page and completion under DESTDIR and PREFIX
-	install -D -m 755 $< $(DESTDIR)$(BINARY_PATH)
-	install -D -m 644 deploy/dwell.service $(DESTDIR)$(UNIT_PATH)
-	sed -i 's|/usr/local/bin/dwell|$(BINARY_PATH)|' $(DESTDIR)$(UNIT_PATH)
-	install -D -m 644 /dev/null $(DESTDIR)$(MANUAL_PATH)
-	install -D -m 644 /dev/null $(DESTDIR)$(COMPLETION_PATH)
-	$< manual > $(DESTDIR)$(MANUAL_PATH)
-	$< completion > $(DESTDIR)$(COMPLETION_PATH)
-
-uninstall: ## Remove what `make install` installed
-	$(RM) $(addprefix $(DESTDIR),$(BINARY_PATH) $(UNIT_PATH) $(MANUAL_PATH) $(COMPLETION_PATH))
-
 clean: ## Remove everything that was built or fetched
 	$(RM) -r $(BUILD) compile_commands.json
 
 help: ## Show this list
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo
-	@echo 'As root, run, test, bench, lint and format install the Debian packages that they lack.'
+	@echo 'As root, run, deb, test, bench, lint and format install the Debian packages that they lack.'
 	@echo 'V=1 shows whole commands.'
 
 check-packages:
 	@$(PACKAGES) check build
 
 $(BUILD)/dwell: $(OBJECTS:%=$(BUILD)/obj/%)
-	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/obj/%.o: %.c | check-packages $(GENERATED)
-	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(HARDENING) $(PORTABLE) -MD -MP -c -o $@ $<
 
 $(foreach tree,obj san,$(BUILD)/$(tree)/daemon/wait/explainer.o): $(wildcard daemon/wait/*.rules)
 
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
-	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(HARDENING) $(PORTABLE) -c -o $@ $<
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto | check-packages
 	$(call step,PROTO) protoc-c --proto_path=proto --c_out=$(@D) $<
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | check-packages
-	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MD -MP -c -o $@ $<
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) $(PORTABLE) -MD -MP -c -o $@ $<
 
 $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 	$(call step,LINK) $(BPFTOOL) gen object $@ $^
@@ -93,9 +79,9 @@ $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-include mk/test.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/kernels.mk mk/lint.mk mk/web.mk
+include mk/install.mk mk/test.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/kernels.mk mk/lint.mk mk/web.mk
 
-.PHONY: all run install uninstall clean help check-packages
+.PHONY: all run clean help check-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
 # A guest's root has directories whose names end in .d.

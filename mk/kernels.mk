@@ -26,7 +26,7 @@ arm64: arm64-root ## Cross-compile dwell and the workloads for arm64, into build
 	+@$(ARM64_MAKE) $(JOBS) all arm64-workloads
 
 test-kernels: ## Run the kernel-dependent system tests in x86-64 and arm64 guests
-	@$(PACKAGES) install build test cross
+	@$(PACKAGES) install build deb test cross
 	@$(MAKE) $(JOBS) all workloads arm64
 	@$(MAKE) -j1 --keep-going test-guests test-arm64
 

@@ -2,7 +2,7 @@
 
 files_named = $(sort $(shell find $(wildcard bpf daemon include mk tests) -name '$(1)'))
 C_FILES = $(call files_named,*.[ch]) $(call files_named,*.cc)
-SHELL_FILES = .ci/run $(call files_named,*.sh)
+SHELL_FILES = .ci/run deploy/debian/postrm $(call files_named,*.sh)
 PYTHON_FILES = $(call files_named,*.py)
 
 TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WORKLOAD_SOURCES)) \

@@ -11,7 +11,7 @@ export DWELL_BUILD := $(abspath $(BUILD))
 export PYTHONDONTWRITEBYTECODE := 1
 
 test: ## Run the unit tests, the system tests, and the guests' tests
-	@$(PACKAGES) install build test
+	@$(PACKAGES) install build deb test
 	@$(MAKE) $(JOBS) all workloads
 	@$(MAKE) -j1 --keep-going test-side-by-side test-alone test-guests
 
@@ -84,11 +84,14 @@ test-together: all workloads
 test-alone: all workloads
 	@$(LAUNCH) -m alone $(ARGS)
 
-test-guests: all workloads ## Run the kernel-dependent system tests on each of KERNELS
+test-guests: all workloads $(DEB) ## Run the kernel-dependent system tests on each of KERNELS
 	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
 
+# Booting systemd takes an emulated CPU long, so only the first kernel tests the package.
 test-guest-%:
-	@$(LAUNCH) --kernel $* -m guest $(ARGS)
+	@$(LAUNCH) --kernel $* -m 'guest$(if $(filter $*,$(firstword $(KERNELS))), or package)' $(ARGS)
+
+test-guest-$(firstword $(KERNELS)): $(DEB)
 
 $(BUILD)/generate_history: $(patsubst %,$(BUILD)/obj/%,tests/bench/generate_history.o \
 		$(filter daemon/base/% daemon/profile/% daemon/history/% %/schedule.o,$(OBJECTS)))

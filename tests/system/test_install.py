@@ -1,10 +1,12 @@
 """make install, and what plain make does about missing packages."""
 
 import os
+import re
 import shutil
 import subprocess
 
 from harness import BUILD, CHECKOUT, DWELL
+from harness.terminal import run_dwell
 
 
 def make(*arguments):
@@ -20,6 +22,9 @@ def files_under(directory):
 def test_install_fills_destdir_and_uninstall_empties_it(tmp_path):
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert files_under(tmp_path) == {"usr/bin/dwell", "usr/lib/systemd/system/dwell.service",
+                                     "usr/lib/sysusers.d/dwell.conf", "etc/dwell/dwell.conf",
+                                     "usr/share/doc/dwell/examples/dwell.conf",
+                                     "usr/share/doc/dwell/examples/jvm-attach.conf",
                                      "usr/share/man/man1/dwell.1",
                                      "usr/share/bash-completion/completions/dwell"}
     for command, path in ("manual", "man/man1/dwell.1"), ("completion", "bash-completion/*/dwell"):
@@ -33,10 +38,36 @@ def test_install_fills_destdir_and_uninstall_empties_it(tmp_path):
     assert files_under(tmp_path) == set()
 
 
+def test_changed_settings_outlive_both_and_another_prefix_has_none(tmp_path):
+    make("install", f"DESTDIR={tmp_path}", "PREFIX=/opt")
+    assert not (tmp_path / "etc").exists()
+    make("install", f"DESTDIR={tmp_path}")
+    (tmp_path / "etc/dwell/dwell.conf").write_text("frequency = 19\n")
+    make("install", f"DESTDIR={tmp_path}")
+    make("uninstall", f"DESTDIR={tmp_path}")
+    assert (tmp_path / "etc/dwell/dwell.conf").read_text() == "frequency = 19\n"
+
+
+def test_the_example_settings_have_every_flag_and_its_default():
+    example = (CHECKOUT / "deploy/dwell.conf").read_text()
+    pairs = re.findall(r"^#([-a-z]+) = (.*)", example, re.MULTILINE)
+    flags = " ".join(run_dwell("serve", "--help").stdout.split("Examples:")[0].split(" " * 6))
+    entries = dict(re.findall(r"^  --([-a-z]+)(.*?)(?=^  -)", flags, re.MULTILINE | re.DOTALL))
+    assert {key for key, _ in pairs} == set(entries) - {"config"}
+    defaults = {(key, match[1]) for key, entry in entries.items()
+                if (match := re.search(r"\(default\s+(\d\S*)\)", entry))}
+    assert len(defaults) >= 5 and defaults <= set(pairs)
+    assert "invalid" not in run_dwell("check", "--config", CHECKOUT / "deploy/dwell.conf").stdout
+
+
+def test_the_program_does_not_depend_on_where_the_checkout_lies():
+    assert bytes(CHECKOUT) not in DWELL.read_bytes()
+
+
 def test_systemd_accepts_the_installed_unit(tmp_path):
     make("install", f"PREFIX={tmp_path}")
     unit = tmp_path / "lib/systemd/system/dwell.service"
-    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
     assert result.returncode == 0 and "dwell" not in result.stderr, result.stderr
 
 

@@ -1,54 +1,146 @@
-"""deploy/dwell.service, under a real systemd."""
+"""The Debian package under a real systemd: one machine's life, from its first boot to a purge."""
 
 import os
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT, DWELL
+from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S
+from harness.cgroup import Cgroup
 from harness.daemon import Request
 from harness.stacks import MAIN
 from harness.waiting import wait_until
-from harness.workload import Workload
+from harness.workload import workload_path
+
+pytestmark = [pytest.mark.package, pytest.mark.guest_only]
 
 PORT = 9747
-AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+SHOP = """[Service]
+User=nobody
+ExecStart=sh -c 'exec /home/shop/generator <>/run/rounds'
+"""
+SHOP_PROFILE = "/profile?type=cpu&last=1h&unit=shop.service"
+
+
+class Machine:
+    def __init__(self, cgroup):
+        version = subprocess.check_output([DWELL, "--version"], text=True).split()[1]
+        self.package, = BUILD.glob(f"dwell_{version}_*.deb")
+        boot = cgroup.start("unshare", "--pid", "--fork", "--mount-proc", "--cgroup",
+                            CHECKOUT / "tests/guest/boot_package.sh", self.package)
+        wait_until(lambda: boot.poll() is not None or is_healthy(), "the service is collecting")
+        assert boot.poll() is None
+        self.init = Path(f"/proc/{boot.pid}/task/{boot.pid}/children").read_text().strip()
+        self.root = Path(f"/proc/{self.init}/root")
+
+    def run(self, script):
+        result = subprocess.run(["nsenter", "--target", self.init, "--pid", "--mount", "--cgroup",
+                                 "sh", "-ec", script], capture_output=True, text=True,
+                                timeout=PATIENCE_S)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def show(self, unit="dwell"):
+        lines = self.run(f"systemctl show -p MainPID,NRestarts,ActiveState,StatusText {unit}")
+        return dict(line.split("=", 1) for line in lines.splitlines())
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
 
 
 def is_healthy():
     try:
         return Request(PORT, "/healthz").reply().status == 200
-    except ConnectionRefusedError:
+    except ConnectionError:
         return False
 
 
-@pytest.mark.guest
-@pytest.mark.guest_only
-def test_the_service_sees_another_users_stacks_and_their_debug_files(outside):
-    # Its sandbox has a /tmp of its own.
-    home = Path("/var/lib/service-test")
-    home.mkdir()
-    (home / "dwell").write_bytes(DWELL.read_bytes())
-    (home / "dwell").chmod(0o755)
-    unit = (CHECKOUT / "deploy" / "dwell.service").read_text()
-    (home / "dwell.service").write_text(
-        unit.replace("/usr/local/bin", str(home)) + "[Unit]\nDefaultDependencies=no\n")
+@pytest.fixture(scope="module")
+def machine():
+    with Cgroup() as cgroup:
+        yield Machine(cgroup)
 
-    environment = {**os.environ, "container": "other", "SYSTEMD_UNIT_PATH": str(home),
-                   "SYSTEMD_GENERATOR_PATH": str(home / "none")}
-    systemd = outside.start("unshare", "--pid", "--fork", "--mount-proc", "--cgroup", "sh", "-c",
-                            "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && "
-                            "exec /lib/systemd/systemd --system --unit=dwell.service",
-                            env=environment)
-    wait_until(is_healthy, "the service is collecting")
-    init = Path(f"/proc/{systemd.pid}/task/{systemd.pid}/children").read_text().strip()
-    Workload(outside, "stacks/marked",
-             wrapper=("nsenter", "--target", init, "--pid", *AS_NOBODY))
 
-    def is_whole_and_named():
-        profile = Request(PORT, "/profile?seconds=1&type=wall&comm=marked").profile()
-        return profile.samples and all(";".join(sample.names).startswith(MAIN)
-                                       for sample in profile.samples)
+def test_it_starts_at_boot_as_its_own_user_and_lacks_nothing(machine):
+    unit = machine.show()
+    assert unit["ActiveState"] == "active"
+    assert unit["StatusText"] == f"Listening on http://127.0.0.1:{PORT}"
+    assert machine.run(f"stat -c %U /proc/{unit['MainPID']}/task /var/lib/dwell").split() == [
+        "dwell", "dwell"]
+    assert machine.run("journalctl -q -o cat -t dwell -p warning") == ""
+    assert machine.run("journalctl -q -o cat -t dwell -p info..info").startswith("listening on")
+
+
+def test_systemd_rates_its_exposure_3_or_better(machine):
+    report = machine.run("systemd-analyze security --threshold=30 dwell")
+    assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.0
+
+
+def test_another_users_service_has_whole_stacks_its_perf_map_and_its_unit(machine):
+    machine.write("etc/systemd/system/shop.service", SHOP)
+    (machine.root / "home/shop").mkdir(0o700)
+    shutil.copy(workload_path("stacks/generator"), machine.root / "home/shop")
+    machine.run("chown -R nobody /home/shop; mkfifo -m 666 /run/rounds; systemctl start shop")
+    pid = machine.show("shop")["MainPID"]
+    machine.write(f"tmp/perf-{pid}.map", "10000000000 8 generated\n")
+
+    def has_whole_and_named_stacks():
+        request = Request(PORT, "/profile?seconds=2&unit=shop.service&focus=_callee")
+        machine.write("run/rounds", "1\n")
+        samples = request.profile().samples
+        return samples and all(";".join(sample.names).startswith(f"{MAIN};generated;")
+                               for sample in samples)
 
     # An emulated CPU takes seconds to read libc's debug file, which names a frame of MAIN.
-    wait_until(is_whole_and_named, "the workload's stack is whole and named")
+    wait_until(has_whole_and_named_stacks, "the service's stacks are whole and named")
+    machine.run("systemctl stop shop")
+    assert machine.show()["NRestarts"] == "0"
+
+
+def test_an_upgrade_restarts_it_and_keeps_the_history_and_the_settings(machine):
+    before = Request(PORT, SHOP_PROFILE).profile()
+    pid = machine.show()["MainPID"]
+    machine.write("etc/dwell/dwell.conf", "allow-host = kept.example\n")
+    # The next test is then over sooner.
+    machine.write("etc/systemd/system/dwell.service.d/impatient.conf",
+                  "[Service]\nWatchdogSec=10\nRestartSec=0\n")
+    machine.run(f"dpkg-deb --raw-extract {machine.package} /run/next\n"
+                "sed -i 's/^Version: .*/&+1/' /run/next/DEBIAN/control\n"
+                "dpkg-deb -Znone --build /run/next\n"
+                "dpkg --force-depends --install /run/next.deb")
+
+    assert machine.show()["MainPID"] not in (pid, "0")
+    assert (machine.root / "etc/dwell/dwell.conf").read_text() == "allow-host = kept.example\n"
+    after = Request(PORT, SHOP_PROFILE).profile()
+    assert after.weight == before.weight and after.under("main", "generated").weight > 0
+    assert "Failed" not in machine.run("journalctl -q -o cat -u dwell")
+
+
+def test_it_is_restarted_when_frozen(machine):
+    pid = machine.show()["MainPID"]
+    machine.run(f"kill -STOP {pid}")
+    wait_until(lambda: not (machine.root / "proc" / pid).exists(), "systemd has ended it")
+    wait_until(is_healthy, "the service is collecting again")
+
+    assert machine.show()["NRestarts"] == "1"
+    assert "Watchdog timeout" in machine.run("journalctl -q -o cat -u dwell")
+    assert Request(PORT, SHOP_PROFILE).profile().weight > 0
+
+
+def test_a_mistake_in_the_settings_is_an_error_in_the_journal(machine):
+    machine.write("etc/dwell/dwell.conf", "\nfrequency = fast\n")
+    machine.run("! systemctl restart dwell")
+    assert machine.show()["ActiveState"] == "failed"
+    wait_until(lambda: machine.run("journalctl -q -o cat -t dwell -p err")
+               .startswith("/etc/dwell/dwell.conf:2: frequency"), "the journal has the error")
+
+
+def test_a_purge_leaves_neither_settings_nor_history(machine):
+    assert "libcurl4" in machine.run("dpkg-query -W -f '${Depends}' dwell")
+    machine.run("dpkg --purge dwell")
+    assert [path for path in ("usr/bin/dwell", "etc/dwell", "var/lib/dwell")
+            if os.path.lexists(machine.root / path)] == []
