@@ -84,5 +84,4 @@ include mk/install.mk mk/test.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/int
 .PHONY: all run clean help check-packages
 .SECONDARY:
 .DELETE_ON_ERROR:
-# A guest's root has directories whose names end in .d.
--include $(shell find $(BUILD) \( -name root -o -name interop -o -name go \) -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -name root -o -name interop -o -name go \) -prune -o -name '*.d' -type f -print 2>/dev/null)

@@ -139,9 +139,10 @@ def test_no_reply_holds_an_address_of_the_kernel_or_a_process(guarded):
 
 def test_go_tool_pprof_fetches_with_a_password_and_a_ca(guarded, tmp_path):
     def fetch(credentials):
-        return subprocess.run(["/usr/bin/go", "tool", "pprof", "-top", "-tls_ca", guarded.cert,
+        return subprocess.run(["/usr/bin/go", "tool", "pprof", "-top",
                                f"https://{credentials}{guarded.address}/profile?last=5m"],
-                              capture_output=True, text=True, env={"HOME": str(tmp_path)})
+                              env={"HOME": tmp_path, "SSL_CERT_FILE": guarded.cert},
+                              capture_output=True, text=True)
 
     assert "heavy_path" in fetch(f"me:{TOKEN}@").stdout
     assert "needs dwell's token" in fetch("").stderr

@@ -7,7 +7,9 @@ const latest = new Map();
 
 /** @param {string} url @param {AbortSignal} signal */
 async function request(url, signal) {
-  const response = await fetch(url, { signal }).catch((error) => {
+  // fetch() refuses a URL with a password, which a relative one would take from the page's.
+  const target = new URL(url, location.origin + location.pathname);
+  const response = await fetch(target, { signal }).catch((error) => {
     throw signal.aborted ? error : new Error("The daemon does not answer. Is dwell still running?");
   });
   if (response.ok) return response;
