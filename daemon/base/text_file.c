@@ -6,19 +6,22 @@
 #include "base/alloc.h"
 
 #define BYTE_ORDER_MARK "\uFEFF"
+#define NO_BREAK_SPACE "\u00A0" /* as in text that was copied from a web page */
 #define refuse(error, problem, ...) (buffer_printf(problem, __VA_ARGS__), error)
 
 static char *normalize(const char *bytes)
 {
-	char *text = xcalloc(strlen(bytes) + 1, 1), *end = text;
+	static const char *const replacements[][2] = {
+		{ "\r\n", "\n" }, { "\r", "\n" }, { BYTE_ORDER_MARK, "" }, { NO_BREAK_SPACE, " " }
+	};
+	char *text = xstrdup(bytes);
 
-	if (g_str_has_prefix(bytes, BYTE_ORDER_MARK))
-		bytes += strlen(BYTE_ORDER_MARK);
-	for (; *bytes; bytes++)
-		if (*bytes != '\r')
-			*end++ = *bytes;
-		else if (bytes[1] != '\n')
-			*end++ = '\n';
+	for (size_t i = 0; i < COUNT_OF(replacements); i++) {
+		g_auto(GStrv) parts = g_strsplit(text, replacements[i][0], 0);
+
+		free(text);
+		text = g_strjoinv(replacements[i][1], parts);
+	}
 	return text;
 }
 
@@ -51,7 +54,7 @@ int text_file_read_secret(const char *path, const char *what, char **secret, str
 	if (strchr(text, '\n'))
 		return refuse(-EINVAL, problem, "%s has several lines; leave only %s in it", path,
 			      what);
-	/* A no-break space or a curly quote would make a secret that nobody can type. */
+	/* A curly quote or an invisible character would make a secret that nobody can type. */
 	for (const char *at = text; *at; at++)
 		if (!g_ascii_isprint(*at))
 			return refuse(-EINVAL, problem,

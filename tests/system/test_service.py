@@ -97,6 +97,8 @@ def test_another_users_service_has_whole_stacks_its_perf_map_and_its_unit(machin
 
     # An emulated CPU takes seconds to read libc's debug file, which names a frame of MAIN.
     wait_until(has_whole_and_named_stacks, "the service's stacks are whole and named")
+    wait_until(lambda: Request(PORT, "/profile?seconds=1&type=offcpu&unit=shop.service").profile()
+               .under(*MAIN.split(";")).samples, "so is its wait")
     machine.run("systemctl stop shop")
     assert machine.show()["NRestarts"] == "0"
 

@@ -160,7 +160,7 @@ static void other_sites_can_only_link_to_the_page(void **state)
 
 static void a_token_file_works_as_people_save_it(void **state)
 {
-	static const char *const files[] = { TOKEN "\n", TOKEN "\r\n\r\n", "\uFEFF" TOKEN,
+	static const char *const files[] = { TOKEN "\u00A0\n", TOKEN "\r\n\r\n", "\uFEFF" TOKEN,
 					     "\n \t" TOKEN " \r" };
 
 	(void)state;
@@ -174,7 +174,7 @@ static void a_bad_token_file_is_refused_without_quoting_it(void **state)
 	const char *const cases[][2] = { { "", "is empty" },
 					 { " \r\n", "is empty" },
 					 { TOKEN "\n" TOKEN, "several lines" },
-					 { TOKEN "\u00A0", "byte 20 of" },
+					 { TOKEN "\u200B", "byte 20 of" },
 					 { huge, "larger than 4 KB" } };
 	struct access *access = NULL;
 

@@ -44,7 +44,7 @@ static void a_file_works_as_people_save_and_type_it(void **state)
 		"\uFEFFlisten=[::1]:1234\r\n\r\nfrequency=19\r\njvm-attach=1\r\ncgroup=/a#1\r\ncgroup=/b c",
 		"# caf\xe9\r[dwell]\r  listen : [::1]:1234 \r\tfrequency\t=\t19 # Hz\r  jvm-attach\r"
 		"[scope]\r  cgroup = /a#1 ; one\r  cgroup = /b c\r",
-		"[serve]\nListen = \"[::1]:1234\"\n--frequency='19'\nJVM_ATTACH = Yes\n; none\n"
+		"[serve]\nListen\u00A0=\u00A0\"[::1]:1234\"\n--frequency='19'\nJVM_ATTACH = Yes\n; none\n"
 		"cgroup = \"/a#1\" # one\ncgroup = '/b c'\nno-auth = off\n",
 	};
 
