@@ -1,0 +1,174 @@
+/* The jobs that read a sleeping thread's memory: its stack, and then its Python frames. */
+#include <errno.h>
+
+#include "collect/host_walk_state.h"
+#include "runtime/python.h"
+#include "runtime/python_reading.h"
+
+enum {
+	FIRST_READ_BYTES = 16 << 10,
+	LATER_READ_BYTES = 64 << 10,
+};
+
+struct read_job {
+	struct job job;
+	struct host_walk *walk;
+	struct reader *reader;
+	uint64_t address;
+	size_t size;
+	struct buffer bytes;
+};
+
+struct python_job {
+	struct job job;
+	struct host_walk *walk;
+	struct reader *reader;
+	struct python_request request;
+	enum walk_end end;
+	struct buffer reading;
+};
+
+static int read_stack(struct job *base)
+{
+	struct read_job *job = (struct read_job *)base;
+	const struct walker *walker = &job->walk->walker;
+
+	if (walker->image->is_stuck)
+		return -EBUSY;
+
+	int r = reader_read(job->reader, walker->tid, job->address, job->size, &job->bytes);
+
+	if (r == -ETIMEDOUT)
+		walker->image->is_stuck = true;
+	return r;
+}
+
+/* Returns whether what was read is of the wait that the walk is for. Every notice of a resume from
+ * before the read ended has been replayed by now. */
+static bool end_read(struct host_walk *walk, int result)
+{
+	struct host_walks *walks = walk->walks;
+
+	walk->is_reading = false;
+	/* A thread that is gone says nothing about the rest of its process. */
+	if (result != -ESRCH)
+		images_note_read(walks->loader->images, walk->walker.image, result);
+	return !walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records;
+}
+
+static void stack_read(struct job *base, int result)
+{
+	auto_free struct read_job *job = (struct read_job *)base;
+	struct host_walk *walk = job->walk;
+
+	walk->walks->copied_bytes -= job->size;
+	if (end_read(walk, result))
+		held_copy_set(&walk->copy,
+			      (struct stack_copy){ job->address, take_ptr(job->bytes.data),
+						   job->bytes.size });
+	else if (!walk->is_finished)
+		host_walk_give_up(walk, WALK_UNREADABLE, NULL);
+	buffer_clear(&job->bytes);
+	host_walk_release(walk);
+}
+
+void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame)
+{
+	struct host_walks *walks = walk->walks;
+	struct images *images = walks->loader->images;
+	struct image *image = walk->walker.image;
+	bool is_first = walk->frames.count == walk->shape.kernel_count && !walk->reads_of_frame;
+	struct read_job job = {
+		.job = { .run = read_stack, .done = stack_read },
+		.walk = walk,
+		.reader = images->reader,
+		.address = address,
+		.size = is_first ? MIN(walk->context.stack_bytes + 256, FIRST_READ_BYTES)
+				 : LATER_READ_BYTES,
+	};
+
+	held_copy_clear(&walk->copy);
+	if (!image_may_read(image)) {
+		host_walk_give_up(walk, WALK_UNREADABLE, &frame);
+		return;
+	}
+	/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
+	if (walks->copied_bytes > walks->limit_bytes / 4)
+		return;
+	if (backoff_has_failed(&image->retry) && !walk->has_stack)
+		host_walk_pay_with_frames(walk, WALK_UNREADABLE);
+	walks->copied_bytes += job.size;
+	walk->reads_of_frame++;
+	walk->is_reading = true;
+	walk->holds++;
+	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+}
+
+static int read_python(struct job *base)
+{
+	struct python_job *job = (struct python_job *)base;
+	const struct walker *walker = &job->walk->walker;
+
+	if (walker->image->is_stuck)
+		return -EBUSY;
+
+	int r = reader_inspect(job->reader, walker->tid, python_reading_take, &job->request,
+			       sizeof(job->request), &job->reading);
+
+	if (r == -ETIMEDOUT)
+		walker->image->is_stuck = true;
+	return r;
+}
+
+/* Puts the Python frames before the native ones, as the kernel does. Returns how the walk ends. */
+static enum walk_end add_python_frames(struct host_walk *walk, const struct python_job *job)
+{
+	__u64 frames[PYTHON_MAX_FRAMES];
+	size_t count =
+		python_reading_unpack(&job->reading, &walk->walks->runtimes->python_sites, frames);
+	size_t at = walk->shape.kernel_count, native_count = walk->frames.count - at;
+
+	array_extend(&walk->frames, count);
+	memmove(walk->frames.items + at + count, walk->frames.items + at,
+		native_count * sizeof(*frames));
+	memcpy(walk->frames.items + at, frames, count * sizeof(*frames));
+	if (count + native_count <= MAX_USER_FRAMES)
+		return job->end;
+	walk->frames.count = at + MAX_USER_FRAMES;
+	return WALK_TOO_DEEP;
+}
+
+static void python_read(struct job *base, int result)
+{
+	auto_free struct python_job *job = (struct python_job *)base;
+	struct host_walk *walk = job->walk;
+
+	if (end_read(walk, result))
+		host_walk_finish(walk, add_python_frames(walk, job));
+	else if (!walk->is_finished)
+		host_walk_finish(walk, job->end);
+	buffer_clear(&job->reading);
+	host_walk_release(walk);
+}
+
+void host_walk_conclude(struct host_walk *walk, enum walk_end end)
+{
+	struct images *images = walk->walks->loader->images;
+	struct python_job job = {
+		.job = { .run = read_python, .done = python_read },
+		.walk = walk,
+		.reader = images->reader,
+		.request = { .thread_pointer = walk->context.thread_pointer, .futex = walk->futex },
+		.end = end,
+	};
+
+	if (!walk->is_sleeper ||
+	    !python_find_process(walk->space, walk->walker.image, &job.request.process)) {
+		host_walk_finish(walk, end);
+		return;
+	}
+	held_copy_clear(&walk->copy);
+	walk->is_reading = true;
+	walk->holds++;
+	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+}

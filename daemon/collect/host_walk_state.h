@@ -1,0 +1,53 @@
+/* What the parts of host_walks.h share. host_walks.c takes the steps. */
+#pragma once
+
+#include "collect/held_copy.h"
+#include "collect/host_walks.h"
+
+struct credit {
+	struct window *window;
+	struct sample_key key;
+	struct weights weights;
+	struct known_stack **slot; /* if set, only the stack is owed */
+};
+
+struct host_walk {
+	struct host_walks *walks;
+	unsigned holds;
+	struct walker walker;
+	struct space *space;
+	struct user_context context;
+	uint32_t code_epoch;
+	struct stack_shape shape;
+	ARRAY(__u64) frames;
+	struct held_copy copy;
+
+	bool is_sleeper, is_reading;
+	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */
+	bool is_finished, has_hurried;
+	unsigned reads_of_frame;
+	uint64_t dropped_records;
+	uint64_t futex; /* python_futex() of a sleeper */
+
+	/* Once it has one, final or for the time being, weights do not wait. */
+	bool has_stack;
+	struct known_stack *stack;
+	ARRAY(struct credit) credits;
+};
+
+/* host_walk_ends.c */
+
+void host_walk_release(struct host_walk *walk);
+void host_walk_want_in_kernel(struct host_walk *walk);
+/* Makes the frames so far the walk's stack, for the time being. */
+void host_walk_pay_with_frames(struct host_walk *walk, enum walk_end end);
+void host_walk_finish(struct host_walk *walk, enum walk_end end);
+/* Something is not to be had for now. @frame is the one that the walk has come to, if known. */
+void host_walk_give_up(struct host_walk *walk, enum walk_end end, const uint64_t *frame);
+
+/* host_walk_reads.c */
+
+/* Fetches a sleeper's stack from @address on, for the step out of @frame. */
+void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame);
+/* The native walk has ended. The kernel has read no memory of a sleeper, so Python's is next. */
+void host_walk_conclude(struct host_walk *walk, enum walk_end end);
