@@ -165,7 +165,7 @@ static struct named_stack intern_stack(struct resolution *work, const struct sig
 	const char *stand_in = select_kernel_frames(work, sighting, role, &kernel);
 
 	memcpy(shown.frames, stack->frames, stack_frame_count(shape) * sizeof(*stack->frames));
-	runtimes_arrange(work->resolver->runtimes, &shown);
+	runtimes_arrange(work->resolver->runtimes, sighting->image, &shown);
 	for (size_t i = 0; i < kernel.count; i++)
 		locations[count++] = intern_once(work, &work->kernel_frames, kernel.addresses[i],
 						 intern_kernel_frame);

@@ -22,6 +22,7 @@ struct jit {
 	struct jit_source source;
 	struct code_answers answers;
 	bool is_working, is_flush_owed, is_closed;
+	bool keeps_frame_pointers; /* the source's, which belongs to the job */
 	uint64_t awaited_until_ns;
 	size_t charged_bytes;
 
@@ -128,6 +129,7 @@ static void answered(struct job *job, int result)
 	uint64_t now_ns = clock_now_ns();
 
 	jit->is_working = false;
+	jit->keeps_frame_pointers = jit->source.keeps_frame_pointers;
 	take_answers(jit);
 	charge(jit);
 	if (result == -ECANCELED)
@@ -333,4 +335,31 @@ const struct object_line *jit_name(struct runtime_process *process, uint64_t fra
 	/* Unless it has been checked for this window, a name may be that of earlier code. */
 	return named && named->line.name && (named->is_final || !jit->is_flush_owed) ? &named->line
 										     : NULL;
+}
+
+/* Code that keeps no frame pointer leaves that of some outer frame in the register, so a walk goes
+ * on from there and looks whole. A stack without any name misleads nobody, and gets other advice.
+ */
+void jit_trim(struct runtime_process *process, struct stack *stack)
+{
+	const struct jit_runtime *runtime = (const struct jit_runtime *)process->runtime;
+	size_t count = stack_frame_count(&stack->shape), kept = count;
+	bool has_name = false;
+
+	if (!runtime->needs_flag || jit_of(process)->keeps_frame_pointers)
+		return;
+	for (size_t i = stack->shape.kernel_count; i < count; i++) {
+		if (!frame_is_runtime(stack->frames[i]) || stack->frames[i] & FRAME_INTERPRETED_BIT)
+			continue;
+
+		const struct object_line *line = jit_name(process, stack->frames[i]);
+
+		has_name |= line != NULL;
+		if (!line || runtime->needs_flag(line->name))
+			kept = MIN(kept, i + 1);
+	}
+	if (has_name && kept < count) {
+		stack->shape.user_count = kept - stack->shape.kernel_count;
+		stack->shape.end = WALK_NO_RULE;
+	}
 }

@@ -15,6 +15,11 @@ struct jit_runtime {
 	 * that kept the process busy. Blocks, and returns 0 or -errno. */
 	int (*refresh)(struct spawner *spawner, pid_t pid, uint64_t *spent_ns);
 	const char *(*explain_refusal)(int error);
+	/* For a runtime whose compiled code keeps frame pointers only with a flag. The first puts
+	 * out a bool that says whether a process has it; the second knows the code that needs it.
+	 */
+	reader_inspect_fn *ask_frame_pointers;
+	bool (*needs_flag)(const char *function);
 };
 
 extern const struct jit_runtime dotnet_runtime, jvm_runtime, node_runtime, other_jit_runtime;
@@ -33,13 +38,14 @@ void jit_want(struct runtime_process *process, uint64_t frame);
 void jit_flush(struct runtime_process *process);
 bool jit_is_busy(const struct runtime_process *process);
 const struct object_line *jit_name(struct runtime_process *process, uint64_t frame);
+void jit_trim(struct runtime_process *process, struct stack *stack);
 
 /* The members of a struct runtime that are the same for all. */
 #define JIT_HOOKS                                                                                  \
 	.kind = FRAME_GENERATED, .unnamed = PROFILE_ANONYMOUS,                                     \
 	.process_bytes = sizeof(struct jit_process), .attach = jit_attach, .notice = jit_notice,   \
 	.detach = jit_detach, .is_working = jit_is_working, .tidy = jit_tidy, .want = jit_want,    \
-	.flush = jit_flush, .is_busy = jit_is_busy, .name = jit_name
+	.flush = jit_flush, .is_busy = jit_is_busy, .name = jit_name, .trim = jit_trim
 
 /* Whether @mapping is of a file whose name, without the directory, matches the glob @pattern. */
 bool jit_maps_file(const struct mapping *mapping, const char *pattern);

@@ -141,8 +141,23 @@ static int refresh(struct jit_source *source)
 	return r;
 }
 
+/* A process that has yet to run generated code may not have gathered all its flags. */
+static void learn_frame_pointers(struct jit_source *source, const struct code_answers *answers)
+{
+	reader_inspect_fn *inspect = source->runtime->ask_frame_pointers;
+	auto_buffer reply = { 0 };
+
+	if (!inspect || source->is_flag_settled || source->has_ended ||
+	    reader_inspect(source->reader, source->pid, inspect, "", 0, &reply) < 0)
+		return;
+	source->keeps_frame_pointers = reply.size && reply.data[0];
+	source->is_flag_settled = answers->questions.count;
+}
+
 int jit_source_answer(struct jit_source *source, struct code_answers *answers)
 {
+	learn_frame_pointers(source, answers);
+
 	int r = ask(source, answers);
 
 	if (has_found_dump_broken(source, answers) ||

@@ -25,6 +25,7 @@ struct jit_source {
 	bool is_doubted; /* there may be a better file */
 	bool is_dump_broken;
 	struct code_log log;
+	bool keeps_frame_pointers, is_flag_settled;
 
 	uint64_t attached_ns, refresh_after_ns;
 	struct backoff refresh_retry;

@@ -1,7 +1,10 @@
 /* HotSpot, from Java 16. On request it writes a perf map of the code that it has just then, with
  * names such as "int shop.Cart.total(long, java.lang.String)". */
+#include <glib.h>
+
 #include "runtime/jit.h"
 #include "runtime/jvm_attach.h"
+#include "runtime/jvm_options.h"
 
 static bool detect(const struct mapping *mapping)
 {
@@ -28,6 +31,12 @@ static void tidy(char *text, struct code_name *name)
 	buffer_append(&name->function, method, arguments - method);
 }
 
+/* The interpreter and the stub that calls into Java always keep a frame pointer. */
+static bool needs_flag(const char *function)
+{
+	return strcmp(function, "Interpreter") != 0 && !g_str_has_prefix(function, "StubRoutines");
+}
+
 const struct jit_runtime jvm_runtime = {
 	.runtime = {
 		JIT_HOOKS,
@@ -45,4 +54,6 @@ const struct jit_runtime jvm_runtime = {
 	.dialect.tidy = tidy,
 	.refresh = jvm_attach_request_perf_map,
 	.explain_refusal = jvm_attach_explain,
+	.ask_frame_pointers = jvm_options_ask_frame_pointers,
+	.needs_flag = needs_flag,
 };

@@ -159,14 +159,18 @@ static const struct runtime *interpreter_of(uint64_t frame)
 	return frame & FRAME_INTERPRETED_BIT ? &python_runtime : NULL;
 }
 
-void runtimes_arrange(const struct runtimes *runtimes, struct stack *stack)
+void runtimes_arrange(const struct runtimes *runtimes, const struct image *image,
+		      struct stack *stack)
 {
+	struct runtime_process *process = runtimes_find(runtimes, image, FRAME_GENERATED);
 	const struct runtime *runtime =
 		stack->shape.user_count ? interpreter_of(stack->frames[stack->shape.kernel_count])
 					: NULL;
 
 	if (runtime)
 		runtime->arrange(runtimes, stack);
+	if (process)
+		process->runtime->trim(process, stack);
 }
 
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,

@@ -76,6 +76,8 @@ struct runtime {
 	bool (*is_busy)(const struct runtime_process *process);
 	/* Returns NULL for a frame without a name. The line holds until the next call of a hook. */
 	const struct object_line *(*name)(struct runtime_process *process, uint64_t frame);
+	/* Ends a stack, whose frames have their names, where its walk may have skipped callers. */
+	void (*trim)(struct runtime_process *process, struct stack *stack);
 };
 
 /* Ends with NULL. Of two runtimes of one kind in an image, the earlier one is used. */
@@ -113,8 +115,9 @@ void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *
 		   size_t count);
 void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns);
 bool runtimes_are_busy(const struct runtimes *runtimes);
-/* Puts a stack in the order in which it is shown. */
-void runtimes_arrange(const struct runtimes *runtimes, struct stack *stack);
+/* Puts a stack in the order in which it is shown, and cuts off what is in doubt. */
+void runtimes_arrange(const struct runtimes *runtimes, const struct image *image,
+		      struct stack *stack);
 /* Returns the location of a runtime's @frame. */
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
 			 struct profile *profile);

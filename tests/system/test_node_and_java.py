@@ -26,7 +26,11 @@ PROGRAMS = {
     "node": ("hot.js", *NODE, *NODE_FLAGS.split()),
     "node_jitdump": ("hot.js", *NODE, "--perf-prof", "--interpreted-frames-native-stack"),
     "node_plain": ("hot.js", *NODE),
-    "java": ("hot.jar", *AS_NOBODY, *JAVA, FRAME_POINTER, "-jar"),
+    # Only the JVM's counters show a flag from a file.
+    "java": ("hot.jar", "sh", "-c", f'echo {FRAME_POINTER} >options && exec "$@"', "sh",
+             *AS_NOBODY, *JAVA, "@options", "-jar"),
+    "java_skipping": ("hot.jar", "env", f"JAVA_TOOL_OPTIONS={FRAME_POINTER}", *JAVA,
+                      FRAME_POINTER.replace("+", "-"), "-jar"),
     "java_closed": ("hot.jar", *JAVA, FRAME_POINTER, "-XX:+DisableAttachMechanism", "-jar"),
 }
 
@@ -46,7 +50,7 @@ def seen():
         with Daemon("--cgroup", scope.path, "--frequency", 499, "--jvm-attach") as dwell:
             for workload in workloads.values():
                 workload.run(0.3)
-            named = [workloads["node"], workloads["java"]]
+            named = [workloads["node"], workloads["java"], workloads["java_skipping"]]
             run_together(dwell, named, 0.5)
             profile = run_together(dwell, named, 2, "type=wall")
             yield dwell, workloads, profile
@@ -68,6 +72,17 @@ def test_a_hot_loop_has_its_name_and_its_callers(seen, name, chain):
     print(f"{name}: {running.under(*chain).weight / running.weight:.1%}")
 
     assert running.under(*chain).keep(is_whole).weight >= 0.9 * running.weight, running
+
+
+def test_without_frame_pointers_a_java_stack_ends_where_it_would_skip_callers(seen):
+    dwell, workloads, profile = seen
+    workload = workloads["java_skipping"]
+    spinning = main_thread(profile, workload).under("shop.Hot.spin")
+
+    assert spinning.samples
+    assert spinning.under("[truncated]", "shop.Hot.spin").weight == spinning.weight, spinning
+    assert FRAME_POINTER in dwell.get(
+        f"/profile?last=5m&format=text&type=cpu&pid={workload.pid}").text
 
 
 def test_a_javascript_function_has_its_file_and_line(seen):
