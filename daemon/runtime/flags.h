@@ -5,5 +5,6 @@
 
 /* Sets them in this process's environment. */
 void runtime_flags_export(void);
-/* Call when the command has ended. @recorded has all its processes, with their labels. */
+/* Removes the files that they have caused. Call as the command's user once it has ended. @recorded
+ * has all its processes, with their labels. */
 void runtime_flags_clean_up(const struct profile *recorded);

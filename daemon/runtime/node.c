@@ -90,8 +90,8 @@ const struct jit_runtime node_runtime = {
 			"--perf-basic-prof --interpreted-frames-native-stack, which "
 			"NODE_OPTIONS also takes.",
 		/* --perf-basic-prof has every version open a log. */
-		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-" },
-			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless" } },
+		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-", "node*" },
+			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless", NULL } },
 		.clean_up = clean_up,
 	},
 	/* V8 adds the size of the ELF header that perf would put before the code. */

@@ -35,6 +35,8 @@ struct runtime_flag {
 	/* They go before the user's own words, unless those hold this text. If it is NULL, a
 	 * variable that is set stays as it is. */
 	const char *unless;
+	/* Matches the names of the programs that it has write a perf map to /tmp, or is NULL. */
+	const char *map_writer;
 };
 
 struct runtime {

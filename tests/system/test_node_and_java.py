@@ -146,11 +146,12 @@ def test_without_the_flag_a_jvm_is_left_alone(scope, dwell):
 
 
 def record(cgroup, directory, *arguments, **variables):
-    """Returns the output. What runtimes write to /tmp goes with a file system of their own."""
+    """Returns the output. What runtimes write to /tmp goes with a file system of their own,
+    which is listed in `directory`/left."""
     (directory / "work").mkdir(exist_ok=True)
     inputs = " ".join(str(path) for path in (DWELL, *workload_path("runtimes").glob("hot.j*")))
     script = (f'cp {inputs} .. && mount -t tmpfs none /tmp && cp ../dwell ../hot.j* /tmp && '
-              'exec /tmp/dwell record --frequency 499 "$@"')
+              '/tmp/dwell record --frequency 499 "$@" && ls /tmp >../left')
     process = cgroup.start("unshare", "--mount", "sh", "-c", script, "sh", *arguments,
                            cwd=directory / "work", env={**os.environ, **variables},
                            stdout=subprocess.PIPE)
@@ -167,6 +168,13 @@ def test_record_sets_the_flags_and_leaves_only_its_profile(outside, tmp_path):
     profile = decode(path.read_bytes())
     assert profile.under("outer", "middle", "spin").samples, profile
     assert profile.under("shop.Hot.spin").keep(is_whole).samples, profile
+    assert ".map" not in (tmp_path / "left").read_text()
+
+
+def test_record_leaves_a_map_that_the_user_asked_for(outside, tmp_path):
+    record(outside, tmp_path, "--", *NODE, "/tmp/hot.js", "0.1", NODE_OPTIONS="--perf-basic-prof")
+
+    assert ".map" in (tmp_path / "left").read_text()
 
 
 def test_record_keeps_the_users_own_values(outside, tmp_path):
