@@ -28,6 +28,7 @@ struct jit {
 
 	struct origin *dump;
 	uint64_t dump_address;
+	pid_t own_pid; /* 0 until a job has found it out */
 	struct backoff search;
 	bool has_searched_after_end, has_asked_for_cut;
 
@@ -120,6 +121,18 @@ static int answer(struct job *job)
 	return jit_source_answer(&jit->source, &jit->answers);
 }
 
+/* A forked child has its parent's jitdump mapped, whose later records are not about its code. */
+static void disown_foreign_dump(struct jit *jit)
+{
+	jit->own_pid = jit->source.tmp.own_pid;
+	if (!jit->dump || jit_source_is_dump_of(jit->dump->path, jit->own_pid))
+		return;
+	origin_drop(take_ptr(jit->dump));
+	free(take_ptr(jit->source.dump_path));
+	if (jit->process->image->space)
+		jit_notice(jit->process);
+}
+
 static void ask_for_names(struct jit *jit);
 
 static void answered(struct job *job, int result)
@@ -136,6 +149,7 @@ static void answered(struct job *job, int result)
 		return;
 	if (result < 0)
 		backoff_fail(&jit->search);
+	disown_foreign_dump(jit);
 	/* What a process had replaced before it was first sampled is not in doubt. */
 	if (!backoff_has_failed(&jit->search) && !jit->size_bytes && jit->epochs.count == 1)
 		jit->size_bytes = epochs_open(&jit->epochs)->from_bytes = log->status.size_bytes;
@@ -196,7 +210,8 @@ void jit_notice(struct runtime_process *process)
 	struct jit *jit = jit_of(process);
 
 	array_foreach(mapping, &process->image->space->mappings) {
-		if (!jit->dump && jit_maps_file(mapping, "jit-*.dump")) {
+		if (!jit->dump && mapping->origin &&
+		    jit_source_is_dump_of(mapping->origin->path, jit->own_pid)) {
 			jit->dump = origin_hold(mapping->origin);
 			jit->dump_address = mapping->start;
 			jit->search.until_ns = 0;

@@ -1,6 +1,7 @@
 #include "runtime/jit_source.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -21,11 +22,19 @@ static int open_perf_map(struct jit_source *source, struct opened_file *file)
 				  : reader_open_perf_map(source->reader, &source->tmp, file);
 }
 
+bool jit_source_is_dump_of(const char *path, pid_t own_pid)
+{
+	const char *name = basename(path);
+
+	return fnmatch("jit-*.dump", name, 0) == 0 &&
+	       (!own_pid || strtol(name + strlen("jit-"), NULL, 10) == own_pid);
+}
+
 static int open_jitdump(struct jit_source *source, struct opened_file *file)
 {
 	struct open_request by_path = { getpid(), 0, source->dump.device, source->dump.inode,
 					UINT64_MAX };
-	int r = source->dump_path
+	int r = source->dump_path && jit_source_is_dump_of(source->dump_path, source->tmp.own_pid)
 			? reader_open(source->reader, source->has_ended ? &by_path : &source->dump,
 				      source->dump_path, file)
 			: -ENOENT;

@@ -32,5 +32,7 @@ struct jit_source {
 	unsigned refresh_failures;
 };
 
+/* Whether @path is that of a jitdump of the process with this ID, or of any if that is 0. */
+bool jit_source_is_dump_of(const char *path, pid_t own_pid);
 /* Returns 0 or -errno. Without questions, it only opens the file. */
 int jit_source_answer(struct jit_source *source, struct code_answers *answers);

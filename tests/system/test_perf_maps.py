@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import time
 
 from harness.apart import AS_NOBODY, NOBODY, Apart
@@ -56,6 +57,24 @@ def test_a_map_is_used_if_it_is_the_processes_own_and_does_no_harm_otherwise(sco
     assert any(ADVICE in comment for comment in profile.comments)
     assert any(ADVICE in comment for comment in dwell.get("/profile?last=1m&format=text")
                .text.splitlines())
+
+
+def test_a_jitdump_that_is_mapped_but_another_processes_gives_no_names(scope, dwell):
+    load = struct.pack("=2I4Q", 1, 1, 1 << 40, 1 << 40, 8, 0) + b"dumped\0"
+    dump = (struct.pack("=6I2Q", 0x4A695444, 1, 40, 0, 0, 1, 0, 0)
+            + struct.pack("=2IQ", 0, 16 + len(load), 0) + load)
+    names = {"jit-1.dump": "dumped", "jit-2.dump": "[anon]"}
+    workloads = {file: Apart(scope, "stacks/generator", (
+        "sh", "-c", f"touch {file} && exec ./generator {file}")) for file in names}
+    for file, workload in workloads.items():
+        (workload.tmp / file).write_bytes(dump)
+    wait_until(lambda: run_together(dwell, workloads.values(), 0.1).under("dumped").samples,
+               "a jitdump has been read")
+
+    profile = run_together(dwell, workloads.values(), 0.5)
+
+    for file, name in names.items():
+        assert_stack(profile.where(pid=workloads[file].pid), f"{MAIN};{name};*_callee", 0.9)
 
 
 def test_a_reused_address_never_has_the_name_of_its_other_use(scope, dwell):
