@@ -6,11 +6,16 @@
 #include "profile/merge.h"
 #include "query/parameters.h"
 #include "render/report.h"
+#include "render/weight.h"
 
 static bool measure_alike(const struct profile_type *a, const struct profile_type *b)
 {
-	return strcmp(a->weight_name, b->weight_name) == 0 && strcmp(a->unit, b->unit) == 0 &&
-	       g_strcmp0(a->count_name, b->count_name) == 0;
+	return strcmp(a->weight_name, b->weight_name) == 0 && strcmp(a->unit, b->unit) == 0;
+}
+
+static bool count_alike(const struct profile_type *a, const struct profile_type *b)
+{
+	return g_strcmp0(a->count_name, b->count_name) == 0;
 }
 
 static void free_type(struct profile_type *type)
@@ -25,17 +30,23 @@ static void free_type(struct profile_type *type)
 
 void saved_profile_set_type(struct saved_profile *saved, const struct profile_type *type)
 {
-	free_type(take_ptr(saved->foreign_type));
-	for (saved->type = profile_types; saved->type->name; saved->type++)
-		if (measure_alike(saved->type, type) && saved->type->kind == type->kind)
-			return;
+	/* @type may point into it. */
+	struct profile_type *old = take_ptr(saved->foreign_type);
+	const struct profile_type *row = profile_types;
 
-	struct profile_type *copy = xmemdup(type, sizeof(*type));
+	while (row->name && !(measure_alike(row, type) && row->kind == type->kind))
+		row++;
+	saved->type = row;
+	if (!row->name || !count_alike(row, type)) {
+		struct profile_type *copy = xmemdup(type, sizeof(*type));
 
-	copy->name = copy->weight_name = text_make_printable(type->weight_name);
-	copy->count_name = type->count_name ? text_make_printable(type->count_name) : NULL;
-	copy->unit = text_make_printable(type->unit);
-	saved->type = saved->foreign_type = copy;
+		copy->name = copy->weight_name = text_make_printable(type->weight_name);
+		copy->count_name = type->count_name ? text_make_printable(type->count_name) : NULL;
+		copy->unit = text_make_printable(type->unit);
+		copy->states = row->name ? row->states : type->states;
+		saved->type = saved->foreign_type = copy;
+	}
+	free_type(old);
 }
 
 static uint64_t magnitude(const struct profile *profile)
@@ -71,8 +82,14 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 
 	if (sum->profile && check_types(sum, from, problem) < 0)
 		return -EINVAL;
-	if (!sum->profile || from->type->kind == SAMPLE_WAKER)
-		saved_profile_set_type(sum, from->type);
+
+	struct profile_type type =
+		!sum->profile || from->type->kind == SAMPLE_WAKER ? *from->type : *sum->type;
+
+	/* The counts of only some of the files would mislead. */
+	if (sum->profile && !count_alike(sum->type, from->type))
+		type.count_name = NULL;
+	saved_profile_set_type(sum, &type);
 	sum->profile = sum->profile ?: profile_new();
 	if (magnitude(sum->profile) + magnitude(from->profile) > SAVED_MAX_MAGNITUDE ||
 	    profile_get_range(sum->profile)->duration_ns > SAVED_MAX_MAGNITUDE)
@@ -89,6 +106,14 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 	return 0;
 }
 
+static void drop_counts(struct query *query)
+{
+	query->own_type =
+		query->own_type ?: xmemdup(query->selection.type, sizeof(*query->own_type));
+	query->own_type->count_name = NULL;
+	query->selection.type = query->own_type;
+}
+
 static int choose_type(const struct saved_profile *saved, struct query *query,
 		       struct buffer *problem)
 {
@@ -102,19 +127,21 @@ static int choose_type(const struct saved_profile *saved, struct query *query,
 		return refuse(problem, "A profile of %.64s has no type=%s; drop that parameter.",
 			      held->name, wanted->name);
 	/* The whole had no counts, so the part has none. */
-	query->selection.type = query->own_type = xmemdup(wanted, sizeof(*wanted));
-	query->own_type->count_name = NULL;
+	drop_counts(query);
 	return 0;
 }
 
-static struct profile *select_from(const struct saved_profile *saved, struct selection selection,
-				   const struct query *query)
+static struct profile *select_from(const struct saved_profile *saved, struct selection selection)
 {
 	struct profile *selected = profile_new();
 
 	/* A sample may lack the state label, by which a type selects. */
-	if (!query->own_type)
+	if (selection.type->states == saved->type->states)
 		selection.type = NULL;
+	else if (!weight_knows_states(saved->profile))
+		profile_add_comment(selected,
+				    "Samples without the label state are left out of type=%s.",
+				    selection.type->name);
 	profile_merge(selected, saved->profile, &selection);
 	return selected;
 }
@@ -124,7 +151,11 @@ int saved_profile_select(const struct saved_profile *saved, const struct saved_p
 {
 	query->has_base |= base != NULL;
 	if ((base && check_types(saved, base, problem) < 0) ||
-	    choose_type(saved, query, problem) < 0 || query_finish(query, problem) < 0)
+	    choose_type(saved, query, problem) < 0)
+		return -EINVAL;
+	if (base && !count_alike(saved->type, base->type))
+		drop_counts(query);
+	if (query_finish(query, problem) < 0)
 		return -EINVAL;
 	if (query->report && query->report->needs_lengths)
 		return refuse(
@@ -132,11 +163,10 @@ int saved_profile_select(const struct saved_profile *saved, const struct saved_p
 			"A pprof file does not have the lengths of waits that report=%s needs; "
 			"ask dwell record or a daemon for that report.",
 			query->report->name);
-	*result = (struct query_result){ select_from(saved, query->selection, query),
-					 .is_saved = true };
+	*result = (struct query_result){ select_from(saved, query->selection), .is_saved = true };
 	profile_copy_comments(result->profile, saved->profile, "");
 	if (query->has_base)
-		result->base = select_from(base ?: saved, query->base_selection, query);
+		result->base = select_from(base ?: saved, query->base_selection);
 	if (base)
 		profile_copy_comments(result->base, base->profile, "");
 	return 0;

@@ -15,8 +15,9 @@ enum {
 /* Starts as all zeroes. */
 struct saved_profile {
 	struct profile *profile;
-	/* A row of profile_types, or else the file's own. Samples of a foreign type have no state,
-	 * and their weight_ns is in the type's unit, which is nanoseconds for any unit of time. */
+	/* A row of profile_types, or else the file's own. Samples of a foreign type may lack a
+	 * state, and their weight_ns is in the type's unit, which is nanoseconds for any unit of
+	 * time. */
 	const struct profile_type *type;
 	struct profile_type *foreign_type; /* the same if it is foreign, and else NULL */
 };

@@ -11,3 +11,14 @@ struct weight weight_of_sample(const struct profile *profile, const struct profi
 		return (struct weight){ .base = weight };
 	return (struct weight){ .value = weight, .waiting = state & LABEL_IS_WAITING ? weight : 0 };
 }
+
+bool weight_knows_states(const struct profile *profile)
+{
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (!profile_get_labels(profile, samples[i].labels)->values[LABEL_STATE])
+			return false;
+	return true;
+}

@@ -16,6 +16,10 @@ struct weight {
 struct weight weight_of_sample(const struct profile *profile, const struct profile_sample *sample,
 			       bool is_base);
 
+/* Whether every sample says if it ran or waited. labels= and max_stacks can take that away, and
+ * other tools do not give it. */
+bool weight_knows_states(const struct profile *profile);
+
 static inline void weight_add(struct weight *sum, struct weight weight)
 {
 	sum->value += weight.value;

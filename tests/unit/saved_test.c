@@ -301,6 +301,55 @@ static void files_of_one_type_add_up_and_can_be_filtered(void **state)
 	assert_int_equal(weigh(&heap, "type=cpu", "space has no type=cpu"), -1);
 }
 
+static void a_saved_part_of_a_wall_profile_goes_with_files_that_have_counts(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	struct profile_type countless = *profile_type_find("cpu");
+	auto_saved_profile sum = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	countless.count_name = NULL;
+	sample_add(profile, "f", "state=running", 3);
+
+	auto_saved_profile whole = read_back(render(profile, profile_type_find("cpu")), NULL);
+	auto_saved_profile part = read_back(render(profile, &countless), NULL);
+
+	assert_int_equal(saved_profile_add(&sum, &whole, "a", &problem), 0);
+	assert_int_equal(saved_profile_add(&sum, &part, "b", &problem), 0);
+	assert_int_equal(saved_profile_add(&sum, &whole, "c", &problem), 0);
+	assert_int_equal(weigh(&sum, "type=cpu", "-"), 9);
+	assert_int_equal(sum.type->states, LABEL_IS_RUNNING);
+	assert_null(sum.type->count_name);
+
+	auto_query query = { .kind = &(struct query_kind){ .groups = QUERY_VIEW } };
+	auto_query_result result = { 0 };
+
+	assert_int_equal(saved_profile_select(&whole, &part, &query, &result, &problem), 0);
+	assert_int_equal(sample_weight(result.base, 0, NULL), 3);
+	assert_null(query.selection.type->count_name);
+}
+
+static void a_part_says_that_it_leaves_out_samples_without_a_state(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	auto_query query = { .kind = &(struct query_kind){ .groups = QUERY_VIEW } };
+	auto_query_result result = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	sample_add(profile, "f", "", 1);
+
+	auto_saved_profile wall = read_back(render(profile, profile_type_find("wall")), NULL);
+
+	assert_int_equal(query_fixture_add(&query, "type=offcpu", &problem), 0);
+	assert_int_equal(saved_profile_select(&wall, NULL, &query, &result, &problem), 0);
+
+	auto_free char *comments = sample_comments(result.profile);
+
+	assert_contains(comments, "without the label state are left out of type=offcpu");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -310,6 +359,8 @@ int main(void)
 		cmocka_unit_test(a_small_file_that_inflates_past_the_limit_is_refused),
 		cmocka_unit_test(any_changed_byte_gives_a_profile_or_a_sentence),
 		cmocka_unit_test(files_of_one_type_add_up_and_can_be_filtered),
+		cmocka_unit_test(a_saved_part_of_a_wall_profile_goes_with_files_that_have_counts),
+		cmocka_unit_test(a_part_says_that_it_leaves_out_samples_without_a_state),
 	};
 
 	return cmocka_run_group_tests_name("saved", tests, NULL, NULL);
