@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/collecting.h"
 #include "cli/output.h"
 #include "cli/parameters.h"
 #include "collect/requirements.h"
@@ -99,29 +100,22 @@ static int collect(struct recording *recording)
 {
 	const struct settings *settings = recording->settings;
 	const struct query *query = &recording->query;
-	struct collector_options options = {
-		.frequency_hz = settings->frequency_hz,
-		.offcpu_budget = settings->offcpu_budget,
-		.max_memory_bytes = settings->max_memory_bytes,
-		.idle_rules = settings->idle_rules,
-		.jvm_attach =
-			settings->jvm_attach || (recording->launch && !settings->no_runtime_flags),
-		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
-		.cgroups = settings->cgroups.items,
-		.cgroup_count = settings->cgroups.count,
-		.pids = settings->pids.items,
-		.pid_count = settings->pids.count,
-	};
+	struct collector_options options = collecting_options(settings);
 	scoped(session) *session = NULL;
+
+	options.jvm_attach |= recording->launch && !settings->no_runtime_flags;
+	collecting_tune_process();
+
 	int r = requirements_demand(settings->allow_unsafe_kernel)
 			?: session_new(&options, recording->launch, &session);
 
 	if (r == 0)
 		r = session_run(session, query_get(query, "seconds") ? query->span.next_ns : 0,
-				selection_filtered_labels(&query->selection));
+				query_needed_labels(query));
 	if (r < 0)
 		return r;
-	recording->result.profile = session_select(session, &query->selection);
+	recording->result = (struct query_result){ session_select(session, &query->selection),
+						   .is_recorded = true };
 	recording->wall =
 		session_select(session, &(struct selection){ .type = profile_type_find("wall"),
 							     .drops_stacks = true });

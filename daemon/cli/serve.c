@@ -1,13 +1,13 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/collecting.h"
 #include "cli/commands.h"
 #include "cli/data_dir.h"
 #include "cli/guard.h"
@@ -89,21 +89,6 @@ static int open_listener(struct daemon *daemon, const struct settings *settings)
 	return 0;
 }
 
-static void tune_process(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-	/* By default each thread keeps an arena of its own, which malloc_trim() cannot shorten, and
-	 * one big render raises for good the size below which freed blocks stay with the process.
-	 */
-	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, 128 << 10);
-}
-
 /* Threads inherit the mask, so this comes before the first of them. */
 static int watch_signals(struct daemon *daemon)
 {
@@ -133,24 +118,13 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 	if (r < 0)
 		return r;
 
-	struct collector_options options = {
-		.spawner = daemon->spawner,
-		.schedule = daemon->schedule,
-		.data_dir = settings->data_dir,
-		.idle_rules = settings->idle_rules,
-		.frequency_hz = settings->frequency_hz,
-		.offcpu_budget = settings->offcpu_budget,
-		.max_memory_bytes = settings->max_memory_bytes,
-		.jvm_attach = settings->jvm_attach,
-		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
-		.cgroups = settings->cgroups.items,
-		.cgroup_count = settings->cgroups.count,
-		.pids = settings->pids.items,
-		.pid_count = settings->pids.count,
-		.publish = publish,
-		.context = daemon,
-	};
+	struct collector_options options = collecting_options(settings);
 
+	options.spawner = daemon->spawner;
+	options.schedule = daemon->schedule;
+	options.data_dir = settings->data_dir;
+	options.publish = publish;
+	options.context = daemon;
 	daemon->progress_ns = clock_now_ns();
 	return collector_new(&options, &daemon->collector);
 }
@@ -193,7 +167,7 @@ static int start(struct daemon *daemon, const struct settings *settings)
 		r = data_dir_prepare(settings->data_dir);
 	if (r < 0)
 		return r;
-	tune_process();
+	collecting_tune_process();
 	r = start_collector(daemon, settings);
 	/* Loading BPF leaves the kernel's type information behind as free memory. */
 	malloc_trim(0);

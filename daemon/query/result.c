@@ -10,6 +10,7 @@
 #include "query/parameters.h"
 #include "query/stack_filter.h"
 #include "render/comments.h"
+#include "render/coverage.h"
 #include "render/report.h"
 
 static void replace(struct profile **profile, struct profile *successor)
@@ -63,8 +64,11 @@ static void comment_on_base(const struct query *query, struct query_result *resu
 				    range->duration_ns || result->is_saved
 					    ? "its filters match nothing"
 					    : "nothing was recorded in its range");
-	if (query->base_span.from_unix_ns || result->is_saved)
-		profile_copy_comments(result->profile, result->base, "Base: ");
+	if (query->base_span.from_unix_ns && range->duration_ns)
+		coverage_comment_on_time(result->base);
+	/* Even over the same range, it can filter on a label that is gone. */
+	coverage_comment_on_detail(result->base, &query->base_selection);
+	profile_copy_comments(result->profile, result->base, "Base: ");
 }
 
 static int scale_base(const struct query *query, struct query_result *result,
@@ -163,7 +167,7 @@ static void add_comments(const struct query *query, struct query_result *result,
 		selection.filters.count = 1;
 	}
 	if (!result->is_saved)
-		comments_add(result->profile, &selection);
+		comments_add(result->profile, &selection, !result->is_recorded);
 	else if (!count_samples(result->profile))
 		profile_add_comment(result->profile, selection.filters.count
 							     ? "The filters match nothing."

@@ -9,6 +9,7 @@ struct query_result {
 	struct profile *base; /* what base_selection chose, or NULL */
 	/* They come from files, which say for themselves what they cover and lack. */
 	bool is_saved;
+	bool is_recorded; /* by `dwell record`, without a daemon */
 };
 
 #define auto_query_result __attribute__((cleanup(query_result_clear))) struct query_result

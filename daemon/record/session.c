@@ -1,11 +1,9 @@
 #include "record/session.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -33,7 +31,7 @@ struct session {
 	int signal_fd;
 	ARRAY(int) pidfds; /* of the processes that have yet to end */
 	bool ends_with_processes, is_interrupted;
-	uint64_t elapsed_ns;
+	uint64_t start_unix_ns, elapsed_ns;
 };
 
 /* Helpers and threads inherit the mask, so that only the command feels the terminal's keys. */
@@ -61,16 +59,6 @@ static int watch_signals(struct session *session)
 	return session->signal_fd < 0 ? -errno : 0;
 }
 
-static void tune_process(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	/* malloc_trim() cannot shorten the arenas of other threads. */
-	mallopt(M_ARENA_MAX, 1);
-}
-
 static void watch_processes(struct session *session, const struct collector_options *options)
 {
 	session->ends_with_processes = !session->launch && !options->cgroup_count;
@@ -92,7 +80,6 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	scoped(session) *session = xcalloc(1, sizeof(*session));
 
 	session->launch = launch;
-	tune_process();
 
 	int r = watch_signals(session) ?: spawner_new(&session->spawner);
 
@@ -189,6 +176,7 @@ int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labe
 
 	uint64_t start_ns = session->launch ? clock_now_ns() : session->hold->from_ns;
 
+	session->start_unix_ns = clock_to_unix_ns(start_ns);
 	if (session->launch && !launch_release(session->launch))
 		return -ECANCELED;
 	if (!session->launch)
@@ -206,6 +194,19 @@ int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labe
 	return await_cut(session, end_ns);
 }
 
+/* The first window opens while the command is still held, for as long as dwell takes to get ready.
+ * That time would dilute every rate, and the scale of a difference. */
+static void start_at_release(const struct session *session, struct profile_range *range)
+{
+	uint64_t held_ns = session->start_unix_ns - range->start_unix_ns;
+
+	/* Otherwise the clock was set meanwhile. */
+	if (held_ns < range->duration_ns) {
+		range->start_unix_ns += held_ns;
+		range->duration_ns -= held_ns;
+	}
+}
+
 struct profile *session_select(struct session *session, const struct selection *selection)
 {
 	struct selection own = *selection;
@@ -221,6 +222,8 @@ struct profile *session_select(struct session *session, const struct selection *
 	struct profile *profile = history_select(session->history, session->hold, &own);
 
 	array_free(&own.filters);
+	if (session->launch)
+		start_at_release(session, profile_range(profile));
 	return profile;
 }
 

@@ -66,27 +66,14 @@ char *caption_title(const struct rendering *rendering)
 	return text_make_printable(title.data);
 }
 
-static void print_comments(struct buffer *out, const struct profile *profile, const char *prefix,
-			   size_t width)
-{
-	size_t count;
-	const uint32_t *comments = profile_get_comments(profile, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		auto_free char *comment =
-			xasprintf("%s%s", prefix, profile_get_string(profile, comments[i]));
-
-		layout_wrap(out, comment, width);
-	}
-}
-
 char *caption_comments(const struct rendering *rendering, size_t width)
 {
 	struct buffer text = { 0 };
+	size_t count;
+	const uint32_t *comments = profile_get_comments(rendering->profile, &count);
 
 	buffer_extend(&text, 0);
-	print_comments(&text, rendering->profile, "", width);
-	if (rendering->base)
-		print_comments(&text, rendering->base, CAPTION_OF_BASE, width);
+	for (size_t i = 0; i < count; i++)
+		layout_wrap(&text, profile_get_string(rendering->profile, comments[i]), width);
 	return text.data;
 }

@@ -124,7 +124,7 @@ static int heaviest_first(const void *a, const void *b)
 			       ((const struct hole *)a)->weight_ns);
 }
 
-static void comment_on_symbols(struct profile *profile, struct holes *holes)
+static void comment_on_symbols(struct profile *profile, struct holes *holes, bool has_daemon)
 {
 	bool has_reason[FRAME_NOT_READ + 1] = { false };
 	size_t count = 0;
@@ -160,32 +160,31 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes)
 	if (has_reason[FRAME_NO_SYMBOL])
 		profile_add_comment(profile,
 				    "To get symbols, install the file's debug package (-dbgsym or "
-				    "-debuginfo), start dwell with DEBUGINFOD_URLS set, or do not "
-				    "strip the file.");
+				    "-debuginfo), %sor do not strip the file.",
+				    has_daemon ? "start dwell with DEBUGINFOD_URLS set, " : "");
 }
 
-static void comment_on_holes(struct profile *profile)
+static void comment_on_holes(struct profile *profile, bool has_daemon)
 {
 	struct holes holes = { 0 };
 
 	weigh_holes(profile, &holes);
 	if (holes.truncated.weight_ns)
 		profile_add_comment(
-			profile,
-			"%.2f%% of the weight is under %s: those walks ended early, and "
-			"dwell_walks_total in /metrics says why.",
-			percent(&holes, &holes.truncated), PROFILE_TRUNCATED);
+			profile, "%.2f%% of the weight is under %s: those walks ended early%s.",
+			percent(&holes, &holes.truncated), PROFILE_TRUNCATED,
+			has_daemon ? ", and dwell_walks_total in /metrics says why" : "");
 	if (holes.lost.weight_ns)
 		profile_add_comment(
 			profile,
 			"%.2f%% of the weight is under %s: its stacks could not be kept; "
 			"a higher --max-memory makes more room.",
 			percent(&holes, &holes.lost), PROFILE_LOST);
-	comment_on_symbols(profile, &holes);
+	comment_on_symbols(profile, &holes, has_daemon);
 	array_free(&holes.unnamed);
 }
 
-void comments_add(struct profile *profile, const struct selection *selection)
+void comments_add(struct profile *profile, const struct selection *selection, bool has_daemon)
 {
 	size_t count;
 
@@ -194,6 +193,6 @@ void comments_add(struct profile *profile, const struct selection *selection)
 	if (!count)
 		comment_on_emptiness(profile, selection);
 	coverage_comment_on_detail(profile, selection);
-	comment_on_holes(profile);
+	comment_on_holes(profile, has_daemon);
 	advice_add_comments(profile);
 }

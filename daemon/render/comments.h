@@ -3,5 +3,6 @@
 
 #include "profile/selection.h"
 
-/* Adds the comments to @profile, which is what @selection chose. @selection has a type. */
-void comments_add(struct profile *profile, const struct selection *selection);
+/* Adds the comments to @profile, which is what @selection chose. @selection has a type.
+ * Without a daemon, they give no advice that needs one. */
+void comments_add(struct profile *profile, const struct selection *selection, bool has_daemon);

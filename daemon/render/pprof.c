@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile.pb-c.h"
-#include "render/caption.h"
+#include "render/format.h"
 #include "render/gzip.h"
 
 /* What is added to the IDs of the profile being written. */
@@ -109,13 +109,9 @@ static void write_comments(struct writer *writer)
 	size_t count;
 	const uint32_t *comments = profile_get_comments(writer->profile, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		auto_free char *text =
-			xasprintf("%s%s", writer->base_key_index ? CAPTION_OF_BASE : "",
-				  profile_get_string(writer->profile, comments[i]));
-
-		write_entry(writer, comment_indexes, write_string(writer, text));
-	}
+	for (size_t i = 0; i < count; i++)
+		write_entry(writer, comment_indexes,
+			    write_string(writer, profile_get_string(writer->profile, comments[i])));
 }
 
 static void write_sample(struct writer *writer, const struct profile_sample *sample)
@@ -281,7 +277,6 @@ static void write_profile(struct writer *writer)
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 
 	write_strings(writer);
-	write_comments(writer);
 	for (size_t i = 0; i < count; i++)
 		write_sample(writer, &samples[i]);
 	plan_mappings(writer);
@@ -316,6 +311,7 @@ int render_pprof(const struct rendering *rendering, struct buffer *out)
 	write_string(&writer, "");
 	write_label_keys(&writer);
 	write_header(&writer);
+	write_comments(&writer);
 	write_profile(&writer);
 	if (rendering->base) {
 		turn_to_base(&writer, rendering->base);

@@ -47,7 +47,8 @@ static void start(struct table *table, struct grouping *grouping, const struct k
 	struct column columns[FIRST_KEY + MAX_KEYS] = { { "total", "Total", COLUMN_WEIGHT } };
 
 	if (rendering->type->states == LABEL_ANY_STATE && !rendering->base &&
-	    !rendering->type->count_name && keys->label != LABEL_CPU) {
+	    !rendering->type->count_name && keys->label != LABEL_CPU &&
+	    weight_knows_states(rendering->profile)) {
 		columns[RUNNING] = (struct column){ "running", "Running", COLUMN_AMOUNT };
 		columns[WAITING] = (struct column){ "waiting", "Waiting", COLUMN_AMOUNT };
 	}

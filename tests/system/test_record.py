@@ -2,9 +2,11 @@
 
 import os
 import pwd
+import re
 import signal
 import subprocess
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -53,6 +55,16 @@ def test_a_command_of_5_ms_is_whole_and_alone_in_its_profile():
     assert profile.values_of("comm") == {"burst"} and profile.values_of("pid") == {truth["pid"]}
     burning = profile.where(state="running").under("main", "short_life")
     assert burning.weight == pytest.approx(truth["cpu_ns"], abs=1.5 * MS)
+
+
+def test_the_range_leaves_out_the_time_that_dwell_took_to_start():
+    result = record("--format", "text", "-o", "-", "date", "+%s.%N")
+    ran_at = float(result.stdout.splitlines()[0])
+    start = datetime.fromisoformat(re.search(r"Covers (\S+)", result.stdout)[1]).timestamp()
+    number, unit = re.search(r"(\S+) (\S+) elapsed", result.stderr).groups()
+    elapsed_s = float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[unit]
+    # Both figures are rounded.
+    assert 0 <= ran_at - start <= 1.01 * elapsed_s + 0.001
 
 
 def test_the_extension_chooses_the_format_and_a_signal_the_status():

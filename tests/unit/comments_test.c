@@ -10,7 +10,7 @@ static char *comment_on(struct profile *profile, const char *type, const char *c
 
 	if (comm)
 		selection_add_filter(&selection, LABEL_COMM, false, comm);
-	comments_add(profile, &selection);
+	comments_add(profile, &selection, true);
 
 	char *text = sample_comments(profile);
 

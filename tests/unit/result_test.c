@@ -174,6 +174,77 @@ static void max_stacks_gives_up_labels_with_many_values_before_stacks(void **sta
 	assert_int_equal(sample_weight(threads.profile, 0, NULL), 100);
 }
 
+static char *render(const char *text, const struct profile *window,
+		    const struct profile *base_window)
+{
+	auto_query query = query_fixture(NULL, text);
+	auto_query_result result = select_result(&query, window, base_window);
+	struct buffer out = { 0 };
+
+	assert_int_equal(query_render(&query, &result, &out, &(struct buffer){ 0 }), 0);
+	return out.data;
+}
+
+static void a_recording_gets_no_advice_that_needs_a_daemon(void **state)
+{
+	scoped(profile) *window = profile_new();
+	auto_query query = query_fixture(NULL, "");
+
+	(void)state;
+	sample_add(window, "[truncated] ?x@/a.so", "state=running", 1);
+	for (int is_recorded = 0; is_recorded < 2; is_recorded++) {
+		auto_query_result result = select_result(&query, window, NULL);
+
+		result.is_recorded = is_recorded;
+		assert_int_equal(query_refine(&query, &result, &(struct buffer){ 0 }), 0);
+
+		auto_free char *comments = sample_comments(result.profile);
+
+		assert_contains(comments, "do not strip the file.");
+		assert_int_equal(!strstr(comments, "DEBUGINFOD_URLS"), is_recorded);
+		assert_int_equal(!strstr(comments, "/metrics"), is_recorded);
+	}
+}
+
+static void what_a_base_lacks_is_said_once(void **state)
+{
+	scoped(profile) *window = profile_new();
+	scoped(profile) *old = profile_new();
+
+	(void)state;
+	sample_add(window, "f", "state=running pid=7", 1);
+	sample_add(old, "f", "state=running", 1);
+	profile_range(window)->duration_ns = NS_PER_S;
+	*profile_range(old) = (struct profile_range){ .duration_ns = NS_PER_S,
+						      .past = { .aged_labels = LABEL_BIT(LABEL_PID),
+								.damaged_count = 1 } };
+
+	auto_free char *text = render("format=text&pid=7&base_from=1", window, old);
+
+	assert_contains(text, "Base: Part of the stored history is damaged");
+	assert_contains(text, "Base: To stay within --max-disk");
+	assert_contains(text, "filters could not see");
+	assert_null(strstr(strstr(text, "is damaged") + 1, "is damaged"));
+}
+
+static void waiting_is_not_called_running_when_the_state_is_dropped(void **state)
+{
+	scoped(profile) *window = profile_new();
+
+	(void)state;
+	sample_add(window, "f", "state=running comm=a", 1);
+	sample_add(window, "f", "state=blocked comm=a", 10);
+
+	auto_free char *with =
+		render("type=wall&format=csv&report=processes&labels=comm,state", window, NULL);
+	auto_free char *without =
+		render("type=wall&format=csv&report=processes&labels=comm", window, NULL);
+
+	assert_contains(with, "\n11,1,10,,a,");
+	assert_contains(without, "\n11,,a,");
+	assert_null(strstr(without, "running"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +254,9 @@ int main(void)
 		cmocka_unit_test(the_same_load_for_longer_subtracts_to_nothing),
 		cmocka_unit_test(a_base_label_replaces_the_filter_on_it_and_keeps_the_others),
 		cmocka_unit_test(max_stacks_gives_up_labels_with_many_values_before_stacks),
+		cmocka_unit_test(a_recording_gets_no_advice_that_needs_a_daemon),
+		cmocka_unit_test(what_a_base_lacks_is_said_once),
+		cmocka_unit_test(waiting_is_not_called_running_when_the_state_is_dropped),
 	};
 
 	return cmocka_run_group_tests_name("result", tests, NULL, NULL);

@@ -1,0 +1,35 @@
+#include "cli/collecting.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+struct collector_options collecting_options(const struct settings *settings)
+{
+	return (struct collector_options){
+		.idle_rules = settings->idle_rules,
+		.frequency_hz = settings->frequency_hz,
+		.offcpu_budget = settings->offcpu_budget,
+		.max_memory_bytes = settings->max_memory_bytes,
+		.jvm_attach = settings->jvm_attach,
+		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
+		.cgroups = settings->cgroups.items,
+		.cgroup_count = settings->cgroups.count,
+		.pids = settings->pids.items,
+		.pid_count = settings->pids.count,
+	};
+}
+
+void collecting_tune_process(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	/* By default each thread keeps an arena of its own, which malloc_trim() cannot shorten, and
+	 * one big render raises for good the size below which freed blocks stay with the process.
+	 */
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
