@@ -26,12 +26,18 @@ struct holes {
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
 };
 
+/* Then nobody knows what the threads did. */
+static bool has_no_history(const struct profile_range *range)
+{
+	return !range->duration_ns && range->past.asked_to_unix_ns;
+}
+
 static void comment_on_range(struct profile *profile, const struct profile_type *type)
 {
 	const struct profile_range *range = profile_get_range(profile);
 
 	coverage_comment_on_time(profile);
-	if (!(type->states & LABEL_IS_WAITING))
+	if (!(type->states & LABEL_IS_WAITING) || has_no_history(range))
 		return;
 	if (range->sampled_below_ns)
 		profile_add_comment(
@@ -43,10 +49,7 @@ static void comment_on_range(struct profile *profile, const struct profile_type 
 
 static void comment_on_emptiness(struct profile *profile, const struct selection *selection)
 {
-	const struct profile_range *range = profile_get_range(profile);
-
-	/* Without any history, nobody knows what the threads did. */
-	if (!range->duration_ns && range->past.asked_to_unix_ns)
+	if (has_no_history(profile_get_range(profile)))
 		return;
 	if (!selection->filters.count) {
 		profile_add_comment(profile, "No thread in scope had any %s time in this range.",

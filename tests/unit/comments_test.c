@@ -108,6 +108,19 @@ static void shed_detail_is_named_and_totals_are_promised_only_where_true(void **
 	assert_contains(blind, "lost the labels comm. The filters could not see");
 }
 
+static void a_range_without_history_claims_no_precision(void **state)
+{
+	struct profile *profile = profile_new();
+
+	(void)state;
+	profile_range(profile)->past.asked_to_unix_ns = NS_PER_S;
+
+	auto_free char *text = comment_on(profile, "wall", NULL);
+
+	assert_contains(text, "Covers nothing");
+	assert_null(strstr(text, "exact"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -117,6 +130,7 @@ int main(void)
 		cmocka_unit_test(only_the_heaviest_files_are_listed),
 		cmocka_unit_test(filters_that_match_nothing_are_said_to),
 		cmocka_unit_test(shed_detail_is_named_and_totals_are_promised_only_where_true),
+		cmocka_unit_test(a_range_without_history_claims_no_precision),
 	};
 
 	return cmocka_run_group_tests_name("comments", tests, NULL, NULL);
