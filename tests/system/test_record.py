@@ -142,8 +142,10 @@ def test_a_signal_before_the_start_keeps_the_command_from_running(scope):
 
 
 def test_an_interactive_command_has_the_terminal_and_its_keys(scope):
-    Path("ask.py").write_text("import signal\n"
-                              "signal.signal(signal.SIGQUIT, lambda *_: print('quit', 1 + 1))\n"
+    # The signal can arrive inside print(), which is not reentrant.
+    Path("ask.py").write_text("import os, signal\n"
+                              "signal.signal(signal.SIGQUIT,"
+                              " lambda *_: os.write(1, b'quit %d' % 2))\n"
                               "while True: print('got', input('name? ').upper())\n")
     shell = Terminal(scope, "bash", "--norc", "-i", env={**PLAIN, "HISTFILE": ""})
     for keys, reply in [(f"{DWELL} record --type wall python3 -IS ask.py\n", "name? "),
