@@ -29,7 +29,8 @@ def pytest_configure(config):
 def pytest_ignore_collect(collection_path, config):
     """A guest takes most of a second to import a file, and may lack what that imports."""
     wanted = config.option.markexpr.split(" or ")
-    if IN_GUEST and collection_path.match("test_*.py") and {"guest", "arm64", "package"}.issuperset(wanted):
+    markers = {"guest", "arm64", "package"}
+    if IN_GUEST and collection_path.match("test_*.py") and markers.issuperset(wanted):
         return not re.search(r"mark\.(guest|arm64|package)", collection_path.read_text()) or None
 
 

@@ -67,7 +67,8 @@ def test_the_program_does_not_depend_on_where_the_checkout_lies():
 def test_systemd_accepts_the_installed_unit(tmp_path):
     make("install", f"PREFIX={tmp_path}")
     unit = tmp_path / "lib/systemd/system/dwell.service"
-    result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
+    result = subprocess.run(["systemd-analyze", "verify", "--man=no", unit],
+                            capture_output=True, text=True)
     assert result.returncode == 0 and "dwell" not in result.stderr, result.stderr
 
 

@@ -4,15 +4,15 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S
+from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S, waiting
 from harness.cgroup import Cgroup
 from harness.daemon import Request
 from harness.stacks import MAIN
-from harness.waiting import wait_until
 from harness.workload import workload_path
 
 pytestmark = [pytest.mark.package, pytest.mark.guest_only]
@@ -23,6 +23,11 @@ User=nobody
 ExecStart=sh -c 'exec /home/shop/generator <>/run/rounds'
 """
 SHOP_PROFILE = "/profile?type=cpu&last=1h&unit=shop.service"
+
+
+def wait_until(is_so, what):
+    """Asks rarely, since all emulated CPUs share one real one."""
+    waiting.wait_until(lambda: is_so() or time.sleep(1), what)
 
 
 class Machine:
