@@ -33,6 +33,7 @@ struct lane {
 struct replier {
 	struct history *history;
 	uint64_t patience_ns;
+	size_t max_reply_bytes;
 	int ready_fd;
 	struct lane lanes[LANES];
 
@@ -167,12 +168,14 @@ static void *run(void *argument)
 	return NULL;
 }
 
-int replier_new(struct history *history, uint64_t patience_ns, struct replier **out)
+int replier_new(struct history *history, uint64_t patience_ns, size_t max_reply_bytes,
+		struct replier **out)
 {
 	struct replier *replier = xcalloc(1, sizeof(*replier));
 
 	*replier = (struct replier){ .history = history,
 				     .patience_ns = patience_ns,
+				     .max_reply_bytes = max_reply_bytes,
 				     .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				     .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -223,6 +226,7 @@ int replier_submit(struct replier *replier, replier_answer_fn *answer, struct qu
 	if (replier->jobs.count < REPLIER_MAX_WAITING) {
 		struct job job = { .client = client, .answer = answer, .query = *query };
 
+		job.query.max_bytes = replier->max_reply_bytes;
 		job.hold = history_hold(replier->history, query_latest_span(query),
 					query_needed_labels(query));
 		array_push(&replier->jobs, xmemdup(&job, sizeof(job)));

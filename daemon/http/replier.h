@@ -23,8 +23,10 @@ struct replier_stats {
 	uint64_t render_ns; /* CPU time */
 };
 
-/* A request whose windows are @patience_ns late is refused. Returns 0 or -errno. */
-int replier_new(struct history *history, uint64_t patience_ns, struct replier **out);
+/* A request whose windows are @patience_ns late is refused, and so is one whose profile takes more
+ * than @max_reply_bytes in its format. Returns 0 or -errno. */
+int replier_new(struct history *history, uint64_t patience_ns, size_t max_reply_bytes,
+		struct replier **out);
 /* Waits for the answers in progress. */
 void replier_free(struct replier *replier);
 

@@ -321,7 +321,7 @@ int server_new(const struct server_options *options, struct server **out)
 		return -errno;
 
 	int r = replier_new(options->sources.history, SERVER_PATIENCE_S * NS_PER_S,
-			    &server->replier);
+			    options->unsent_limit_bytes, &server->replier);
 
 	if (r < 0)
 		return r;

@@ -78,7 +78,7 @@ struct query {
 	const struct format *format;
 	const struct report *report; /* NULL unless the format takes one */
 	double node_threshold, edge_threshold;
-	size_t max_rows, columns; /* no parameter sets these; see struct rendering */
+	size_t max_rows, columns, max_bytes; /* no parameter sets these; see struct rendering */
 
 	size_t limit;
 	enum query_ongoing ongoing;

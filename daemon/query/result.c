@@ -199,15 +199,24 @@ int query_render(const struct query *query, struct query_result *result, struct 
 
 	if (r < 0)
 		return r;
-	r = query->format->render(&(struct rendering){ .profile = result->profile,
-						       .type = query->selection.type,
-						       .base = result->base,
-						       .report = query->report,
-						       .node_threshold = query->node_threshold,
-						       .edge_threshold = query->edge_threshold,
-						       .max_rows = query->max_rows,
-						       .columns = query->columns },
-				  out);
+
+	struct rendering rendering = { .profile = result->profile,
+				       .type = query->selection.type,
+				       .base = result->base,
+				       .report = query->report,
+				       .node_threshold = query->node_threshold,
+				       .edge_threshold = query->edge_threshold,
+				       .max_rows = query->max_rows,
+				       .columns = query->columns,
+				       .max_bytes = query->max_bytes };
+
+	r = query->format->render(&rendering, out);
+	if (rendering_overflows(&rendering, out))
+		return refuse(
+			problem,
+			"The reply would pass %.3g MB, its share of --max-memory; ask for less "
+			"with max_stacks, or with filters such as comm and focus.",
+			(double)query->max_bytes / (1 << 20));
 	if (r < 0)
 		buffer_printf(problem, "Cannot write %s: %s.", query->format->name, strerror(-r));
 	return r;

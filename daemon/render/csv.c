@@ -50,6 +50,8 @@ static void print_row(struct table *table, const struct row *row)
 {
 	struct buffer *out = ((struct printer *)table)->out;
 
+	if (rendering_overflows(table->rendering, out))
+		return;
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct cell *cell = &row->cells[i];
 		bool has_base = table->columns[i].kind == COLUMN_WEIGHT && table->rendering->base;

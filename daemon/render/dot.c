@@ -127,7 +127,7 @@ int render_dot(const struct rendering *rendering, struct buffer *out)
 			   "\tnode [fontname=\"" FONT "\", shape=box, style=\"filled,rounded\", "
 			   "color=\"#8b919b\"];\n"
 			   "\tedge [fontname=\"" FONT "\", fontsize=10, arrowsize=0.6];\n");
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++)
 		if (share_of(&writer, totals[i].total) >= rendering->node_threshold) {
 			is_shown[totals[i].frame] = true;
 			print_node(&writer, &totals[i]);
@@ -137,7 +137,7 @@ int render_dot(const struct rendering *rendering, struct buffer *out)
 
 	auto_free struct call *calls = calls_list(frames, is_shown, CALLS_AMONG, &count);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++)
 		if (share_of(&writer, calls[i].weight) >= rendering->edge_threshold)
 			print_edge(&writer, &calls[i]);
 	buffer_printf(out, "}\n");

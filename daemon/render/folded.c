@@ -34,7 +34,7 @@ int render_folded(const struct rendering *rendering, struct buffer *out)
 
 	for (uint32_t frame = 1; frame <= frames_count(frames); frame++)
 		lengths[frame] = strlen(frames_get(frames, frame)->name);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++) {
 		print_names(frames, lengths, paths[i].root, out);
 		if (rendering->base)
 			buffer_printf(out, "%" PRId64 " ", paths[i].weight.base);

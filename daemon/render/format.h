@@ -21,7 +21,15 @@ struct rendering {
 
 	/* For text. Unless these are 0, it has no more entries, and shortens names to fit. */
 	size_t max_rows, columns;
+	/* Unless it is 0, writing stops soon after the output has passed it, and leaves it
+	 * unusable. */
+	size_t max_bytes;
 };
+
+static inline bool rendering_overflows(const struct rendering *rendering, const struct buffer *out)
+{
+	return rendering->max_bytes && out->size > rendering->max_bytes;
+}
 
 /* Appends to @out. Returns 0 or -errno. */
 typedef int render_fn(const struct rendering *rendering, struct buffer *out);

@@ -16,6 +16,7 @@ struct offsets {
 };
 
 struct writer {
+	const struct rendering *rendering;
 	const struct profile *profile;
 	struct offsets offsets;
 	int64_t base_key_index, base_value_index; /* 0 until the base's turn */
@@ -32,6 +33,8 @@ struct writer {
 
 static void write_part(struct writer *writer, const Pprof__Profile *part)
 {
+	if (rendering_overflows(writer->rendering, writer->gzip.out))
+		return;
 	pprof__profile__pack(part,
 			     gzip_reserve(&writer->gzip, pprof__profile__get_packed_size(part)));
 }
@@ -303,7 +306,8 @@ static void turn_to_base(struct writer *writer, const struct profile *base)
 
 int render_pprof(const struct rendering *rendering, struct buffer *out)
 {
-	struct writer writer = { .profile = rendering->profile, .type = rendering->type };
+	struct writer writer = { rendering, .profile = rendering->profile,
+				 .type = rendering->type };
 	int r = gzip_start(&writer.gzip, out);
 
 	if (r < 0)

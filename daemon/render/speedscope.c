@@ -37,10 +37,12 @@ static void close_list(struct buffer *out, const char *closing)
 	buffer_printf(out, "%s", closing);
 }
 
-static void print_frames(struct buffer *out, const struct frames *frames)
+static void print_frames(const struct rendering *rendering, struct buffer *out,
+			 const struct frames *frames)
 {
 	buffer_printf(out, "\n\"shared\":{\"frames\":[");
-	for (uint32_t id = 1; id <= frames_count(frames); id++) {
+	for (uint32_t id = 1; id <= frames_count(frames) && !rendering_overflows(rendering, out);
+	     id++) {
 		const struct frame *frame = frames_get(frames, id);
 
 		buffer_printf(out, "\n{");
@@ -52,7 +54,8 @@ static void print_frames(struct buffer *out, const struct frames *frames)
 	close_list(out, "]},");
 }
 
-static void print_samples(struct buffer *out, const struct frames *frames)
+static void print_samples(const struct rendering *rendering, struct buffer *out,
+			  const struct frames *frames)
 {
 	size_t count;
 	auto_free struct path *paths = paths_list(frames, &count);
@@ -65,7 +68,7 @@ static void print_samples(struct buffer *out, const struct frames *frames)
 			snprintf(indexes[id].text, sizeof(indexes->text), "%u,", id - 1);
 	buffer_printf(out, "\"samples\":[");
 	buffer_printf(&weights, "\n\"weights\":[");
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++) {
 		/* Another tool's file can hold a difference, and speedscope refuses those. */
 		if (paths[i].weight.value < 0)
 			continue;
@@ -92,12 +95,12 @@ int render_speedscope(const struct rendering *rendering, struct buffer *out)
 	print_member(out, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	print_member(out, "exporter", "dwell@" DWELL_VERSION);
 	print_member(out, "name", title);
-	print_frames(out, frames);
+	print_frames(rendering, out, frames);
 	buffer_printf(out, "\n\"profiles\":[{");
 	print_member(out, "type", "sampled");
 	print_member(out, "name", title);
 	print_member(out, "unit", find_unit(rendering->type->unit));
-	print_samples(out, frames);
+	print_samples(rendering, out, frames);
 	buffer_printf(out, "}]}\n");
 	return 0;
 }

@@ -152,7 +152,8 @@ static uint32_t print_boxes(struct painter *painter, const struct frames *frames
 	auto_free int64_t *next_starts = xcalloc(count, sizeof(*next_starts)); /* for callees */
 	uint32_t rows = 0;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !rendering_overflows(painter->rendering, painter->out);
+	     i++) {
 		const struct call_node *node = &nodes[i];
 		int64_t start = next_starts[node->parent];
 
@@ -255,7 +256,8 @@ int render_svg(const struct rendering *rendering, struct buffer *out)
 	scoped(profile) *gains = is_saved_difference ? signs_keep(rendering->profile, 1) : NULL;
 	scoped(profile) *losses = is_saved_difference ? signs_keep(rendering->profile, -1) : NULL;
 
-	print_graph(gains ? &(struct rendering){ gains, rendering->type, .base = losses }
+	print_graph(gains ? &(struct rendering){ gains, rendering->type, .base = losses,
+						 .max_bytes = rendering->max_bytes }
 			  : rendering,
 		    out);
 	return 0;

@@ -199,7 +199,8 @@ int render_text(const struct rendering *rendering, struct buffer *out)
 	if (printer.lines.count > 1) {
 		buffer_printf(out, "\n");
 		array_foreach(line, &printer.lines)
-			print_line(&printer, line, out);
+			if (!rendering_overflows(rendering, out))
+				print_line(&printer, line, out);
 		if (printer.table.note.size) {
 			buffer_printf(out, "\n");
 			layout_wrap(out, printer.table.note.data, prose_width);

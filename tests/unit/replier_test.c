@@ -4,6 +4,8 @@
 #include <semaphore.h>
 
 #include "base/clock.h"
+#include "http/answer_profile.h"
+#include "query_fixture.h"
 #include "sample_history.h"
 
 static void a_request_is_refused_when_its_windows_never_come(void **state)
@@ -18,7 +20,7 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 	(void)state;
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
-	assert_int_equal(replier_new(history, 100 * NS_PER_MS, &replier), 0);
+	assert_int_equal(replier_new(history, 100 * NS_PER_MS, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, NULL, &query, &client), 0);
 	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
 	assert_ptr_equal(replier_take(replier, &reply), &client);
@@ -64,7 +66,7 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
 	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
-	assert_int_equal(replier_new(history, 600 * NS_PER_S, &replier), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	assert_int_equal(
 		replier_submit(replier, answer, &(struct query){ .span.last_ns = HOUR_NS }, &past),
 		0);
@@ -79,10 +81,70 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	replier_free(replier);
 }
 
+static struct profile *wide_window(void)
+{
+	struct profile *window = profile_new();
+
+	profile_range(window)->duration_ns = NS_PER_S;
+	for (int i = 0; i < 600; i++) {
+		auto_buffer stack = { 0 };
+
+		for (int j = 0; j < 24; j++)
+			buffer_printf(&stack, "%lx", random());
+		sample_add(window, stack.data, "state=running", 1);
+	}
+	return window;
+}
+
+static void every_format_stops_soon_after_its_limit(void **state)
+{
+	scoped(profile) *window = wide_window();
+
+	(void)state;
+	for (const struct format *format = format_table; format->name; format++) {
+		struct rendering rendering = { window, profile_type_find("cpu"), .max_rows = 1000 };
+		auto_buffer whole = { 0 };
+		auto_buffer stopped = { 0 };
+
+		assert_int_equal(format->render(&rendering, &whole), 0);
+		rendering.max_bytes = whole.size / 20;
+		assert_int_equal(format->render(&rendering, &stopped), 0);
+		assert_in_range(stopped.size, rendering.max_bytes + 1, whole.size * 2 / 3);
+	}
+}
+
+static void a_reply_past_its_share_is_refused_and_max_stacks_helps(void **state)
+{
+	scoped(schedule) *schedule = NULL;
+	scoped(history) *history = NULL;
+	struct replier *replier = NULL;
+	struct query whole = query_fixture(NULL, "seconds=1&format=folded");
+	struct query less = query_fixture(NULL, "seconds=1&format=folded&max_stacks=10");
+	struct reply reply = { 0 };
+
+	(void)state;
+	assert_int_equal(schedule_new(&schedule), 0);
+	assert_int_equal(history_new(schedule, 16 << 20, &history), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, 64 << 10, &replier), 0);
+	assert_int_equal(replier_submit(replier, answer_profile, &whole, &whole), 0);
+	assert_int_equal(replier_submit(replier, answer_profile, &less, &less), 0);
+	history_publish(history, wide_window(), 0, clock_now_ns() + 2 * NS_PER_S);
+	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
+	assert_ptr_equal(replier_take(replier, &reply), &whole);
+	assert_int_equal(reply.status, MHD_HTTP_BAD_REQUEST);
+	assert_contains(reply.body.data,
+			"--max-memory; ask for less with max_stacks, or with filters");
+	reply_clear(&reply);
+	assert_next_reply(replier, &less, MHD_HTTP_OK);
+	replier_free(replier);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_is_refused_when_its_windows_never_come),
+		cmocka_unit_test(every_format_stops_soon_after_its_limit),
+		cmocka_unit_test(a_reply_past_its_share_is_refused_and_max_stacks_helps),
 		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};
 
