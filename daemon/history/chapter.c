@@ -30,6 +30,45 @@ int chapter_list_all(sqlite3 *database, chapter_list *chapters)
 	return rows.result ?: damaged;
 }
 
+static int mend_head(sqlite3 *database, int64_t id)
+{
+	auto_statement rows =
+		statement_open(database, "SELECT head FROM windows WHERE chapter = ? ORDER BY id");
+	/* Its sums were stored in the units of the old head. */
+	struct chapter chapter = { id, .state = CHAPTER_UNSUMMED };
+	struct head window;
+
+	statement_bind(&rows, id);
+	while (statement_step(&rows))
+		if (head_unpack(statement_blob(&rows, 0), &window)) {
+			head_join(&chapter.head, &window);
+			chapter.head.window_count++;
+		}
+	if (rows.result || !chapter.head.window_count)
+		return rows.result ?: chapter_delete(database, id);
+	return database_run_with(database, "DELETE FROM sums WHERE chapter = ?", id, 0)
+		       ?: chapter_save(database, &chapter);
+}
+
+int chapter_mend_heads(sqlite3 *database)
+{
+	auto_statement rows =
+		statement_open(database, "SELECT id, head FROM chapters WHERE state != 0");
+	ARRAY(int64_t) damaged = { 0 };
+	struct head head;
+
+	while (statement_step(&rows))
+		if (!head_unpack(statement_blob(&rows, 1), &head))
+			array_push(&damaged, statement_number(&rows, 0));
+
+	int r = rows.result;
+
+	array_foreach(id, &damaged)
+		r = r ?: mend_head(database, *id);
+	array_free(&damaged);
+	return r;
+}
+
 int chapter_save(sqlite3 *database, struct chapter *chapter)
 {
 	auto_statement save =

@@ -23,6 +23,9 @@ typedef ARRAY(struct chapter) chapter_list;
 
 /* Lists the chapters that are not hidden, oldest first. Returns how many more are damaged. */
 int chapter_list_all(sqlite3 *database, chapter_list *chapters);
+/* Makes each damaged head anew from those of the chapter's windows, or deletes the chapter if it
+ * has no sound one. Call it in a transaction. */
+int chapter_mend_heads(sqlite3 *database);
 /* Adds @chapter if it has no ID yet, or else updates its row. */
 int chapter_save(sqlite3 *database, struct chapter *chapter);
 int chapter_delete(sqlite3 *database, int64_t id);
@@ -55,6 +58,7 @@ struct chapter_cursor {
 	/* Says which IDs exist. It must be loaded by the time that a window is taken. */
 	const struct names *names;
 
+	bool is_coarse; /* see struct bounds; it may change between windows */
 	int64_t window;
 	struct statement statement;
 	struct runs runs;
@@ -89,7 +93,7 @@ static inline struct bounds chapter_bounds(const struct names *names, enum part 
 {
 	return (struct bounds){ names_count(names,
 					    part == PART_TOTALS ? NAMES_LABELS : NAMES_SITES),
-				names_count(names, NAMES_THREADS) };
+				.thread = names_count(names, NAMES_THREADS) };
 }
 
 static inline struct units chapter_units(const struct head *head)

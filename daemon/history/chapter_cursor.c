@@ -36,9 +36,12 @@ static void resume(struct chapter_cursor *cursor)
 
 static bool unpack(struct chapter_cursor *cursor, enum part part, entry_list *entries)
 {
+	struct bounds bounds = chapter_bounds(cursor->names, part);
+
+	/* Runs are told apart by their whole keys. */
+	bounds.is_coarse = cursor->is_coarse && part != PART_RUNS;
 	return entries_unpack(statement_blob(&cursor->statement, COLUMN_FIRST_PART + part),
-			      chapter_units(&cursor->head), chapter_bounds(cursor->names, part),
-			      entries);
+			      chapter_units(&cursor->head), bounds, entries);
 }
 
 int chapter_next(struct chapter_cursor *cursor)

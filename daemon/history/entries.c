@@ -94,6 +94,10 @@ bool entries_unpack(struct wire packed, struct units units, struct bounds bounds
 	bool is_sound = columns_open(&table, packed);
 	struct entry_key key = { 0 };
 
+	if (bounds.is_coarse) {
+		columns_skip(&table, COLUMN_THREAD);
+		columns_skip(&table, COLUMN_CPU);
+	}
 	entries->count = 0;
 	if (table.rows)
 		array_extend(entries, table.rows);

@@ -27,9 +27,10 @@ struct units {
 	uint64_t period_ns, duration_ns;
 };
 
-/* The highest IDs that exist. */
+/* The highest IDs that exist, and what is wanted of a key. */
 struct bounds {
 	uint32_t site, thread;
+	bool is_coarse; /* the reader wants neither threads nor CPUs, and gets zeroes for them */
 };
 
 int entry_compare(const void *a, const void *b);

@@ -1,18 +1,57 @@
 #include "history/export.h"
 
 #include <sys/param.h>
+#include <xxhash.h>
 
 void export_clear(struct export *export)
 {
-	for (int table = 0; table < NAMES_TABLES; table++)
+	for (int table = 0; table < NAMES_TABLES; table++) {
 		free(take_ptr(export->ids[table]));
+		free(take_ptr(export->digests[table]));
+	}
 	array_free(&export->lines);
+}
+
+/* Its large frame must stay out of the common case, in which the digest is known. */
+static __attribute__((noinline)) uint64_t digest_new(struct export *export, enum names_table table,
+						     uint32_t id);
+
+/* A hash of all that a record stands for, which is the same in every dictionary. */
+static inline uint64_t digest_once(struct export *export, enum names_table table, uint64_t id)
+{
+	if (!export->digests[table])
+		export->digests[table] =
+			xcalloc(names_count(export->names, table) + 1, sizeof(uint64_t));
+
+	uint64_t *digest = &export->digests[table][id];
+
+	return *digest ?: (*digest = digest_new(export, table, (uint32_t)id));
+}
+
+static uint64_t digest_new(struct export *export, enum names_table table, uint32_t id)
+{
+	struct record record;
+
+	if (table == NAMES_STRINGS) {
+		const char *text = names_get_text(export->names, table, id);
+
+		return XXH3_64bits(text, strlen(text));
+	}
+	names_get(export->names, table, id, &record);
+	for (size_t i = 0; i < record.count; i++) {
+		enum names_table target =
+			table == NAMES_STACKS ? NAMES_LOCATIONS : names_field_table(table, i);
+
+		if (target)
+			record.fields[i] = digest_once(export, target, record.fields[i]);
+	}
+	return XXH3_64bits(record.fields, record.count * sizeof(*record.fields));
 }
 
 static uint32_t export_new(struct export *export, enum names_table table, uint32_t id);
 
 /* The model has no location or function 0, so a damaged record that names one gets a blank. */
-static uint32_t export_once(struct export *export, enum names_table table, uint64_t id)
+static inline uint32_t export_once(struct export *export, enum names_table table, uint64_t id)
 {
 	if (!id && table != NAMES_LOCATIONS && table != NAMES_FUNCTIONS)
 		return 0;
@@ -109,16 +148,29 @@ struct label_set export_labels(struct export *export, uint32_t labels, const str
 	return set;
 }
 
+static uint32_t export_stack(struct export *export, uint64_t id)
+{
+	if (!export->known_stacks)
+		return export_once(export, NAMES_STACKS, id);
+
+	uint64_t digest = digest_once(export, NAMES_STACKS, id);
+	uint32_t *known = map_put(export->known_stacks, &digest, NULL);
+
+	return *known ?: (*known = export_once(export, NAMES_STACKS, id));
+}
+
 uint32_t export_key(struct export *export, const struct entry_key *key, uint32_t *labels)
 {
 	struct record site;
 
 	names_get(export->names, NAMES_SITES, key->site, &site);
+	*labels = export_once(export, NAMES_LABELS, site.fields[0]);
+	if (!*labels || key->thread || key->cpu || key->length_class) {
+		struct label_set set = export_labels(export, (uint32_t)site.fields[0], key);
 
-	struct label_set set = export_labels(export, (uint32_t)site.fields[0], key);
-
-	*labels = profile_intern_labels(export->profile, &set);
-	return export_once(export, NAMES_STACKS, site.fields[1]);
+		*labels = profile_intern_labels(export->profile, &set);
+	}
+	return export_stack(export, site.fields[1]);
 }
 
 uint32_t export_lost_stack(struct export *export)

@@ -12,7 +12,14 @@ struct export
 	/* For each ID of the dictionary, the one in the profile, or 0 until it is needed. */
 	uint32_t *ids[NAMES_TABLES];
 	ARRAY(struct profile_line) lines;
+
+	/* Unless it is NULL: the profile's stacks that came from any dictionary, by their digests.
+	 * A stack that many chapters have is then copied only from the first. */
+	struct map *known_stacks;
+	uint64_t *digests[NAMES_TABLES]; /* by ID, or 0 until it is needed */
 };
+
+#define EXPORT_NO_STACKS MAP_OF(uint64_t, uint32_t)
 
 /* @export starts as its first three fields, and the dictionary must not grow meanwhile. */
 void export_clear(struct export *export);

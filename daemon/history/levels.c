@@ -7,7 +7,10 @@
 #define NO_PID (NO_THREAD | LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_WAKER_PID))
 
 enum {
-	WHOLE_CHAPTER_S = 24 * 3600
+	WHOLE_CHAPTER_S = 24 * 3600,
+	/* A chapter gives up its next level when it is this many times older than one that gives up
+	 * the level before, so detail fades with age. */
+	AGE_PER_LEVEL = 3,
 };
 
 const struct level levels[LEVEL_COUNT] = {
@@ -20,3 +23,12 @@ const struct level levels[LEVEL_COUNT] = {
 	{ NO_PID, 100, WHOLE_CHAPTER_S, 30, true },
 	{ NO_PID, 10, WHOLE_CHAPTER_S, 1, true },
 };
+
+double level_urge(uint64_t level, uint64_t age_ns)
+{
+	double urge = (double)age_ns;
+
+	while (level--)
+		urge /= AGE_PER_LEVEL;
+	return urge;
+}

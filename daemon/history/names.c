@@ -95,7 +95,7 @@ enum names_table names_field_table(enum names_table table, size_t field)
 {
 	const struct layout *layout = &layouts[table];
 
-	return layout->fields[field < layout->fixed
+	return layout->fields[field < layout->fixed + layout->repeated
 				      ? field
 				      : layout->fixed + (field - layout->fixed) % layout->repeated];
 }

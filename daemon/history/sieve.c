@@ -17,6 +17,7 @@ void sieve_begin(struct sieve *sieve, struct reading *reading, size_t max_entrie
 	*sieve = (struct sieve){ .reading = reading,
 				 .max_entries = max_entries,
 				 .selections[SIEVE_LABELS] = { selection->type, selection->parts },
+				 .known_stacks = EXPORT_NO_STACKS,
 				 .firsts = MAP_OF(uint32_t[3], uint32_t) };
 	array_foreach(filter, &selection->filters)
 		array_push(&sieve->selections[piece_of(filter->key)].filters, *filter);
@@ -26,6 +27,7 @@ void sieve_end(struct sieve *sieve)
 {
 	for (int piece = 0; piece < SIEVE_PIECES; piece++)
 		array_free(&sieve->selections[piece].filters);
+	map_clear(&sieve->known_stacks);
 }
 
 static uint32_t dropped_labels(const struct sieve *sieve)
@@ -142,7 +144,7 @@ static void shed(struct sieve *sieve)
 	}
 }
 
-void sieve_add(struct sieve *sieve, enum part part, const entry_list *entries)
+static void sift_entries(struct sieve *sieve, enum part part, const entry_list *entries)
 {
 	uint32_t dropped = dropped_labels(sieve);
 	bool needs_threads = TALLY_THREAD_LABELS & ~sieve_unneeded_labels(sieve);
@@ -165,6 +167,39 @@ void sieve_add(struct sieve *sieve, enum part part, const entry_list *entries)
 		tally_add(&sieve->tally, &entry);
 	}
 	shed(sieve);
+}
+
+void sieve_add(struct sieve *sieve, enum part part, const entry_list *entries)
+{
+	/* A scan flushes too often to go through every site each time. */
+	if (!entries->count || part == PART_TOTALS || part == PART_LENGTHS ||
+	    sieve->reading->visit || sieve_unneeded_labels(sieve) != TALLY_KEY_LABELS) {
+		sift_entries(sieve, part, entries);
+		return;
+	}
+	if (!sieve->site_sums)
+		sieve->site_sums = xcalloc(names_count(sieve->names, NAMES_SITES) + 1,
+					   sizeof(struct site_sum));
+	array_foreach(entry, entries) {
+		sieve->site_sums[entry->key.site].count += entry->count;
+		sieve->site_sums[entry->key.site].weight_ns += entry->weight_ns;
+	}
+}
+
+static void sift_site_sums(struct sieve *sieve)
+{
+	auto_free struct site_sum *sums = take_ptr(sieve->site_sums);
+
+	for (uint32_t id = 1; sums && id <= names_count(sieve->names, NAMES_SITES); id++) {
+		uint32_t site =
+			sums[id].count || sums[id].weight_ns ? sift_site(sieve, id) : rejected;
+
+		if (site != rejected)
+			tally_add(&sieve->tally, &(struct entry){ { .site = site - 1 },
+								  sums[id].count,
+								  sums[id].weight_ns,
+								  0 });
+	}
 }
 
 static void trim_stalls(struct sieve *sieve)
@@ -242,6 +277,7 @@ void sieve_flush(struct sieve *sieve)
 {
 	struct reading *reading = sieve->reading;
 
+	sift_site_sums(sieve);
 	if (!sieve->tally.entries.count && !sieve->stalls.count)
 		return;
 	trim_stalls(sieve);
@@ -251,6 +287,12 @@ void sieve_flush(struct sieve *sieve)
 	struct export export = { sieve->names, is_direct ? reading->sum.profile : profile_new(),
 				 .dropped_labels = dropped_labels(sieve) };
 
+	/* Shedding makes a new profile of the sum, with other IDs. */
+	if (sieve->known_steps_shed != reading->sum.steps_shed)
+		map_clear(&sieve->known_stacks);
+	sieve->known_steps_shed = reading->sum.steps_shed;
+	if (is_direct && sieve->remembers_stacks && !reading->visit)
+		export.known_stacks = &sieve->known_stacks;
 	/* In the dictionary's order, its records are read from the cache. */
 	sieve->tally.entries = tally_take(&sieve->tally);
 	export_samples(sieve, &export);

@@ -19,6 +19,9 @@ struct sieve {
 	size_t max_entries;
 	struct selection selections[SIEVE_PIECES];
 	uint32_t shed_labels; /* given up so that the sums fit */
+	bool remembers_stacks;
+	struct map known_stacks; /* see export.h; of the reading's sum after known_steps_shed */
+	unsigned known_steps_shed;
 
 	/* Of the current chapter. */
 	struct names *names;
@@ -27,6 +30,10 @@ struct sieve {
 		*threads; /* what each ID is summed under, or 0 until it is seen */
 	struct map firsts;
 	struct tally tally;
+	/* By site, or NULL: the sums of entries whose site is all that matters, not yet sifted. */
+	struct site_sum {
+		uint64_t count, weight_ns;
+	} * site_sums;
 	stall_list stalls;
 };
 

@@ -131,8 +131,13 @@ static int open_database(struct store *store)
 	int r = database_open(store->path, &store->database)
 			?: chapter_list_all(store->database, &chapters);
 
-	if (r > 0)
+	/* The clock goes on from the newest chapter, so its head must be known by then. */
+	if (r > 0) {
 		store_note_damage(store);
+		r = database_end(store->database, database_run(store->database, "BEGIN IMMEDIATE")
+							  ?: chapter_mend_heads(store->database))
+			    ?: chapter_list_all(store->database, &chapters);
+	}
 	if (r < 0) {
 		close_database(store);
 	} else {

@@ -13,6 +13,8 @@
  * room for that unless the labels were chosen or a report needs them. */
 #define MAX_THREADED_NS (15 * 60 * NS_PER_S)
 #define UNCHOSEN_ROOM_DIVISOR 4
+/* Among fewer chapters, remembering their stacks costs more than it saves. */
+#define MIN_REMEMBERING_CHAPTERS 3
 #define BROAD_LABELS (LABEL_BIT(LABEL_STATE) | LABEL_BIT(LABEL_IDLE))
 
 struct search {
@@ -178,6 +180,7 @@ static int read_window(struct search *search, bool is_covered)
 	if (is_inside && !is_covered &&
 	    !reading_continues(search->reading, head->range.start_unix_ns, head->range.duration_ns))
 		flush(search);
+	cursor->is_coarse = sieve_unneeded_labels(&search->sieve) == TALLY_KEY_LABELS;
 
 	int r = chapter_take(cursor, parts);
 
@@ -244,17 +247,20 @@ static int read_chapters(struct search *search)
 	int damaged = chapter_list_all(search->database, &chapters);
 	const struct period *period = &search->reading->period;
 	uint64_t searched_ns = 0;
+	size_t searched_count = 0;
 
 	array_foreach(chapter, &chapters)
 		if (overlaps(search, &chapter->head)) {
 			struct period span = place(search, &chapter->head);
 
+			searched_count++;
 			searched_ns +=
 				MIN(span.to_ns, period->to_ns) - MAX(span.from_ns, period->from_ns);
 		}
 	if (searched_ns > MAX_THREADED_NS && !search->reading->selection.dropped_labels &&
 	    !(search->reading->sum.needed_labels & TALLY_KEY_LABELS))
 		search->sieve.max_entries /= UNCHOSEN_ROOM_DIVISOR;
+	search->sieve.remembers_stacks = searched_count >= MIN_REMEMBERING_CHAPTERS;
 	search->is_long = searched_ns > MAX_STALL_SEARCH_NS;
 	array_foreach(chapter, &chapters)
 		if (steady_ns(search, chapter->head.from_ns) < search->before_ns &&

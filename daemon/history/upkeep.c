@@ -13,9 +13,6 @@ enum {
 	PAGE_BYTES = 4096,
 	SHARED_MEMORY_BYTES = 32 << 10, /* SQLite's -shm file */
 	MAX_LOG_BYTES = 4 << 20,
-	/* A chapter gives up its next level when it is this many times older than one that gives up
-	 * the level before, so detail fades with age. */
-	AGE_PER_LEVEL = 3,
 	MIN_SUMMED_WINDOWS = 4,
 };
 
@@ -198,10 +195,9 @@ static int make_room(struct round *round)
 		if (!can_shed(round, chapter))
 			continue;
 
-		double urge = (double)(age_ns(round, chapter) + chapter->head.range.duration_ns);
+		double urge = level_urge(chapter->head.level,
+					 age_ns(round, chapter) + chapter->head.range.duration_ns);
 
-		for (uint64_t level = 0; level < chapter->head.level; level++)
-			urge /= AGE_PER_LEVEL;
 		if (urge > most) {
 			most = urge;
 			chosen = chapter;
@@ -227,6 +223,10 @@ static int list_chapters(struct round *round)
 
 	if (r < 0)
 		return r;
+	if (r > 0) {
+		store_note_damage(round->store);
+		return chapter_mend_heads(round->database) ?: 1;
+	}
 	store_report(round->store, chapters);
 	if (chapters->count &&
 	    chapters->items[chapters->count - 1].id == round->store->open.chapter.id)

@@ -35,6 +35,14 @@ static inline uint64_t wire_get(struct wire *wire)
 {
 	uint64_t number = 0;
 
+	/* Most numbers have one byte or two, in an order that no branch predictor can learn. */
+	if (wire_left(wire) >= 2 && (wire->at[0] & wire->at[1]) < 0x80) {
+		uint64_t has_second = wire->at[0] >> 7;
+
+		number = (wire->at[0] & 0x7f) | ((uint64_t)wire->at[1] << 7 & -has_second);
+		wire->at += 1 + has_second;
+		return number;
+	}
 	for (unsigned shift = 0; wire->at < wire->end && shift < 64; shift += 7) {
 		uint8_t byte = *wire->at++;
 
@@ -86,6 +94,13 @@ struct columns_reader {
 bool columns_open(struct columns_reader *reader, struct wire packed);
 /* Whether every column has been read exactly to its end. */
 bool columns_are_spent(const struct columns_reader *reader);
+
+/* Makes @column read as zeroes, without the work of decoding it. */
+static inline void columns_skip(struct columns_reader *reader, size_t column)
+{
+	reader->columns[column].at = reader->columns[column].end;
+	reader->is_present[column] = false;
+}
 
 static inline uint64_t columns_get(struct columns_reader *reader, size_t column)
 {

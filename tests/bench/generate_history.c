@@ -1,20 +1,22 @@
-/* generate_history day|week DIRECTORY HOURS EVERY MAX_DISK_BYTES
+/* generate_history day|week DIRECTORY
  *
- * Makes the history of a made-up host that ends now. One hour goes through the store window by
- * window. Its chapters then stand for every EVERYth of HOURS, and the store ages them as they come.
- * Chapters share nothing, so the copies are as large and as slow as different hours would be. */
+ * Makes the history of a made-up host that ends now, within the default --max-disk. One hour goes
+ * through the store window by window, and is then aged level by level. Each hour of the history is
+ * a copy of it, at the level that the store's rule gives that age. Chapters share nothing, so the
+ * copies are as large and as slow as different hours would be. */
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "history/chapter.h"
+#include "history/levels.h"
+#include "history/rewrite.h"
 #include "history/store.h"
 #include "profile/lengths.h"
 
 #define WINDOW_NS (10 * NS_PER_S)
 #define HOUR_NS (3600 * NS_PER_S)
 #define PERIOD_NS (NS_PER_S / 99)
+#define MAX_DISK_BYTES (UINT64_C(1) << 30)
 #define ORIGIN_NS (UINT64_C(1) << 62)
 
 enum {
@@ -23,16 +25,17 @@ enum {
 	WAIT_STACKS_EACH = 12, /* the first of them */
 	PROGRAMS = 40,
 	LOCATIONS_EACH = 1000,
+	LOCATIONS_IN_FUNCTION = 4,
 	MEMORY_BYTES = 16 << 20, /* the store's share of the default --max-memory */
 };
 
 /* Half of the CPUs are busy. The counts are those of one window. */
 static const struct host {
 	const char *name;
-	uint32_t cpus, threads, waits, new_processes;
+	uint32_t hours, cpus, threads, waits, new_processes;
 } hosts[] = {
-	{ "day", 16, 1600, 2000, 0 },
-	{ "week", 64, 20000, 8000, 20 },
+	{ "day", 24, 16, 1600, 2000, 0 },
+	{ "week", 7 * 24, 64, 20000, 8000, 20 },
 };
 
 struct maker {
@@ -40,7 +43,12 @@ struct maker {
 	struct profile *window;
 	uint32_t locations[PROGRAMS * LOCATIONS_EACH], stacks[PROCESSES * STACKS_EACH];
 	struct label_set processes[PROCESSES];
+	uint32_t modules[PROGRAMS], functions[PROGRAMS * LOCATIONS_EACH / LOCATIONS_IN_FUNCTION];
 	uint32_t thread_names[16];
+	struct {
+		const char *text;
+		uint32_t id;
+	} constants[16];
 };
 
 static void must(bool is_so)
@@ -73,22 +81,43 @@ static uint32_t text(struct maker *maker, const char *prefix, uint32_t number)
 	return profile_intern_string(maker->window, name);
 }
 
+/* For the few texts that are known by their address. */
+static uint32_t constant(struct maker *maker, const char *text)
+{
+	size_t i = 0;
+
+	while (maker->constants[i].text && maker->constants[i].text != text)
+		i++;
+	if (!maker->constants[i].text)
+		maker->constants[i].id = profile_intern_string(maker->window, text);
+	maker->constants[i].text = text;
+	return maker->constants[i].id;
+}
+
 static uint32_t make_location(struct maker *maker, uint32_t number)
 {
 	if (maker->locations[number])
 		return maker->locations[number];
 
-	uint32_t program = number / LOCATIONS_EACH, id = mix(number / 4);
-	struct profile_module module = { text(maker, "/usr/bin/service", program),
-					 text(maker, "", mix(program)) };
-	struct profile_function function = { text(maker, "service::Handler::step_", id),
-					     text(maker, "_ZN7service7Handler13step_", id),
-					     text(maker, "src/handler_", number / 50), id % 900 };
-	struct profile_line line = { profile_intern_function(maker->window, &function),
-				     id % 900 + number % 40 };
-	struct profile_location location = {
-		mix(number) % (4 << 20), .module = profile_intern_module(maker->window, &module)
-	};
+	uint32_t program = number / LOCATIONS_EACH, id = mix(number / LOCATIONS_IN_FUNCTION);
+	uint32_t *module = &maker->modules[program];
+	uint32_t *function = &maker->functions[number / LOCATIONS_IN_FUNCTION];
+
+	if (!*module)
+		*module = profile_intern_module(
+			maker->window,
+			&(struct profile_module){ text(maker, "/usr/bin/service", program),
+						  text(maker, "", mix(program)) });
+	if (!*function)
+		*function = profile_intern_function(
+			maker->window,
+			&(struct profile_function){ text(maker, "service::Handler::step_", id),
+						    text(maker, "_ZN7service7Handler13step_", id),
+						    text(maker, "src/handler_", number / 48),
+						    id % 900 });
+
+	struct profile_line line = { *function, id % 900 + number % 40 };
+	struct profile_location location = { mix(number) % (4 << 20), .module = *module };
 
 	return maker->locations[number] =
 		       profile_intern_location(maker->window, &location, &line, 1);
@@ -115,7 +144,6 @@ static uint32_t make_stack(struct maker *maker, uint32_t process, uint32_t index
 static struct label_set make_labels(struct maker *maker, uint32_t process, uint32_t thread,
 				    const char *state, const char *reason, bool is_idle)
 {
-	struct profile *window = maker->window;
 	uint32_t *known = maker->processes[process].values,
 		 *name = &maker->thread_names[thread % 16];
 
@@ -131,9 +159,9 @@ static struct label_set make_labels(struct maker *maker, uint32_t process, uint3
 
 	set.values[LABEL_TID] = known[LABEL_PID] + thread;
 	set.values[LABEL_THREAD] = *name ?: (*name = text(maker, "worker-", thread % 16));
-	set.values[LABEL_STATE] = profile_intern_string(window, state);
-	set.values[LABEL_REASON] = profile_intern_string(window, reason);
-	set.values[LABEL_IDLE] = profile_intern_string(window, is_idle ? LABEL_TRUE : LABEL_FALSE);
+	set.values[LABEL_STATE] = constant(maker, state);
+	set.values[LABEL_REASON] = constant(maker, reason);
+	set.values[LABEL_IDLE] = constant(maker, is_idle ? LABEL_TRUE : LABEL_FALSE);
 	return set;
 }
 
@@ -215,9 +243,9 @@ static struct profile *make_window(const struct host *host, uint64_t index)
 	return maker.window;
 }
 
-static struct store *open_and_tidy(const char *directory, uint64_t max_disk_bytes, uint64_t unix_ns)
+static struct store *open_and_tidy(const char *directory, uint64_t unix_ns)
 {
-	struct store_options options = { directory,    7 * 24 * HOUR_NS, max_disk_bytes,
+	struct store_options options = { directory,    7 * 24 * HOUR_NS, MAX_DISK_BYTES,
 					 MEMORY_BYTES, ORIGIN_NS,        unix_ns };
 	struct store *store = NULL;
 
@@ -229,7 +257,7 @@ static struct store *open_and_tidy(const char *directory, uint64_t max_disk_byte
 
 static void make_hour(const struct host *host, const char *directory)
 {
-	struct store *store = open_and_tidy(directory, 1 << 30, NS_PER_S);
+	struct store *store = open_and_tidy(directory, NS_PER_S);
 
 	for (uint64_t i = 0; i < HOUR_NS / WINDOW_NS; i++) {
 		scoped(profile) *window = make_window(host, i);
@@ -241,7 +269,6 @@ static void make_hour(const struct host *host, const char *directory)
 			;
 	}
 	store_free(store);
-	store_free(open_and_tidy(directory, 1 << 30, NS_PER_S + HOUR_NS));
 }
 
 /* The SQL function later(head, nanoseconds). */
@@ -270,7 +297,7 @@ static void copy_hour(const char *from, const char *directory, uint64_t start_un
 		 " stalls, waiting, wakers, lengths FROM hour.windows"),
 	};
 	auto_free char *path = xasprintf("%s/" DATABASE_NAME, directory);
-	char *attach = sqlite3_mprintf("ATTACH '%q/" DATABASE_NAME "' AS hour", from);
+	char *attach = sqlite3_mprintf("ATTACH %Q AS hour", from);
 	sqlite3 *database;
 
 	must(sqlite3_open(path, &database) == SQLITE_OK && database_run(database, attach) == 0 &&
@@ -286,30 +313,104 @@ static void copy_hour(const char *from, const char *directory, uint64_t start_un
 	sqlite3_free(attach);
 }
 
+/* The hour at one level, in a file of its own. */
+struct version {
+	char *path;
+	uint64_t size_bytes;
+};
+
+static struct version save_version(const char *hour, unsigned level)
+{
+	struct version version = { .path = xasprintf("%s/level-%u", hour, level) };
+	auto_free char *path = xasprintf("%s/" DATABASE_NAME, hour);
+	char *copy = sqlite3_mprintf("VACUUM INTO %Q", version.path);
+	sqlite3 *database;
+	struct stat status;
+
+	store_free(open_and_tidy(hour, NS_PER_S + HOUR_NS));
+	must(sqlite3_open(path, &database) == SQLITE_OK && database_run(database, copy) == 0 &&
+	     stat(version.path, &status) == 0);
+	sqlite3_close(database);
+	sqlite3_free(copy);
+	version.size_bytes = status.st_size;
+	return version;
+}
+
+static void age_hour(const char *hour, unsigned level)
+{
+	auto_free char *path = xasprintf("%s/" DATABASE_NAME, hour);
+	chapter_list chapters = { 0 };
+	sqlite3 *database;
+
+	must(database_open(path, &database) == 0 && chapter_list_all(database, &chapters) == 0);
+	array_foreach(chapter, &chapters) {
+		scoped(rewrite) *rewrite = NULL;
+		int r = database_run(database, "BEGIN")
+				?: rewrite_new(database, chapter, level, 0, &rewrite);
+
+		must(r == 0);
+		while ((r = rewrite_step(rewrite)) > 0)
+			;
+		must(database_end(database, r) == 0);
+	}
+	array_free(&chapters);
+	sqlite3_close(database);
+}
+
+/* Returns the level of each hour, newest first, and makes the @versions that they need. */
+static unsigned *plan_levels(const struct host *host, const char *hour, struct version *versions)
+{
+	unsigned *plan = xcalloc(host->hours, sizeof(*plan));
+
+	versions[0] = save_version(hour, 0);
+	/* The store keeps an eighth free. */
+	for (uint64_t size = host->hours * versions[0].size_bytes; size > MAX_DISK_BYTES / 8 * 7;) {
+		uint32_t chosen = 0;
+
+		for (uint32_t age = 1; age < host->hours; age++)
+			if (level_urge(plan[age], (age + 1) * HOUR_NS) >
+			    level_urge(plan[chosen], (chosen + 1) * HOUR_NS))
+				chosen = age;
+
+		unsigned level = ++plan[chosen];
+
+		must(level < LEVEL_COUNT);
+		if (!versions[level].path) {
+			age_hour(hour, level);
+			versions[level] = save_version(hour, level);
+		}
+		size += versions[level].size_bytes - versions[level - 1].size_bytes;
+	}
+	return plan;
+}
+
+/* Prints the Unix time at which the history ends, and then the level of each hour, newest first. */
 int main(int argc, char **argv)
 {
-	if (argc != 6)
+	if (argc != 3)
 		return 2;
 
+	const struct host *host = &hosts[strcmp(argv[1], hosts[0].name) != 0];
 	const char *directory = argv[2];
-	uint64_t hours = strtoull(argv[3], NULL, 10), every = strtoull(argv[4], NULL, 10);
-	uint64_t max_disk_bytes = strtoull(argv[5], NULL, 10);
 	auto_free char *hour = xasprintf("%s/hour", directory);
-	auto_free char *hour_file = xasprintf("%s/" DATABASE_NAME, hour);
+	struct version versions[LEVEL_COUNT] = { 0 };
 
 	must(mkdir(hour, 0700) == 0);
-	make_hour(&hosts[strcmp(argv[1], hosts[0].name) != 0], hour);
+	make_hour(host, hour);
 
+	auto_free unsigned *plan = plan_levels(host, hour, versions);
 	uint64_t end_unix_ns = clock_read_ns(CLOCK_REALTIME) / NS_PER_S * NS_PER_S;
 
-	store_free(open_and_tidy(directory, max_disk_bytes, 0));
-	for (uint64_t left = hours / every; left--;) {
-		uint64_t start_unix_ns = end_unix_ns - (left * every + 1) * HOUR_NS;
-
-		copy_hour(hour, directory, start_unix_ns);
-		store_free(open_and_tidy(directory, max_disk_bytes, start_unix_ns + HOUR_NS));
-	}
-	must(unlink(hour_file) == 0 && rmdir(hour) == 0);
-	printf("%llu\n", (unsigned long long)(end_unix_ns / NS_PER_S));
+	store_free(open_and_tidy(directory, 0));
+	for (uint32_t age = host->hours; age--;)
+		copy_hour(versions[plan[age]].path, directory, end_unix_ns - (age + 1) * HOUR_NS);
+	/* The store has the last word, and sheds or drops whatever does not fit. */
+	store_free(open_and_tidy(directory, end_unix_ns));
+	printf("%llu", (unsigned long long)(end_unix_ns / NS_PER_S));
+	for (uint32_t age = 0; age < host->hours; age++)
+		printf(" %u", plan[age]);
+	putchar('\n');
+	for (size_t level = 0; level < LEVEL_COUNT; level++)
+		free(versions[level].path);
 	return 0;
 }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -22,10 +23,12 @@ MB, GB, HOUR_S = 1 << 20, 1 << 30, 3600
 MAX_MEMORY_MB = 256
 
 
-def _generate(host: str, directory: Path, hours: int, every: int, max_disk: int) -> int:
-    """Returns the Unix time at which the history ends."""
-    command = BUILD / "generate_history", host, directory, hours, every, max_disk
-    return int(subprocess.check_output([str(word) for word in command]))
+def _generate(host: str, directory: Path) -> tuple[int, list[int]]:
+    """Returns the Unix time at which the history ends, and each hour's level, newest first."""
+    command = BUILD / "generate_history", host, directory
+    end, *levels = map(int, subprocess.check_output(command).split())
+    shutil.rmtree(directory / "hour")
+    return end, levels
 
 
 def _size(directory: Path) -> int:
@@ -51,7 +54,7 @@ def _peak_mb(pid: int) -> float:
 def run_day(plan: Plan) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, Cgroup() as nobody:
         directory = Path(name)
-        end = _generate("day", directory, 24, 1, GB)
+        end, _ = _generate("day", directory)
         yield Row("A generated day of 200 processes and 20,000 stacks, on disk",
                   f"{_size(directory) / MB:,.0f} MB")
         with Daemon("--cgroup", nobody.path, data_dir=directory) as dwell:
@@ -73,28 +76,30 @@ def run_day(plan: Plan) -> Iterator[Row]:
                       f"at most {MAX_MEMORY_MB} MB", peak <= MAX_MEMORY_MB)
 
 
-def _detail(dwell: Daemon, at: int) -> str:
-    reply = dwell.get(f"/profile?from={at}&to={at + 1}&format=folded&max_stacks=1")
-    comments = " ".join(reply.headers.get_all("Dwell-Comment") or [])
+def _detail(dwell: Daemon, hour: int) -> str:
+    """What the replies show of the hour that starts then."""
+    moment = dwell.get(f"/profile?from={hour + 1800}&to={hour + 1801}&format=folded")
+    comments = " ".join(moment.headers.get_all("Dwell-Comment") or [])
     width = re.findall(r"Covers .*? \(([\d.]+) s\)", comments)
     lost = re.findall(r"--max-disk, some or all of this range lost (.*?)\.", comments)
-    return f"{float(width[0]):.0f} s windows; lost {lost[0] if lost else 'nothing'}"
+    lines = dwell.get(f"/profile?from={hour}&to={hour + HOUR_S}&format=folded").body.count(b"\n")
+    return f"{float(width[0]):.0f} s windows, {lines:,} stacks; lost {lost[0] if lost else 'nothing'}"
 
 
 def run_week(plan: Plan) -> Iterator[Row]:
-    every = int(os.environ.get("DWELL_BENCH_EVERY", 14))
-    hours = 7 * 24 // every * every
     with tempfile.TemporaryDirectory() as name, Cgroup() as nobody:
         directory = Path(name)
-        end = _generate("week", directory, hours, every, GB // every)
-        size = _size(directory) * every
+        end, levels = _generate("week", directory)
+        size = _size(directory)
         with Daemon("--cgroup", nobody.path, data_dir=directory) as dwell:
-            reach = end - dwell.metrics()["dwell_history_oldest_timestamp_seconds"]
-            yield Row(f"A generated week of 64 CPUs and 20,000 threads, from 1 hour in {every}",
-                      f"{size / MB:,.0f} MB", "all of it in 1 GB",
-                      size <= GB and reach >= (hours - every + 1) * HOUR_S - 1)
-            for age in sorted({age // every * every for age in (0, 3, 6, 14, 28, 56, 98, 167)}):
-                yield Row(f"… its detail after {age} h", _detail(dwell, end - age * HOUR_S - 600))
+            reach_s = end - dwell.metrics()["dwell_history_oldest_timestamp_seconds"]
+            yield Row("A generated week of 64 CPUs and 20,000 threads",
+                      f"{reach_s / HOUR_S:.0f} hours in {size / MB:,.0f} MB", "168 hours in 1 GB",
+                      size <= GB and reach_s >= 7 * 24 * HOUR_S - 1)
+            for level in sorted(set(levels)):
+                first, count = levels.index(level), levels.count(level)
+                yield Row(f"… an hour that is {first} to {first + count} hours old",
+                          _detail(dwell, end - (first + count // 2 + 1) * HOUR_S))
 
 
 def _perf_bytes_a_sample(directory: Path) -> float:

@@ -13,8 +13,12 @@ static struct selection random_selection(void)
 	} filters[] = { { LABEL_TID, "3" },      { LABEL_CPU, "1" },      { LABEL_THREAD, "t1" },
 			{ LABEL_COMM, "p1" },    { LABEL_IDLE, "false" }, { LABEL_PID, "0" },
 			{ LABEL_REASON, "lock" } };
-	static const uint32_t drops[] = { 0, LABEL_BIT(LABEL_CPU), LABEL_BIT(LABEL_TID),
+	static const uint32_t drops[] = { 0,
+					  LABEL_BIT(LABEL_CPU),
+					  LABEL_BIT(LABEL_TID),
 					  LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_THREAD),
+					  LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_THREAD) |
+						  LABEL_BIT(LABEL_TID),
 					  LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE) };
 	struct selection selection = { .type = random_below(5) ? &profile_types[random_below(4)]
 							       : NULL,
@@ -31,16 +35,23 @@ static struct selection random_selection(void)
 	return selection;
 }
 
-static struct profile *truth_of(uint64_t first, uint64_t end, unsigned busyness)
+/* The first windows of the rig, which many checks merge again and again. */
+static struct profile *windows[80];
+
+static void make_windows(unsigned busyness)
+{
+	for (size_t i = 0; i < COUNT_OF(windows); i++) {
+		profile_free(windows[i]);
+		windows[i] = rig_window(RIG_START_UNIX_NS + i * WINDOW_NS, WINDOW_NS, busyness);
+	}
+}
+
+static struct profile *truth_of(uint64_t first, uint64_t end)
 {
 	struct profile *truth = profile_new();
 
-	for (uint64_t i = first; i < end; i++) {
-		scoped(profile) *window =
-			rig_window(RIG_START_UNIX_NS + i * WINDOW_NS, WINDOW_NS, busyness);
-
-		profile_merge(truth, window, &(struct selection){ 0 });
-	}
+	for (uint64_t i = first; i < end; i++)
+		profile_merge(truth, windows[i], &(struct selection){ 0 });
 	return truth;
 }
 
@@ -53,12 +64,13 @@ static void any_selection_of_any_range_is_the_merge_of_its_windows(void **state)
 	rig_run(50, WINDOW_NS, 8, NULL);
 	rig_restart();
 	rig_run(30, WINDOW_NS, 8, NULL);
+	make_windows(8);
 	for (int round = 0; round < 60; round++) {
 		uint64_t first = random_below(79), end = first + 1 + random_below(80 - first);
 		struct selection selection = random_selection();
 		bool is_unix = round % 2;
 		uint64_t origin_ns = is_unix ? RIG_START_UNIX_NS : rig.steady_ns - 80 * WINDOW_NS;
-		scoped(profile) *truth = truth_of(first, end, 8);
+		scoped(profile) *truth = truth_of(first, end);
 		scoped(profile) *read =
 			rig_read_period((struct period){ origin_ns + first * WINDOW_NS,
 							 origin_ns + end * WINDOW_NS, is_unix },
@@ -81,7 +93,7 @@ static void check_bucket(void *context, const struct profile *bucket)
 {
 	struct buckets *buckets = context;
 	uint64_t first = buckets->seen++ * buckets->windows_each;
-	scoped(profile) *truth = truth_of(first, first + buckets->windows_each, 4);
+	scoped(profile) *truth = truth_of(first, first + buckets->windows_each);
 
 	assert_int_equal(profile_get_range(bucket)->start_unix_ns,
 			 RIG_START_UNIX_NS + first * WINDOW_NS);
@@ -96,6 +108,7 @@ static void a_scan_gives_the_totals_of_each_step(void **state)
 	rig.options.retention_ns = 96 * WINDOW_NS;
 	rig_restart();
 	rig_run(80, WINDOW_NS, 4, NULL);
+	make_windows(4);
 	for (size_t round = 0; round < 24; round++) {
 		struct selection selection = random_selection();
 		struct buckets buckets = { &selection,
@@ -192,6 +205,9 @@ static void shedding_goes_in_order_and_keeps_every_total(void **state)
 		rig_restart();
 		rig_run(12, 2 * WINDOW_NS, 200, truth);
 	}
+
+	size_t notable_count = count_notable_stalls(truth);
+
 	for (uint64_t limit = rig_disk_bytes(); !stats.dropped_chapters; limit -= limit / 8) {
 		rig.options.max_disk_bytes = limit;
 		rig_restart();
@@ -207,7 +223,7 @@ static void shedding_goes_in_order_and_keeps_every_total(void **state)
 		assert_true(past.aged_labels & LABEL_BIT(LABEL_TID));
 		assert_true(past.has_aged_frames || !past.widest_window_ns);
 		if (!(past.aged_labels & LABEL_BIT(LABEL_PID)))
-			assert_int_equal(count_notable_stalls(all), count_notable_stalls(truth));
+			assert_int_equal(count_notable_stalls(all), notable_count);
 
 		struct selection kept = { .parts = SELECT_SAMPLES | SELECT_LENGTHS,
 					  .dropped_labels = past.aged_labels,
@@ -261,7 +277,7 @@ static void the_files_stay_within_the_limit_and_the_newest_windows_whole(void **
 		assert_true(rig_disk_bytes() <= rig.options.max_disk_bytes);
 	}
 
-	scoped(profile) *truth = truth_of(149, 150, 60);
+	scoped(profile) *truth = rig_window(rig.unix_ns - WINDOW_NS, WINDOW_NS, 60);
 	scoped(profile) *all = rig_read(NULL);
 	scoped(profile) *newest = rig_read_period(
 		(struct period){ rig.unix_ns - WINDOW_NS, rig.unix_ns, true }, NULL);

@@ -230,14 +230,63 @@ static void a_changed_byte_in_any_piece_is_noticed_or_harmless(void **state)
 
 		scoped(profile) *read = rig_read(NULL);
 
-		if (profile_get_range(read)->past.damaged_count)
-			noticed++;
-		else
+		/* A chapter's head is mended, and so noticed before it is read. */
+		noticed += strcmp(table, "chapters")
+				   ? profile_get_range(read)->past.damaged_count != 0
+				   : get_stats().damage_count != 0;
+		if (!profile_get_range(read)->past.damaged_count)
 			assert_same_selection(truth, NULL, read);
 		assert_true(profile_get_range(read)->duration_ns >= 8 * WINDOW_NS);
 		rig_close();
 	}
 	assert_true(noticed >= 24);
+}
+
+static int64_t run_sql(const char *sql)
+{
+	auto_free char *path = rig_path("");
+	sqlite3 *database;
+
+	assert_int_equal(sqlite3_open(path, &database), SQLITE_OK);
+
+	int64_t number = database_number(database, sql);
+
+	sqlite3_close(database);
+	return number;
+}
+
+static void a_chapter_with_a_damaged_head_is_mended_and_expires(void **state)
+{
+	scoped(profile) *truth = profile_new();
+
+	(void)state;
+	rig.options.retention_ns = HOUR_NS;
+	for (int chapter = 0; chapter < 3; chapter++) {
+		rig_restart();
+		rig_run(5, WINDOW_NS, 4, chapter ? truth : NULL);
+	}
+	/* Of the first chapter, nothing is left that has a date. */
+	assert_int_equal(
+		run_sql("UPDATE windows SET head = x'00' WHERE chapter = 1 RETURNING chapter"), 1);
+	for (int is_restarted = 0; is_restarted < 2; is_restarted++) {
+		assert_true(run_sql("UPDATE chapters SET head = x'00' RETURNING id") > 0);
+		if (is_restarted)
+			rig_restart();
+		rig_tidy();
+
+		scoped(profile) *read = rig_read(NULL);
+
+		assert_same_selection(truth, NULL, read);
+		assert_true(get_stats().damage_count);
+		assert_int_equal(run_sql("SELECT count(*) FROM chapters"), 2);
+	}
+	rig.unix_ns += 2 * HOUR_NS;
+	rig_restart();
+	rig_tidy();
+	assert_int_equal(
+		run_sql("SELECT count(*) FROM (SELECT id FROM chapters UNION SELECT id FROM"
+			" names UNION SELECT id FROM windows UNION SELECT id FROM sums)"),
+		0);
 }
 
 static void a_clock_set_back_an_hour_loses_nothing(void **state)
@@ -367,6 +416,7 @@ int main(void)
 		RIG_TEST(a_disk_that_takes_no_more_is_reported_and_used_again_later),
 		RIG_TEST(a_damaged_file_stays_as_it_is_until_it_is_moved_away),
 		RIG_TEST(a_changed_byte_in_any_piece_is_noticed_or_harmless),
+		RIG_TEST(a_chapter_with_a_damaged_head_is_mended_and_expires),
 		RIG_TEST(a_clock_set_back_an_hour_loses_nothing),
 		RIG_TEST(a_newer_format_is_refused_untouched),
 		RIG_TEST(a_directory_has_one_store_and_private_files),
