@@ -83,7 +83,8 @@ def _detail(dwell: Daemon, hour: int) -> str:
     width = re.findall(r"Covers .*? \(([\d.]+) s\)", comments)
     lost = re.findall(r"--max-disk, some or all of this range lost (.*?)\.", comments)
     lines = dwell.get(f"/profile?from={hour}&to={hour + HOUR_S}&format=folded").body.count(b"\n")
-    return f"{float(width[0]):.0f} s windows, {lines:,} stacks; lost {lost[0] if lost else 'nothing'}"
+    return (f"{float(width[0]):.0f} s windows, {lines:,} stacks; "
+            f"lost {lost[0] if lost else 'nothing'}")
 
 
 def run_week(plan: Plan) -> Iterator[Row]:
