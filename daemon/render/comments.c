@@ -100,12 +100,18 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 		array_push(&holes->unnamed,
 			   (struct hole){ .module = module, .why = FRAME_NOT_READ });
 	}
+
+	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
+	auto_free struct hole **by_location = xcalloc(location_count + 1, sizeof(struct hole *));
+
+	for (uint32_t id = 1; id <= location_count; id++)
+		by_location[id] = find_hole(profile, holes, id);
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
 
 		holes->total_ns += samples[i].weight_ns;
 		while (depth--) {
-			struct hole *hole = find_hole(profile, holes, stack[depth]);
+			struct hole *hole = by_location[stack[depth]];
 
 			if (hole && hole->last_counted != &samples[i]) {
 				hole->last_counted = &samples[i];
