@@ -84,6 +84,37 @@ static void any_selection_of_any_range_is_the_merge_of_its_windows(void **state)
 	}
 }
 
+static void stacks_stay_right_when_a_reading_sheds_between_chapters(void **state)
+{
+	scoped(profile) *truth = profile_new();
+	struct selection selection = { .parts = SELECT_SAMPLES | SELECT_STALLS };
+	int shed_count = 0;
+
+	(void)state;
+	for (int chapter = 0; chapter < 5; chapter++) {
+		rig_restart();
+		rig_run(2, WINDOW_NS, 60, truth);
+	}
+	for (size_t limit = profile_size_bytes(truth);; limit -= limit / 8) {
+		struct reading reading;
+
+		reading_begin(&reading, &selection, &(struct period){ 0, INT64_MAX, true }, limit);
+		store_read(rig.store, &reading, rig.steady_ns);
+
+		scoped(profile) *read = reading_end(&reading);
+		scoped(profile) *samples = profile_new();
+		struct selection kept = { .parts = SELECT_SAMPLES,
+					  .dropped_labels = profile_get_range(read)->shed_labels };
+
+		if (profile_get_range(read)->has_shed_frames)
+			break;
+		profile_merge(samples, read, &kept);
+		assert_same_selection(truth, &kept, samples);
+		shed_count += kept.dropped_labels != 0;
+	}
+	assert_true(shed_count > 0);
+}
+
 struct buckets {
 	const struct selection *selection;
 	uint64_t windows_each, seen;
@@ -366,6 +397,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(any_selection_of_any_range_is_the_merge_of_its_windows),
+		RIG_TEST(stacks_stay_right_when_a_reading_sheds_between_chapters),
 		RIG_TEST(a_scan_gives_the_totals_of_each_step),
 		RIG_TEST(a_stall_is_found_in_a_range_that_it_outlasted),
 		RIG_TEST(a_day_old_history_has_minutes_and_all_else),
