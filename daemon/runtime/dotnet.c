@@ -38,8 +38,8 @@ const struct jit_runtime dotnet_runtime = {
 		.detect = detect,
 		.advice[ADVISE_UNNAMED] = "has .NET frames without names: start the program with "
 			"DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 in its environment.",
-		.flags = { { "DOTNET_PerfMapEnabled", "1", NULL, "dotnet" },
-			   { "DOTNET_PerfMapStubGranularity", "2", NULL, NULL } },
+		.flags = { { "DOTNET_PerfMapEnabled", "1", NULL, "dotnet", false },
+			   { "DOTNET_PerfMapStubGranularity", "2", NULL, NULL, false } },
 	},
 	.dialect.tidy = tidy,
 	.prefers_jitdump = true,

@@ -8,10 +8,12 @@
 
 #include "runtime/runtime.h"
 
-static bool is_overridden(const struct runtime_flag *flag)
+static bool is_left_out(const struct runtime_flag *flag)
 {
 	const char *own = getenv(flag->variable) ?: "";
 
+	if (flag->needs_writable_directory && access(".", W_OK) < 0)
+		return true;
 	return own[0] && (!flag->unless || strstr(own, flag->unless));
 }
 
@@ -19,7 +21,7 @@ static void export_flag(const struct runtime_flag *flag)
 {
 	const char *own = getenv(flag->variable) ?: "";
 
-	if (is_overridden(flag))
+	if (is_left_out(flag))
 		return;
 
 	auto_free char *value = xasprintf("%s%s%s", flag->words, own[0] ? " " : "", own);
@@ -70,7 +72,7 @@ void runtime_flags_clean_up(const struct profile *recorded)
 		const struct runtime_flag *flags = (*runtime)->flags;
 
 		for (size_t i = 0; i < COUNT_OF((*runtime)->flags); i++)
-			if (flags[i].map_writer && !is_overridden(&flags[i]))
+			if (flags[i].map_writer && !is_left_out(&flags[i]))
 				remove_maps(recorded, flags[i].map_writer);
 		if ((*runtime)->clean_up)
 			(*runtime)->clean_up(recorded);

@@ -47,9 +47,9 @@ const struct jit_runtime jvm_runtime = {
 		.advice[ADVISE_TRUNCATED] = "has stacks that end in Java code: start java with "
 			"-XX:+PreserveFramePointer, which JAVA_TOOL_OPTIONS also takes.",
 		/* Before Java 16, the last of these is unknown. */
-		.flags = { { "JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", "PreserveFramePointer", NULL },
+		.flags = { { "JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", "PreserveFramePointer", NULL, false },
 			   { "JAVA_TOOL_OPTIONS", "-XX:+IgnoreUnrecognizedVMOptions "
-			     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit", "java*" } },
+			     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit", "java*", false } },
 	},
 	.dialect.tidy = tidy,
 	.refresh = jvm_attach_request_perf_map,

@@ -89,9 +89,10 @@ const struct jit_runtime node_runtime = {
 		.advice[ADVISE_UNNAMED] = "has JavaScript frames without names: start node with "
 			"--perf-basic-prof --interpreted-frames-native-stack, which "
 			"NODE_OPTIONS also takes.",
-		/* --perf-basic-prof has every version open a log. */
-		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-", "node*" },
-			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless", NULL } },
+		/* --perf-basic-prof has every version open a log, and this has recent ones do so.
+		 * If they cannot, they log to stdout. */
+		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-", "node*", true },
+			   { "NODE_OPTIONS", "--interpreted-frames-native-stack", "jitless", NULL, false } },
 		.clean_up = clean_up,
 	},
 	/* V8 adds the size of the ELF header that perf would put before the code. */

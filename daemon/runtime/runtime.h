@@ -37,6 +37,7 @@ struct runtime_flag {
 	const char *unless;
 	/* Matches the names of the programs that it has write a perf map to /tmp, or is NULL. */
 	const char *map_writer;
+	bool needs_writable_directory;
 };
 
 struct runtime {

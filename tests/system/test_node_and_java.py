@@ -23,7 +23,7 @@ JAVA = (os.environ.get("DWELL_JAVA", "java"), "-XX:CompileCommand=quiet",
 FRAME_POINTER = "-XX:+PreserveFramePointer"
 
 PROGRAMS = {
-    "node": ("hot.js", *NODE, *NODE_FLAGS.split()),
+    "node": ("hot.js", *NODE, *NODE_FLAGS.split(), "--no-logfile-per-isolate", "--logfile=+"),
     "node_jitdump": ("hot.js", *NODE, "--perf-prof", "--interpreted-frames-native-stack"),
     "node_plain": ("hot.js", *NODE),
     # Only the JVM's counters show a flag from a file.
@@ -175,6 +175,16 @@ def test_record_leaves_a_map_that_the_user_asked_for(outside, tmp_path):
     record(outside, tmp_path, "--", *NODE, "/tmp/hot.js", "0.1", NODE_OPTIONS="--perf-basic-prof")
 
     assert ".map" in (tmp_path / "left").read_text()
+
+
+def test_record_does_not_have_node_open_a_log_that_would_go_to_stdout(outside, tmp_path):
+    script = 'mount -t tmpfs -o ro none "$0" && cd "$0" && exec "$@"'
+    (tmp_path / "work").mkdir()
+    process = outside.start("unshare", "--mount", "sh", "-c", script, tmp_path / "work", DWELL,
+                            "record", "-o", tmp_path / "profile.folded", "--",
+                            "printenv", "NODE_OPTIONS", stdout=subprocess.PIPE)
+
+    assert process.communicate(timeout=PATIENCE_S)[0] == b"--interpreted-frames-native-stack\n"
 
 
 def test_record_keeps_the_users_own_values(outside, tmp_path):
