@@ -80,10 +80,10 @@ struct flag {
 	unsigned commands;
 	/* Returns 0, or -EINVAL with what it takes in @expected. */
 	int (*parse)(struct settings *settings, const char *value, struct buffer *expected);
-	size_t switch_offset; /* of a bool in struct settings */
 	const char *help;
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
 	const char *letter;         /* of its short form, or NULL */
+	unsigned switch_offset;     /* of a bool in struct settings */
 	bool is_repeatable, is_not_a_key;
 };
 

@@ -97,6 +97,7 @@ def test_another_users_service_has_whole_stacks_its_perf_map_and_its_unit(machin
         request = Request(PORT, "/profile?seconds=2&unit=shop.service&focus=_callee")
         machine.write("run/rounds", "1\n")
         samples = request.profile().samples
+        print({";".join(sample.names) for sample in samples})
         return samples and all(";".join(sample.names).startswith(f"{MAIN};generated;")
                                for sample in samples)
 
