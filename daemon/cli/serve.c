@@ -225,9 +225,10 @@ int command_serve(const struct settings *settings)
 	int r = start(&daemon, settings) ?: run(&daemon);
 
 	listener_free(daemon.listener);
-	server_free(daemon.server);
+	/* Before the server, which waits for a render. */
 	if (r == 0)
 		history_catch_up(daemon.history, LAST_WINDOW_NS);
+	server_free(daemon.server);
 	/* Before the collector, which can be slow to stop. */
 	history_close_store(daemon.history);
 	collector_free(daemon.collector);

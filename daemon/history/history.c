@@ -65,7 +65,8 @@ void history_catch_up(struct history *history, uint64_t timeout_ns)
 	const struct history_hold *hold = history_hold(history, &(struct time_span){ 0 }, 0);
 
 	for (; !history_covers(history, hold) && now_ns < until_ns; now_ns = clock_now_ns()) {
-		struct timespec timeout = clock_timespec(until_ns - now_ns);
+		/* Another thread may take the window in, and the descriptor's news with it. */
+		struct timespec timeout = clock_timespec(MIN(until_ns - now_ns, 10 * NS_PER_MS));
 
 		ppoll(&(struct pollfd){ history->event_fd, POLLIN, 0 }, 1, &timeout, NULL);
 		history_update(history);

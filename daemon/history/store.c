@@ -8,6 +8,9 @@
 #include "history/store_state.h"
 
 #define MAX_CHAPTER_NS (3600 * NS_PER_S)
+/* A longer pause between two runs may be a wall clock that is wrong, and soon put right. */
+#define PLAUSIBLE_PAUSE_NS (UINT64_C(30) * 24 * 3600 * NS_PER_S)
+#define DOUBT_NS (3600 * NS_PER_S)
 
 enum {
 	/* Space and old windows are freed a chapter at a time. */
@@ -87,7 +90,7 @@ static int note_outcome(struct store *store, int r)
 			"%s is damaged, so it stays as it is and new history is kept in memory only; "
 			"move it and its -wal file away, and dwell starts another",
 			store->path);
-		store->damaged_inode = inode_of(store->path);
+		store->inode = inode_of(store->path);
 		close_database(store);
 	} else if (r < 0 && r != store->trouble) {
 		log_error(r,
@@ -108,24 +111,31 @@ static void set_clock(struct store *store, const chapter_list *chapters)
 	const struct store_options *options = &store->options;
 	uint64_t origin_ns = options->origin_ns;
 
+	/* Another file has taken the place of this run's. */
+	if (store->has_clock &&
+	    (!chapters->count || chapters->items[chapters->count - 1].head.to_ns <= store->now_ns))
+		return;
 	if (chapters->count) {
 		const struct head *newest = &chapters->items[chapters->count - 1].head;
 		uint64_t end_unix_ns = newest->range.start_unix_ns + newest->range.duration_ns;
 
 		origin_ns = newest->to_ns + MAX(options->origin_unix_ns, end_unix_ns) - end_unix_ns;
+		if (origin_ns - newest->to_ns > PLAUSIBLE_PAUSE_NS)
+			store->keep_until_ns = origin_ns + DOUBT_NS;
 	}
 	pthread_mutex_lock(&store->lock);
 	store->clock_ahead_ns = origin_ns - options->origin_ns;
 	store->has_clock = true;
 	pthread_mutex_unlock(&store->lock);
 	store->now_ns = origin_ns;
+	store->now_unix_ns = options->origin_unix_ns;
 }
 
 static int open_database(struct store *store)
 {
 	chapter_list chapters = { 0 };
 
-	if (store->trouble == -EBADMSG && store->damaged_inode == inode_of(store->path))
+	if (store->trouble == -EBADMSG && store->inode == inode_of(store->path))
 		return -EBADMSG;
 
 	int r = database_open(store->path, &store->database)
@@ -141,6 +151,7 @@ static int open_database(struct store *store)
 	if (r < 0) {
 		close_database(store);
 	} else {
+		store->inode = inode_of(store->path);
 		set_clock(store, &chapters);
 		store_report(store, &chapters);
 		store->upkeep.has_leftovers = store->wants_checkpoint = true;
@@ -299,13 +310,29 @@ static int append(struct store *store, const struct segment *window)
 	return write_window(store, &draft);
 }
 
+/* SQLite would go on writing to a file that nobody can open any more. */
+static void notice_removal(struct store *store)
+{
+	if (!store->database || store->inode == inode_of(store->path))
+		return;
+	log_warning("%s has been removed or replaced; opening it anew", store->path);
+	/* The log belongs to the old file, and must not be applied to another. */
+	database_checkpoint(store->database);
+	close_database(store);
+}
+
 int store_append(struct store *store, const struct segment *window)
 {
+	const struct profile_range *range = profile_get_range(window->profile);
+
+	notice_removal(store);
+
 	int r = store->database ? 0 : open_database(store);
 
 	if (r < 0)
 		return note_outcome(store, r);
 	store->now_ns = window->to_ns + store->clock_ahead_ns;
+	store->now_unix_ns = range->start_unix_ns + range->duration_ns;
 	r = database_end(store->database,
 			 database_run(store->database, "BEGIN IMMEDIATE") ?: append(store, window));
 	/* The dictionary in memory is ahead of the one on disk. */

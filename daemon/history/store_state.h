@@ -35,9 +35,11 @@ struct store {
 
 	/* The writing thread's own. */
 	sqlite3 *database; /* NULL while it cannot be opened */
-	ino_t damaged_inode;
-	int trouble;     /* the -errno logged last */
-	uint64_t now_ns; /* the end of the newest window, by the store's clock */
+	ino_t inode;       /* of the file that is open, or that was found damaged */
+	int trouble;       /* the -errno logged last */
+	uint64_t now_ns;   /* the end of the newest window, by the store's clock */
+	uint64_t now_unix_ns;
+	uint64_t keep_until_ns; /* nothing expires before */
 	struct chapter_writer open;
 	size_t first_names_bytes; /* of the open chapter after one window */
 	struct slot slot;

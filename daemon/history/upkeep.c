@@ -113,10 +113,20 @@ static int drop_oldest(struct round *round)
 	return chapter_delete(round->database, round->chapters.items->id) ?: 1;
 }
 
+/* Both clocks must agree: the store's has taken the pauses between runs from the wall clock, which
+ * may have been wrong then. */
 static int expire(struct round *round)
 {
-	return round->chapters.count && age_ns(round, round->chapters.items) >
-						round->store->options.retention_ns
+	const struct store *store = round->store;
+
+	if (!round->chapters.count || store->now_ns < store->keep_until_ns)
+		return 0;
+
+	const struct profile_range *range = &round->chapters.items->head.range;
+	/* For a chapter from the future this wraps around, and leaves it to the other clock. */
+	uint64_t wall_age_ns = store->now_unix_ns - range->start_unix_ns - range->duration_ns;
+
+	return MIN(age_ns(round, round->chapters.items), wall_age_ns) > store->options.retention_ns
 		       ? drop_oldest(round)
 		       : 0;
 }

@@ -317,6 +317,59 @@ static void a_clock_set_back_an_hour_loses_nothing(void **state)
 	}
 }
 
+static void a_wrong_date_at_a_start_expires_nothing(void **state)
+{
+	const uint64_t years_ns = HOUR_NS * 24 * 1000;
+	scoped(profile) *truth = profile_new();
+
+	(void)state;
+	rig.options.retention_ns = 24 * HOUR_NS;
+	rig_restart();
+	rig_run(3, WINDOW_NS, 10, truth);
+	rig.unix_ns += years_ns;
+	rig_restart();
+	rig_run(3, WINDOW_NS, 10, truth);
+	rig.unix_ns -= years_ns;
+	rig_run(3, HOUR_NS, 10, truth);
+	assert_int_equal(get_stats().dropped_chapters, 0);
+
+	/* This time the date is right. */
+	rig.unix_ns += 2 * years_ns;
+	rig_restart();
+	rig_run(2, HOUR_NS, 10, NULL);
+	assert_true(get_stats().oldest_unix_ns > RIG_START_UNIX_NS + 2 * years_ns);
+}
+
+static void a_file_that_is_removed_or_restored_is_opened_anew(void **state)
+{
+	auto_free char *path = rig_path("");
+
+	(void)state;
+	rig_restart();
+	rig_run(3, WINDOW_NS, 10, NULL);
+	rig_tidy();
+
+	auto_buffer backup = read_database();
+
+	for (int is_restored = 0; is_restored < 2; is_restored++) {
+		scoped(profile) *truth = profile_new();
+
+		rig_run(3, WINDOW_NS, 10, NULL);
+		unlink(path);
+		if (is_restored)
+			write_database(&backup);
+		rig_run(3, WINDOW_NS, 10, truth);
+
+		scoped(profile) *latest = rig_read_period(
+			(struct period){ rig.steady_ns - 3 * WINDOW_NS, rig.steady_ns, false },
+			NULL);
+
+		assert_same_selection(truth, NULL, latest);
+		assert_int_equal(get_stats().oldest_unix_ns == RIG_START_UNIX_NS, is_restored);
+		assert_int_equal(get_stats().damage_count, 0);
+	}
+}
+
 static void a_newer_format_is_refused_untouched(void **state)
 {
 	struct store *store = NULL;
@@ -418,6 +471,8 @@ int main(void)
 		RIG_TEST(a_changed_byte_in_any_piece_is_noticed_or_harmless),
 		RIG_TEST(a_chapter_with_a_damaged_head_is_mended_and_expires),
 		RIG_TEST(a_clock_set_back_an_hour_loses_nothing),
+		RIG_TEST(a_wrong_date_at_a_start_expires_nothing),
+		RIG_TEST(a_file_that_is_removed_or_restored_is_opened_anew),
 		RIG_TEST(a_newer_format_is_refused_untouched),
 		RIG_TEST(a_directory_has_one_store_and_private_files),
 		RIG_TEST(the_fixture_of_format_1_opens_whole),
