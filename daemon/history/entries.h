@@ -33,7 +33,7 @@ struct bounds {
 	bool is_coarse; /* the reader wants neither threads nor CPUs, and gets zeroes for them */
 };
 
-int entry_compare(const void *a, const void *b);
+int entry_compare(const void *first, const void *second);
 
 /* @entries are sorted. */
 void entries_pack(const entry_list *entries, struct units units, struct buffer *packed);

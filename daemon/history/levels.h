@@ -6,9 +6,9 @@
 
 struct level {
 	uint32_t dropped_labels; /* LABEL_BIT()s; stalls keep theirs */
-	uint64_t fold_divisor;   /* see fold.h; 0 keeps every stack */
+	uint32_t fold_divisor;   /* see fold.h; 0 keeps every stack */
 	uint64_t width_s;        /* of windows, at least */
-	uint64_t stalls_a_minute;
+	uint32_t stalls_a_minute;
 	/* Otherwise only idle and brief stalls go, however many others there are. */
 	bool trims_notable_stalls;
 };

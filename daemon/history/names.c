@@ -150,7 +150,7 @@ int names_label_key(struct names *names, uint32_t text)
 
 uint32_t names_site_labels(struct names *names, uint32_t site)
 {
-	struct record record;
+	struct record record = { 0 };
 
 	names_get(names, NAMES_SITES, site, &record);
 	return (uint32_t)record.fields[0];

@@ -16,7 +16,8 @@ void sieve_begin(struct sieve *sieve, struct reading *reading, size_t max_entrie
 
 	*sieve = (struct sieve){ .reading = reading,
 				 .max_entries = max_entries,
-				 .selections[SIEVE_LABELS] = { selection->type, selection->parts },
+				 .selections[SIEVE_LABELS] = { .type = selection->type,
+							       .parts = selection->parts },
 				 .known_stacks = EXPORT_NO_STACKS,
 				 .firsts = MAP_OF(uint32_t[3], uint32_t) };
 	array_foreach(filter, &selection->filters)

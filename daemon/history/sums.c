@@ -124,7 +124,7 @@ int sums_read(sqlite3 *database, const struct chapter *chapter, const struct nam
 	auto_statement row = statement_open(database, SELECT_SUM);
 	int grain = SUMS_GRAINS - 1;
 
-	while (sums_grains[grain] & ~unneeded_labels)
+	while (grain && sums_grains[grain] & ~unneeded_labels)
 		grain--;
 
 	int r = select_sum(&row, chapter, part, grain);
