@@ -78,7 +78,8 @@ def heap_bytes(dwell):
 
 
 def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(scope):
-    with Daemon("--cgroup", scope.path) as dwell:
+    # The history's open chapter has their labels. It lasts an eighth of the retention, or an hour.
+    with Daemon("--cgroup", scope.path, "--retention", "80s") as dwell:
         churn(dwell, scope, 500, 10)
         before, heap_before = counts(dwell), heap_bytes(dwell)
         kernel_before = kernel_bytes(dwell)
