@@ -29,5 +29,7 @@ systemd-id128 new >/etc/machine-id
 # The libraries are there, but dpkg's database is new.
 mkdir -p /var/lib/dpkg
 dpkg --force-depends --install "$1" >/run/dpkg.log 2>&1 || { cat /run/dpkg.log; exit 1; }
+# A sample takes an emulated CPU milliseconds.
+echo 'frequency = 9' >>/etc/dwell/dwell.conf
 
 container=other exec /lib/systemd/systemd --system --unit=multi-user.target
