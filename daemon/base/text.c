@@ -34,6 +34,16 @@ char *text_make_printable(const char *text)
 	return printable;
 }
 
+char *text_escape_label(const char *text)
+{
+	GString *escaped = g_string_new(text);
+
+	g_string_replace(escaped, "\\", "\\\\", 0);
+	g_string_replace(escaped, "\"", "\\\"", 0);
+	g_string_replace(escaped, "\n", "\\n", 0);
+	return g_string_free(escaped, FALSE);
+}
+
 char *text_format_printable(const char *format, va_list arguments)
 {
 	char line[1024];

@@ -8,6 +8,8 @@
 char *text_make_valid(const char *text) __attribute__((returns_nonnull));
 /* The same, and replaces by '?' whatever could end a line or steer a terminal. */
 char *text_make_printable(const char *text) __attribute__((returns_nonnull));
+/* Escapes the value of a label in Prometheus's text format. */
+char *text_escape_label(const char *text) __attribute__((returns_nonnull));
 
 /* Formats a line of up to 1,023 bytes, and makes it printable. */
 char *text_format_printable(const char *format, va_list arguments)

@@ -196,5 +196,5 @@ int config_check(const struct settings *settings, struct buffer *problem)
 			      "anyone who can reach %s could read every profile: add --token-file, "
 			      "give --listen a loopback address or a Unix socket, or add --no-auth",
 			      address);
-	return 0;
+	return push_settings_check(&settings->push, problem);
 }

@@ -263,7 +263,58 @@ static int parse_socket_group(struct settings *settings, const char *value, stru
 	return 0;
 }
 
+static int parse_label(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return fixed_labels_add(&settings->labels, value, expected);
+}
+
+static int parse_push_url(struct push_address *address, const char *value, struct buffer *expected)
+{
+	address->url = value;
+	return courier_is_url(value) ? 0 : refuse(expected, COURIER_URL_SYNTAX);
+}
+
+#define DEFINE_PUSH_PARSERS(name, target)                                                          \
+	static int parse_##name##_url(struct settings *settings, const char *value,                \
+				      struct buffer *expected)                                     \
+	{                                                                                          \
+		return parse_push_url(&settings->push.addresses[target], value, expected);         \
+	}                                                                                          \
+	DEFINE_FILE_PARSER(name##_auth, push.addresses[target].auth_file)                          \
+	DEFINE_FILE_PARSER(name##_tenant, push.addresses[target].tenant_file)                      \
+	DEFINE_FILE_PARSER(name##_ca, push.addresses[target].ca_file)
+
+DEFINE_PUSH_PARSERS(pyroscope, PUSH_PYROSCOPE)
+DEFINE_PUSH_PARSERS(otlp, PUSH_OTLP)
+
+static int parse_push_age(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!moment_parse_duration(value, 0, &settings->push.max_age_ns) ||
+	    settings->push.max_age_ns < 60 * NS_PER_S)
+		return refuse(expected, "a duration of at least 1m with its unit, such as 1h");
+	return 0;
+}
+
+static int parse_push_labels(struct settings *settings, const char *value, struct buffer *expected)
+{
+	g_auto(GStrv) names = g_strsplit(value, ",", -1);
+
+	for (char **name = names; *name; name++) {
+		int key = label_find(g_strstrip(*name));
+
+		if (key < 0 || label_table[key].is_number || label_table[key].is_of_waker)
+			return refuse(expected,
+				      "names of labels that are no numbers, such as comm,k8s_pod");
+		settings->push.extra_labels |= LABEL_BIT(key);
+	}
+	return 0;
+}
+
 #define SWITCH(field) .switch_offset = offsetof(struct settings, field)
+
+#define PUSH_AUTH_HELP "Its credentials: a token, USER:PASSWORD, or lines of headers"
+#define PUSH_TENANT_HELP "Its tenant's ID, for the header X-Scope-OrgID"
+#define PUSH_CA_HELP "Trust these certificates for it, in PEM (default the system's)"
 
 const struct flag flag_table[] = {
 	{ "output", "FILE", NULL, FLAGS_RECORD | FLAGS_REPORT | FLAGS_QUERY, parse_output,
@@ -334,6 +385,26 @@ const struct flag flag_table[] = {
 	  .help = "Disk space for the history, whose older part loses detail to fit" },
 	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, parse_max_memory,
 	  .help = "Memory for dwell, its helpers and its BPF maps" },
+	{ "label", "NAME=VALUE", NULL, FLAGS_COLLECTORS, parse_label, .is_repeatable = true,
+	  .help = "Add this label to all output" },
+	{ "pyroscope-url", "URL", NULL, FLAGS_SERVE, parse_pyroscope_url,
+	  .help = "Push profiles to the Pyroscope at this base URL" },
+	{ "pyroscope-auth-file", "FILE", NULL, FLAGS_SERVE, parse_pyroscope_auth,
+	  .help = PUSH_AUTH_HELP },
+	{ "pyroscope-tenant-file", "FILE", NULL, FLAGS_SERVE, parse_pyroscope_tenant,
+	  .help = PUSH_TENANT_HELP },
+	{ "pyroscope-ca-file", "FILE", NULL, FLAGS_SERVE, parse_pyroscope_ca,
+	  .help = PUSH_CA_HELP },
+	{ "otlp-url", "URL", NULL, FLAGS_SERVE, parse_otlp_url,
+	  .help = "Push profiles by OTLP/HTTP to this base URL" },
+	{ "otlp-auth-file", "FILE", NULL, FLAGS_SERVE, parse_otlp_auth, .help = PUSH_AUTH_HELP },
+	{ "otlp-tenant-file", "FILE", NULL, FLAGS_SERVE, parse_otlp_tenant,
+	  .help = PUSH_TENANT_HELP },
+	{ "otlp-ca-file", "FILE", NULL, FLAGS_SERVE, parse_otlp_ca, .help = PUSH_CA_HELP },
+	{ "push-max-age", "DURATION", "1h", FLAGS_SERVE, parse_push_age,
+	  .help = "After an outage, skip the windows that are older than this" },
+	{ "push-labels", "A,B", NULL, FLAGS_SERVE, parse_push_labels,
+	  .help = "Push these labels too, such as comm or k8s_pod; each value makes series on the server" },
 	{ "no-runtime-flags", .commands = FLAGS_RECORD, SWITCH(no_runtime_flags),
 	  .help = "Do not have the command's Node.js, Java and .NET name their compiled code" },
 	{ "jvm-attach", .commands = FLAGS_COLLECTORS, SWITCH(jvm_attach),
@@ -373,6 +444,7 @@ void settings_clear(struct settings *settings)
 	array_free(&settings->texts);
 	array_free(&settings->given);
 	array_free(&settings->hosts);
+	fixed_labels_clear(&settings->labels);
 	buffer_clear(&settings->config_problem);
 	array_free(&settings->cgroups);
 	array_free(&settings->pids);

@@ -8,6 +8,8 @@
 #include "base/buffer.h"
 #include "client/client.h"
 #include "http/listener.h"
+#include "profile/fixed_labels.h"
+#include "push/pusher.h"
 #include "query/query.h"
 
 #define DEFAULT_DATA_DIR "/var/lib/dwell"
@@ -50,6 +52,8 @@ struct settings {
 	uint64_t retention_ns, max_disk_bytes;
 	bool allow_unsafe_kernel;
 	bool jvm_attach, no_runtime_flags;
+	struct fixed_labels labels;
+	struct push_settings push;
 	bool wants_help;
 
 	const char *output, *sample_type;

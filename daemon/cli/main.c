@@ -29,8 +29,11 @@ static int run_command(const struct command *command, int argc, char **argv)
 	    (config_read(&settings, &problem) < 0 || config_check(&settings, &problem) < 0))
 		return command_refuse(&settings, problem.data);
 
+	fixed_labels_use(&settings.labels);
+
 	int status = command->run(&settings);
 
+	fixed_labels_use(NULL);
 	return status < 0 ? EXIT_FAILURE : status;
 }
 

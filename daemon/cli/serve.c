@@ -30,6 +30,7 @@ struct daemon {
 	struct schedule *schedule;
 	struct history *history;
 	struct collector *collector;
+	struct pusher *pusher;
 	struct server *server;
 	int signal_fd;
 	_Atomic uint64_t progress_ns; /* when the latest window was published */
@@ -134,6 +135,7 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 	struct server_options options = {
 		.listen_fd = daemon->listener->fd,
 		.sources = { .history = daemon->history,
+			     .pusher = daemon->pusher,
 			     .spawner = daemon->spawner,
 			     .get_stats = get_stats,
 			     .get_trouble = get_trouble,
@@ -171,6 +173,9 @@ static int start(struct daemon *daemon, const struct settings *settings)
 	r = start_collector(daemon, settings);
 	/* Loading BPF leaves the kernel's type information behind as free memory. */
 	malloc_trim(0);
+	if (r == 0)
+		r = pusher_new(&settings->push, daemon->history, settings->data_dir,
+			       &daemon->pusher);
 	return r ?: start_server(daemon, settings);
 }
 
@@ -229,6 +234,7 @@ int command_serve(const struct settings *settings)
 	if (r == 0)
 		history_catch_up(daemon.history, LAST_WINDOW_NS);
 	server_free(daemon.server);
+	pusher_free(daemon.pusher);
 	/* Before the collector, which can be slow to stop. */
 	history_close_store(daemon.history);
 	collector_free(daemon.collector);

@@ -5,10 +5,10 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/libcurl.h"
 #include "base/log.h"
 #include "base/text_file.h"
 #include "base/version.h"
-#include "client/libcurl.h"
 
 #define UNIX_PREFIX "unix:"
 
@@ -59,12 +59,6 @@ bool client_is_url(const char *url)
 	return uri;
 }
 
-static bool is_loopback(const char *host)
-{
-	return strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
-	       (g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127."));
-}
-
 static void aim(struct client *client, const char *url)
 {
 	const char *path = socket_path(url);
@@ -75,9 +69,7 @@ static void aim(struct client *client, const char *url)
 		*--end = '\0';
 	client->name = path ? xstrdup(url) : g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
 	client->curl.easy_setopt(client->easy, CURLOPT_UNIX_SOCKET_PATH, path);
-	/* $http_proxy is for other machines. */
-	if (is_loopback(g_uri_get_host(uri)))
-		client->curl.easy_setopt(client->easy, CURLOPT_PROXY, "");
+	libcurl_bypass_proxy_if_local(&client->curl, client->easy, g_uri_get_host(uri));
 }
 
 static size_t receive(const char *data, size_t size, size_t count, void *context)

@@ -66,6 +66,17 @@ struct profile *history_read(struct history *history, const struct time_span *sp
 void history_scan(struct history *history, const struct history_hold *hold, uint64_t step_ns,
 		  const struct selection *selection, history_visit_fn *visit, void *context);
 
+/* For a reader that wants each window exactly once. Its times are those of this steady clock, on
+ * which the windows of earlier runs lie where the wall clock puts them. */
+uint64_t history_steady_ns(void);
+/* Returns the newest slot in memory that starts before @before_ns, or else an empty one at the
+ * start of this run. A slot is about ten seconds of windows, which may yet be joined; so a reader
+ * divides what is in memory only at their ends. One that is open still takes windows. */
+struct period history_last_slot(struct history *history, uint64_t before_ns, bool may_be_open);
+/* As history_read(), for the windows whose middle lies between two times. */
+struct profile *history_read_between(struct history *history, uint64_t from_ns, uint64_t to_ns,
+				     const struct selection *selection);
+
 struct history_stats {
 	uint64_t windows, size_bytes; /* kept for requests for the coming seconds */
 	uint64_t recent_bytes;

@@ -12,6 +12,15 @@ void reading_begin(struct reading *reading, const struct selection *selection,
 	reading->selection.parts = selection_parts(selection) & ~SELECT_THREADS;
 }
 
+bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint64_t to_ns)
+{
+	const struct period *period = &reading->period;
+	uint64_t middle_ns = from_ns + (to_ns - from_ns) / 2;
+
+	return reading->is_exclusive ? period->from_ns <= middle_ns && middle_ns < period->to_ns
+				     : period_overlaps(period, from_ns, to_ns);
+}
+
 static uint64_t bucket_of(const struct reading *reading, uint64_t start_unix_ns,
 			  uint64_t duration_ns)
 {

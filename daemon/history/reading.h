@@ -15,6 +15,8 @@ typedef void history_visit_fn(void *context, const struct profile *bucket);
 struct reading {
 	struct selection selection; /* a shallow copy, whose parts are spelled out */
 	struct period period;
+	/* It has the windows whose middle the period holds, and so shares none with a neighbour. */
+	bool is_exclusive;
 	size_t limit_bytes;
 
 	/* A scan hands out a sum for each step of time. */
@@ -29,6 +31,8 @@ struct reading {
 
 void reading_begin(struct reading *reading, const struct selection *selection,
 		   const struct period *period, size_t limit_bytes);
+/* Whether the window between two times, by the clock of the period, is wanted. */
+bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint64_t to_ns);
 /* Whether a window belongs to the same sum as the one before it. If not, the caller adds what it
  * has gathered before it calls reading_cover(). */
 bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, uint64_t duration_ns);

@@ -19,6 +19,16 @@ void recent_add(struct recent *recent, struct segment window)
 	array_push(&recent->segments, window);
 }
 
+void recent_find_slot(const struct recent *recent, uint64_t before_ns, bool may_be_open,
+		      struct period *slot)
+{
+	array_foreach(window, &recent->segments)
+		if (window->slot < before_ns &&
+		    (may_be_open || window->slot != recent->slot_start_ns ||
+		     window->to_ns >= window->slot + SLOT_NS))
+			*slot = (struct period){ .from_ns = window->slot, .to_ns = window->to_ns };
+}
+
 static bool is_stored(const struct recent *recent, const struct segment *segment)
 {
 	return segment->to_ns <= recent->stored_ns;

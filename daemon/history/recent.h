@@ -5,6 +5,7 @@
  * so stored windows leave memory a whole slot at a time, and a reader finds each in one place. */
 #pragma once
 
+#include "history/hold.h"
 #include "history/segment.h"
 
 /* All zeroes is empty. */
@@ -20,6 +21,10 @@ void recent_add(struct recent *recent, struct segment window);
 /* Forgets what is stored and no longer new, then joins windows and sheds detail to fit
  * @limit_bytes. The newest window stays as it is. Returns how often detail was shed. */
 uint64_t recent_tidy(struct recent *recent, size_t limit_bytes);
+
+/* Sets @slot to the newest that starts before @before_ns, if there is one. */
+void recent_find_slot(const struct recent *recent, uint64_t before_ns, bool may_be_open,
+		      struct period *slot);
 
 /* Lends the oldest window that is not stored, which stays unchanged until it is given back. */
 bool recent_lend(struct recent *recent, struct segment *window);

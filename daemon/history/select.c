@@ -43,7 +43,7 @@ static void copy_recent(const struct reading *reading, const struct segment *win
 	const struct period *period = &reading->period;
 	uint64_t from_ns = period->is_unix ? range->start_unix_ns : window->from_ns;
 	uint64_t to_ns = period->is_unix ? from_ns + range->duration_ns : window->to_ns;
-	bool is_inside = !hold->from_ns && period_overlaps(period, from_ns, to_ns);
+	bool is_inside = !hold->from_ns && reading_wants_window(reading, from_ns, to_ns);
 
 	if (!is_inside && !(from_ns >= period->to_ns && reading->selection.parts & SELECT_STALLS))
 		return;
@@ -144,6 +144,27 @@ struct profile *history_read(struct history *history, const struct time_span *sp
 	struct history_hold hold = { .period = history_period(span, history_steady_ns()) };
 
 	return history_select(history, &hold, selection);
+}
+
+struct profile *history_read_between(struct history *history, uint64_t from_ns, uint64_t to_ns,
+				     const struct selection *selection)
+{
+	struct history_hold hold = { .period = { from_ns, to_ns, false } };
+	struct reading reading;
+
+	reading_begin(&reading, selection, &hold.period, history->limit_bytes);
+	reading.is_exclusive = true;
+	return answer(history, &hold, &reading, false);
+}
+
+struct period history_last_slot(struct history *history, uint64_t before_ns, bool may_be_open)
+{
+	struct period slot = { .from_ns = history->origin_ns, .to_ns = history->origin_ns };
+
+	pthread_mutex_lock(&history->memory_lock);
+	recent_find_slot(&history->recent, before_ns, may_be_open, &slot);
+	pthread_mutex_unlock(&history->memory_lock);
+	return slot;
 }
 
 void history_scan(struct history *history, const struct history_hold *hold, uint64_t step_ns,

@@ -30,6 +30,5 @@ struct history {
 	struct recent recent;
 };
 
-uint64_t history_steady_ns(void);
 /* Returns the period of a @span of the past, given the steady clock at its end. */
 struct period history_period(const struct time_span *span, uint64_t now_ns);

@@ -171,7 +171,8 @@ static int read_window(struct search *search, bool is_covered)
 {
 	struct chapter_cursor *cursor = &search->cursor;
 	const struct head *head = &cursor->head;
-	bool is_inside = overlaps(search, head);
+	struct period span = place(search, head);
+	bool is_inside = reading_wants_window(search->reading, span.from_ns, span.to_ns);
 	unsigned parts = is_inside ? cursor->parts : PART_BIT(PART_STALLS) & cursor->parts;
 
 	if (!is_inside && !may_have_stalls(search, head))

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/usage.h"
 #include "base/version.h"
+#include "profile/fixed_labels.h"
 
 enum {
 	MAX_LABEL_VALUES = 16
@@ -15,36 +17,44 @@ enum {
 struct dimension {
 	const char *name;
 	const char *values[MAX_LABEL_VALUES];
+	size_t gap; /* how many numbers lie between two items, in an array of structs */
 };
 
 static const struct dimension by_state = {
 	"state",
-	{ [COLLECTOR_RUNNING] = LABEL_STATE_RUNNING,
-	  [COLLECTOR_RUNNABLE] = LABEL_STATE_RUNNABLE,
-	  [COLLECTOR_BLOCKED] = LABEL_STATE_BLOCKED },
+	.values = { [COLLECTOR_RUNNING] = LABEL_STATE_RUNNING,
+		    [COLLECTOR_RUNNABLE] = LABEL_STATE_RUNNABLE,
+		    [COLLECTOR_BLOCKED] = LABEL_STATE_BLOCKED },
 };
 static const struct dimension by_end = {
 	"end",
-	{ [WALK_ROOT] = "root",
-	  [WALK_KERNEL_ONLY] = "kernel_only",
-	  [WALK_TOO_DEEP] = "too_deep",
-	  [WALK_NO_RULE] = "no_rule",
-	  [WALK_UNSUPPORTED] = "unsupported",
-	  [WALK_UNREADABLE] = "unreadable",
-	  [WALK_NO_MAPPING] = "no_mapping",
-	  [WALK_NOT_LOADED] = "not_loaded" },
+	.values = { [WALK_ROOT] = "root",
+		    [WALK_KERNEL_ONLY] = "kernel_only",
+		    [WALK_TOO_DEEP] = "too_deep",
+		    [WALK_NO_RULE] = "no_rule",
+		    [WALK_UNSUPPORTED] = "unsupported",
+		    [WALK_UNREADABLE] = "unreadable",
+		    [WALK_NO_MAPPING] = "no_mapping",
+		    [WALK_NOT_LOADED] = "not_loaded" },
 };
 static const struct dimension by_entry_map = {
 	"map",
-	{ [COLLECTOR_MAP_COUNTS] = "counts", [COLLECTOR_MAP_PROCESSES] = "processes" },
+	.values = { [COLLECTOR_MAP_COUNTS] = "counts", [COLLECTOR_MAP_PROCESSES] = "processes" },
 };
 static const struct dimension by_byte_map = {
 	"map",
-	{ [COLLECTOR_MAP_TABLES] = "tables", [COLLECTOR_MAP_RING] = "ring" },
+	.values = { [COLLECTOR_MAP_TABLES] = "tables", [COLLECTOR_MAP_RING] = "ring" },
 };
 static const struct dimension by_part = {
 	"part",
-	{ [METRICS_DAEMON] = "daemon", [METRICS_HELPERS] = "helpers", [METRICS_KERNEL] = "kernel" },
+	.values = { [METRICS_DAEMON] = "daemon",
+		    [METRICS_HELPERS] = "helpers",
+		    [METRICS_KERNEL] = "kernel" },
+};
+static const struct dimension by_target = {
+	"target",
+	.values = { [PUSH_PYROSCOPE] = "pyroscope", [PUSH_OTLP] = "otlp" },
+	.gap = sizeof(struct push_stats) / sizeof(uint64_t) - 1,
 };
 
 /* As Prometheus's conventions have it, the name tells the rest: one that ends in "_total" is a
@@ -116,6 +126,28 @@ static const struct metric metric_table[] = {
 	  "Stretches of stored history that were deleted for their age or for room." },
 	{ "history_sheddings_total", AT(history.sheddings), NULL,
 	  "Times that a window gave up detail to save memory." },
+	{ "push_requests_total", AT(push[0].requests), &by_target,
+	  "Requests made to push profiles." },
+	{ "push_retried_requests_total", AT(push[0].retries), &by_target,
+	  "Requests that failed and are made again." },
+	{ "push_rejected_requests_total", AT(push[0].rejected), &by_target,
+	  "Requests that the server refused for good, in whole or in part." },
+	{ "push_sent_bytes_total", AT(push[0].sent_bytes), &by_target,
+	  "The size of the bodies that the server accepted." },
+	{ "push_uncompressed_bytes_total", AT(push[0].plain_bytes), &by_target,
+	  "The size of the profiles delivered, without compression." },
+	{ "push_delivered_seconds_total", AT(push[0].delivered_ns), &by_target,
+	  "Time of the history that the server accepted." },
+	{ "push_rejected_seconds_total", AT(push[0].dropped_ns), &by_target,
+	  "Time of the history that the server refused, in whole or in part." },
+	{ "push_skipped_seconds_total", AT(push[0].skipped_ns), &by_target,
+	  "Time of the history that became too old to push." },
+	{ "push_backlog_seconds", AT(push[0].backlog_ns), &by_target,
+	  "Time of the history that is still to be pushed." },
+	{ "push_failing", AT(push[0].is_failing), &by_target,
+	  "1 if the latest request was not accepted." },
+	{ "push_accepted_timestamp_seconds", AT(push[0].accepted_unix_ns), &by_target,
+	  "The Unix time of the latest request that was accepted, or 0." },
 	{ "http_connections", AT(server.connections), NULL, "Open connections." },
 	{ "http_waiting_requests", AT(replier.waiting), NULL, "Requests waiting for a profile." },
 	{ "http_abandoned_requests_total", AT(replier.abandoned), NULL,
@@ -174,14 +206,32 @@ static void print_metric(struct buffer *text, const struct metric *metric, const
 		if (dimension->values[i]) {
 			buffer_printf(text, "dwell_%s{%s=\"%s\"}", metric->name, dimension->name,
 				      dimension->values[i]);
-			print_value(text, metric, values[i]);
+			print_value(text, metric, values[i * (1 + dimension->gap)]);
 		}
+}
+
+/* On each series they would clash with the labels that a scraper gives its targets. */
+static void print_fixed_labels(struct buffer *text)
+{
+	const char *separator = "dwell_labels_info{";
+
+	if (!fixed_labels_get()->name)
+		return;
+	print_heading(text, "labels_info", "Always 1; the labels are those of --label.");
+	for (const struct fixed_label *label = fixed_labels_get(); label->name; label++) {
+		auto_free char *value = text_escape_label(label->value);
+
+		buffer_printf(text, "%s%s=\"%s\"", separator, label->name, value);
+		separator = ",";
+	}
+	buffer_printf(text, "} 1\n");
 }
 
 void metrics_print(const struct metrics *metrics, struct buffer *text)
 {
 	print_heading(text, "build_info", "Always 1; the label holds dwell's version.");
 	buffer_printf(text, "dwell_build_info{version=\"" DWELL_VERSION "\"} 1\n");
+	print_fixed_labels(text);
 	print_heading(text, "thread_seconds_total",
 		      "Time that threads have spent running, runnable and blocked.");
 	if (metrics->collector.unit_times)

@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "http/replier.h"
+#include "push/pusher.h"
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -22,6 +23,7 @@ struct metrics {
 	struct history_stats history;
 	struct replier_stats replier;
 	struct server_stats server;
+	struct push_stats push[PUSH_TARGETS];
 	uint64_t is_healthy;
 	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
 };

@@ -88,6 +88,7 @@ static void answer_metrics(const struct route_call *call)
 
 	sources->get_stats(sources->context, &metrics.collector);
 	history_get_stats(sources->history, &metrics.history);
+	pusher_get_stats(sources->pusher, metrics.push);
 	replier_get_stats(call->replier, &metrics.replier);
 	metrics_measure_cost(&metrics, sources->spawner);
 	metrics_print(&metrics, start_body(call->reply, METRICS_CONTENT_TYPE));

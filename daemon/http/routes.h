@@ -13,6 +13,7 @@ struct source_dirs {
 /* What the routes draw on. The two functions take @context. */
 struct route_sources {
 	struct history *history;
+	struct pusher *pusher; /* or NULL */
 	struct spawner *spawner;
 	void (*get_stats)(void *context, struct collector_stats *stats);
 	const char *(*get_trouble)(void *context);

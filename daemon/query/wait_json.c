@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "profile/fixed_labels.h"
 #include "query/moment.h"
 #include "query/wait_list.h"
 
@@ -93,6 +94,10 @@ static void write_labels(struct buffer *out, const struct profile *profile, uint
 			write_number(out, label_table[key].name, value - 1);
 		else
 			write_if_known(out, label_table[key].name, profile, value);
+	}
+	for (const struct fixed_label *label = fixed_labels_get(); id && label->name; label++) {
+		write_key(out, label->name);
+		write_string(out, label->value);
 	}
 	write_raw(out, "}");
 }

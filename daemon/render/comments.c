@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "profile/fixed_labels.h"
 #include "render/coverage.h"
 #include "runtime/advice.h"
 
@@ -193,11 +194,22 @@ static void comment_on_holes(struct profile *profile, bool has_daemon)
 	array_free(&holes.unnamed);
 }
 
+static void comment_on_fixed_labels(struct profile *profile)
+{
+	auto_buffer list = { 0 };
+
+	for (const struct fixed_label *label = fixed_labels_get(); label->name; label++)
+		buffer_printf(&list, "%s%s=%s", list.size ? ", " : "", label->name, label->value);
+	if (list.size)
+		profile_add_comment(profile, "Labelled %s.", list.data);
+}
+
 void comments_add(struct profile *profile, const struct selection *selection, bool has_daemon)
 {
 	size_t count;
 
 	comment_on_range(profile, selection->type);
+	comment_on_fixed_labels(profile);
 	profile_get_samples(profile, &count);
 	if (!count)
 		comment_on_emptiness(profile, selection);

@@ -24,6 +24,8 @@ struct rendering {
 	/* Unless it is 0, writing stops soon after the output has passed it, and leaves it
 	 * unusable. */
 	size_t max_bytes;
+	/* For pprof, when it goes with something else that has them. */
+	bool omits_fixed_labels;
 };
 
 static inline bool rendering_overflows(const struct rendering *rendering, const struct buffer *out)

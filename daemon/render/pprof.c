@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile.pb-c.h"
+#include "profile/fixed_labels.h"
 #include "render/format.h"
 #include "render/gzip.h"
 
@@ -24,6 +25,8 @@ struct writer {
 	struct gzip gzip;
 	int64_t string_count;
 	int64_t label_key_indexes[LABEL_COUNT], label_unit_index;
+	Pprof__Label fixed_labels[FIXED_LABELS_MAX];
+	size_t fixed_label_count;
 	/* By module, from 1. The main program and module 1 have traded IDs. */
 	ARRAY(Pprof__Mapping) mappings;
 	ARRAY(uint64_t) location_ids;
@@ -78,6 +81,17 @@ static void write_label_keys(struct writer *writer)
 	writer->label_unit_index = write_string(writer, "id");
 }
 
+static void write_fixed_labels(struct writer *writer)
+{
+	for (const struct fixed_label *fixed = fixed_labels_get(); fixed->name; fixed++) {
+		Pprof__Label *label = &writer->fixed_labels[writer->fixed_label_count++];
+
+		pprof__label__init(label);
+		label->key_index = write_string(writer, fixed->name);
+		label->text_index = write_string(writer, fixed->value);
+	}
+}
+
 static Pprof__ValueType write_sample_type(struct writer *writer, const char *name, const char *unit)
 {
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
@@ -121,7 +135,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 {
 	const struct label_set *set = profile_get_labels(writer->profile, sample->labels);
 	Pprof__Sample entry = PPROF__SAMPLE__INIT;
-	Pprof__Label labels[LABEL_COUNT + 1], *label_pointers[LABEL_COUNT + 1];
+	Pprof__Label labels[LABEL_COUNT + 1], *label_pointers[LABEL_COUNT + 1 + FIXED_LABELS_MAX];
 	int64_t sign = writer->base_key_index ? -1 : 1;
 	int64_t values[] = { sign * sample->count, sign * sample->weight_ns };
 	size_t depth;
@@ -149,6 +163,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 		label->key_index = writer->base_key_index;
 		label->text_index = writer->base_value_index;
 	}
+	for (size_t i = 0; i < writer->fixed_label_count; i++)
+		label_pointers[entry.n_labels++] = &writer->fixed_labels[i];
 	entry.labels = label_pointers;
 
 	writer->location_ids.count = 0;
@@ -314,6 +330,8 @@ int render_pprof(const struct rendering *rendering, struct buffer *out)
 		return r;
 	write_string(&writer, "");
 	write_label_keys(&writer);
+	if (!rendering->omits_fixed_labels)
+		write_fixed_labels(&writer);
 	write_header(&writer);
 	write_comments(&writer);
 	write_profile(&writer);

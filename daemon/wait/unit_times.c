@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define UNIT_ABSENCE_NS (600 * NS_PER_S)
 
@@ -116,11 +117,8 @@ void unit_times_add(struct unit_times *times, const struct profile *window)
 
 static void print_unit(const struct unit *unit, const char *metric, struct buffer *text)
 {
-	g_autoptr(GString) name = g_string_new(unit->name);
+	auto_free char *name = text_escape_label(unit->name);
 
-	g_string_replace(name, "\\", "\\\\", 0);
-	g_string_replace(name, "\"", "\\\"", 0);
-	g_string_replace(name, "\n", "\\n", 0);
 	for (int reason = 0; reason <= NO_REASON; reason++) {
 		const char *state = reason == NO_REASON    ? LABEL_STATE_RUNNING
 				    : reason >= REASON_CPU ? LABEL_STATE_RUNNABLE
@@ -133,7 +131,7 @@ static void print_unit(const struct unit *unit, const char *metric, struct buffe
 				buffer_printf(
 					text,
 					"%s{unit=\"%s\",state=\"%s\",reason=\"%s\",idle=\"%s\"} %.6f\n",
-					metric, name->str, state, label_reason_names[reason] ?: "",
+					metric, name, state, label_reason_names[reason] ?: "",
 					is_idle ? LABEL_TRUE : LABEL_FALSE,
 					unit->seconds[reason][is_idle]);
 	}

@@ -96,16 +96,18 @@ def _take_varint(data: bytes, offset: int) -> tuple[int, int]:
             return value, offset
 
 
-class _Message:
+class Message:
+    """Any protobuf message. A field of 64 bits is kept as its bytes."""
+
     def __init__(self, data: bytes) -> None:
         self.fields: defaultdict[int, list[Any]] = defaultdict(list)
         offset = 0
         while offset < len(data):
             tag, offset = _take_varint(data, offset)
-            value, offset = _take_varint(data, offset)
+            value, offset = (8, offset) if tag & 7 == 1 else _take_varint(data, offset)
             if tag & 7 == 0:
                 self.fields[tag >> 3].append(value)
-            elif tag & 7 == 2 and offset + value <= len(data):
+            elif tag & 7 in (1, 2) and offset + value <= len(data):
                 self.fields[tag >> 3].append(data[offset:offset + value])
                 offset += value
             else:
@@ -124,13 +126,13 @@ class _Message:
                 value, offset = _take_varint(item, offset)
                 yield value
 
-    def messages(self, field: int) -> Iterable["_Message"]:
-        return map(_Message, self.fields[field])
+    def messages(self, field: int) -> Iterable["Message"]:
+        return map(Message, self.fields[field])
 
 
 def decode(compressed: bytes) -> Profile:
     """Raises on anything malformed. The numbers are the fields of pprof's profile.proto."""
-    profile = _Message(gzip.decompress(compressed))
+    profile = Message(gzip.decompress(compressed))
     strings = [text.decode() for text in profile.fields[6]]
     files = {0: ""} | {item.number(1): strings[item.number(5)] for item in profile.messages(3)}
     functions = {item.number(1): strings[item.number(2)] for item in profile.messages(5)}
@@ -144,7 +146,7 @@ def decode(compressed: bytes) -> Profile:
     if not all(locations.values()):
         raise ValueError("a location has no name")
 
-    def decode_sample(sample: _Message) -> Sample:
+    def decode_sample(sample: Message) -> Sample:
         leaf_first = [frame for location in sample.numbers(1) for frame in locations[location]]
         # As in pprof itself, a number that is 0 and has no unit is no label.
         labels = {strings[label.number(1)]: strings[label.number(2)] or label.number(3)

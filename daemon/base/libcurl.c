@@ -1,7 +1,8 @@
-#include "client/libcurl.h"
+#include "base/libcurl.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <glib.h>
 
 #include "base/log.h"
 
@@ -15,4 +16,11 @@ int libcurl_load(struct libcurl *curl)
 		return 0;
 	return log_error(-ELIBACC, "cannot load libcurl: %s; install libcurl4, 7.83 or later",
 			 dlerror());
+}
+
+void libcurl_bypass_proxy_if_local(const struct libcurl *curl, CURL *easy, const char *host)
+{
+	if (strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+	    (g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.")))
+		curl->easy_setopt(easy, CURLOPT_PROXY, "");
 }

@@ -1,0 +1,43 @@
+/* The protocols that dwell pushes by. A new one is a file, a row of pusher.c's table, and its
+ * flags. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/selection.h"
+
+enum push_target {
+	PUSH_PYROSCOPE,
+	PUSH_OTLP,
+	PUSH_TARGETS,
+};
+
+/* The samples of one service and one type. */
+struct push_series {
+	const char *service;
+	const struct profile_type *type;
+	const struct profile_sample *samples;
+	size_t count;
+};
+
+/* What one request carries. @profile has the samples of these series and nothing else. Those of a
+ * service follow each other. */
+struct push_parcel {
+	const struct profile *profile;
+	ARRAY(struct push_series) series;
+	const char *host;
+};
+
+struct protocol {
+	const char *name; /* as in its flags */
+	const char *path;
+	const char *headers[3];
+	uint64_t first_delay_ns, longest_delay_ns;
+	bool (*is_retried)(long status);
+	/* Fills @body. Returns the size of its profiles without compression, or -errno. */
+	ssize_t (*encode)(const struct push_parcel *parcel, struct buffer *body);
+	/* Returns whether a @reply of success refuses a part, and appends what it has to say to
+	 * @remark. NULL if the protocol has no such replies. */
+	bool (*is_partial)(const struct buffer *reply, struct buffer *remark);
+};
+
+extern const struct protocol protocol_pyroscope, protocol_otlp;

@@ -1,0 +1,479 @@
+/* The sender, with a real history and a real server, and with time that is made up. */
+#include <errno.h>
+#include <glib.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include "history/history.h"
+#include "push/batch.h"
+#include "push/credentials.h"
+#include "push/outbox.h"
+#include "push/sender.h"
+#include "push/services.h"
+#include "pyroscope.pb-c.h"
+#include "query/pprof_unpack.h"
+#include "sample_history.h"
+#include "unit.h"
+
+#define STEP_NS (10 * NS_PER_S)
+
+enum {
+	MAX_WINDOWS = 1000
+};
+
+static struct {
+	struct MHD_Daemon *server;
+	char *url;
+	struct schedule *schedule;
+	struct history *history;
+	struct courier *courier;
+	struct sender *sender;
+	uint64_t start_ns, elapsed_ns, due_ns;
+	unsigned window_count;
+
+	/* The server's. Each window has one function, named by its number. */
+	unsigned status, poisoned_window;
+	const char *header, *header_value, *reply;
+	struct buffer body;
+	unsigned request_count, deliveries[MAX_WINDOWS + 1], latest_window;
+} lab;
+
+typedef void pprof_fn(const Pprof__Profile *profile, const char *service, void *context);
+
+static void each_pprof(const struct buffer *body, pprof_fn *visit, void *context)
+{
+	Pyroscope__Request *request =
+		pyroscope__request__unpack(NULL, body->size, (uint8_t *)body->data);
+
+	for (size_t i = 0; i < request->n_series; i++) {
+		const ProtobufCBinaryData *pprof = &request->series[i]->payloads[0]->pprof;
+		auto_buffer problem = { 0 };
+		Pprof__Profile *profile;
+
+		assert_int_equal(pprof_unpack(pprof->data, pprof->len, &profile, &problem), 0);
+		visit(profile, request->series[i]->labels[2]->value, context);
+		pprof__profile__free_unpacked(profile, NULL);
+	}
+	pyroscope__request__free_unpacked(request, NULL);
+}
+
+static void note_windows(const Pprof__Profile *profile, const char *service, void *context)
+{
+	unsigned *status = context;
+
+	(void)service;
+	for (size_t i = 0; i < profile->n_functions; i++) {
+		lab.latest_window =
+			strtoul(profile->strings[profile->functions[i]->name_index], NULL, 10);
+		if (lab.latest_window == lab.poisoned_window)
+			*status = 500;
+		lab.deliveries[lab.latest_window] += *status == 200;
+	}
+}
+
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
+			      const char *method, const char *version, const char *data,
+			      size_t *size, void **request)
+{
+	unsigned status = lab.status;
+
+	(void)context, (void)method, (void)version;
+	if (!*request || *size) {
+		*request = &lab;
+		buffer_append(&lab.body, data ?: "", *size);
+		*size = 0;
+		return MHD_YES;
+	}
+	if (strcmp(url, protocol_pyroscope.path) == 0)
+		each_pprof(&lab.body, note_windows, &status);
+	buffer_clear(&lab.body);
+	lab.request_count++;
+
+	struct MHD_Response *response = MHD_create_response_from_buffer(
+		strlen(lab.reply), (char *)lab.reply, MHD_RESPMEM_PERSISTENT);
+
+	if (lab.header)
+		MHD_add_response_header(response, lab.header, lab.header_value);
+	MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return MHD_YES;
+}
+
+static int set_up(void **state)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+
+	rig_set_up(state);
+	memset(&lab, 0, sizeof(lab));
+	lab.status = 200;
+	lab.reply = "";
+	lab.server = MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, 0, NULL, NULL, answer, NULL,
+				      MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_END);
+	lab.url = xasprintf("http://127.0.0.1:%u",
+			    MHD_get_daemon_info(lab.server, MHD_DAEMON_INFO_BIND_PORT)->port);
+	assert_int_equal(schedule_new(&lab.schedule), 0);
+	assert_int_equal(history_new(lab.schedule, 4 << 20, &lab.history), 0);
+	lab.start_ns = clock_now_ns();
+	srandom(8);
+	g_random_set_seed(8);
+	return history_open_store(lab.history, rig.directory, 24 * HOUR_NS, 64 << 20);
+}
+
+static int tear_down(void **state)
+{
+	g_autoptr(GDir) directory = g_dir_open(rig.directory, 0, NULL);
+
+	sender_free(lab.sender);
+	courier_free(lab.courier);
+	history_free(lab.history);
+	schedule_free(lab.schedule);
+	MHD_stop_daemon(lab.server);
+	free(lab.url);
+	for (const char *name; (name = g_dir_read_name(directory));) {
+		auto_free char *path = xasprintf("%s/%s", rig.directory, name);
+
+		unlink(path);
+	}
+	return rig_tear_down(state);
+}
+
+static void aim(const struct protocol *protocol, uint64_t max_age_ns)
+{
+	assert_int_equal(courier_new(protocol, &(struct push_address){ .url = lab.url },
+				     60 * NS_PER_S, &lab.courier),
+			 0);
+	lab.sender = sender_new(&(struct sender_options){
+		protocol, lab.courier, lab.history, rig.directory, .max_age_ns = max_age_ns });
+}
+
+static void cut(uint64_t duration_ns)
+{
+	struct profile *window = profile_new();
+	auto_free char *name = xasprintf("%u", ++lab.window_count);
+	uint64_t from_ns = lab.start_ns + lab.elapsed_ns;
+
+	sample_add(window, name, "state=running service_name=shop", 1000);
+	*profile_range(window) = (struct profile_range){ RIG_START_UNIX_NS + lab.elapsed_ns,
+							 duration_ns, .period_ns = 1000 };
+	history_publish(lab.history, window, from_ns, from_ns + duration_ns);
+	history_update(lab.history);
+	lab.elapsed_ns += duration_ns;
+}
+
+static uint64_t work(void)
+{
+	return sender_work(lab.sender, history_steady_ns() + lab.elapsed_ns);
+}
+
+/* Closes a window, and lets the sender do what it would have done meanwhile. */
+static void live(uint64_t duration_ns)
+{
+	for (cut(duration_ns); lab.due_ns <= lab.elapsed_ns;)
+		lab.due_ns += work();
+}
+
+static struct push_stats stats(void)
+{
+	struct push_stats stats;
+
+	sender_get_stats(lab.sender, &stats);
+	return stats;
+}
+
+static void catch_up(void)
+{
+	lab.status = 200;
+	for (int i = 0; i < MAX_WINDOWS && (work(), stats().backlog_ns); i++)
+		;
+	assert_int_equal(stats().backlog_ns, 0);
+}
+
+static void each_window_arrives_once_through_outages_and_polling(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, 24 * HOUR_NS);
+	while (lab.window_count < 300) {
+		bool is_polled = random_below(3) == 0;
+
+		lab.status = random_below(2) ? 200 : 503;
+		for (uint64_t left = 1 + random_below(14); left; left--)
+			live(is_polled ? (300 + random_below(2000)) * NS_PER_MS : STEP_NS);
+	}
+	cut(STEP_NS);
+	catch_up();
+	for (unsigned i = 1; i <= lab.window_count; i++)
+		assert_int_equal(lab.deliveries[i], 1);
+	assert_int_equal(stats().delivered_ns, lab.elapsed_ns);
+	assert_true(stats().retries > 20);
+}
+
+static void fresh_windows_go_first_and_old_ones_are_skipped(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, 600 * NS_PER_S);
+	lab.status = 503;
+	for (int i = 0; i < 100; i++)
+		live(STEP_NS);
+	lab.status = 200;
+	work();
+	assert_int_equal(lab.latest_window, 100);
+	work();
+
+	unsigned oldest = lab.latest_window;
+
+	/* Ten minutes less a margin of one. */
+	assert_in_range(oldest, 47, 50);
+	catch_up();
+	assert_int_equal(stats().skipped_ns, (oldest - 1) * STEP_NS);
+	assert_int_equal(stats().delivered_ns + stats().skipped_ns, lab.elapsed_ns);
+}
+
+static void waits_double_with_jitter_up_to_a_limit(void **state)
+{
+	unsigned early_count = 0;
+
+	(void)state;
+	aim(&protocol_pyroscope, HOUR_NS);
+	cut(STEP_NS);
+	lab.status = 429;
+	for (int i = 0; i < 30; i++) {
+		uint64_t wait_ns = work(), full_ns = MIN(500 * NS_PER_MS << i, 300 * NS_PER_S);
+
+		assert_in_range(wait_ns, full_ns / 2, full_ns);
+		early_count += wait_ns < full_ns / 4 * 3;
+	}
+	assert_in_range(early_count, 5, 25);
+	lab.header = "Retry-After";
+	lab.header_value = "1000";
+	assert_in_range(work(), 1000 * NS_PER_S, 1300 * NS_PER_S);
+	lab.header_value = "Fri, 31 Dec 2100 23:59:59 GMT";
+	assert_in_range(work(), HOUR_NS, HOUR_NS + 300 * NS_PER_S);
+}
+
+static void check_statuses(const struct protocol *protocol, const char *retried)
+{
+	static const unsigned statuses[] = {
+		307, 400, 401, 404, 408, 413, 429, 500, 502, 503, 504
+	};
+
+	aim(protocol, HOUR_NS);
+	lab.header = "Location";
+	lab.header_value = "/elsewhere";
+	for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+		auto_free char *name = xasprintf("%u", statuses[i]);
+		bool is_retried = strstr(retried, name);
+		struct push_stats before = stats();
+
+		cut(STEP_NS);
+		lab.status = statuses[i];
+		lab.request_count = 0;
+		work();
+		assert_true(stats().is_failing);
+		catch_up();
+		assert_int_equal(lab.request_count, 1 + is_retried);
+		assert_int_equal(stats().dropped_ns - before.dropped_ns, is_retried ? 0 : STEP_NS);
+	}
+}
+
+static void pyroscope_retries_timeouts_limits_and_server_errors(void **state)
+{
+	(void)state;
+	check_statuses(&protocol_pyroscope, "408 429 500 502 503 504");
+}
+
+static void otlp_retries_four_statuses_and_no_partial_success(void **state)
+{
+	(void)state;
+	check_statuses(&protocol_otlp, "429 502 503 504");
+
+	uint64_t rejected = stats().rejected;
+
+	lab.request_count = 0;
+	for (int has_rejected = 0; has_rejected < 2; has_rejected++) {
+		lab.reply = has_rejected ? "\x0a\x06\x08\x02\x12\x02no" : "\x0a\x04\x12\x02hm";
+		cut(STEP_NS);
+		catch_up();
+		assert_int_equal(lab.request_count, 1 + has_rejected);
+		assert_int_equal(stats().rejected, rejected + has_rejected);
+	}
+}
+
+static void a_window_that_always_fails_does_not_block_the_rest(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, HOUR_NS);
+	lab.poisoned_window = 1;
+	for (int i = 0; i < 4; i++)
+		cut(STEP_NS);
+	catch_up();
+	assert_int_equal(stats().delivered_ns, 3 * STEP_NS);
+	assert_int_equal(stats().dropped_ns, STEP_NS);
+}
+
+struct tally {
+	int64_t weight_ns;
+	size_t request_bytes, request_samples;
+	GHashTable *series_times;
+};
+
+static void tally_pprof(const Pprof__Profile *profile, const char *service, void *context)
+{
+	struct tally *tally = context;
+
+	tally->request_bytes += pprof__profile__get_packed_size(profile);
+	tally->request_samples += profile->n_samples;
+	for (size_t i = 0; i < profile->n_samples; i++)
+		tally->weight_ns += profile->samples[i]->values[1];
+	assert_true(g_hash_table_add(tally->series_times,
+				     xasprintf("%s %s %lld", service,
+					       profile->strings[profile->default_sample_type_index],
+					       (long long)profile->start_unix_ns)));
+}
+
+static void large_profiles_are_split_and_keep_their_weight(void **state)
+{
+	g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+	struct tally tally = { .series_times = times };
+	scoped(profile) *profile = profile_new();
+	struct batch batch = { 0 };
+
+	(void)state;
+	for (int i = 0; i < 20000; i++) {
+		auto_free char *stack = xasprintf("main %0*d",
+						  i == 7     ? 3 << 20
+						  : i < 3000 ? 1000
+							     : 1,
+						  i);
+
+		sample_add(profile, stack,
+			   i < 3000 ? "state=running service_name=long"
+				    : "state=blocked service_name=many",
+			   1 + i);
+	}
+	assert_int_equal(batch_fill(&batch, &protocol_pyroscope, profile, "here"), 0);
+	array_foreach(body, &batch.bodies) {
+		tally.request_bytes = tally.request_samples = 0;
+		each_pprof(body, tally_pprof, &tally);
+		assert_in_range(tally.request_bytes, 1, BATCH_MAX_REQUEST_BYTES);
+		assert_in_range(tally.request_samples, 1, BATCH_MAX_REQUEST_SAMPLES);
+	}
+	assert_int_equal(tally.weight_ns, sample_weight(profile, 0, NULL));
+	assert_in_range(batch.bodies.count, 5, 30);
+	batch_clear(&batch);
+}
+
+static void services_get_few_and_lasting_names(void **state)
+{
+	static const char *const names[][2] = {
+		{ "session-412.scope", "session.scope" },
+		{ "run-r3f2a.service", "run.service" },
+		{ "sshd@3-10.0.0.1:22-10.0.0.2:5123.service", "sshd@.service" },
+		{ "postgresql@15-main.service", "postgresql@15-main.service" },
+		{ "ceph-osd@12.service", "ceph-osd@12.service" },
+	};
+	scoped(profile) *profile = profile_new();
+
+	(void)state;
+	for (size_t i = 0; i < 2 * (size_t)SERVICES_MAX; i++) {
+		auto_free char *labels = i < COUNT_OF(names)
+						 ? xasprintf("service_name=%s", names[i][0])
+						 : xasprintf("service_name=job%zu", i);
+
+		sample_add(profile, "main", labels, i < COUNT_OF(names) ? 100 : 1);
+	}
+	sample_add(profile, "ret_from_fork kthread", "service_name=kworker/0:1 comm=kworker/0:1",
+		   50);
+
+	scoped(profile) *settled = services_settle(profile, LABEL_BIT(LABEL_COMM));
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		assert_int_equal(sample_weight(settled, LABEL_SERVICE_NAME, names[i][1]), 100);
+	assert_int_equal(sample_weight(settled, LABEL_SERVICE_NAME, SERVICES_KERNEL), 50);
+	assert_int_equal(profile_count(settled, PROFILE_LABEL_SETS), SERVICES_MAX);
+	assert_int_equal(sample_weight(settled, 0, NULL), sample_weight(profile, 0, NULL));
+}
+
+static char *write_file(const char *text)
+{
+	char *path = xasprintf("%s/file", rig.directory);
+
+	assert_true(g_file_set_contents(path, text, -1, NULL));
+	return path;
+}
+
+static void the_cursor_survives_a_restart_and_damage_is_noticed(void **state)
+{
+	static const char *const damaged[] = { "", "dwell push cursor 1\n",
+					       "dwell push cursor 1\n12",
+					       "dwell push cursor 1\n5\n4\n6\n" };
+	auto_free char *path = write_file("");
+	struct outbox saved = { .end_ns = 1100 }, loaded = { 0 };
+
+	(void)state;
+	outbox_extend(&saved, 1200);
+	outbox_remove(&saved, (struct outbox_span){ 1130, 1150 });
+	assert_int_equal(outbox_save(&saved, path, 1000), 0);
+	/* With time gone by, and with the clock set back by 20. */
+	for (uint64_t now_ns = 5300; now_ns > 5100; now_ns -= 120) {
+		assert_int_equal(outbox_load(&loaded, path, 5000, now_ns), 0);
+		assert_int_equal(loaded.end_ns, MIN(5200, now_ns));
+		assert_int_equal(loaded.owed.items[1].from_ns, loaded.end_ns - 50);
+		assert_int_equal(outbox_owed_ns(&loaded), 80);
+		outbox_clear(&loaded);
+	}
+	for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+		free(write_file(damaged[i]));
+		assert_int_equal(outbox_load(&loaded, path, 0, 100), -EBADMSG);
+	}
+	outbox_clear(&saved);
+}
+
+static void credentials_are_read_as_people_save_them_and_never_repeated(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "s3cret", "Authorization: Bearer s3cret" },
+		{ "\xef\xbb\xbf Bearer s3cret \r\n\r\n", "Authorization: Bearer s3cret" },
+		{ "me:s3cret\n", "Authorization: Basic bWU6czNjcmV0" },
+		{ "Api-Key: s3cret\r\nTeam: a\r\n", "Api-Key: s3cret" },
+		{ "s3cret\nmore\n", NULL },
+		{ " \n", NULL },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_free char *path = write_file(cases[i][0]);
+		struct credentials credentials = { 0 };
+		auto_buffer said = { 0 };
+
+		assert_int_equal(credentials_read(&credentials, path, NULL, &said),
+				 cases[i][1] ? 0 : -EINVAL);
+		if (cases[i][1]) {
+			assert_string_equal(credentials.headers[0], cases[i][1]);
+			buffer_printf(&said, "s3cret is wrong in %s", cases[i][1]);
+			credentials_hide(&credentials, &said);
+		}
+		assert_false(strstr(said.data, "s3cret") || strstr(said.data, "bWU6"));
+		credentials_clear(&credentials);
+	}
+}
+
+#define LAB_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		LAB_TEST(each_window_arrives_once_through_outages_and_polling),
+		LAB_TEST(fresh_windows_go_first_and_old_ones_are_skipped),
+		LAB_TEST(waits_double_with_jitter_up_to_a_limit),
+		LAB_TEST(pyroscope_retries_timeouts_limits_and_server_errors),
+		LAB_TEST(otlp_retries_four_statuses_and_no_partial_success),
+		LAB_TEST(a_window_that_always_fails_does_not_block_the_rest),
+		cmocka_unit_test(large_profiles_are_split_and_keep_their_weight),
+		cmocka_unit_test(services_get_few_and_lasting_names),
+		LAB_TEST(the_cursor_survives_a_restart_and_damage_is_noticed),
+		LAB_TEST(credentials_are_read_as_people_save_them_and_never_repeated),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
