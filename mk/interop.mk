@@ -6,7 +6,7 @@ GO_VERSIONS ?= 1.20 1.21 1.22 1.23 1.24 1.25 1.26
 interop: ## Run the tests that need programs from conda-forge; needs micromamba
 	@$(PACKAGES) install build test
 	@$(MAKE) $(JOBS) all workloads
-	@$(MAKE) -j1 --keep-going $(GO_VERSIONS:%=interop-go-%) interop-dotnet interop-python
+	@$(MAKE) -j1 --keep-going $(GO_VERSIONS:%=interop-go-%) interop-dotnet interop-python interop-fleet
 
 interop-go-%: $(BUILD)/interop/go-%/bin/go
 	@$< version

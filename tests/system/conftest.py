@@ -41,7 +41,8 @@ def shares_daemon(item):
 def pytest_collection_modifyitems(config, items):
     runs_here = {"guest_only": IN_GUEST, "arm64": IN_GUEST and platform.machine() == "aarch64",
                  "dotnet": "DWELL_DOTNET" in os.environ, "py_spy": "DWELL_PY_SPY" in os.environ,
-                 "old_python": "DWELL_OLD_PYTHON" in os.environ}
+                 "old_python": "DWELL_OLD_PYTHON" in os.environ,
+                 "fleet": "DWELL_FLEET" in os.environ}
     elsewhere = [item for item in items
                  if not all(runs_here.get(marker.name, True) for marker in item.iter_markers())]
     config.hook.pytest_deselected(items=elsewhere)
