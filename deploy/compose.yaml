@@ -8,7 +8,7 @@ name: dwell
 services:
   pyroscope:
     image: grafana/pyroscope:2.2.1
-    command: ["-usage-stats.enabled=false"]
+    command: ["-config.file=/etc/pyroscope/config.yaml", "-usage-stats.enabled=false"]
     ports: ["127.0.0.1:4040:4040"]
 
   # For the dashboard's last two rows. scrape/prometheus.yaml says what it needs.

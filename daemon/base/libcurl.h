@@ -12,9 +12,9 @@
 	X(easy_strerror)                                                                           \
 	X(easy_cleanup)                                                                            \
 	X(multi_init)                                                                              \
-	X(multi_add_handle) X(multi_perform) X(multi_poll) X(multi_info_read)                      \
-		X(multi_remove_handle) X(multi_cleanup) X(multi_wakeup) X(slist_append)            \
-			X(slist_free_all)
+	X(multi_add_handle)                                                                        \
+	X(multi_perform) X(multi_poll) X(multi_info_read) X(multi_remove_handle) X(multi_cleanup)  \
+		X(multi_wakeup) X(slist_append) X(slist_free_all)
 
 struct libcurl {
 #define LIBCURL_MEMBER(name) __typeof__(curl_##name) *name;

@@ -229,6 +229,28 @@ static void fresh_windows_go_first_and_old_ones_are_skipped(void **state)
 	assert_int_equal(stats().delivered_ns + stats().skipped_ns, lab.elapsed_ns);
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): ASan's own */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+static void an_outage_leaves_the_sender_holding_one_step(void **state)
+{
+	static const unsigned statuses[] = { 429, 500, 400, 503 };
+
+	(void)state;
+	aim(&protocol_pyroscope, 24 * HOUR_NS);
+	for (int i = 0; i < 200; i++) {
+		lab.status = statuses[i / 50];
+		live(STEP_NS);
+	}
+	assert_true(stats().backlog_ns > 30 * STEP_NS);
+	history_close_store(lab.history);
+
+	size_t with_sender_bytes = __sanitizer_get_current_allocated_bytes();
+
+	sender_free(take_ptr(lab.sender));
+	assert_in_range(with_sender_bytes - __sanitizer_get_current_allocated_bytes(), 1, 4096);
+}
+
 static void waits_double_with_jitter_up_to_a_limit(void **state)
 {
 	unsigned early_count = 0;
@@ -465,6 +487,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		LAB_TEST(each_window_arrives_once_through_outages_and_polling),
 		LAB_TEST(fresh_windows_go_first_and_old_ones_are_skipped),
+		LAB_TEST(an_outage_leaves_the_sender_holding_one_step),
 		LAB_TEST(waits_double_with_jitter_up_to_a_limit),
 		LAB_TEST(pyroscope_retries_timeouts_limits_and_server_errors),
 		LAB_TEST(otlp_retries_four_statuses_and_no_partial_success),
