@@ -29,8 +29,9 @@ PROGRAMS = {
     # Only the JVM's counters show a flag from a file.
     "java": ("hot.jar", "sh", "-c", f'echo {FRAME_POINTER} >options && exec "$@"', "sh",
              *AS_NOBODY, *JAVA, "@options", "-jar"),
+    # The first compiler leaves the register alone, so a walk goes on and looks whole.
     "java_skipping": ("hot.jar", "env", f"JAVA_TOOL_OPTIONS={FRAME_POINTER}", *JAVA,
-                      FRAME_POINTER.replace("+", "-"), "-jar"),
+                      FRAME_POINTER.replace("+", "-"), "-XX:TieredStopAtLevel=1", "-jar"),
     "java_closed": ("hot.jar", *JAVA, FRAME_POINTER, "-XX:+DisableAttachMechanism", "-jar"),
 }
 
