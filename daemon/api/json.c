@@ -40,40 +40,33 @@ static char *format_number(char *at, int64_t number)
 	return at + 1;
 }
 
-void api_append_numbers(struct buffer *list, const int64_t *numbers, size_t count)
+json_object *api_take_text(struct buffer *json)
 {
-	char chunk[4096], *at = chunk;
+	json_object *value = json_object_new_array();
 
-	for (size_t i = 0; i < count; i++) {
-		*at++ = ',';
-		at = format_number(at, numbers[i]);
-		if (i + 1 == count || at + MAX_NUMBER_BYTES > chunk + sizeof(chunk)) {
-			buffer_append(list, chunk, (size_t)(at - chunk));
-			at = chunk;
-		}
-	}
-}
-
-json_object *api_take_numbers(struct buffer *list)
-{
-	json_object *array = json_object_new_array();
-
-	if (list->size) {
-		buffer_printf(list, "]");
-		list->data[0] = '[';
-		json_object_set_serializer(array, json_object_userdata_to_json_string, list->data,
-					   json_object_free_userdata);
-		*list = (struct buffer){ 0 };
-	}
-	return array;
+	json_object_set_serializer(value, json_object_userdata_to_json_string, json->data,
+				   json_object_free_userdata);
+	*json = (struct buffer){ 0 };
+	return value;
 }
 
 json_object *api_numbers(const int64_t *numbers, size_t count)
 {
 	struct buffer list = { 0 };
+	char chunk[4096], *at = chunk;
 
-	api_append_numbers(&list, numbers, count);
-	return api_take_numbers(&list);
+	buffer_printf(&list, "[");
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			*at++ = ',';
+		at = format_number(at, numbers[i]);
+		if (i + 1 == count || at + MAX_NUMBER_BYTES > chunk + sizeof(chunk)) {
+			buffer_append(&list, chunk, (size_t)(at - chunk));
+			at = chunk;
+		}
+	}
+	buffer_printf(&list, "]");
+	return api_take_text(&list);
 }
 
 void api_reply(struct reply *reply, json_object *root)

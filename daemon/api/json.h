@@ -13,8 +13,7 @@ json_object *api_push(json_object *array, json_object *value);
 json_object *api_string(const char *text);
 /* An array that costs its text alone, since a profile has millions of numbers. */
 json_object *api_numbers(const int64_t *numbers, size_t count);
-/* The same in steps, for a @list that starts empty. */
-void api_append_numbers(struct buffer *list, const int64_t *numbers, size_t count);
-json_object *api_take_numbers(struct buffer *list);
+/* A value that is written as @json, which it takes over. */
+json_object *api_take_text(struct buffer *json);
 /* Makes @root the body of @reply, and frees it. */
 void api_reply(struct reply *reply, json_object *root);

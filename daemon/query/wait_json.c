@@ -5,13 +5,7 @@
 #include "profile/fixed_labels.h"
 #include "query/moment.h"
 #include "query/wait_list.h"
-
-static const char *const kind_names[] = {
-	[FRAME_NATIVE] = "native",
-	[FRAME_KERNEL] = "kernel",
-	[FRAME_INTERPRETED] = "interpreted",
-	[FRAME_GENERATED] = "generated",
-};
+#include "render/frames.h"
 
 static void write_raw(struct buffer *out, const char *text)
 {
@@ -109,7 +103,7 @@ static void write_frame(struct buffer *out, const struct profile *profile, uint3
 	bool is_gap = !location->module && location->kind == FRAME_NATIVE;
 
 	write_raw(out, "{\"kind\":");
-	write_string(out, is_gap ? "gap" : kind_names[location->kind]);
+	write_string(out, is_gap ? "gap" : frame_kind_names[location->kind]);
 	if (location->module)
 		write_if_known(out, "module", profile,
 			       profile_get_module(profile, location->module)->path);

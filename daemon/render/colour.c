@@ -4,10 +4,10 @@
 #include <math.h>
 
 const struct colour_pair colours_by_kind[FRAME_GENERATED + 1] = {
-	[FRAME_NATIVE] = { "native", 0xffb85c, 0x93c9f7 },
-	[FRAME_KERNEL] = { "kernel", 0xf5836b, 0x8f9ff0 },
-	[FRAME_INTERPRETED] = { "interpreted", 0xb4d968, 0x74d6c4 },
-	[FRAME_GENERATED] = { "generated", 0xf2dc5d, 0xcdaaf0 },
+	[FRAME_NATIVE] = { 0xffb85c, 0x93c9f7 },
+	[FRAME_KERNEL] = { 0xf5836b, 0x8f9ff0 },
+	[FRAME_INTERPRETED] = { 0xb4d968, 0x74d6c4 },
+	[FRAME_GENERATED] = { 0xf2dc5d, 0xcdaaf0 },
 };
 
 uint32_t colour_mix(uint32_t from, uint32_t to, double share)

@@ -12,7 +12,6 @@ enum {
 };
 
 struct colour_pair {
-	const char *name;
 	uint32_t running, waiting;
 };
 

@@ -7,6 +7,13 @@
 
 #define UNKNOWN "[unknown]"
 
+const char *const frame_kind_names[FRAME_GENERATED + 1] = {
+	[FRAME_NATIVE] = "native",
+	[FRAME_KERNEL] = "kernel",
+	[FRAME_INTERPRETED] = "interpreted",
+	[FRAME_GENERATED] = "generated",
+};
+
 struct frame_key {
 	uint32_t name, file, line, is_process; /* the first two are texts */
 };

@@ -33,6 +33,8 @@ struct frame {
 	bool is_process;
 };
 
+extern const char *const frame_kind_names[FRAME_GENERATED + 1];
+
 /* A place in a path. Copy it to read the path again. */
 struct frames_cursor {
 	const uint32_t *run; /* the frames left of the current location, and then 0 */

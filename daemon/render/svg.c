@@ -192,8 +192,8 @@ static void print_header(const struct painter *painter, const char *title, struc
 	for (int is_waiting = 0; is_waiting < 2; is_waiting++)
 		for (size_t kind = 0; kind < COUNT_OF(colours_by_kind); kind++) {
 			const struct colour_pair *pair = &colours_by_kind[kind];
-			auto_free char *text =
-				xasprintf("%s%s", pair->name, is_waiting ? ", waiting" : "");
+			auto_free char *text = xasprintf("%s%s", frame_kind_names[kind],
+							 is_waiting ? ", waiting" : "");
 
 			if (painter->has_colour[kind][is_waiting])
 				print_swatch(out, &x, is_waiting ? pair->waiting : pair->running,

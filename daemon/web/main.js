@@ -2,8 +2,8 @@
 
 import { forget } from "./core/api.js";
 import { byId, element, fill } from "./core/dom.js";
-import { loadAbout, loadFacets, loadTimeline } from "./core/query.js";
-import { go, parseRange, readState } from "./core/state.js";
+import { loadContext, loadFacets } from "./core/query.js";
+import { go, readState } from "./core/state.js";
 import { startTheme } from "./core/theme.js";
 import { hideTooltip } from "./core/tooltip.js";
 import { showFilters } from "./parts/filters.js";
@@ -55,23 +55,17 @@ function showError(state, error) {
 /** @param {State} state @param {() => Promise<boolean>} mayDraw */
 async function draw(state, mayDraw) {
   const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : null;
-  const about = await loadAbout();
-  const type = about.types.find(({ name }) => name === (view?.type ?? state.type));
   if (!view) throw new Error(`There is no view called “${state.view}”.`);
-  if (!type) throw new Error(`There is no type of profile called “${state.type}”.`);
-  const timeline = await loadTimeline(state, about, type);
+  const { context, timeline, shown } = await loadContext(state, view.type ?? state.type);
   if (!await mayDraw()) return;
 
-  const { bars, now } = timeline;
-  const recorded = bars.length ? { from: bars[0].from, to: bars[bars.length - 1].to } : null;
+  const { about, type, range } = context;
+  const recorded = timeline.bars.length > 0;
   isYoung = about.uptime_ns < YOUNG_MS * 1e6;
   if (!location.hash && turn === 1 && isYoung) {
     go({ live: "1" }, true);
     return;
   }
-  const shown = recorded ?? parseRange(state.span) ?? { from: now - YOUNG_MS, to: now };
-  const range = parseRange(state.range) ?? shown;
-  const context = { state, about, type, range, base: parseRange(state.base) };
 
   document.title = `${state.function || view.title} · dwell on ${about.host}`;
   byId("host").textContent = about.host;

@@ -392,6 +392,44 @@ def test_an_empty_or_wrong_view_says_why_and_offers_a_way_out(page, fragment, wo
     assert words not in page.text("#view")
 
 
+def test_namesakes_share_a_row_and_unnamed_generated_code_is_pointed_out(page):
+    packed = {
+        "duration_ns": 9, "comments": [], "files": [""], "weights": [6, 4], "counts": [1, 1],
+        "functions": [{"name": name, "kind": kind} for name, kind in [
+            ("app", "process"), ("main", "native"), ("main", "interpreted"),
+            ("[anon]", "generated")]],
+        "frames": [0, 0, 0, 1, 0, 0, 2, 0, 0, 3, 0, 0],
+        "stacks": "03012" "213",
+    }
+    rows, caveat = page.driver.execute_async_script("""
+        const [packed, done] = arguments;
+        Promise.all(["model/profile", "model/functions", "views/flame_text"]
+            .map((name) => import(`./web/${name}.js`))).then(([model, sums, text]) => {
+            const profile = model.decodeProfile(packed);
+            done([[...sums.functionSums(profile).values()].map(({ func, self, total }) =>
+                [func.name, func.kind, self.weight, total.weight]),
+                text.caveat(profile).textContent]);
+        })""", packed)
+    assert rows == [["main", "mixed", 6, 10], ["[anon]", "generated", 4, 4]]
+    assert caveat.startswith("40.0% of the time has generated code without names")
+
+
+def test_an_empty_timeline_can_be_pointed_at(page):
+    page.go("span=2001-01-01T00:00:00Z/2001-01-02T00:00:00Z")
+    page.mouse("Moved", page.locate(TIMELINE), "none")
+    assert not page.texts("#tooltip:not([hidden])") and page.take_console() == []
+
+
+def test_a_forgotten_request_cannot_be_answered_after_its_successor(page):
+    assert page.driver.execute_async_script("""
+        import("./web/core/api.js").then(({ load, forget }) => {
+            const older = load("test", "api/v1/about");
+            forget(["test"]);
+            return Promise.allSettled([older, load("test", "api/v1/about")]);
+        }).then((both) => arguments[0](both.map(({ status }) => status)))
+        """) == ["rejected", "fulfilled"]
+
+
 @contextlib.contextmanager
 def proxy(dwell, prefix):
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -22,6 +22,16 @@ static const char *field(json_object *object, const char *key)
 	return json_object_get_string(json_object_object_get(object, key));
 }
 
+static size_t take_number(const char **digits)
+{
+	size_t value = 0;
+
+	while (**digits >= '_')
+		value = value * 32 + (size_t)(*(*digits)++ - '_');
+	assert_in_range(**digits, '0', '0' + 31);
+	return value * 32 + (size_t)(*(*digits)++ - '0');
+}
+
 /* Reads the reply as the page does. Each line is "KIND NAME;KIND NAME WEIGHT/COUNT". */
 static char *unpack(const struct profile *profile, const struct profile *base, const char *weights,
 		    const char *counts)
@@ -34,13 +44,16 @@ static char *unpack(const struct profile *profile, const struct profile *base, c
 
 	json_object *root = json_tokener_parse(reply.body.data);
 	size_t stack_count = json_object_array_length(json_object_object_get(root, weights));
+	const char *digits = field(root, "stacks");
 
 	buffer_printf(&text, "\n");
-	for (size_t stack = 0, at = 0; stack < stack_count; stack++) {
-		assert_true(number(root, "stacks", at) <= path.count);
-		path.count = number(root, "stacks", at++);
-		for (size_t left = number(root, "stacks", at++); left; left--)
-			array_push(&path, number(root, "stacks", at++));
+	for (size_t stack = 0; stack < stack_count; stack++) {
+		size_t shared = take_number(&digits);
+
+		assert_true(shared <= path.count);
+		path.count = shared;
+		for (size_t left = take_number(&digits); left; left--)
+			array_push(&path, take_number(&digits));
 		array_foreach(frame, &path) {
 			json_object *function =
 				item(root, "functions", number(root, "frames", 3 * *frame));
@@ -51,6 +64,7 @@ static char *unpack(const struct profile *profile, const struct profile *base, c
 		buffer_printf(&text, " %zu/%zu\n", number(root, weights, stack),
 			      number(root, counts, stack));
 	}
+	assert_string_equal(digits, "");
 	json_object_put(root);
 	array_free(&path);
 	reply_clear(&reply);
@@ -72,6 +86,29 @@ static void stacks_start_with_their_process_and_waits_end_with_their_reason(void
 	assert_contains(text, "\nprocess main;native main 1/1\n");
 	assert_contains(text, "\nprocess main;native main;native work 9007199254745/2\n");
 	assert_contains(text, "\nprocess main;native main;native work;blocked blocked: lock 7/1\n");
+}
+
+static void a_wide_fan_of_calls_keeps_each_function(void **state)
+{
+	enum {
+		CALLEES = 1100 /* so that frames take one, two and three digits */
+	};
+	scoped(profile) *profile = profile_new();
+
+	(void)state;
+	for (int i = 1; i <= CALLEES; i++) {
+		auto_free char *stack = xasprintf("main@a f%d@a", i);
+
+		sample_add(profile, stack, "comm=a state=running", i);
+	}
+
+	auto_free char *text = unpack(profile, NULL, "weights", "counts");
+
+	for (int i = 1; i <= CALLEES; i++) {
+		auto_free char *line = xasprintf("\nprocess a;native main;native f%d %d/1\n", i, i);
+
+		assert_contains(text, line);
+	}
 }
 
 static void numbers_of_any_size_and_count_are_written_whole(void **state)
@@ -138,10 +175,33 @@ static void a_name_at_lines_of_two_programs_claims_neither_module(void **state)
 	json_object_put(root);
 }
 
+static void a_name_in_two_languages_keeps_the_kind_of_each(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	struct profile_function function = { .name = profile_intern_string(profile, "main") };
+	struct profile_module module = { .path = profile_intern_string(profile, "a") };
+	uint32_t stack[2];
+
+	(void)state;
+	for (uint32_t i = 0; i < COUNT_OF(stack); i++) {
+		struct profile_line line = { profile_intern_function(profile, &function), i + 1 };
+		struct profile_location at = { .module = profile_intern_module(profile, &module),
+					       .kind = i ? FRAME_NATIVE : FRAME_INTERPRETED };
+
+		stack[i] = profile_intern_location(profile, &at, &line, 1);
+	}
+	profile_add(profile, profile_intern_stack(profile, stack, 2), &(struct label_set){ 0 }, 1,
+		    1);
+
+	auto_free char *text = unpack(profile, NULL, "weights", "counts");
+
+	assert_contains(text, ";native main;interpreted main 1/1\n");
+}
+
 static void random_stacks_each_come_once_with_their_whole_weight(void **state)
 {
 	enum {
-		DEPTH = 6,
+		DEPTH = 8,
 		PATHS = 1 << (DEPTH + 1)
 	};
 
@@ -195,6 +255,8 @@ int main(void)
 		cmocka_unit_test(stacks_start_with_their_process_and_waits_end_with_their_reason),
 		cmocka_unit_test(a_base_of_another_build_shares_the_stacks),
 		cmocka_unit_test(a_name_at_lines_of_two_programs_claims_neither_module),
+		cmocka_unit_test(a_wide_fan_of_calls_keeps_each_function),
+		cmocka_unit_test(a_name_in_two_languages_keeps_the_kind_of_each),
 		cmocka_unit_test(numbers_of_any_size_and_count_are_written_whole),
 		cmocka_unit_test(random_stacks_each_come_once_with_their_whole_weight),
 	};

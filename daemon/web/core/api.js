@@ -41,9 +41,10 @@ export function load(slot, path, parameters = [], read = (response) => response.
 }
 
 /**
- * Makes the next load of some slots, or else of all, ask the daemon again.
+ * Makes the next load of some slots, or else of all, ask the daemon again. It still gives up a
+ * request that is under way, whose reply could otherwise arrive after the newer one.
  * @param {string[]} slots
  */
 export function forget(slots = [...latest.keys()]) {
-  for (const slot of slots) latest.delete(slot);
+  for (const [slot, known] of latest) if (slots.includes(slot)) known.url = "";
 }

@@ -96,7 +96,7 @@ export function profileParameters(context, withBase = true) {
 }
 
 /** @returns {Promise<About>} */
-export const loadAbout = () => load("about", "api/v1/about");
+const loadAbout = () => load("about", "api/v1/about");
 
 /** @param {Context} context */
 export function loadProfile(context) {
@@ -110,10 +110,27 @@ export function loadFacets(context) {
 }
 
 /** @param {State} state @param {About} about @param {Type} type @returns {Promise<Timeline>} */
-export function loadTimeline(state, about, type) {
+function loadTimeline(state, about, type) {
   const span = parseRange(state.span);
   return load("timeline", "api/v1/timeline", [
     ...span ? timeParameters(span) : [["last", state.last]],
     ...labelParameters(state, about, type.states),
   ]);
+}
+
+/**
+ * Finds out which time a state means.
+ * @param {State} state
+ * @param {string} typeName
+ */
+export async function loadContext(state, typeName) {
+  const about = await loadAbout();
+  const type = about.types.find(({ name }) => name === typeName);
+  if (!type) throw new Error(`There is no type of profile called “${typeName}”.`);
+  const timeline = await loadTimeline(state, about, type);
+  const { bars, now } = timeline;
+  const shown = bars.length ? { from: bars[0].from, to: bars[bars.length - 1].to } :
+    parseRange(state.span) ?? { from: now - 60e3, to: now };
+  const range = parseRange(state.range) ?? shown;
+  return { context: { state, about, type, range, base: parseRange(state.base) }, timeline, shown };
 }

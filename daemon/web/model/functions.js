@@ -1,11 +1,12 @@
 /* Weights by function, by caller and callee, and by source line. However often a stack passes
  * through something, as in recursion, it counts once. */
 
-import { codeEnd, oncePerProfile } from "./profile.js";
+import { codeEnd, framesOf, isCode, oncePerProfile } from "./profile.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {{weight: number, count: number, base: number, baseCount: number, last: number}} Sum */
 /** @typedef {{self: Sum, total: Sum}} Sums */
+/** @typedef {Sums & {func: import("./profile.js").Func}} Row */
 
 /** @returns {Sum} */
 const newSum = () => ({ weight: 0, count: 0, base: 0, baseCount: 0, last: -1 });
@@ -29,25 +30,35 @@ function sumsAt(map, key) {
   return sums;
 }
 
-/** In the order of the profile's functions. */
+/** A row for each name of code, whatever its kinds, as in the daemon's reports. */
 export const functionSums = oncePerProfile((profile) => {
   const { starts, functionAt } = profile;
-  const rows = profile.functions.map((func) => ({ func, self: newSum(), total: newSum() }));
+  /** @type {Map<string, Row>} */
+  const byName = new Map();
+  const rowOf = profile.functions.map((func) => {
+    const known = isCode(func) && byName.get(func.name);
+    const row = known || { func, self: newSum(), total: newSum() };
+    if (known) row.func = { name: func.name, kind: "mixed", module: "[several]" };
+    if (isCode(func)) byName.set(func.name, row);
+    return row;
+  });
   for (let stack = 0; stack < profile.size; stack++) {
     const end = codeEnd(profile, stack);
-    for (let at = starts[stack]; at < end; at++) add(rows[functionAt[at]].total, profile, stack);
-    add(rows[functionAt[end - 1]].self, profile, stack);
+    for (let at = starts[stack]; at < end; at++) add(rowOf[functionAt[at]].total, profile, stack);
+    add(rowOf[functionAt[end - 1]].self, profile, stack);
   }
-  return rows;
+  return byName;
 });
 
 /**
  * What is next to a function: its callers and callees, and its lines in each file.
  * @param {Profile} profile
- * @param {number} func
+ * @param {string} name
  */
-export function surroundings(profile, func) {
-  const { starts, functionAt, frameAt, frames } = profile;
+export function surroundings(profile, name) {
+  const { starts, functionAt, frames } = profile;
+  const frameAt = framesOf(profile);
+  const isNamed = profile.functions.map((func) => func.name === name);
   /** @type {Map<number, Sums>[]} */
   const [callers, callees] = [new Map(), new Map()];
   /** @type {Map<string, Map<number, Sums>>} */
@@ -56,7 +67,7 @@ export function surroundings(profile, func) {
   for (let stack = 0; stack < profile.size; stack++) {
     const end = codeEnd(profile, stack);
     for (let at = starts[stack] + 1; at < end; at++) {
-      if (functionAt[at] !== func) continue;
+      if (!isNamed[functionAt[at]]) continue;
       add(sumsAt(callers, functionAt[at - 1]).total, profile, stack);
       if (at + 1 < starts[stack + 1]) {
         add(sumsAt(callees, functionAt[at + 1]).total, profile, stack);

@@ -1,5 +1,7 @@
 /* Searching a profile by the names of its functions. */
 
+import { markStacks } from "./profile.js";
+
 /**
  * Plain text matches anywhere, in any case. Between slashes it is a regular expression.
  * @param {string} search
@@ -23,16 +25,10 @@ export function matcher(search) {
  * @param {import("./profile.js").Profile} profile
  * @param {string} search
  */
-export function findMatches({ functions: all, starts, functionAt, size }, search) {
+export function findMatches(profile, search) {
   const matches = matcher(search);
-  const functions = Uint8Array.from(all, ({ name }) => Number(matches(name)));
-  const stacks = new Uint8Array(size);
-  for (let stack = 0; stack < size; stack++) {
-    for (let at = starts[stack]; at < starts[stack + 1] && !stacks[stack]; at++) {
-      stacks[stack] = functions[functionAt[at]];
-    }
-  }
-  return { functions, stacks };
+  const functions = Uint8Array.from(profile.functions, ({ name }) => Number(matches(name)));
+  return { search, functions, stacks: markStacks(profile, functions) };
 }
 
 /** @typedef {ReturnType<typeof findMatches>} Matches */

@@ -2,7 +2,7 @@
  *
  * A node is a slice of one list of all stacks. Finding its children sorts that slice by the next
  * frame, so a view costs what it shows, and the inverted tree is the same with stacks read from
- * their other end. */
+ * their other end. Stacks that start alike arrive side by side, and are handled as one run. */
 
 import { BLOCKED, RUNNABLE, codeEnd, oncePerProfile } from "./profile.js";
 
@@ -62,16 +62,58 @@ export class Tree {
     this.isInverted = isInverted;
     this.order = new Int32Array(profile.size).map((_, i) => i);
     this.sorted = new Int32Array(profile.size);
-    this.nextFunction = new Int32Array(profile.size);
+    this.runEnds = new Int32Array(profile.size);
+    this.runFunctions = new Int32Array(profile.size);
     /** @type {(TreeNode | null)[]} */
     this.childOf = new Array(profile.functions.length).fill(null);
     this.root = newNode(-1, null);
-    Object.assign(this.root, {
-      end: profile.size, weight: profile.total, base: profile.baseTotal,
-      count: profile.counts.reduce((total, value) => total + value, 0),
-    });
-    this.root.runnable = this.weigh(this.root, (stack) => profile.states[stack] === RUNNABLE);
-    this.root.blocked = this.weigh(this.root, (stack) => profile.states[stack] === BLOCKED);
+    this.add(this.root, 0, profile.size);
+  }
+
+  /**
+   * Cuts a node's slice into runs of stacks that go on alike. Returns how many.
+   * @param {TreeNode} node
+   */
+  findRuns({ begin, end, depth }) {
+    const { starts, shares, functionAt } = this.profile;
+    const { order, runEnds, runFunctions, isInverted } = this;
+    let runs = 0;
+    for (let i = begin; i < end;) {
+      let stack = order[i++];
+      const first = starts[stack];
+      const last = starts[stack + 1] - 1;
+      const at = isInverted ? last - depth : first + depth;
+      const func = first + depth > last ? -1 : functionAt[at];
+      while (!isInverted && i < end && order[i] === ++stack && shares[stack] > depth) i++;
+      if (!runs || runFunctions[runs - 1] !== func) runFunctions[runs++] = func;
+      runEnds[runs - 1] = i;
+    }
+    return runs;
+  }
+
+  /**
+   * Adds the stacks of a slice to a node's figures.
+   * @param {TreeNode} node
+   * @param {number} begin
+   * @param {number} end
+   */
+  add(node, begin, end) {
+    const { order, profile: { states, weights, counts, baseWeights } } = this;
+    let { weight, count, runnable, blocked, base } = node;
+    for (let i = begin; i < end; i++) {
+      const stack = order[i];
+      weight += weights[stack];
+      count += counts[stack];
+      if (states[stack] === RUNNABLE) runnable += weights[stack];
+      if (states[stack] === BLOCKED) blocked += weights[stack];
+      if (baseWeights) base += baseWeights[stack];
+    }
+    node.end += end - begin;
+    node.weight = weight;
+    node.count = count;
+    node.runnable = runnable;
+    node.blocked = blocked;
+    node.base = base;
   }
 
   /**
@@ -80,28 +122,22 @@ export class Tree {
    */
   children(node) {
     if (node.children) return node.children;
-    const { starts, functionAt, states, weights, counts, baseWeights } = this.profile;
-    const { order, sorted, nextFunction, childOf, isInverted } = this;
-    const { begin, end, depth } = node;
+    const { order, sorted, runEnds, runFunctions, childOf } = this;
+    const { begin, end } = node;
+    const runs = this.findRuns(node);
     /** @type {TreeNode[]} */
     const children = [];
 
-    for (let i = begin; i < end; i++) {
-      const stack = order[i];
-      const first = starts[stack];
-      const last = starts[stack + 1] - 1;
-      const at = isInverted ? last - depth : first + depth;
-      const func = first + depth > last ? -1 : functionAt[at];
-      nextFunction[i] = func;
+    if (runs === 1 && runFunctions[0] >= 0) {
+      return node.children = [
+        { ...node, func: runFunctions[0], depth: node.depth + 1, parent: node }];
+    }
+    for (let run = 0, from = begin; run < runs; from = runEnds[run++]) {
+      const func = runFunctions[run];
       if (func < 0) continue;
       let child = childOf[func];
       if (!child) children.push(child = childOf[func] = newNode(func, node));
-      child.end++;
-      child.weight += weights[stack];
-      child.count += counts[stack];
-      if (states[stack] === RUNNABLE) child.runnable += weights[stack];
-      if (states[stack] === BLOCKED) child.blocked += weights[stack];
-      if (baseWeights) child.base += baseWeights[stack];
+      this.add(child, from, runEnds[run]);
     }
     children.sort((a, b) => extent(b) - extent(a));
 
@@ -111,11 +147,14 @@ export class Tree {
       rest += child.end;
       child.end = child.begin;
     }
-    for (let i = begin; i < end; i++) {
-      const child = nextFunction[i] < 0 ? null : childOf[nextFunction[i]];
-      sorted[child ? child.end++ : rest++] = order[i];
+    for (let run = 0, i = begin; run < runs; run++) {
+      const child = runFunctions[run] < 0 ? null : childOf[runFunctions[run]];
+      let to = child ? child.end : rest;
+      while (i < runEnds[run]) sorted[to++] = order[i++];
+      if (child) child.end = to;
+      else rest = to;
     }
-    for (let i = begin; i < end; i++) order[i] = sorted[i];
+    order.set(sorted.subarray(begin, end), begin);
     for (const child of children) childOf[child.func] = null;
     return node.children = children;
   }

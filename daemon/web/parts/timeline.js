@@ -103,7 +103,7 @@ export function showTimeline(context, timeline, shown) {
         const range = marks[isBase ? "base" : "accent"] = between(anchor, index);
         draw();
         showTooltip(event, period(range), duration((range.to - range.from) * 1e6), []);
-      } else if (lane) {
+      } else if (bars.length) {
         showTooltip(event, period(bars[index]), null, seriesRows(lane, bars, index));
       }
     },

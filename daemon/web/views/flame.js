@@ -24,6 +24,8 @@ let context;
 let scene;
 /** @type {Box | undefined} the frame under the pointer, or that the arrow keys have reached */
 let cursor;
+/** @type {import("../model/tree.js").TreeNode | null} a zoom that the URL has yet to follow */
+let paintedAhead = null;
 
 const canvas = element("canvas", {
   /** @param {MouseEvent} event */
@@ -71,9 +73,19 @@ function point(box, at) {
   describe(at ?? { clientX: left, clientY: bottom - 8 }, context, scene, box.node);
 }
 
-/** @param {Box | undefined} box */
+/**
+ * Paints first and changes the URL afterwards, since that takes a browser longer than the painting.
+ * @param {Box | undefined} box
+ */
 function zoom(box) {
-  if (box) go({ zoom: scene.tree.pathOf(box.node ?? box.parent) });
+  if (!box) return;
+  paintedAhead = scene.focus = box.node ?? box.parent;
+  const path = scene.tree.pathOf(scene.focus);
+  hideTooltip();
+  fill(head, summary(scene));
+  draw();
+  reveal();
+  requestAnimationFrame(() => setTimeout(() => go({ zoom: path })));
 }
 
 /** @param {Box | undefined} box */
@@ -123,9 +135,14 @@ export async function showFlame(wanted) {
   const { state } = wanted;
   const hasMoved = state.zoom !== context?.state.zoom;
   const tree = treeOf(profile, Boolean(state.invert));
-  const matches = state.search ? findMatches(profile, state.search) : null;
+  const known = scene?.tree === tree && scene.matches?.search === state.search && scene.matches;
+  const matches = state.search ? known || findMatches(profile, state.search) : null;
+  const focus = tree.find(state.zoom);
+  const isPainted = hasMoved && focus === paintedAhead && matches === scene.matches;
   context = wanted;
-  scene = { tree, focus: tree.find(state.zoom), matches, rows: [] };
+  paintedAhead = null;
+  if (isPainted) return view;
+  scene = { tree, focus, matches, rows: [] };
   fill(head, summary(scene));
   fill(foot, legend(profile), caveat(profile));
   if (view.isConnected) draw();

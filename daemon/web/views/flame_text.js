@@ -76,10 +76,11 @@ export function summary({ tree, focus, matches }) {
  * @param {import("../model/profile.js").Profile} profile
  */
 export function caveat(profile) {
-  const { lost, truncated, unnamed } = weighHoles(profile);
+  const { lost, truncated, unnamed, anonymous } = weighHoles(profile);
   const [words, ns] = Object.entries({
     "of the time has lost its stack": lost,
     "of the time has truncated stacks": truncated,
+    "of the time has generated code without names": anonymous,
     "of the time has frames without symbols": unnamed,
   }).find(([, weight]) => weight > HARMLESS * profile.total) ?? [];
   return span("controls",

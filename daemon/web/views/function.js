@@ -6,7 +6,6 @@ import { loadProfile } from "../core/query.js";
 import { narrowed } from "../core/state.js";
 import { swatch } from "../core/tooltip.js";
 import { functionSums, surroundings } from "../model/functions.js";
-import { isCode } from "../model/profile.js";
 import { table } from "../parts/table.js";
 import { KIND_NAMES, card, figure, functionLink, link, notice } from "../parts/widgets.js";
 import { Measure } from "./measure.js";
@@ -43,15 +42,15 @@ function weightFigure(title, { weight, base }, all) {
 export async function showFunction(context) {
   const { state } = context;
   const profile = await loadProfile(context);
-  const index = profile.functions.findIndex((func) => func.name === state.function && isCode(func));
-  if (index < 0) {
+  const row = functionSums(profile).get(state.function);
+  if (!row) {
     return notice("This function has no time here",
       `No stack of this type and range holds ${state.function}.`,
       link({ view: "functions", function: "" }, { class: "button" }, "Show all functions"));
   }
 
-  const { func, self, total } = functionSums(profile)[index];
-  const { callers, callees, files } = surroundings(profile, index);
+  const { func, self, total } = row;
+  const { callers, callees, files } = surroundings(profile, func.name);
   const measure = new Measure(context, profile, total);
   /** @param {Map<number, Sums>} lines */
   const heaviest = (lines) => Math.max(...[...lines.values()].map((line) => line.total.weight));

@@ -4,7 +4,6 @@ import { div, element, span } from "../core/dom.js";
 import { count, duration } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { functionSums } from "../model/functions.js";
-import { isCode } from "../model/profile.js";
 import { matcher } from "../model/search.js";
 import { table } from "../parts/table.js";
 import { functionLink, moduleName, notice, segments } from "../parts/widgets.js";
@@ -13,7 +12,7 @@ import { capital } from "./flame_text.js";
 import { Measure } from "./measure.js";
 
 /** @typedef {import("../core/query.js").Context} Context */
-/** @typedef {ReturnType<typeof functionSums>[number]} Row */
+/** @typedef {import("../model/functions.js").Row} Row */
 
 /** @param {Context} context */
 export function measureControls({ state, type }) {
@@ -27,7 +26,7 @@ export async function showFunctions(context) {
   const { search, sort } = context.state;
   const measure = new Measure(context, profile);
   const matches = matcher(search);
-  const rows = functionSums(profile).filter(({ func }) => isCode(func) && matches(func.name))
+  const rows = [...functionSums(profile).values()].filter(({ func }) => matches(func.name))
     .sort((a, b) => b.total.weight - a.total.weight);
   /** @type {import("../parts/table.js").Column<Row>[]} */
   const columns = [

@@ -64,7 +64,8 @@ function profileChecks(profile) {
         "start dwell with DEBUGINFOD_URLS set, or do not strip the file.")),
     card("Notes and advice", null, element("ul", { id: "comments" },
       profile.comments.filter((comment) => !UNNAMED_FILE.test(comment))
-        .map((comment) => element("li", {}, withFlags(comment))))),
+        .map((comment) => element("li",
+          { class: parseFloat(comment) > 100 * HARMLESS && "weighty" }, withFlags(comment))))),
   ];
 }
 

@@ -1,0 +1,13 @@
+/* Sets the daemon to work on the first flame graph while the rest of the page still loads. main.js
+ * asks for the same, is given these replies, and reports their errors. */
+
+import { loadContext, loadProfile } from "./core/query.js";
+import { readState } from "./core/state.js";
+
+const state = readState();
+const { hash } = location;
+
+if (state.view === "flame") {
+  loadContext(state, state.type)
+    .then(({ context }) => location.hash === hash && loadProfile(context)).catch(() => {});
+}
