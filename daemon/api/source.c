@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdatomic.h>
 
 #include "api/json.h"
+#include "base/clock.h"
 #include "base/path.h"
+
+#define PATIENCE_NS (3 * NS_PER_S)
 
 const struct query_kind source_kind = { .parts = SELECT_SAMPLES,
 					.own_names = (const char *const[]){ "file", NULL } };
@@ -53,6 +57,73 @@ int source_read(const char *const *directories, size_t count, const char *build_
 	return r;
 }
 
+/* Shared with a thread that may never come back. */
+struct errand {
+	char **directories, *build_path;
+	GAsyncQueue *done;
+	struct source source;
+	int result;
+};
+
+static atomic_bool is_errand_out;
+
+static void clear_errand(void *data)
+{
+	struct errand *errand = data;
+
+	g_strfreev(errand->directories);
+	g_free(errand->build_path);
+	g_async_queue_unref(errand->done);
+	source_clear(&errand->source);
+}
+
+static void *run_errand(void *data)
+{
+	struct errand *errand = data;
+
+	errand->result = source_read((const char *const *)errand->directories,
+				     g_strv_length(errand->directories), errand->build_path,
+				     &errand->source);
+	is_errand_out = false;
+	g_async_queue_push(errand->done, errand);
+	g_atomic_rc_box_release_full(errand, clear_errand);
+	return NULL;
+}
+
+int source_read_within(uint64_t patience_ns, const char *const *directories, size_t count,
+		       const char *build_path, struct source *source)
+{
+	if (atomic_exchange(&is_errand_out, true))
+		return -ETIME;
+
+	struct errand *errand = g_atomic_rc_box_new0(struct errand);
+	int r = -ETIME;
+
+	errand->directories = g_new0(char *, count + 1);
+	for (size_t i = 0; i < count; i++)
+		errand->directories[i] = g_strdup(directories[i]);
+	errand->build_path = g_strdup(build_path);
+	errand->done = g_async_queue_new();
+
+	GThread *thread =
+		g_thread_try_new("dwell-source", run_errand, g_atomic_rc_box_acquire(errand), NULL);
+
+	if (!thread) {
+		g_atomic_rc_box_release(errand);
+		is_errand_out = false;
+		r = -EAGAIN;
+	} else {
+		g_thread_unref(thread);
+		if (g_async_queue_timeout_pop(errand->done, patience_ns / 1000)) {
+			r = errand->result;
+			*source = errand->source;
+			errand->source = (struct source){ 0 };
+		}
+	}
+	g_atomic_rc_box_release_full(errand, clear_errand);
+	return r;
+}
+
 void source_clear(struct source *source)
 {
 	buffer_clear(&source->text);
@@ -69,13 +140,17 @@ static char *explain(int error, const struct source *source, size_t directory_co
 	case -ENOENT:
 		return xstrdup("There is no source text: no end of this path leads to a file in a "
 			       "--source-dir.");
+	case -ETIME:
+		return xstrdup("There is no source text: the file system of a --source-dir does "
+			       "not answer.");
 	case -EFBIG:
 		return xasprintf("%s is not shown, as it is larger than %d MB.", source->path,
 				 SOURCE_MAX_BYTES >> 20);
 	case -EILSEQ:
 		return xasprintf("%s is not shown, as it is not text.", source->path);
 	default:
-		return xasprintf("%s cannot be read: %s.", source->path, strerror(-error));
+		return xasprintf("%s cannot be read: %s.", source->path ?: "The file",
+				 strerror(-error));
 	}
 }
 
@@ -85,7 +160,8 @@ static void answer_query(struct history *history, const struct history_hold *hol
 	const struct source_dirs *dirs = (const struct source_dirs *)query->kind;
 	auto_source source = { 0 };
 	json_object *root = json_object_new_object();
-	int r = source_read(dirs->paths, dirs->count, query_get(query, "file"), &source);
+	int r = source_read_within(PATIENCE_NS, dirs->paths, dirs->count, query_get(query, "file"),
+				   &source);
 
 	(void)history;
 	(void)hold;

@@ -21,8 +21,12 @@ struct source {
  * matched. It can wait for a file system for ever. */
 int source_read(const char *const *directories, size_t count, const char *build_path,
 		struct source *source);
+/* The same on a thread of its own. Returns -ETIME after @patience_ns, and at once for as long as an
+ * earlier reading goes on, so a stuck file system costs one wait and one thread. */
+int source_read_within(uint64_t patience_ns, const char *const *directories, size_t count,
+		       const char *build_path, struct source *source);
 void source_clear(struct source *source);
 
-/* The route. The reading is done on the thread that may wait for the disk. */
+/* The route. It is answered on the thread that may wait for the disk. */
 void source_answer(const struct route_call *call);
 extern const struct query_kind source_kind;

@@ -5,8 +5,11 @@
 #include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "unit.h"
 
 static char top[] = "/tmp/dwell-source-XXXXXX";
@@ -120,9 +123,38 @@ static void only_regular_files_of_text_within_the_limit_are_read(void **state)
 	assert_int_equal(try_file("large.c"), -EFBIG);
 }
 
+static GMutex file_system;
+
+/* Takes the place of the C library's, and hangs while the lock is held. */
+int fstatfs(int fd, struct statfs *status)
+{
+	g_mutex_lock(&file_system);
+	g_mutex_unlock(&file_system);
+	return (int)syscall(SYS_fstatfs, fd, status);
+}
+
+static void a_stuck_file_system_is_waited_for_once_and_used_again_later(void **state)
+{
+	const uint64_t for_ever_ns = 3600 * NS_PER_S;
+	auto_source source = { 0 };
+	int r;
+
+	(void)state;
+	g_mutex_lock(&file_system);
+	assert_int_equal(source_read_within(NS_PER_MS, directories, 1, "/util.c", &source), -ETIME);
+	assert_int_equal(source_read_within(for_ever_ns, directories, 1, "/util.c", &source),
+			 -ETIME);
+	g_mutex_unlock(&file_system);
+	while ((r = source_read_within(for_ever_ns, directories, 1, "/main.c", &source)) == -ETIME)
+		g_usleep(1000);
+	assert_int_equal(r, 0);
+	assert_string_equal(source.text.data, "shop/main.c");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_stuck_file_system_is_waited_for_once_and_used_again_later),
 		cmocka_unit_test(the_longest_end_of_the_path_wins_in_any_directory),
 		cmocka_unit_test(a_match_of_the_name_alone_is_marked),
 		cmocka_unit_test(nothing_outside_and_nothing_hidden_is_read),
