@@ -16,8 +16,9 @@ from .table import Row, spread
 
 STACKS = 100_000
 LONGEST_RECORDING_S = 80
-# In many_stacks, calls fan out from this depth on.
-ZOOM_DEPTHS = range(10, 16)
+FREQUENCY = 9973
+# Each call in many_stacks is two frames, one of them inlined, and calls fan out from this depth on.
+ZOOM_DEPTHS = range(15, 27, 2)
 
 # Notes when the frame that follows each painting of the flame graph is done, by the page's clock.
 WATCH = """
@@ -41,25 +42,26 @@ def _record(dwell: Daemon, scope: Cgroup) -> tuple[str, int, int]:
 
     start, deadline = now(), time.monotonic() + LONGEST_RECORDING_S
     workloads = [Workload(scope, "many_stacks") for _ in range(2)]
+    missing = STACKS
     while time.monotonic() < deadline:
+        # No sample adds more than one stack, so this does not overshoot by much.
         for workload in workloads:
-            workload.begin(2)
+            workload.begin(max(missing / FREQUENCY / len(workloads), 0.1))
         for workload in workloads:
             workload.truth()
-        # Asking is costly, so it waits until there can be enough.
-        if dwell.metrics()['dwell_samples_total{state="running"}'] < STACKS:
-            continue
         end = now()
         body = dwell.get(f"/api/v1/profile?from={start}&to={end}").body
         if (count := len(json.loads(body)["weights"])) >= STACKS:
             return f"{start}/{end}", count, len(body)
+        missing = STACKS - count
     raise RuntimeError(f"{LONGEST_RECORDING_S} s gave fewer than {STACKS} distinct stacks")
 
 
 def run(plan: Plan) -> Iterator[Row]:
     draws_ms, zooms_ms = [], []
     with Cgroup() as scope, Browser() as browser, \
-            Daemon("--cgroup", scope.path, "--frequency", 9973, "--max-memory", "2G") as dwell:
+            Daemon("--cgroup", scope.path, "--frequency", FREQUENCY,
+                   "--max-memory", "2G") as dwell:
         span, count, size = _record(dwell, scope)
         browser.resize(1440, 900)
         browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": WATCH})
@@ -78,7 +80,9 @@ def run(plan: Plan) -> Iterator[Row]:
             for depth in ZOOM_DEPTHS:
                 browser.click_frame(0.1, depth)
                 zooms_ms.append(await_painting())
-                browser.click_frame(0.1, 0)
+                if browser.text(".summary .faint").startswith(("100", "of")):
+                    raise RuntimeError(f"the click at depth {depth} did not narrow the graph")
+                browser.click(".summary a", "Reset zoom")
 
     yield Row(f"From opening the web page to a flame graph of {count:,} distinct stacks "
               f"({size / 2**20:.1f} MB)", spread(draws_ms, " ms"), "at most 1,000 ms",
