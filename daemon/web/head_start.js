@@ -9,5 +9,6 @@ const { hash } = location;
 
 if (state.view === "flame") {
   loadContext(state, state.type)
-    .then(({ context }) => location.hash === hash && loadProfile(context)).catch(() => {});
+    .then(({ context }) => (location.hash === hash ? loadProfile(context) : null))
+    .catch(() => {});
 }
