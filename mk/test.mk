@@ -84,22 +84,18 @@ test-together: all workloads
 test-alone: all workloads
 	@$(LAUNCH) -m alone $(ARGS)
 
-test-guests: all workloads $(DEB) ## Run the kernel-dependent system tests on each of KERNELS
+test-guests: all workloads ## Run the kernel-dependent system tests on each of KERNELS
 	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
 
-# Booting systemd takes an emulated CPU long, so only the first kernel tests the package.
 test-guest-%:
-	@$(LAUNCH) --kernel $* -m 'guest$(if $(filter $*,$(firstword $(KERNELS))), or package)' $(ARGS)
+	@$(LAUNCH) --kernel $* -m guest $(ARGS)
 
-test-guest-$(firstword $(KERNELS)): $(DEB)
-
-$(BUILD)/generate_history: $(patsubst %,$(BUILD)/obj/%,tests/bench/generate_history.o \
-		$(filter daemon/base/% daemon/profile/% daemon/history/% %/schedule.o,$(OBJECTS)))
-	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+test-package: all workloads $(DEB) ## Install the package in a guest, and run it under systemd
+	@$(LAUNCH) --kernel $(firstword $(KERNELS)) -m package $(ARGS)
 
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
 	@$(PACKAGES) install build bench >&2
 	@$(MAKE) $(JOBS) all workloads $(BUILD)/generate_history >&2
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
-.PHONY: test test-side-by-side test-unit test-system test-together test-alone test-guests workloads bench
+.PHONY: test test-package test-side-by-side test-unit test-system test-together test-alone test-guests workloads bench
