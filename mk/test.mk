@@ -93,6 +93,10 @@ test-guest-%:
 test-package: all workloads $(DEB) ## Install the package in a guest, and run it under systemd
 	@$(LAUNCH) --kernel $(firstword $(KERNELS)) -m package $(ARGS)
 
+$(BUILD)/generate_history: $(patsubst %,$(BUILD)/obj/%,tests/bench/generate_history.o \
+		$(filter daemon/base/% daemon/profile/% daemon/history/% %/schedule.o,$(OBJECTS)))
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out
 	@$(PACKAGES) install build bench >&2
 	@$(MAKE) $(JOBS) all workloads $(BUILD)/generate_history >&2
