@@ -42,8 +42,9 @@ const struct jit_runtime jvm_runtime = {
 		JIT_HOOKS,
 		.module = "[jvm]",
 		.detect = detect,
-		.advice[ADVISE_UNNAMED] = "has Java frames without names: start dwell with "
-			"--jvm-attach, and Java 16 or later with -XX:+PreserveFramePointer.",
+		.advice[ADVISE_UNNAMED] = "has Java frames without names: they need dwell's "
+			"--jvm-attach, Java 16 or later with -XX:+PreserveFramePointer, and a JVM that "
+			"lives until dwell next asks it.",
 		.advice[ADVISE_TRUNCATED] = "has stacks that end in Java code: start java with "
 			"-XX:+PreserveFramePointer, which JAVA_TOOL_OPTIONS also takes.",
 		/* Before Java 16, the last of these is unknown. */

@@ -60,13 +60,14 @@ static int set_up(void **state)
 	    schedule_new(&rig.schedule) || history_new(rig.schedule, 256 << 20, &rig.history))
 		return -1;
 
-	struct server_options options = {
-		rig.listener->fd,
-		{ rig.history, rig.spawner, get_stats, get_trouble, .context = NULL },
-		1 << 20,
-		rig.access,
-		.arrival_ns = *state ? *(uint64_t *)*state : 600 * NS_PER_S
-	};
+	struct server_options options = { rig.listener->fd,
+					  .sources = { .history = rig.history,
+						       .spawner = rig.spawner,
+						       .get_stats = get_stats,
+						       .get_trouble = get_trouble },
+					  1 << 20, rig.access,
+					  .arrival_ns =
+						  *state ? *(uint64_t *)*state : 600 * NS_PER_S };
 
 	return server_new(&options, &rig.server)
 		       ?: pthread_create(&rig.thread, NULL, serve, rig.server);
