@@ -27,8 +27,11 @@ struct unit_times {
 
 struct unit_times *unit_times_new(void)
 {
-	return xmemdup(&(struct unit_times){ .lock = PTHREAD_MUTEX_INITIALIZER },
-		       sizeof(struct unit_times));
+	struct unit_times times = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	/* So that the metric has series before the first window. */
+	array_push(&times.units, (struct unit){ .name = xstrdup("") });
+	return xmemdup(&times, sizeof(times));
 }
 
 void unit_times_free(struct unit_times *times)

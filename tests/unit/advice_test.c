@@ -17,8 +17,7 @@ static void advice_is_for_the_stacks_that_it_would_help(void **state)
 
 	auto_free char *text = sample_comments(profile);
 
-	assert_contains(text,
-			"10.00% of the weight has Java frames without names: start dwell with");
+	assert_contains(text, "10.00% of the weight has Java frames without names: they need");
 	assert_contains(text, "20.00% of the weight has stacks that end in Java code");
 	assert_null(strstr(text, "node"));
 }

@@ -38,7 +38,8 @@ static void surplus_units_share_a_name_until_others_have_left(void **state)
 	auto_buffer text = { 0 };
 
 	(void)state;
-	for (int i = 0; i < UNIT_TIMES_MAX_UNITS + 50; i++) {
+	/* The threads outside all units are the first. */
+	for (int i = 1; i < UNIT_TIMES_MAX_UNITS + 50; i++) {
 		auto_free char *labels = xasprintf("unit=u%d state=running", i);
 
 		add_second(times, labels, 1);
