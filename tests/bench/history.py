@@ -13,7 +13,7 @@ from statistics import median
 
 from harness import BUILD
 from harness.cgroup import Cgroup
-from harness.daemon import Daemon
+from harness.daemon import Daemon, Request
 from harness.programs import PROGRAMS
 
 from .rounds import Plan
@@ -21,6 +21,7 @@ from .table import Row, spread
 
 MB, GB, HOUR_S = 1 << 20, 1 << 30, 3600
 MAX_MEMORY_MB = 256
+SLOW_S = 5  # a query that takes longer is timed once
 
 
 def _generate(host: str, directory: Path) -> tuple[int, list[int]]:
@@ -39,10 +40,12 @@ def _time(dwell: Daemon, target: str, plan: Plan) -> list[float]:
     seconds = []
     for _ in range(max(1, plan.rounds // 2)):
         began = time.monotonic()
-        reply = dwell.get(target)
+        reply = Request(dwell.port, target, SLOW_S * 10).reply()
         seconds.append(time.monotonic() - began)
         if reply.status != 200 or len(reply.body) < 1000:
             raise RuntimeError(f"{target} gave {reply.status}: {reply.body[:500]!r}")
+        if seconds[-1] > SLOW_S:
+            break
     return seconds
 
 
