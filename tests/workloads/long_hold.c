@@ -14,18 +14,38 @@ enum {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static atomic_int is_victim_coming, is_hold_long, stalls, is_over;
+/* The victim stands back until a long hold has begun. Or its request could first lose the mutex to
+ * short holds, and so last longer than any one wait. */
+enum {
+	SHORT,
+	ANNOUNCED,
+	EXPECTED,
+	HELD,
+	WANTED
+};
+static atomic_int phase, stalls, is_over;
 static long stall_ns[MAX_LONG_HOLDS];
+
+static void await_phase(int wanted)
+{
+	while (phase != wanted)
+		sleep_ns(100 * US);
+}
 
 static FRAME void serve_request(void)
 {
+	int is_long = phase == HELD;
+
+	if (is_long)
+		phase = WANTED;
+
 	long start_ns = wall_ns();
 
-	is_victim_coming = 1;
 	pthread_mutex_lock(&mutex);
-	is_victim_coming = 0;
-	if (atomic_exchange(&is_hold_long, 0))
+	if (is_long) {
 		stall_ns[stalls++] = wall_ns() - start_ns;
+		phase = SHORT;
+	}
 	burn_until(wall_ns() + 10 * US);
 	pthread_mutex_unlock(&mutex);
 }
@@ -33,6 +53,10 @@ static FRAME void serve_request(void)
 static FRAME void *be_victim(void *unused)
 {
 	while (!is_over) {
+		if (phase == ANNOUNCED) {
+			phase = EXPECTED;
+			await_phase(HELD);
+		}
 		serve_request();
 		burn_until(wall_ns() + 10 * US);
 	}
@@ -48,14 +72,14 @@ static FRAME void hold_briefly(void)
 
 static FRAME void hold_for_long(long duration_ns)
 {
+	phase = ANNOUNCED;
+	await_phase(EXPECTED);
 	pthread_mutex_lock(&mutex);
-	while (!is_victim_coming)
-		sleep_ns(100 * US);
-	is_hold_long = 1;
+	phase = HELD;
+	await_phase(WANTED);
 	sleep_ns(duration_ns);
 	pthread_mutex_unlock(&mutex); /* the long hold ends */
-	while (is_hold_long)
-		sleep_ns(100 * US);
+	await_phase(SHORT);
 }
 
 static FRAME void *poll_for_ever(void *unused)
