@@ -25,14 +25,14 @@ static void take_mutex(void)
 {
 	pthread_mutex_lock(&mutex);
 	pthread_mutex_unlock(&mutex);
-	sleep_ns(100 * US);
+	sched_yield();
 }
 
 static void take_flock(void)
 {
 	flock(flock_fds[0], LOCK_EX);
 	flock(flock_fds[0], LOCK_UN);
-	sleep_ns(100 * US);
+	sched_yield();
 }
 
 static void read_pipe(void)
