@@ -60,14 +60,16 @@ static int set_up(void **state)
 	    schedule_new(&rig.schedule) || history_new(rig.schedule, 256 << 20, &rig.history))
 		return -1;
 
-	struct server_options options = { rig.listener->fd,
-					  .sources = { .history = rig.history,
-						       .spawner = rig.spawner,
-						       .get_stats = get_stats,
-						       .get_trouble = get_trouble },
-					  1 << 20, rig.access,
-					  .arrival_ns =
-						  *state ? *(uint64_t *)*state : 600 * NS_PER_S };
+	struct server_options options = {
+		.listen_fd = rig.listener->fd,
+		.sources = { .history = rig.history,
+			     .spawner = rig.spawner,
+			     .get_stats = get_stats,
+			     .get_trouble = get_trouble },
+		.unsent_limit_bytes = 40 << 20,
+		.access = rig.access,
+		.arrival_ns = *state ? *(uint64_t *)*state : 600 * NS_PER_S,
+	};
 
 	return server_new(&options, &rig.server)
 		       ?: pthread_create(&rig.thread, NULL, serve, rig.server);
@@ -282,18 +284,20 @@ static void a_request_that_trickles_in_loses_its_place_and_one_that_waits_keeps_
 static void replies_that_nobody_fetches_do_not_pile_up(void **state)
 {
 	auto_free char *huge_name = xasprintf("%032000000d", 0);
-	int lazy = ask("GET /profile?seconds=1&format=folded");
+	int clients[3];
 
 	(void)state;
-	await_metric("http_waiting_requests", 1);
-
-	int next = ask("GET /profile?seconds=1&format=folded");
-
-	await_metric("http_waiting_requests", 2);
+	for (size_t i = 0; i < COUNT_OF(clients); i++) {
+		clients[i] = ask("GET /profile?seconds=1&format=folded");
+		await_metric("http_waiting_requests", i + 1);
+	}
+	/* Each reply is within the limit, and two are past it. */
 	collect(20, huge_name);
-	assert_int_equal(read_reply(next), 503);
-	assert_int_equal(read_reply(lazy), 200);
-	assert_true(rig.reply.size > strlen(huge_name));
+	assert_int_equal(read_reply(clients[2]), 503);
+	for (size_t i = 0; i < 2; i++) {
+		assert_int_equal(read_reply(clients[i]), 200);
+		assert_true(rig.reply.size > strlen(huge_name));
+	}
 }
 
 int main(void)
