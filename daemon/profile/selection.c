@@ -5,10 +5,10 @@
 #include "base/text.h"
 
 const struct profile_type profile_types[] = {
-	{ "cpu", LABEL_IS_RUNNING, "samples", "cpu", SAMPLE_TIME, "nanoseconds" },
-	{ "offcpu", LABEL_IS_WAITING, "waits", "offcpu", SAMPLE_TIME, "nanoseconds" },
-	{ "wall", LABEL_ANY_STATE, NULL, "wall", SAMPLE_TIME, "nanoseconds" },
-	{ "wakers", LABEL_IS_BLOCKED, "waits", "offcpu", SAMPLE_WAKER, "nanoseconds" },
+	{ "cpu", LABEL_IS_RUNNING, SAMPLE_TIME, "samples", "cpu", "nanoseconds" },
+	{ "offcpu", LABEL_IS_WAITING, SAMPLE_TIME, "waits", "offcpu", "nanoseconds" },
+	{ "wall", LABEL_ANY_STATE, SAMPLE_TIME, NULL, "wall", "nanoseconds" },
+	{ "wakers", LABEL_IS_BLOCKED, SAMPLE_WAKER, "waits", "offcpu", "nanoseconds" },
 	{ 0 },
 };
 

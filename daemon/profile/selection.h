@@ -7,9 +7,9 @@
 struct profile_type {
 	const char *name;
 	unsigned states;
+	enum sample_kind kind;
 	const char *count_name; /* NULL if its counts are of different things and do not add up */
 	const char *weight_name;
-	enum sample_kind kind;
 	/* What a sample's weight_ns really counts, in pprof's words: "nanoseconds", "bytes",
 	 * "count", or whatever another tool's file says. */
 	const char *unit;

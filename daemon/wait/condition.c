@@ -16,9 +16,9 @@ struct condition {
 struct subject {
 	const char *name;
 	bool (*matches)(const struct condition *condition, const struct site *site);
-	enum label_key label;
 	/* Says what would work if @pattern can never match. */
 	void (*check)(const char *pattern, struct buffer *advice);
+	enum label_key label;
 	bool takes_steps;
 };
 
@@ -176,9 +176,9 @@ static const struct subject subjects[] = {
 	{ "depth", matches_depth, .check = check_depth },
 	{ "syscall", matches_syscall, .check = check_syscall },
 	{ "fact", matches_fact, .check = check_fact },
-	{ "reason", matches_label, LABEL_REASON, .check = check_reason },
-	{ "comm", matches_label, LABEL_COMM, .check = check_task_name },
-	{ "thread", matches_label, LABEL_THREAD, .check = check_task_name },
+	{ "reason", matches_label, check_reason, .label = LABEL_REASON },
+	{ "comm", matches_label, check_task_name, .label = LABEL_COMM },
+	{ "thread", matches_label, check_task_name, .label = LABEL_THREAD },
 	{ "exe", matches_label, .label = LABEL_EXE },
 	{ "unit", matches_label, .label = LABEL_UNIT },
 };
