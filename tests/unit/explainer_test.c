@@ -154,8 +154,7 @@ static void a_file_works_however_it_was_saved(void **state)
 		"\uFEFFidle main\r\n",
 		"# Ours\ridle main\r",
 		"\n\n\t IDLE \t main  # for the pool\n",
-		"# Gr\xfc\xdf"
-		"e\nidle 'frames=main|a b'\n",
+		"# Gr\xfcn\nidle 'frames=main|a b'\n",
 	};
 
 	(void)state;

@@ -126,11 +126,11 @@ static void only_regular_files_of_text_within_the_limit_are_read(void **state)
 static GMutex file_system;
 
 /* Takes the place of the C library's, and hangs while the lock is held. */
-int fstatfs(int fd, struct statfs *status)
+int fstatfs(int fildes, struct statfs *buf)
 {
 	g_mutex_lock(&file_system);
 	g_mutex_unlock(&file_system);
-	return (int)syscall(SYS_fstatfs, fd, status);
+	return (int)syscall(SYS_fstatfs, fildes, buf);
 }
 
 static void a_stuck_file_system_is_waited_for_once_and_used_again_later(void **state)
