@@ -137,8 +137,10 @@ def stepped(dwell, scope):
     """The samples taken in the handler, and so with the program stopped at some instruction."""
     workload = Workload(scope, "stacks/stepped", wrapper=("env", "LD_BIND_NOT=1"))
     profile = run_together(dwell, [workload], 1.5).where(pid=workload.pid)
-    # GCC writes no unwind data for the push in set_flags.
-    return profile.under("on_step").keep(lambda sample: "set_flags" not in sample.names)
+    # GCC writes no unwind data for the push in set_flags. While the kernel sets the handler up, the
+    # instruction pointer is the handler's before the stack pointer is.
+    return profile.under("on_step").keep(
+        lambda sample: not re.search("set_flags|setup_rt_frame", " ".join(sample.names)))
 
 
 def stacks_by_interrupted_address(profile):

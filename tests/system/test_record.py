@@ -142,20 +142,20 @@ def test_a_signal_before_the_start_keeps_the_command_from_running(scope):
 
 
 def test_an_interactive_command_has_the_terminal_and_its_keys(scope):
-    # The signal can arrive inside print(), which is not reentrant.
-    Path("ask.py").write_text("import os, signal\n"
-                              "signal.signal(signal.SIGQUIT,"
-                              " lambda *_: os.write(1, b'quit %d' % 2))\n"
+    # Python's own handlers miss a signal that comes just before a read.
+    Path("ask.py").write_text("import faulthandler, signal\n"
+                              "faulthandler.register(signal.SIGQUIT)\n"
+                              "signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
                               "while True: print('got', input('name? ').upper())\n")
     shell = Terminal(scope, "bash", "--norc", "-i", env={**PLAIN, "HISTFILE": ""})
     for keys, reply in [(f"{DWELL} record --type wall python3 -IS ask.py\n", "name? "),
-                        ("one\n", "got ONE"), ("\x1c", "quit 2"), ("\x1a", "Stopped"),
+                        ("one\n", "got ONE"), ("\x1c", "<module>"), ("\x1a", "Stopped"),
                         ("fg\n", "ask.py"), ("two\n", "got TWO"), ("\x03", "wrote dwell.pb.gz"),
                         ("echo status=$?; exit\n", "status=130")]:
         shell.type(keys)
         shell.expect(reply)
     shell.finish()
-    assert shell.output.count(b"quit 2") == 1
+    assert shell.output.count(b"<module>") == 1
     assert saved().where(comm="python3", state="blocked").weight > 0
 
 

@@ -5,6 +5,7 @@ import csv
 import gzip
 import http.server
 import json
+import time
 import re
 import threading
 from datetime import datetime
@@ -41,10 +42,14 @@ def site(tmp_path_factory):
         browser.click("#live")
 
         workload = Workload(scope, "two_phases")
+        # The history joins the many windows of polled seconds, unless somebody has asked for them.
+        # Waiting for the reply also keeps the tests' own cuts out of those seconds.
+        asked = dwell.ask(14, "comm=nobody")
         cuts = [cut(dwell)]
         for seconds in 1.5, 1:
             workload.run(seconds)
             cuts.append(cut(dwell))
+        asked.reply()
         yield SimpleNamespace(dwell=dwell, browser=browser, url=url, cuts=cuts, scope=scope,
                               downloads=downloads, first_visit=first_visit)
 
@@ -66,13 +71,14 @@ def cut(dwell):
         return datetime.fromisoformat(json.loads(dwell.get("/threads").text)["time"]).timestamp()
 
     now = datetime.now().timestamp()
+    time.sleep(0.2)  # or the first request shares the latest cut, and a second one is needed
     wait_until(lambda: latest() > now, "a new window is closed")
     return latest()
 
 
 def interval(start, end):
-    return "/".join(datetime.utcfromtimestamp(time).isoformat(timespec="milliseconds") + "Z"
-                    for time in (start + 0.005, end - 0.005))
+    return "/".join(datetime.utcfromtimestamp(at).isoformat(timespec="milliseconds") + "Z"
+                    for at in (start + 0.005, end - 0.005))
 
 
 def settings(page):
