@@ -5,9 +5,9 @@ import csv
 import gzip
 import http.server
 import json
-import time
 import re
 import threading
+import time
 from datetime import datetime
 from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, urlsplit
