@@ -110,8 +110,12 @@ struct cfs_rq {
 	int throttle_count;
 };
 
+struct sched_info {
+	unsigned long long last_arrival;
+};
+
 struct sched_entity {
-	__u64 exec_start;
+	__u64 exec_start, sum_exec_runtime, prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -154,6 +158,7 @@ struct task_struct {
 	unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1;
 	bool throttled;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
@@ -212,8 +217,9 @@ static __always_inline bool task_is_awake(struct task_struct *task)
 	return state_is_awake(task->__state);
 }
 
-/* How long @task has been off the CPU at least, or 0 if the scheduler does not tell. Its run
- * queue's clock for tasks leaves out interrupts, and stands while that CPU is idle. */
+/* How long @task has been off the CPU, or 0 if the scheduler does not tell. It has two clues. The
+ * end of the last run is by a clock that leaves out interrupts and stands while its CPU is idle,
+ * and is wiped if the task is moved. The start of that run is kept only for statistics. */
 static __always_inline __u64 task_time_off_cpu(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->se.cfs_rq))
@@ -221,10 +227,17 @@ static __always_inline __u64 task_time_off_cpu(struct task_struct *task)
 
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct rq *queue = task->se.cfs_rq->rq;
-	__u64 ran_ns = task->se.exec_start;
-	__s64 off_ns = queue->clock_task - ran_ns + current->se.cfs_rq->rq->clock - queue->clock;
+	__u64 now_ns = current->se.cfs_rq->rq->clock, ran_ns = task->se.exec_start;
+	__s64 by_end_ns = ran_ns ? queue->clock_task - ran_ns + now_ns - queue->clock : 0;
+	__s64 by_start_ns = 0;
 
-	return ran_ns && off_ns > 0 ? off_ns : 0;
+	if (bpf_core_field_exists(task->sched_info.last_arrival) && task->sched_info.last_arrival)
+		by_start_ns = now_ns - task->sched_info.last_arrival -
+			      (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+
+	__s64 off_ns = by_end_ns > by_start_ns ? by_end_ns : by_start_ns;
+
+	return off_ns > 0 ? off_ns : 0;
 }
 
 static __always_inline struct cgroup *task_cgroup(struct task_struct *task)

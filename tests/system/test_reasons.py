@@ -6,6 +6,7 @@ from harness import BUILD, IN_GUEST
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.quota import cpu_quota
+from harness.waiting import wait_until
 from harness.waits import share
 from harness.workload import Workload
 
@@ -27,6 +28,8 @@ def seen():
     blocked = "type=offcpu&state=blocked"
     with Cgroup() as scope, Daemon("--cgroup", scope.path, "--offcpu-budget", "10%") as dwell:
         workload = Workload(scope, "reasons", *[] if IN_GUEST else [BUILD])
+        wait_until(lambda: not dwell.profile(1, blocked).under("[truncated]").samples,
+                   "the unwind tables are built")
         lasting = dwell.profile(1, blocked)
         workload.begin(600)
         ending = dwell.profile(2, blocked)

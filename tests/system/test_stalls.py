@@ -82,7 +82,7 @@ def test_a_deadlock_is_ongoing_with_both_stacks_and_its_age(serve, scope, is_old
     assert {stall["stack"][stall["stack"].index("take_both") - 1] for stall in found} == {
         "left_then_right", "right_then_left"}
     for stall in found:
-        # The age of an older wait leaves out the time that interrupts and a hypervisor took.
+        # The age of an older wait is by the scheduler's clock, not by this one.
         slack_s = 0.5 * (time.time() - after_s) if is_older else 0.01
         assert before_s <= datetime.fromisoformat(stall["start"]).timestamp() <= after_s + slack_s
         assert stall["ongoing"] and stall["duration_ns"] > SECOND / 2 and "waker" not in stall

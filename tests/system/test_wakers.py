@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.waiting import wait_until
 from harness.waits import share, stalls
 from harness.workload import Workload
 
@@ -11,19 +12,27 @@ def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(
     workload = Workload(scope, "woken")
     writer = workload.run(0.1)["writer"]
     workload.begin(600)
+    wait_until(lambda: dwell.profile(1, "type=wakers").under("feed_socket").samples,
+               "the unwind tables are built")
     own = dwell.ask(2, "type=offcpu&state=blocked")
     wakers = dwell.profile(2, "type=wakers")
     blocked = own.profile()
+
+    def blocked_time(thread):
+        """A wait that spans an end of the range is with its waker whole, or not at all."""
+        longest_ns = stalls(dwell, f"thread={thread}&limit=1")[0]["duration_ns"]
+        return pytest.approx(blocked.where(thread=thread).weight, abs=longest_ns, rel=0.1)
+
     assert wakers.sample_types == ["waits/count", "offcpu/nanoseconds"]
 
     for thread, function in ("pipe-reader", "feed_pipe"), ("socket-reader", "feed_socket"):
         ended = wakers.where(thread=thread, pid=workload.pid)
-        assert ended.weight == pytest.approx(blocked.where(thread=thread).weight, rel=0.1)
+        assert ended.weight == blocked_time(thread)
         assert ended.under(function).where(waker_pid=writer, waker_comm="writer").weight >= (
             0.95 * ended.weight), ended
 
     slept = wakers.where(thread="sleeper", reason="sleep")
-    assert slept.weight == pytest.approx(blocked.where(thread="sleeper").weight, rel=0.1)
+    assert slept.weight == blocked_time("sleeper")
     assert share(slept, waker_comm="[timer]") == 1, slept
     for sample in slept.samples:
         assert sample.names[0] == "[timer]" and all(f.is_kernel for f in sample.frames[1:])
