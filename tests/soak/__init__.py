@@ -1,0 +1,1 @@
+"""A long run under churn: `make soak`."""
