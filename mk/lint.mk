@@ -6,7 +6,7 @@ SHELL_FILES = .ci/run deploy/debian/postrm $(call files_named,*.sh)
 PYTHON_FILES = $(call files_named,*.py)
 
 TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WORKLOAD_SOURCES)) \
-	$(wildcard tests/bench/*.c)
+	$(FUZZ_SOURCES) $(wildcard tests/bench/*.c)
 flags_for = $(strip $(if $(filter bpf/%,$(1)),$(BPF_FLAGS), \
 	$(if $(filter tests/workloads/%,$(1)),$(WORKLOAD_FLAGS),$(ALL_CPPFLAGS) $(ALL_CFLAGS))))
 

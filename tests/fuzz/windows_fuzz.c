@@ -1,0 +1,187 @@
+/* A stored chapter: read, summed, read again, rewritten with less detail and read once more. An
+ * input is three bytes of choices, and then the chapter's blobs without their compression and
+ * checksums: its two streams of names, and for each window a head and the parts. */
+#include <errno.h>
+#include <xxhash.h>
+
+#include "../unit/sample_history.h"
+#include "history/levels.h"
+#include "history/store_state.h"
+#include "history/sums.h"
+#include "profiles.h"
+
+#define WINDOW_COLUMNS "head, running, waiting, wakers, lengths, totals, stalls, runs"
+
+enum {
+	MAX_WINDOWS = 4
+};
+
+/* Everything happens in one connection, in a transaction that is undone. */
+static sqlite3 *database;
+
+int __wrap_database_open_snapshot(const char *path, sqlite3 **out)
+{
+	(void)path;
+	*out = database;
+	return 0;
+}
+
+int __wrap_sqlite3_close(sqlite3 *connection)
+{
+	(void)connection;
+	return SQLITE_OK;
+}
+
+static void begin(void)
+{
+	if (!database) {
+		require(rig_set_up(NULL) == 0);
+
+		auto_free char *path = rig_path("");
+
+		require(database_open(path, &database) == 0 && rig_tear_down(NULL) == 0);
+	}
+	require(database_run(database, "BEGIN") == 0);
+}
+
+static void put_blobs(struct buffer *seed, const char *sql)
+{
+	auto_statement rows = statement_open(database, sql);
+
+	while (statement_step(&rows))
+		for (int i = 0; i < sqlite3_column_count(rows.handle); i++) {
+			struct wire blob = statement_blob(&rows, i);
+			auto_buffer plain = { 0 };
+
+			/* A head ends with its checksum, after a zero. */
+			if (wire_left(&blob) && !wire_unpack(blob, &plain))
+				buffer_append(&plain, blob.at,
+					      (uint8_t *)memrchr(blob.at, 0, wire_left(&blob)) + 1 -
+						      blob.at);
+			fuzz_put_part(seed, plain.data, plain.size);
+		}
+}
+
+void fuzz_seed(void)
+{
+	for (unsigned level = 0; level < LEVEL_COUNT; level++) {
+		struct chapter_writer writer = CHAPTER_WRITER(CHAPTER_UNSUMMED);
+		auto_buffer seed = { 0 };
+
+		begin();
+		for (uint64_t i = 0; i <= level % MAX_WINDOWS; i++) {
+			scoped(profile) *window =
+				rig_window(RIG_START_UNIX_NS + i * NS_PER_S, NS_PER_S, level / 2);
+			struct draft draft = { .head = { 1 + i * NS_PER_S, 1 + (i + 1) * NS_PER_S,
+							 .range = *profile_get_range(window) } };
+
+			draft_import(&draft, window, &writer.names);
+			require(chapter_write_window(&writer, database, &draft) == 0);
+		}
+		require(chapter_write_names(&writer, database) == 0);
+		chapter_writer_clear(&writer);
+		buffer_printf(&seed, "%c%c%c", level, 0, 0);
+		put_blobs(&seed, "SELECT data FROM names ORDER BY stream");
+		put_blobs(&seed, "SELECT " WINDOW_COLUMNS " FROM windows");
+		fuzz_add_seed(&seed);
+		database_end(database, -ECANCELED);
+	}
+}
+
+static void insert(const char *sql, int blob_count, bool has_head, struct cursor *input)
+{
+	auto_statement row = statement_open(database, sql);
+	struct buffer packed[1 + PARTS] = { 0 };
+
+	for (int i = 0; i < blob_count; i++) {
+		struct cursor part = fuzz_take_part(input);
+
+		if (has_head && i == 0) {
+			buffer_append(packed, part.at, part.left);
+			wire_put(packed, XXH32(part.at, part.left, 0));
+		} else if (part.left) {
+			wire_pack(&(struct buffer){ (char *)part.at, part.left, 0 }, 0, &packed[i]);
+		}
+		statement_bind_blob(&row, &packed[i]);
+	}
+	require(statement_run(&row) == 0);
+	for (int i = 0; i < blob_count; i++)
+		buffer_clear(&packed[i]);
+}
+
+/* Returns whether the chapter was found sound, with the weight that @selection chose. */
+static bool read_all(const struct selection *selection, int64_t *weight)
+{
+	struct store store = { .options.memory_bytes = 1 << 20, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct reading reading;
+
+	reading_begin(&reading, selection, &(struct period){ 0, UINT64_MAX, true }, 1 << 20);
+	store_read(&store, &reading, UINT64_MAX);
+
+	scoped(profile) *profile = reading_end(&reading);
+
+	*weight = check_profile(profile);
+	return !profile_get_range(profile)->past.damaged_count;
+}
+
+static int sum_up(struct chapter *chapter)
+{
+	struct names names = NAMES_EMPTY;
+	int r = chapter_load_names(database, chapter->id, STREAM_LABELS, &names)
+			?: chapter_load_names(database, chapter->id, STREAM_FRAMES, &names);
+
+	for (int part = 0; part <= PART_STALLS; part++)
+		r = r ?: sums_write(database, chapter, &names, part, 16);
+	names_clear(&names);
+	chapter->state = CHAPTER_SUMMED;
+	return r ?: chapter_save(database, chapter);
+}
+
+static int rewrite(const struct chapter *chapter, unsigned level)
+{
+	scoped(rewrite) *rewrite = NULL;
+	int r = rewrite_new(database, chapter, level, 0, &rewrite) ?: 1;
+
+	while (r > 0)
+		r = rewrite_step(rewrite);
+	return r;
+}
+
+static void check_chapter(struct chapter *chapter, const struct selection *selection,
+			  unsigned level)
+{
+	int64_t weight, later_weight;
+	bool is_sound = read_all(selection, &weight);
+
+	if (sum_up(chapter) == 0 && read_all(selection, &later_weight) && is_sound)
+		require(later_weight == weight);
+	if (rewrite(chapter, level) == 0 && read_all(&(struct selection){ 0 }, &later_weight) &&
+	    is_sound && !selection->type)
+		require(later_weight == weight);
+}
+
+void fuzz_run(struct cursor input)
+{
+	unsigned level = cursor_unsigned(&input, 1) % LEVEL_COUNT,
+		 type = cursor_unsigned(&input, 1);
+	struct selection selection = { .dropped_labels = type & 0x80 ? TALLY_KEY_LABELS : 0,
+				       .drops_stacks = cursor_unsigned(&input, 1) & 1 };
+	chapter_list chapters = { 0 };
+
+	for (const struct profile_type *row = profile_types; row->name; row++)
+		if (row - profile_types + 1 == (type & 0x7f))
+			selection.type = row;
+	begin();
+	insert("INSERT INTO names VALUES (NULL, 1, 0, ?), (NULL, 1, 1, ?)", NAMES_STREAMS, false,
+	       &input);
+	for (int i = 0; i < MAX_WINDOWS && input.left; i++)
+		insert("INSERT INTO windows (chapter, " WINDOW_COLUMNS
+		       ") VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?)",
+		       1 + PARTS, true, &input);
+	require(database_run(database, "INSERT INTO chapters VALUES (1, 1, NULL)") == 0);
+	require(chapter_mend_heads(database) == 0 && chapter_list_all(database, &chapters) >= 0);
+	array_foreach(chapter, &chapters)
+		check_chapter(chapter, &selection, level);
+	array_free(&chapters);
+	database_end(database, -ECANCELED);
+}
