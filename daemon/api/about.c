@@ -25,6 +25,7 @@ static void add_types(json_object *list)
 
 		api_put(object, "name", api_string(type->name));
 		api_put(object, "counts", api_string(type->count_name));
+		api_put(object, "is_probed", json_object_new_boolean(type->is_probed));
 	}
 }
 
@@ -50,6 +51,7 @@ void api_answer_about(const struct route_call *call)
 	api_put(root, "version", api_string(DWELL_VERSION));
 	api_put(root, "host", api_string(system.nodename));
 	api_put(root, "uptime_ns", json_object_new_uint64(uptime_ns));
+	api_put(root, "allows_probes", json_object_new_boolean(call->sources->allows_probes));
 	add_types(api_put(root, "types", json_object_new_array()));
 	add_formats(api_put(root, "formats", json_object_new_array()));
 

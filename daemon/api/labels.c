@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "api/json.h"
 #include "base/map.h"
+#include "http/answer_profile.h"
 #include "query/stack_filter.h"
 
 enum {
@@ -12,7 +13,7 @@ enum {
 };
 
 const struct query_kind api_kind_labels = {
-	.groups = QUERY_PAST | QUERY_TYPE | QUERY_FILTERS | QUERY_PATTERNS,
+	.groups = QUERY_TIME | QUERY_TYPE | QUERY_FILTERS | QUERY_PATTERNS | QUERY_PROBES,
 	.defaults = "last=15m",
 };
 
@@ -113,7 +114,8 @@ void api_answer_labels(struct history *history, const struct history_hold *hold,
 		.dropped_labels = UNLISTED_LABELS & ~selection_filtered_labels(wanted),
 		.drops_stacks = !query->focus && !query->ignore,
 	};
-	scoped(profile) *profile = history_select(history, hold, &unfiltered);
+	scoped(profile) *profile =
+		answer_select_span(history, hold, query, &query->span, &unfiltered);
 	auto_buffer problem = { 0 };
 	auto_free bool *passes = stack_filter_apply(query, profile, &problem);
 

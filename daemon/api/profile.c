@@ -8,8 +8,8 @@
 	 LABEL_BIT(LABEL_REASON))
 
 const struct query_kind api_kind_profile = {
-	.groups =
-		QUERY_TIME | QUERY_BASE | QUERY_TYPE | QUERY_FILTERS | QUERY_PATTERNS | QUERY_SIZE,
+	.groups = QUERY_TIME | QUERY_BASE | QUERY_TYPE | QUERY_FILTERS | QUERY_PATTERNS |
+		  QUERY_SIZE | QUERY_PROBES,
 	.defaults = "last=15m&max_stacks=200000",
 	.dropped_labels = LABEL_ALL_BITS & ~DRAWN_LABELS,
 };

@@ -20,6 +20,7 @@ struct route_sources {
 	void *context;
 	struct source_dirs source_dirs;
 	uint64_t started_ns; /* CLOCK_BOOTTIME */
+	bool allows_probes;
 };
 
 struct route_call {

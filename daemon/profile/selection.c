@@ -5,12 +5,18 @@
 #include "base/text.h"
 
 const struct profile_type profile_types[] = {
-	{ "cpu", LABEL_IS_RUNNING, SAMPLE_TIME, "samples", "cpu", "nanoseconds" },
-	{ "offcpu", LABEL_IS_WAITING, SAMPLE_TIME, "waits", "offcpu", "nanoseconds" },
-	{ "wall", LABEL_ANY_STATE, SAMPLE_TIME, NULL, "wall", "nanoseconds" },
-	{ "wakers", LABEL_IS_BLOCKED, SAMPLE_WAKER, "waits", "offcpu", "nanoseconds" },
+	{ "cpu", LABEL_IS_RUNNING, SAMPLE_TIME, "samples", "cpu", "nanoseconds", false },
+	{ "offcpu", LABEL_IS_WAITING, SAMPLE_TIME, "waits", "offcpu", "nanoseconds", false },
+	{ "wall", LABEL_ANY_STATE, SAMPLE_TIME, NULL, "wall", "nanoseconds", false },
+	{ "wakers", LABEL_IS_BLOCKED, SAMPLE_WAKER, "waits", "offcpu", "nanoseconds", false },
+	{ "event", LABEL_IS_RUNNING, SAMPLE_TIME, NULL, "events", "count", true },
+	{ "calls", LABEL_IS_RUNNING, SAMPLE_TIME, "calls", "elapsed", "nanoseconds", true },
 	{ 0 },
 };
+
+const struct profile_type profile_type_untimed_calls = { "calls", LABEL_IS_RUNNING, SAMPLE_TIME,
+							 NULL,    "calls",          "count",
+							 true };
 
 const struct profile_type *profile_type_find(const char *name)
 {
@@ -18,6 +24,11 @@ const struct profile_type *profile_type_find(const char *name)
 		if (strcmp(type->name, name) == 0)
 			return type;
 	return NULL;
+}
+
+bool profile_type_is_calls(const struct profile_type *type)
+{
+	return type && type->is_probed && strcmp(type->name, profile_type_untimed_calls.name) == 0;
 }
 
 static bool is_among(const char *const *choices, const char *value)

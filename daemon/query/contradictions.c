@@ -21,6 +21,47 @@ static int check_range(const struct time_span *span, const char *prefix, struct 
 	return 0;
 }
 
+/* The parameter @name says what to probe for the type @type_name. */
+static int check_target(const struct query *query, const char *name, const char *type_name,
+			const char *example, struct buffer *problem)
+{
+	bool has_type = strcmp(query->selection.type->name, type_name) == 0;
+
+	if (query_get(query, name) && !has_type)
+		return refuse(problem, "There is no %s in type=%s; drop it or use type=%s.", name,
+			      query->selection.type->name, type_name);
+	if (!query_get(query, name) && has_type && !query_only_reads(query))
+		return refuse(problem, "type=%s needs to know what to probe; add %s=%s.", type_name,
+			      name, example);
+	return 0;
+}
+
+int contradictions_check_probes(const struct query *query, struct buffer *problem)
+{
+	static const char *const of_the_past[] = { "last", "from", "to", "base_from", "base_to" };
+	const struct profile_type *type = query->selection.type;
+
+	if (!(query->kind->groups & QUERY_PROBE_TARGETS))
+		return 0;
+	if (check_target(query, "event", "event",
+			 "sched:sched_process_fork, or another that `dwell events` lists",
+			 problem) < 0 ||
+	    check_target(query, "function", "calls", "BINARY:GLOB", problem) < 0)
+		return -EINVAL;
+	if (query->capture_name && !type->is_probed)
+		return refuse(
+			problem,
+			"There is no capture in type=%s; drop it or use type=event or type=calls.",
+			type->name);
+	for (size_t i = 0; i < COUNT_OF(of_the_past) && type->is_probed; i++)
+		if (query_get(query, of_the_past[i]))
+			return refuse(
+				problem,
+				"type=%s has no past, since its probes are set for the request; drop %s and use seconds.",
+				type->name, of_the_past[i]);
+	return 0;
+}
+
 int contradictions_check_time(const struct query *query, struct buffer *problem)
 {
 	static const char *const rivals[][2] = {
@@ -61,7 +102,7 @@ static int check_report(const struct query *query, struct buffer *problem)
 
 	if (!report_fits(report, query->selection.type)) {
 		for (const struct profile_type *type = profile_types; type->name; type++)
-			if (report_fits(report, type))
+			if (report_fits(report, type) && !type->is_probed)
 				array_push(&words.list, type->name);
 		buffer_printf(problem, "There is no report=%s of type=%s; use ", report->name,
 			      query->selection.type->name);
@@ -78,7 +119,7 @@ static int check_report(const struct query *query, struct buffer *problem)
 		words_print(&words, "", problem);
 		return refuse(problem, " to it.");
 	}
-	if (report->needs_lengths && query_get(query, "max_stacks"))
+	if (report_needs_lengths(report, query->selection.type) && query_get(query, "max_stacks"))
 		return refuse(problem, "report=%s needs whole stacks; drop max_stacks.",
 			      report->name);
 	if (query->has_base && !report->takes_base)
@@ -212,7 +253,7 @@ static int check_type(const struct filters *filters, const struct filter *filter
 		return refuse(filters->problem, ", since a stall is a wait; drop that filter.");
 	buffer_printf(filters->problem, "; use ");
 	for (type = profile_types; type->name; type++)
-		if (type_fits(type, filter))
+		if (type_fits(type, filter) && !type->is_probed)
 			array_push(&words.list, type->name);
 	words_print(&words, "type=", filters->problem);
 	return refuse(filters->problem, ".");

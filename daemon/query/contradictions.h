@@ -5,6 +5,7 @@
 
 /* These take a query with its defaults, and return 0, or -EINVAL with a sentence in @problem. */
 
+int contradictions_check_probes(const struct query *query, struct buffer *problem);
 int contradictions_check_time(const struct query *query, struct buffer *problem);
 int contradictions_check_output(const struct query *query, struct buffer *problem);
 /* @selection is one of the query's two. */

@@ -56,6 +56,20 @@ static bool read_pattern(const char *value, struct pattern **pattern, struct buf
 	return *pattern;
 }
 
+static bool is_capture_name(const char *value)
+{
+	size_t length = strspn(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
+
+	return length && length <= QUERY_MAX_CAPTURE_NAME && !value[length];
+}
+
+static bool read_text(const char *value, bool is_valid, const char **text)
+{
+	if (is_valid)
+		*text = value;
+	return is_valid;
+}
+
 PARSER(seconds, read_seconds(value, &query->span.next_ns))
 PARSER(last, moment_parse_duration(value, NS_PER_S, &query->span.last_ns) && query->span.last_ns)
 PARSER(from, read_time(value, &query->span.from_unix_ns))
@@ -72,6 +86,23 @@ PARSER(ignore, read_pattern(value, &query->ignore, why))
 PARSER(max_stacks, read_count(value, QUERY_MAX_COUNT, &query->max_stacks))
 PARSER(min, moment_parse_duration(value, 0, &query->selection.min_stall_ns))
 PARSER(limit, read_count(value, QUERY_MAX_LIMIT, &query->limit))
+
+PARSER(function, read_text(value, *value, &query->probes.function))
+PARSER(capture, read_text(value, is_capture_name(value), &query->capture_name))
+
+static bool parse_event(struct query *query, const char *value, struct buffer *why)
+{
+	array_foreach(event, &query->probes.events)
+		if (strcmp(*event, value) == 0)
+			return true;
+	if (query->probes.events.count == PROBE_MAX_EVENTS) {
+		buffer_printf(why, "there are %d already, which is the limit", PROBE_MAX_EVENTS);
+		return false;
+	}
+	if (*value)
+		array_push(&query->probes.events, value);
+	return *value;
+}
 
 static bool parse_labels(struct query *query, const char *value, struct buffer *why)
 {
@@ -132,8 +163,17 @@ const struct parameter parameter_table[] = {
 	  parse_base_from, .values = A_TIME },
 	{ "base_to", QUERY_BASE_TIME, "TIME", "its end, if it is not as long as the profile", NULL,
 	  parse_base_to, .values = A_TIME },
-	{ "type", QUERY_TYPE, "TYPE", "which time to count", "cpu", parse_type,
-	  .get_choice = get_type },
+	{ "type", QUERY_TYPE, "TYPE", "what to count", "cpu", parse_type, .get_choice = get_type },
+	{ "event", QUERY_PROBE_TARGETS, "EVENT", "what type=event counts; repeatable", NULL,
+	  parse_event, .is_repeatable = true,
+	  .values =
+		  "a tracepoint such as sched:sched_process_fork, page-faults, or usdt:BINARY:PROVIDER:NAME" },
+	{ "function", QUERY_PROBE_TARGETS, "BINARY:GLOB", "whose calls type=calls counts", NULL,
+	  parse_function,
+	  .values = "a program or library and a pattern of names, as in /usr/bin/app:parse_*" },
+	{ "capture", QUERY_CAPTURE, "NAME",
+	  "share the probes of other requests with this name; without seconds, only read", NULL,
+	  parse_capture, .values = "up to 64 letters, digits, _ and -" },
 	{ "format", QUERY_OUTPUT, "FORMAT", "how to write it", "pprof", parse_format,
 	  .get_choice = get_format },
 	{ "report", QUERY_OUTPUT, "REPORT", "which table to write as text or CSV", "functions",

@@ -20,6 +20,7 @@ struct parameter {
 	/* Either this says what it takes, or get_choice() has each value and then NULL. */
 	const char *values;
 	const char *(*get_choice)(size_t index);
+	bool is_repeatable;
 };
 
 /* A row without a name comes last. */

@@ -7,13 +7,13 @@
 #include "query/parameters.h"
 #include "render/report.h"
 
-const struct query_kind query_kind_profile = { QUERY_TIME | QUERY_BASE | QUERY_VIEW,
+const struct query_kind query_kind_profile = { QUERY_TIME | QUERY_BASE | QUERY_VIEW | QUERY_PROBES,
 					       .defaults = "seconds=30" };
 
 /* Scrapers make a series of each value of a label, and these have too many. Pyroscope refuses more
  * than 16,000 samples or 2 MiB. */
 const struct query_kind query_kind_scrape = {
-	QUERY_TIME | QUERY_BASE | QUERY_VIEW, "seconds=30&max_stacks=5000",
+	QUERY_TIME | QUERY_BASE | QUERY_VIEW | QUERY_PROBES, "seconds=30&max_stacks=5000",
 	.dropped_labels = LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU) |
 			  LABEL_BIT(LABEL_WAKER_PID)
 };
@@ -115,7 +115,7 @@ static int add_argument(struct query *query, const char *name, const char *value
 		parameter++;
 	if (!is_own && !parameter->name)
 		return add_label(query, name, value, problem);
-	if (query_get(query, name))
+	if (query_get(query, name) && !parameter->is_repeatable)
 		return refuse(problem, "The parameter %s is repeated; give it once%s.", name,
 			      parameter->group == QUERY_PATTERNS ? ", with | between the choices"
 								 : "");
@@ -130,11 +130,13 @@ int query_add(struct query *query, const char *name, const char *value, struct b
 {
 	query->kind = query->kind ?: &query_kind_profile;
 
-	int r = add_argument(query, name, value, problem);
+	/* A parameter may keep a pointer to its value. */
+	auto_free char *kept = xstrdup(value);
+	int r = add_argument(query, name, kept, problem);
 
 	if (r == 0)
 		array_push(&query->arguments,
-			   (struct query_argument){ xstrdup(name), xstrdup(value) });
+			   (struct query_argument){ xstrdup(name), take_ptr(kept) });
 	return r;
 }
 
@@ -142,6 +144,9 @@ static int set_defaults(struct query *query, struct buffer *problem)
 {
 	unsigned groups = query->kind->groups;
 
+	if (groups & QUERY_PROBE_TARGETS && query->selection.type &&
+	    query->selection.type->is_probed && !query->span.next_ns)
+		query->span.next_ns = QUERY_PROBE_SECONDS * NS_PER_S;
 	if (memcmp(&query->span, &(struct time_span){ 0 }, sizeof(query->span)) != 0)
 		groups &= ~QUERY_TIME;
 	if (query->selection.type)
@@ -166,7 +171,9 @@ static void choose_detail(struct query *query)
 	const struct report *report = query->report;
 
 	selection->parts = query->kind->parts;
-	if (report && report->needs_lengths) {
+	if (report ? report_needs_lengths(report, selection->type)
+		   : query->kind->shows_call_times && selection->type &&
+			     report_needs_lengths(report_table, selection->type)) {
 		selection->parts = SELECT_SAMPLES | SELECT_LENGTHS;
 		query->max_stacks = 0;
 	}
@@ -207,7 +214,8 @@ static void choose_base(struct query *query)
 int query_finish(struct query *query, struct buffer *problem)
 {
 	query->kind = query->kind ?: &query_kind_profile;
-	if (set_defaults(query, problem) < 0 || contradictions_check_time(query, problem) < 0)
+	if (set_defaults(query, problem) < 0 || contradictions_check_probes(query, problem) < 0 ||
+	    contradictions_check_time(query, problem) < 0)
 		return -EINVAL;
 	choose_detail(query);
 	choose_base(query);
@@ -216,6 +224,11 @@ int query_finish(struct query *query, struct buffer *problem)
 	     contradictions_check_filters(query, &query->base_selection, problem) < 0))
 		return -EINVAL;
 	return contradictions_check_output(query, problem);
+}
+
+bool query_only_reads(const struct query *query)
+{
+	return query->capture_name && !query_get(query, "seconds");
 }
 
 const struct time_span *query_latest_span(const struct query *query)
@@ -243,6 +256,7 @@ void query_clear(struct query *query)
 		free(argument->value);
 	}
 	array_free(&query->arguments);
+	array_free(&query->probes.events);
 	selection_clear(&query->selection);
 	selection_clear(&query->base_selection);
 	free(query->own_type);

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "history/time_span.h"
 #include "profile/pattern.h"
+#include "profile/probed.h"
 #include "profile/selection.h"
 #include "render/format.h"
 
@@ -12,6 +13,8 @@ enum {
 	QUERY_MAX_VALUE_BYTES = 4096,
 	QUERY_MAX_COUNT = 10 * 1000 * 1000, /* of max_stacks */
 	QUERY_MAX_LIMIT = 10000,
+	QUERY_MAX_CAPTURE_NAME = 64,
+	QUERY_PROBE_SECONDS = 30, /* unless seconds= is given */
 };
 
 /* The parameters come in groups, which are members of a set. */
@@ -21,14 +24,17 @@ enum {
 	QUERY_BASE_TIME = 1 << 2, /* base_from, base_to */
 	QUERY_BASE_LABELS = 1 << 3,
 	QUERY_TYPE = 1 << 4,
-	QUERY_OUTPUT = 1 << 5,   /* format, report and the thresholds */
-	QUERY_FILTERS = 1 << 6,  /* on labels */
-	QUERY_PATTERNS = 1 << 7, /* focus, ignore */
-	QUERY_SIZE = 1 << 8,     /* labels, max_stacks */
-	QUERY_STALLS = 1 << 9,   /* min, limit, ongoing */
+	QUERY_OUTPUT = 1 << 5,         /* format, report and the thresholds */
+	QUERY_FILTERS = 1 << 6,        /* on labels */
+	QUERY_PATTERNS = 1 << 7,       /* focus, ignore */
+	QUERY_SIZE = 1 << 8,           /* labels, max_stacks */
+	QUERY_STALLS = 1 << 9,         /* min, limit, ongoing */
+	QUERY_PROBE_TARGETS = 1 << 10, /* event, function */
+	QUERY_CAPTURE = 1 << 11,
 
 	QUERY_TIME = QUERY_NEXT | QUERY_PAST,
 	QUERY_BASE = QUERY_BASE_TIME | QUERY_BASE_LABELS,
+	QUERY_PROBES = QUERY_PROBE_TARGETS | QUERY_CAPTURE,
 	/* What applies to any profile, wherever it comes from. */
 	QUERY_VIEW = QUERY_TYPE | QUERY_OUTPUT | QUERY_FILTERS | QUERY_PATTERNS | QUERY_SIZE,
 };
@@ -44,6 +50,7 @@ struct query_kind {
 	uint32_t dropped_labels; /* unless labels= or the report says otherwise */
 	/* Further names and then NULL. query_get() has their values, which the owner checks. */
 	const char *const *own_names;
+	bool shows_call_times; /* whatever the report, so calls come with their lengths */
 };
 
 /* Those of /profile, /debug/pprof/profile, /stalls and /threads. */
@@ -71,6 +78,11 @@ struct query {
 	struct pattern *focus, *ignore;
 	size_t max_stacks; /* 0 for all */
 
+	/* For a probed type. The strings are those of the arguments. Both members of the probes may
+	 * be empty if query_only_reads(). */
+	struct probe_request probes;
+	const char *capture_name; /* or NULL */
+
 	bool has_base;
 	struct time_span base_span; /* from and to; all zeroes is the same time as the profile */
 	struct selection base_selection;
@@ -96,6 +108,8 @@ int query_finish(struct query *query, struct buffer *problem);
 
 /* Returns the value that was given first for @name, or NULL. */
 const char *query_get(const struct query *query, const char *name);
+/* Whether it names a capture but no seconds, and so must not start one. */
+bool query_only_reads(const struct query *query);
 /* Returns the span to wait for. That is its own, unless its base ends later or it must know which
  * waits are still going on. */
 const struct time_span *query_latest_span(const struct query *query);

@@ -13,6 +13,12 @@
 #include "render/coverage.h"
 #include "render/report.h"
 
+const struct profile_type *query_result_type(const struct query *query,
+					     const struct query_result *result)
+{
+	return result->type ?: query->selection.type;
+}
+
 static void replace(struct profile **profile, struct profile *successor)
 {
 	profile_free(*profile);
@@ -161,6 +167,7 @@ static void add_comments(const struct query *query, struct query_result *result,
 	struct selection selection = query->selection;
 	struct filter patterns = { .key = LABEL_STATE };
 
+	selection.type = query_result_type(query, result);
 	/* To the reader, focus and ignore are filters too. */
 	if (is_emptied_by_patterns && !selection.filters.count) {
 		selection.filters.items = &patterns;
@@ -201,7 +208,8 @@ int query_render(const struct query *query, struct query_result *result, struct 
 		return r;
 
 	struct rendering rendering = { .profile = result->profile,
-				       .type = query->selection.type,
+				       .type = query_result_type(query, result),
+				       .functions = result->functions,
 				       .base = result->base,
 				       .report = query->report,
 				       .node_threshold = query->node_threshold,

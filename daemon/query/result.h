@@ -10,9 +10,15 @@ struct query_result {
 	/* They come from files, which say for themselves what they cover and lack. */
 	bool is_saved;
 	bool is_recorded; /* by `dwell record`, without a daemon */
+	/* Neither is owned. */
+	const struct profile_type *type;          /* unless it is NULL, it replaces the query's */
+	const struct probed_functions *functions; /* for calls, and else NULL */
 };
 
 #define auto_query_result __attribute__((cleanup(query_result_clear))) struct query_result
+
+const struct profile_type *query_result_type(const struct query *query,
+					     const struct query_result *result);
 
 /* These return 0, or -errno with one sentence in @problem. -EINVAL blames the query. */
 

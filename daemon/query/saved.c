@@ -123,7 +123,8 @@ static int choose_type(const struct saved_profile *saved, struct query *query,
 		query->selection.type = held;
 		return 0;
 	}
-	if (saved->foreign_type || wanted->kind != held->kind || wanted->states & ~held->states)
+	if (saved->foreign_type || wanted->is_probed || held->is_probed ||
+	    wanted->kind != held->kind || wanted->states & ~held->states)
 		return refuse(problem, "A profile of %.64s has no type=%s; drop that parameter.",
 			      held->name, wanted->name);
 	/* The whole had no counts, so the part has none. */

@@ -52,6 +52,10 @@ static void comment_on_emptiness(struct profile *profile, const struct selection
 {
 	if (has_no_history(profile_get_range(profile)))
 		return;
+	if (!selection->filters.count && selection->type->is_probed) {
+		profile_add_comment(profile, "No thread in scope hit a probe in this range.");
+		return;
+	}
 	if (!selection->filters.count) {
 		profile_add_comment(profile, "No thread in scope had any %s time in this range.",
 				    selection->type->name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "profile/probed.h"
 #include "profile/selection.h"
 
 struct report;
@@ -26,6 +27,8 @@ struct rendering {
 	size_t max_bytes;
 	/* For pprof, when it goes with something else that has them. */
 	bool omits_fixed_labels;
+	/* For calls, unless they come from a file. Else NULL. */
+	const struct probed_functions *functions;
 };
 
 static inline bool rendering_overflows(const struct rendering *rendering, const struct buffer *out)

@@ -35,3 +35,9 @@ bool report_fits(const struct report *report, const struct profile_type *type)
 {
 	return !report->states || (type->kind == SAMPLE_TIME && (report->states & type->states));
 }
+
+bool report_needs_lengths(const struct report *report, const struct profile_type *type)
+{
+	return report->needs_lengths ||
+	       (report->fill == report_functions && profile_type_is_calls(type));
+}

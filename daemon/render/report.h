@@ -14,7 +14,7 @@ struct report {
 	/* Unless it is 0, the report is about threads' own time in these states. */
 	unsigned states;
 	uint32_t labels;    /* the LABEL_BIT()s that it groups by */
-	bool needs_lengths; /* select SELECT_SAMPLES | SELECT_LENGTHS for it */
+	bool needs_lengths; /* whatever the type */
 	bool takes_base;
 };
 
@@ -25,6 +25,8 @@ extern const struct report report_table[];
 const struct report *report_find(const char *name);
 /* Whether @report makes sense for profiles of @type. */
 bool report_fits(const struct report *report, const struct profile_type *type);
+/* Whether to select SELECT_SAMPLES | SELECT_LENGTHS for it. */
+bool report_needs_lengths(const struct report *report, const struct profile_type *type);
 
 report_fn report_functions, report_lines, report_callers, report_tree, report_hotpath,
 	report_modules, report_processes, report_threads, report_cpus, report_waits;

@@ -63,11 +63,11 @@ static void the_last_value_is_the_weight_for_every_type(void **state)
 		Pprof__Profile *read = round_trip(profile, type->name);
 		size_t last = read->n_sample_types - 1;
 
-		assert_int_equal(last, strcmp(type->name, "wall") != 0);
+		assert_int_equal(last, type->count_name != NULL);
 		assert_string_equal(read->strings[read->sample_types[last]->type_index],
 				    type->weight_name);
 		assert_string_equal(read->strings[read->sample_types[last]->unit_index],
-				    "nanoseconds");
+				    type->unit);
 		for (size_t i = 0; i < read->n_samples; i++)
 			left_ns -= read->samples[i]->values[last];
 		assert_int_equal(left_ns, 0);

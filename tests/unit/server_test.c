@@ -182,8 +182,9 @@ static void refusals_are_one_line_of_text_that_pprof_shows(void **state)
 {
 	(void)state;
 	assert_int_equal(read_reply(ask("GET /profile?type=%0d%0a%1b%ff")), 400);
-	assert_contains(rig.reply.data,
-			"cannot be \"???\ufffd\"; give cpu, offcpu, wall or wakers.\n");
+	assert_contains(
+		rig.reply.data,
+		"cannot be \"???\ufffd\"; give cpu, offcpu, wall, wakers, event or calls.\n");
 	assert_contains(rig.reply.data, "X-Go-Pprof: 1\r\n");
 	assert_contains(rig.reply.data, "Content-Type: text/plain");
 	assert_int_equal(read_reply(ask("GET /profile?comm=a%00b")), 400);

@@ -10,11 +10,13 @@ import { filterParameter, parseRange } from "./state.js";
 /** @typedef {Record<string, string | number>} Labels */
 
 /**
- * @typedef {{name: string, states: string[], counts: string | null, of_wakers: boolean}} Type
+ * @typedef {{name: string, states: string[], counts: string | null, of_wakers: boolean,
+ *   is_probed: boolean}} Type
  * @typedef {object} About
  * @property {string} version
  * @property {string} host
  * @property {number} uptime_ns
+ * @property {boolean} allows_probes
  * @property {Type[]} types
  * @property {{name: string, summary: string, extension: string, takes_base: boolean}[]} formats
  * @property {Record<string, {states: string[], of_wakers: boolean}>} labels

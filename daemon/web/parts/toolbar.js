@@ -56,7 +56,8 @@ function filterChip({ state, about, type }, filter) {
 export function showToolbar(context, view, facets) {
   const { state, about, type } = context;
   const types = Object.fromEntries(
-    about.types.map(({ name }) => [name, TYPE_TITLES[name] ?? name]));
+    about.types.filter((type) => !type.is_probed)
+      .map(({ name }) => [name, TYPE_TITLES[name] ?? name]));
 
   if (!controls.isConnected) byId("toolbar").append(div("row", controls, searchBox), chips);
   fill(controls,
