@@ -71,6 +71,14 @@ const struct command command_table[] = {
 	  .examples = "dwell report dwell.pb.gz --report tree\n"
 		      "dwell report --base before.pb.gz after.pb.gz -o change.svg",
 	  .parameters = &report_parameters },
+	{ "events", FLAGS_OTHERS, OPERANDS_BINARY, command_events,
+	  "List the kernel's tracepoints, or a program's USDT markers",
+	  .description =
+		  "Each line is a value for --event. The tracepoints take root to list. BINARY is a path, a program on PATH or a library's name, such as libc.\n"
+		  "GLOB keeps the events that it matches, in whole or after a colon. Without BINARY it needs one of the characters * ? [ or :.",
+	  .examples = "sudo dwell events 'block:*'\n"
+		      "dwell events python3\n"
+		      "dwell events /proc/1234/exe 'query*'" },
 	{ "check", FLAGS_CHECK, OPERANDS_NONE, command_check,
 	  .summary =
 		  "List the kernel features and privileges that dwell needs, and validate its settings" },
@@ -94,6 +102,7 @@ const char *command_syntax(const struct command *command)
 	static const char *const syntaxes[] = {
 		[OPERANDS_NONE] = "[FLAG]...",
 		[OPERANDS_FILES] = "[FLAG]... FILE...",
+		[OPERANDS_BINARY] = "[BINARY] [GLOB]",
 		[OPERANDS_COMMAND] = "[FLAG]... [-- COMMAND [ARGUMENT]...]",
 	};
 

@@ -17,6 +17,7 @@ typedef int command_fn(const struct settings *settings);
 enum operands {
 	OPERANDS_NONE,
 	OPERANDS_FILES,
+	OPERANDS_BINARY,
 	OPERANDS_COMMAND, /* the first word that is no flag starts it */
 };
 
@@ -42,4 +43,5 @@ const char *command_syntax(const struct command *command);
 int command_refuse(const struct settings *settings, const char *problem);
 
 command_fn command_serve, command_record, command_top, command_query, command_stalls,
-	command_threads, command_report, command_check, command_manual, command_completion;
+	command_threads, command_report, command_events, command_check, command_manual,
+	command_completion;

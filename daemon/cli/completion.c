@@ -13,13 +13,14 @@ static const struct {
 	{ "PID", "-W \"$(cd /proc && echo [0-9]*)\"" },
 };
 
-static const char *const operand_sources[] = {
-	[OPERANDS_NONE] = "", [OPERANDS_FILES] = "-f", [OPERANDS_COMMAND] = "-c"
-};
+static const char *const operand_sources[] = { [OPERANDS_NONE] = "",
+					       [OPERANDS_FILES] = "-f",
+					       [OPERANDS_BINARY] = "-fc",
+					       [OPERANDS_COMMAND] = "-c" };
 
 static const char script[] =
 	"_dwell_offer() {\n"
-	"    [[ $1 == -[fd] ]] && compopt -o filenames 2>/dev/null\n"
+	"    [[ $1 == -[fd]* ]] && compopt -o filenames 2>/dev/null\n"
 	"    mapfile -t COMPREPLY < <(compgen \"$@\" -- \"$word\")\n"
 	"}\n\n"
 	"_dwell() {\n"

@@ -26,7 +26,7 @@ static bool is_compiler_suffix(const char *dot)
 	return strcmp(dot, ".cold") == 0 || strcmp(dot, ".localalias") == 0;
 }
 
-char *demangle(const char *symbol)
+static char *demangle_with(const char *symbol, int options)
 {
 	char *bare = strdup(symbol);
 
@@ -37,11 +37,20 @@ char *demangle(const char *symbol)
 			*dot = '\0';
 
 	/* Rust's older scheme is also valid C++, so it goes first. */
-	char *name = rust_demangle(bare, DMGL_PARAMS | DMGL_ANSI)
-			     ?: cplus_demangle_v3(bare, DMGL_PARAMS | DMGL_ANSI);
+	char *name = rust_demangle(bare, options) ?: cplus_demangle_v3(bare, options);
 
 	if (!name)
 		return bare;
 	free(bare);
 	return name;
+}
+
+char *demangle(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_PARAMS | DMGL_ANSI);
+}
+
+char *demangle_briefly(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_ANSI);
 }

@@ -56,6 +56,13 @@ const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address, 
 	return NULL;
 }
 
+uint64_t image_offset(const struct image *image, uint64_t address, uint32_t flags)
+{
+	const Elf64_Phdr *segment = image_segment_at(image, address, flags);
+
+	return segment ? address - segment->p_vaddr + segment->p_offset : 0;
+}
+
 static struct cursor cursor_over(const Elf_Data *data, uint64_t address)
 {
 	if (!data || !data->d_buf)

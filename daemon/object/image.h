@@ -30,6 +30,8 @@ void image_clear(struct image *image);
 const Elf64_Phdr *image_find_segment(const struct image *image, uint32_t type);
 /* Returns the loaded segment that has @flags and whose bytes include @address, or NULL. */
 const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address, uint32_t flags);
+/* Returns where such a segment has @address in the file, or 0. */
+uint64_t image_offset(const struct image *image, uint64_t address, uint32_t flags);
 
 /* Reads @size bytes, or fewer where their segment ends. */
 struct cursor image_read(const struct image *image, uint64_t address, uint64_t size);

@@ -116,8 +116,7 @@ static size_t printable_length(const char *text)
 	return g_utf8_next_char(text) - text;
 }
 
-/* Names end up in terminals, JSON and protocol buffers. */
-static bool clean_strings(struct buffer *strings)
+bool naming_clean_strings(struct buffer *strings)
 {
 	if (strings->size && strings->data[strings->size - 1])
 		return false;
@@ -177,7 +176,7 @@ int naming_decode(struct naming *naming, const void *bytes, size_t size, size_t 
 		memcpy(array_extend(&naming->lines, sizes.line_count), places + place_bytes,
 		       line_bytes);
 	buffer_append(&naming->strings, places + place_bytes + line_bytes, sizes.string_bytes);
-	if (clean_strings(&naming->strings) && is_consistent(naming))
+	if (naming_clean_strings(&naming->strings) && is_consistent(naming))
 		return 0;
 	naming_clear(naming);
 	return -EBADMSG;

@@ -68,6 +68,9 @@ void naming_encode(const struct naming *naming, struct buffer *out);
 /* Fills the empty @naming from bytes that nobody vouches for. Afterwards every index is in range
  * and every string is printable UTF-8 of bounded length. Returns 0 or -EBADMSG. */
 int naming_decode(struct naming *naming, const void *bytes, size_t size, size_t place_count);
+/* Makes each of the NUL-terminated @strings printable, since names end up in terminals, JSON and
+ * protocol buffers. Returns false if one is too long or has no end. */
+bool naming_clean_strings(struct buffer *strings);
 
 struct object_names *naming_export(const struct naming *naming);
 void naming_clear(struct naming *naming);

@@ -29,6 +29,7 @@ enum {
 };
 
 struct objects {
+	struct spawner *spawner;
 	struct worker_pool *pool;
 	struct downloads *downloads; /* or NULL */
 	size_t share_bytes;
@@ -61,6 +62,7 @@ int objects_new(const struct objects_options *options, struct objects **out)
 	const char *urls = getenv("DEBUGINFOD_URLS");
 
 	*objects = (struct objects){
+		.spawner = options->spawner,
 		.pool = worker_pool_new(options->spawner, options->worker_memory_bytes),
 		.share_bytes = options->worker_memory_bytes / SHARES,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -298,4 +300,21 @@ int objects_name(struct objects *objects, const struct object_source *source,
 	if (objects->downloads && wanted[0] && downloads_want(objects->downloads, wanted, start_ns))
 		(*out)->is_provisional = true;
 	return 0;
+}
+
+int objects_find_sites(struct objects *objects, const struct object_source *source,
+		       const struct object_info *info, const char *glob, struct object_sites *sites)
+{
+	scoped(call) *call = call_new(objects, glob ? WORKER_FUNCTIONS : WORKER_MARKERS, source,
+				      info, MAX_NAMES_BYTES);
+
+	call->input = glob;
+	call->input_size = glob ? strlen(glob) + 1 : 0;
+	return run_or_do_without_debug_files(objects, call, 2 * objects->share_bytes)
+		       ?: object_sites_decode(sites, &call->output);
+}
+
+int objects_locate(struct objects *objects, const char *name, struct located_file *file)
+{
+	return locator_find(objects->spawner, name, file);
 }

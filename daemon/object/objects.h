@@ -10,7 +10,9 @@
 #include <stdint.h>
 
 #include "base/spawner.h"
+#include "object/locator.h"
 #include "object/python_build.h"
+#include "object/sites.h"
 #include "object/unwinder.h"
 
 struct objects;
@@ -100,6 +102,14 @@ enum object_detail {
 int objects_name(struct objects *objects, const struct object_source *source,
 		 const struct object_info *info, enum object_detail detail, const uint64_t *offsets,
 		 size_t count, struct object_names **out);
+
+/* Fills the empty @sites with the functions that @glob matches, or for NULL with every marker. */
+int objects_find_sites(struct objects *objects, const struct object_source *source,
+		       const struct object_info *info, const char *glob,
+		       struct object_sites *sites);
+
+/* As locator_find(), with the spawner of @objects. */
+int objects_locate(struct objects *objects, const char *name, struct located_file *file);
 
 void object_names_free(struct object_names *names);
 DEFINE_CLEANUP(object_names)

@@ -165,6 +165,23 @@ char *symbols_read_name(const struct symbol_table *table, uint64_t index)
 	return read_symbols(table, index, &symbol, 1) ? read_name(table, &symbol) : NULL;
 }
 
+void symbols_visit(const struct symbol_table *table,
+		   void (*visit)(const GElf_Sym *symbol, const char *name, void *context),
+		   void *context)
+{
+	auto_free GElf_Sym *block = xcalloc(BLOCK_SYMBOLS, sizeof(*block));
+	size_t got;
+
+	for (uint64_t first = 0; (got = read_symbols(table, first, block, BLOCK_SYMBOLS));
+	     first += got)
+		for (const GElf_Sym *symbol = block; symbol < block + got; symbol++) {
+			auto_free char *name = read_name(table, symbol);
+
+			if (name)
+				visit(symbol, name, context);
+		}
+}
+
 static bool has_string(const struct symbol_table *table, const char *text)
 {
 	char block[MAX_NAME_BYTES];

@@ -25,3 +25,8 @@ void symbols_find_named(const struct symbol_table *table, const char *const *nam
 
 /* Returns the name of the symbol at @index, which the caller frees, or NULL. */
 char *symbols_read_name(const struct symbol_table *table, uint64_t index);
+
+/* Calls @visit for each symbol that has a name. */
+void symbols_visit(const struct symbol_table *table,
+		   void (*visit)(const GElf_Sym *symbol, const char *name, void *context),
+		   void *context);

@@ -9,7 +9,9 @@
 #include "base/path.h"
 #include "object/dwarf_lines.h"
 #include "object/dwarf_sections.h"
+#include "object/function_sites.h"
 #include "object/identity.h"
+#include "object/markers.h"
 #include "object/name_sources.h"
 #include "object/sandbox.h"
 #include "object/table_builder.h"
@@ -56,12 +58,17 @@ static struct elf_file *file_with_dwarf(const struct worker_state *state)
 	return state->debug && !dwarf_sections_size(state->file) ? state->debug : state->file;
 }
 
+static void unpack_debug_file(struct worker_state *state, const struct job *job)
+{
+	if (!state->debug && job->request->wants_debug_files)
+		state->debug = debug_file_unpack_embedded(state->file);
+}
+
 static int name_symbols(struct worker_state *state, struct job *job)
 {
 	auto_naming naming = { 0 };
 
-	if (!state->debug && job->request->wants_debug_files)
-		state->debug = debug_file_unpack_embedded(state->file);
+	unpack_debug_file(state, job);
 	name_sources_ask(state->file, state->debug, job->input, job->request->count, &naming);
 	naming_encode(&naming, &job->output);
 	job->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
@@ -87,13 +94,33 @@ static int name_lines(struct worker_state *state, struct job *job)
 	return 0;
 }
 
+static int find_sites(struct worker_state *state, struct job *job)
+{
+	auto_sites sites = { 0 };
+	struct linkage linkage;
+	auto_image image;
+
+	if (image_init(&image, state->file->elf) == 0) {
+		unpack_debug_file(state, job);
+		linkage_init(&linkage, state->file, &image);
+		sites.summary.machine = state->file->header.e_machine;
+		sites.summary.is_program = linkage.is_program;
+		if (job->request->task == WORKER_MARKERS)
+			markers_find(&image, state->file, state->debug, &sites);
+		else
+			function_sites_find(&linkage, state->debug, job->input, &sites);
+		linkage_clear(&linkage);
+	}
+	object_sites_encode(&sites, &job->output);
+	return 0;
+}
+
 static int perform(struct worker_state *state, struct job *job)
 {
 	static int (*const tasks[])(struct worker_state *, struct job *) = {
-		[WORKER_IDENTIFY] = identify,
-		[WORKER_TABLE] = build_table,
-		[WORKER_SYMBOLS] = name_symbols,
-		[WORKER_LINES] = name_lines,
+		[WORKER_IDENTIFY] = identify,    [WORKER_TABLE] = build_table,
+		[WORKER_SYMBOLS] = name_symbols, [WORKER_LINES] = name_lines,
+		[WORKER_MARKERS] = find_sites,   [WORKER_FUNCTIONS] = find_sites,
 	};
 
 	errno = 0;

@@ -10,10 +10,12 @@ enum {
 };
 
 enum worker_task {
-	WORKER_IDENTIFY, /* nothing -> struct object_info */
-	WORKER_TABLE,    /* nothing -> the table's words */
-	WORKER_SYMBOLS,  /* file offsets -> an encoded struct naming */
-	WORKER_LINES,    /* an encoded struct naming -> the same with lines; can be repeated */
+	WORKER_IDENTIFY,  /* nothing -> struct object_info */
+	WORKER_TABLE,     /* nothing -> the table's words */
+	WORKER_SYMBOLS,   /* file offsets -> an encoded struct naming */
+	WORKER_LINES,     /* an encoded struct naming -> the same with lines; can be repeated */
+	WORKER_MARKERS,   /* nothing -> an encoded struct object_sites */
+	WORKER_FUNCTIONS, /* a glob with its NUL -> the same */
 };
 
 /* The task's input follows. With a worker's first request come the O_PATH descriptors of the file

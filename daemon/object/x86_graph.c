@@ -9,6 +9,12 @@ enum {
 typedef ARRAY(uint64_t) addresses;
 
 /* Compilers keep data out of x86-64 code, so one instruction's end is the next one's start. */
+/* As a PLT stub does. */
+static bool jumps_by_slot(const struct x86_instruction *instruction)
+{
+	return instruction->flow == X86_JUMPS && instruction->slot;
+}
+
 static void decode_gap(struct image *image, struct code_range gap, x86_graph *graph,
 		       addresses *targets, rule_spans *spans)
 {
@@ -27,8 +33,8 @@ static void decode_gap(struct image *image, struct code_range gap, x86_graph *gr
 		}
 		array_push(graph, (struct x86_node){
 					  .address = address,
-					  .target = instruction.jumps_by_slot ? X86_TO_FUNCTION
-									      : X86_TO_UNKNOWN,
+					  .target = jumps_by_slot(&instruction) ? X86_TO_FUNCTION
+										: X86_TO_UNKNOWN,
 					  .length = instruction.end - address,
 					  .flow = instruction.flow,
 					  .is_padding = instruction.is_padding,
@@ -60,7 +66,7 @@ static int32_t resolve(const struct function_index *index, const x86_graph *grap
 	/* One FDE covers all the stubs of a PLT. */
 	bool is_inside =
 		function && function->start != address &&
-		!(x86_decode(image_peek(index->image, address), &first) && first.jumps_by_slot);
+		!(x86_decode(image_peek(index->image, address), &first) && jumps_by_slot(&first));
 
 	return is_inside || !image_segment_at(index->image, address, PF_X) ? X86_TO_UNKNOWN
 									   : X86_TO_FUNCTION;

@@ -55,6 +55,14 @@ static void describe_copy(const ZydisDecodedOperand *to, ZydisRegister base, int
 	out->amount = (int32_t)amount;
 }
 
+static void describe_indirect(const ZydisDecodedOperand *to, struct x86_instruction *out)
+{
+	if (to->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		out->operand = dwarf_number(to->reg.value);
+	else if (to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->mem.base == ZYDIS_REGISTER_RIP)
+		out->slot = out->end + to->mem.disp.value;
+}
+
 static void describe_operands(const ZydisDecodedInstruction *decoded,
 			      const ZydisDecodedOperand *operands, struct x86_instruction *out)
 {
@@ -120,6 +128,10 @@ bool x86_decode(struct cursor code, struct x86_instruction *out)
 		.operand = X86_NO_REGISTER,
 		.is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP ||
 			      decoded.mnemonic == ZYDIS_MNEMONIC_INT3,
+		.adds_registers = decoded.mnemonic == ZYDIS_MNEMONIC_ADD &&
+				  operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER,
+		.is_vector = decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY,
+		.is_locked = decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK,
 	};
 	for (int i = 0; i < decoded.operand_count; i++)
 		if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
@@ -127,8 +139,8 @@ bool x86_decode(struct cursor code, struct x86_instruction *out)
 			out->written |= 1U << dwarf_number(operands[i].reg.value);
 	if (decoded.raw.imm[0].is_relative)
 		out->target = out->end + decoded.raw.imm[0].value.u;
-	else if (out->flow == X86_JUMPS && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY)
-		out->jumps_by_slot = operands[0].mem.base == ZYDIS_REGISTER_RIP;
+	else if (out->flow == X86_JUMPS || out->flow == X86_CALLS)
+		describe_indirect(&operands[0], out);
 	if (out->flow == X86_RETURNS)
 		out->amount = (int32_t)decoded.raw.imm[0].value.u;
 	if (out->flow == X86_FALLS_THROUGH && out->written & 1U << UNWIND_X86_64_SP)

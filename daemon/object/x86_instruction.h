@@ -32,13 +32,17 @@ enum {
 struct x86_instruction {
 	uint64_t end;
 	uint64_t target; /* of a direct branch, jump or call; else 0 */
+	uint64_t slot; /* the fixed address of the pointer that a jump or call goes through; else 0
+			*/
 	enum x86_flow flow;
 	enum x86_stack_effect effect;
 	int32_t amount;
 	uint32_t written; /* a bit for each register */
-	uint8_t operand;  /* the register pushed or popped, or X86_NO_REGISTER */
+	uint8_t operand;  /* the register pushed, popped or jumped to, or X86_NO_REGISTER */
 	bool is_padding;
-	bool jumps_by_slot; /* through a pointer at a fixed address, as a PLT stub does */
+	bool adds_registers;
+	bool is_vector; /* in the encodings of AVX and later */
+	bool is_locked;
 };
 
 /* Decodes the first instruction of @code. False if it is invalid or cut short. */
