@@ -3,6 +3,7 @@
  * placed in percent, so that the graph is as wide as its window. */
 #include <glib.h>
 
+#include "base/embed.h"
 #include "render/call_tree.h"
 #include "render/caption.h"
 #include "render/colour.h"
@@ -31,13 +32,8 @@ enum {
 	MIN_HEIGHT = 320,
 };
 
-extern const char flame_script[], flame_style[];
-
-#define EMBED(name, path)                                                                          \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
-
-EMBED(flame_script, "daemon/render/flame.js");
-EMBED(flame_style, "daemon/render/flame.css");
+EMBED_TEXT(flame_script, "daemon/render/flame.js");
+EMBED_TEXT(flame_style, "daemon/render/flame.css");
 
 struct box {
 	const struct frame *frame;
