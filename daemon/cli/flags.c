@@ -76,7 +76,7 @@ static bool parse_size(const char *value, uint64_t min_bytes, uint64_t *size_byt
 {
 	double count;
 	const char *unit = parse_decimal(value, &count);
-	double bytes = unit ? count * (double)unit_bytes(unit) : 0;
+	double bytes = unit ? count * (double)unit_bytes(unit + strspn(unit, " ")) : 0;
 
 	if (!(bytes >= (double)min_bytes && bytes <= (double)unit_bytes("T")))
 		return false;

@@ -27,15 +27,31 @@ static const struct fixed_label *find_or_end(const struct fixed_label *label, co
 	return label;
 }
 
+/* As in a selector, env="prod". In a file, no shell takes the quotes away. */
+static char *unquote(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length > 1 && strchr("\"'", *value) &&
+	    strchr(value + 1, *value) == value + length - 1) {
+		memmove(value, value + 1, length - 2);
+		value[length - 2] = '\0';
+	}
+	return value;
+}
+
 int fixed_labels_add(struct fixed_labels *labels, const char *text, struct buffer *expected)
 {
 	const char *equals = strchr(text, '=');
 
 	if (!equals)
 		return refuse(expected, "NAME=VALUE, such as env=prod");
+	if (g_regex_match_simple("^=\\s*+(\"[^\"]*\"|'[^']*'|[^\"'].*?)[,; ]\\s*\\w+=", equals,
+				 G_REGEX_RAW, 0))
+		return refuse(expected, "one label at a time, or put the value in quotes");
 
 	auto_free char *name = g_strstrip(xasprintf("%.*s", (int)(equals - text), text));
-	auto_free char *value = g_strstrip(xstrdup(equals + 1));
+	auto_free char *value = unquote(g_strstrip(xstrdup(equals + 1)));
 	auto_free char *printable = text_make_printable(value);
 	size_t index = find_or_end(labels->items, name) - labels->items;
 

@@ -62,6 +62,23 @@ static void a_file_works_as_people_save_and_type_it(void **state)
 	}
 }
 
+static void sizes_and_labels_work_as_people_type_them(void **state)
+{
+	auto_settings settings = { 0 };
+
+	(void)state;
+	assert_int_equal(
+		configure("max-memory = 300 MB\nlabel = env=\"prod\"\nlabel = dn = 'o=a, c=b'\n",
+			  "", &settings),
+		0);
+	assert_int_equal(settings.max_memory_bytes, 300 << 20);
+	assert_string_equal(settings.labels.items[0].value, "prod");
+	assert_string_equal(settings.labels.items[1].value, "o=a, c=b");
+	assert_true(configure("label = a=1, b=2\n", "", &settings) < 0);
+	assert_non_null(strstr(problem.data, "one label at a time"));
+	assert_true(configure("label = a=\"1\" b=\"2\"\n", "", &settings) < 0);
+}
+
 static void flags_win_and_replace_a_list(void **state)
 {
 	auto_settings settings = { 0 };
@@ -170,6 +187,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_works_as_people_save_and_type_it),
+		cmocka_unit_test(sizes_and_labels_work_as_people_type_them),
 		cmocka_unit_test(flags_win_and_replace_a_list),
 		cmocka_unit_test(a_relative_path_starts_at_the_file),
 		cmocka_unit_test(a_line_is_read_whole_or_refused),
