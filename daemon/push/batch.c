@@ -64,8 +64,8 @@ static ssize_t encode(const struct packer *packer, struct profile *part, struct 
 static int try_request(const struct packer *packer, const struct profile_sample *samples,
 		       size_t count)
 {
-	if (count > BATCH_MAX_REQUEST_SAMPLES)
-		return (int)howmany(count, BATCH_MAX_REQUEST_SAMPLES);
+	if (count > packer->protocol->max_samples)
+		return (int)howmany(count, packer->protocol->max_samples);
 
 	scoped(profile) *part = profile_with_samples(packer->profile, samples, count, 0);
 	auto_buffer body = { 0 };

@@ -3,10 +3,9 @@
 
 #include "push/protocol.h"
 
-/* Pyroscope never takes more than its burst of 2 MiB, also through OTLP, or 16,000 samples. */
+/* Pyroscope never takes more than its burst of 2 MiB, also through OTLP. */
 enum {
 	BATCH_MAX_REQUEST_BYTES = 1 << 20, /* without compression */
-	BATCH_MAX_REQUEST_SAMPLES = 10000,
 };
 
 /* All zeroes is empty. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/libcurl.h"
@@ -14,6 +13,7 @@
 enum {
 	CONNECT_TIMEOUT_S = 10,
 	MAX_REPLY_BYTES = 64 << 10,
+	MAX_CA_BYTES = 16 << 20,
 	MAX_QUOTED_BYTES = 300,
 	MAX_RETRY_AFTER_S = 3600,
 	POLL_MS = 1000,
@@ -68,20 +68,31 @@ static char *make_url(const struct courier *courier)
 	return xasprintf("%s%s", base, g_str_has_suffix(base, path) ? "" : path);
 }
 
-static int check_files(struct courier *courier)
+/* libcurl would find out only as it connects. */
+static int check_ca_file(const char *path, struct buffer *problem)
 {
-	const struct push_address *address = &courier->address;
-	const char *name = courier->protocol->name;
-	auto_buffer problem = { 0 };
-	int r = credentials_read(&courier->credentials, address->auth_file, address->tenant_file,
-				 &problem);
+	static const char mark[] = "CERTIFICATE-----";
+	auto_buffer pem = { 0 };
+	int r = buffer_read_file(&pem, path, MAX_CA_BYTES);
 
-	if (r < 0)
-		return log_error(r, "cannot push to %s: %s", name, problem.data);
-	if (address->ca_file && access(address->ca_file, R_OK) < 0)
-		return log_error(-errno, "cannot push to %s: cannot read %s: %m", name,
-				 address->ca_file);
-	return 0;
+	if (r < 0) {
+		buffer_printf(problem, "cannot read the certificates in %s: %s", path,
+			      strerror(-r));
+		return r;
+	}
+	if (pem.size && memmem(pem.data, pem.size, mark, strlen(mark)))
+		return 0;
+	buffer_printf(problem, "%s holds no certificate in PEM form", path);
+	return -EINVAL;
+}
+
+int courier_check_files(const struct push_address *address, struct buffer *problem)
+{
+	struct credentials credentials = { 0 };
+	int r = credentials_read(&credentials, address->auth_file, address->tenant_file, problem);
+
+	credentials_clear(&credentials);
+	return r == 0 && address->ca_file ? check_ca_file(address->ca_file, problem) : r;
 }
 
 int courier_new(const struct protocol *protocol, const struct push_address *address,
@@ -95,8 +106,12 @@ int courier_new(const struct protocol *protocol, const struct push_address *addr
 	courier->address = *address;
 
 	auto_free char *url = make_url(courier);
-	int r = check_files(courier) ?: libcurl_load(&courier->curl);
+	auto_buffer problem = { 0 };
+	int r = courier_check_files(address, &problem);
 
+	if (r < 0)
+		return log_error(r, "cannot push to %s: %s", protocol->name, problem.data);
+	r = libcurl_load(&courier->curl);
 	if (r < 0)
 		return r;
 	courier->easy = curl->easy_init();

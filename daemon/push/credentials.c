@@ -4,9 +4,10 @@
 #include <stdbool.h>
 
 #include "base/alloc.h"
+#include "base/text_file.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define HEADER_LINE "^[A-Za-z0-9_-]+:[ \t]"
+#define HEADER_LINE "^(authorization:|[a-z0-9_-]+:[ \t])"
+#define WITH_SCHEME "^(bearer|basic)[ \t]"
 
 enum {
 	MAX_FILE_BYTES = 16 << 10,
@@ -25,39 +26,43 @@ static void append(GStrv *list, char *text)
 }
 
 /* Fills @lines with those that are not blank, and trims them. */
-static int read_lines(const char *path, GStrv *lines, struct buffer *problem)
+static int read_lines(const char *path, const char *what, GStrv *lines, struct buffer *problem)
 {
-	auto_buffer text = { 0 };
-	int r = buffer_read_file(&text, path, MAX_FILE_BYTES);
+	auto_free char *text = NULL;
+	int r = text_file_read(path, what, MAX_FILE_BYTES, &text, problem);
 
-	if (r < 0) {
-		buffer_printf(problem, "cannot read %s: %s", path, strerror(-r));
+	if (r < 0)
 		return r;
-	}
-	buffer_append(&text, "\n", 1);
-	for (size_t i = 0; i < text.size; i++)
-		if (g_ascii_iscntrl(text.data[i]) && !g_ascii_isspace(text.data[i]))
+	for (const char *at = text; *at; at++)
+		if (g_ascii_iscntrl(*at) && *at != '\n' && *at != '\t')
 			return refuse(problem, "%s is not plain text; save it as UTF-8", path);
 
-	size_t start = g_str_has_prefix(text.data, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	g_auto(GStrv) all = g_strsplit_set(text.data + start, "\r\n", -1);
+	g_auto(GStrv) all = g_strsplit(text, "\n", -1);
 
 	for (char **line = all; *line; line++)
 		if (*g_strstrip(*line))
 			append(lines, g_strdup(*line));
-	return *lines ? 0 : refuse(problem, "%s is empty", path);
+	return *lines ? 0 : refuse(problem, "%s is empty; put %s in it", path, what);
 }
 
-static void note_last_word(struct credentials *credentials, const char *text, char separator)
+static bool matches(const char *pattern, const char *line)
 {
-	const char *word = strrchr(text, separator);
+	return g_regex_match_simple(pattern, line, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
 
-	append(&credentials->secrets, g_strdup(word ? word + 1 : text));
+/* The value's last word is the secret, after any scheme. */
+static void note_secret(struct credentials *credentials, const char *header)
+{
+	g_auto(GStrv) words = g_strsplit_set(strchr(header, ':') + 1, " \t", -1);
+	size_t count = g_strv_length(words);
+
+	if (count)
+		append(&credentials->secrets, g_strdup(words[count - 1]));
 }
 
 static char *make_authorization(struct credentials *credentials, const char *line)
 {
-	if (g_str_has_prefix(line, "Bearer ") || g_str_has_prefix(line, "Basic "))
+	if (matches(WITH_SCHEME, line))
 		return g_strconcat("Authorization: ", line, NULL);
 	if (!strchr(line, ':'))
 		return g_strconcat("Authorization: Bearer ", line, NULL);
@@ -71,12 +76,14 @@ static char *make_authorization(struct credentials *credentials, const char *lin
 static int read_auth(struct credentials *credentials, const char *path, struct buffer *problem)
 {
 	g_auto(GStrv) lines = NULL;
-	int r = read_lines(path, &lines, problem);
+	int r = read_lines(path, "the credentials", &lines, problem);
 
 	for (char **line = lines; r == 0 && *line; line++) {
-		bool is_header = g_regex_match_simple(HEADER_LINE, *line, G_REGEX_RAW, 0);
+		bool is_header = matches(HEADER_LINE, *line);
+		bool is_prose = strpbrk(*line, " \t") && !strchr(*line, ':') &&
+				!matches(WITH_SCHEME, *line);
 
-		if (!is_header && lines[1])
+		if (!is_header && (lines[1] || is_prose))
 			return refuse(
 				problem,
 				"%s must hold a token, USER:PASSWORD, or lines of \"Header: value\"",
@@ -85,7 +92,7 @@ static int read_auth(struct credentials *credentials, const char *path, struct b
 		char *header = is_header ? g_strdup(*line) : make_authorization(credentials, *line);
 
 		append(&credentials->headers, header);
-		note_last_word(credentials, g_strdelimit(header, "\t", ' '), ' ');
+		note_secret(credentials, header);
 	}
 	return r;
 }
@@ -93,7 +100,7 @@ static int read_auth(struct credentials *credentials, const char *path, struct b
 static int read_tenant(struct credentials *credentials, const char *path, struct buffer *problem)
 {
 	g_auto(GStrv) lines = NULL;
-	int r = read_lines(path, &lines, problem);
+	int r = read_lines(path, "the tenant's ID", &lines, problem);
 
 	if (r < 0)
 		return r;

@@ -168,6 +168,9 @@ const struct protocol protocol_otlp = {
 	.headers = { "Content-Type: application/x-protobuf", "Content-Encoding: gzip" },
 	.first_delay_ns = NS_PER_S,
 	.longest_delay_ns = 60 * NS_PER_S,
+	/* Pyroscope makes a pprof file of them, in which each sample has its own copy of its
+	 * mappings, and applies its limits to that. */
+	.max_samples = 3000,
 	.is_retried = is_retried,
 	.encode = encode,
 	.is_partial = is_partial,

@@ -32,6 +32,7 @@ struct protocol {
 	const char *path;
 	const char *headers[3];
 	uint64_t first_delay_ns, longest_delay_ns;
+	size_t max_samples; /* in one request */
 	bool (*is_retried)(long status);
 	/* Fills @body. Returns the size of its profiles without compression, or -errno. */
 	ssize_t (*encode)(const struct push_parcel *parcel, struct buffer *body);

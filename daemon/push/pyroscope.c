@@ -98,6 +98,7 @@ const struct protocol protocol_pyroscope = {
 	.headers = { "Content-Type: application/proto" },
 	.first_delay_ns = 500 * NS_PER_MS,
 	.longest_delay_ns = 300 * NS_PER_S,
+	.max_samples = 10000, /* the server takes 16,000 */
 	.is_retried = is_retried,
 	.encode = encode,
 };

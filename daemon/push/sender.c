@@ -128,11 +128,17 @@ static struct outbox_span oldest_until(const struct sender *sender, uint64_t to_
 	return (struct outbox_span){ oldest.from_ns, MIN(to_ns, oldest.to_ns) };
 }
 
+static uint64_t oldest_wanted_ns(const struct sender *sender, uint64_t now_ns)
+{
+	uint64_t max_age_ns = sender->options.max_age_ns;
+
+	return now_ns - max_age_ns + MIN(AGE_MARGIN_NS, max_age_ns / 10);
+}
+
 static void skip_what_is_too_old(struct sender *sender, uint64_t now_ns)
 {
 	struct outbox *outbox = &sender->outbox;
-	uint64_t max_age_ns = sender->options.max_age_ns;
-	uint64_t limit_ns = now_ns - max_age_ns + MIN(AGE_MARGIN_NS, max_age_ns / 10);
+	uint64_t limit_ns = oldest_wanted_ns(sender, now_ns);
 	uint64_t skipped_ns = sender->stats.skipped_ns;
 
 	while (outbox->owed.count &&
@@ -192,7 +198,17 @@ static void load_step(struct sender *sender, struct outbox_span step)
 	}
 }
 
-/* Returns whether there is one. A step that has been partly sent is finished first. */
+static void strike_off_step(struct sender *sender)
+{
+	outbox_remove(&sender->outbox, sender->step);
+	save_cursor(sender);
+	batch_clear(&sender->batch);
+	sender->step = (struct outbox_span){ 0 };
+	sender->done_count = sender->lost_count = 0;
+}
+
+/* Returns whether there is one. A step that has been partly sent is finished first, unless it
+ * grows too old meanwhile. */
 static bool choose_step(struct sender *sender, uint64_t now_ns, bool is_flushing)
 {
 	struct period slot = history_last_slot(sender->options.history, UINT64_MAX, is_flushing);
@@ -200,8 +216,12 @@ static bool choose_step(struct sender *sender, uint64_t now_ns, bool is_flushing
 	struct outbox_span step;
 
 	outbox_extend(outbox, slot.to_ns);
-	if (sender->done_count)
+	if (sender->done_count && sender->step.from_ns >= oldest_wanted_ns(sender, now_ns))
 		return true;
+	if (sender->done_count) {
+		sender->stats.skipped_ns += sender->step_duration_ns;
+		strike_off_step(sender);
+	}
 	if (!is_flushing)
 		skip_what_is_too_old(sender, now_ns);
 	if (owes_newest(sender, slot)) {
@@ -304,11 +324,7 @@ static void finish_step(struct sender *sender)
 		stats->delivered_ns += sender->step_duration_ns;
 		stats->plain_bytes += sender->batch.plain_bytes;
 	}
-	outbox_remove(&sender->outbox, sender->step);
-	save_cursor(sender);
-	batch_clear(&sender->batch);
-	sender->step = (struct outbox_span){ 0 };
-	sender->done_count = sender->lost_count = 0;
+	strike_off_step(sender);
 }
 
 static void publish_stats(struct sender *sender)

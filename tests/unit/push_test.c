@@ -147,18 +147,33 @@ static void aim(const struct protocol *protocol, uint64_t max_age_ns)
 		protocol, lab.courier, lab.history, rig.directory, .max_age_ns = max_age_ns });
 }
 
-static void cut(uint64_t duration_ns)
+static void publish(struct profile *window, uint64_t duration_ns)
 {
-	struct profile *window = profile_new();
-	auto_free char *name = xasprintf("%u", ++lab.window_count);
 	uint64_t from_ns = lab.start_ns + lab.elapsed_ns;
 
-	sample_add(window, name, "state=running service_name=shop", 1000);
 	*profile_range(window) = (struct profile_range){ RIG_START_UNIX_NS + lab.elapsed_ns,
 							 duration_ns, .period_ns = 1000 };
 	history_publish(lab.history, window, from_ns, from_ns + duration_ns);
 	history_update(lab.history);
 	lab.elapsed_ns += duration_ns;
+}
+
+static void cut(uint64_t duration_ns)
+{
+	struct profile *window = profile_new();
+	auto_free char *name = xasprintf("%u", ++lab.window_count);
+
+	sample_add(window, name, "state=running service_name=shop", 1000);
+	publish(window, duration_ns);
+}
+
+static void add_distinct_samples(struct profile *profile, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		auto_free char *stack = xasprintf("a%zu b%zu", i / 100, i % 100);
+
+		sample_add(profile, stack, "state=running service_name=shop", 1000);
+	}
 }
 
 static uint64_t work(void)
@@ -333,6 +348,38 @@ static void a_window_that_always_fails_does_not_block_the_rest(void **state)
 	assert_int_equal(stats().dropped_ns, STEP_NS);
 }
 
+static void a_step_whose_rest_is_never_taken_is_skipped_in_the_end(void **state)
+{
+	struct profile *window = profile_new();
+
+	(void)state;
+	aim(&protocol_otlp, 600 * NS_PER_S);
+	add_distinct_samples(window, protocol_otlp.max_samples + 1);
+	publish(window, STEP_NS);
+	work();
+	assert_true(stats().sent_bytes && stats().backlog_ns >= STEP_NS);
+	lab.status = 429;
+	for (int i = 0; i < 70; i++)
+		live(STEP_NS);
+	assert_true(stats().skipped_ns >= 10 * STEP_NS);
+	catch_up();
+	assert_int_equal(stats().delivered_ns + stats().skipped_ns, lab.elapsed_ns);
+}
+
+/* Even if each passes through ten files: Pyroscope adds 30 bytes for each, and 40 for labels. */
+static void otlp_leaves_room_for_what_pyroscope_adds_to_each_sample(void **state)
+{
+	scoped(profile) *profile = profile_new();
+	struct batch batch = { 0 };
+	size_t count = 9000;
+
+	(void)state;
+	add_distinct_samples(profile, count);
+	assert_int_equal(batch_fill(&batch, &protocol_otlp, profile, "here"), 0);
+	assert_true(BATCH_MAX_REQUEST_BYTES + count / batch.bodies.count * 340 < 2 << 20);
+	batch_clear(&batch);
+}
+
 struct tally {
 	int64_t weight_ns;
 	size_t request_bytes, request_samples;
@@ -378,7 +425,7 @@ static void large_profiles_are_split_and_keep_their_weight(void **state)
 		tally.request_bytes = tally.request_samples = 0;
 		each_pprof(body, tally_pprof, &tally);
 		assert_in_range(tally.request_bytes, 1, BATCH_MAX_REQUEST_BYTES);
-		assert_in_range(tally.request_samples, 1, BATCH_MAX_REQUEST_SAMPLES);
+		assert_in_range(tally.request_samples, 1, 16000);
 	}
 	assert_int_equal(tally.weight_ns, sample_weight(profile, 0, NULL));
 	assert_in_range(batch.bodies.count, 5, 30);
@@ -458,6 +505,10 @@ static void credentials_are_read_as_people_save_them_and_never_repeated(void **s
 		{ "\xef\xbb\xbf Bearer s3cret \r\n\r\n", "Authorization: Bearer s3cret" },
 		{ "me:s3cret\n", "Authorization: Basic bWU6czNjcmV0" },
 		{ "Api-Key: s3cret\r\nTeam: a\r\n", "Api-Key: s3cret" },
+		{ "bearer\u00A0s3cret\r", "Authorization: bearer s3cret" },
+		{ "Authorization:Bearer s3cret", "Authorization:Bearer s3cret" },
+		{ "Authorization=Bearer s3cret", NULL },
+		{ "s3cret\033", NULL },
 		{ "s3cret\nmore\n", NULL },
 		{ " \n", NULL },
 	};
@@ -492,6 +543,8 @@ int main(void)
 		LAB_TEST(pyroscope_retries_timeouts_limits_and_server_errors),
 		LAB_TEST(otlp_retries_four_statuses_and_no_partial_success),
 		LAB_TEST(a_window_that_always_fails_does_not_block_the_rest),
+		LAB_TEST(a_step_whose_rest_is_never_taken_is_skipped_in_the_end),
+		cmocka_unit_test(otlp_leaves_room_for_what_pyroscope_adds_to_each_sample),
 		cmocka_unit_test(large_profiles_are_split_and_keep_their_weight),
 		cmocka_unit_test(services_get_few_and_lasting_names),
 		LAB_TEST(the_cursor_survives_a_restart_and_damage_is_noticed),
