@@ -3,10 +3,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/collecting.h"
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/guard.h"
 #include "collect/requirements.h"
+#include "collect/scope.h"
 #include "wait/explainer.h"
 
 enum {
@@ -66,6 +68,29 @@ static bool check_access(const struct settings *settings)
 	return guard.warnings.count || print_outcome("access", &problem, detail);
 }
 
+static bool check_scope(const struct settings *settings)
+{
+	struct collector_options options = collecting_options(settings);
+	struct scope scope = { 0 };
+	auto_buffer problem = { 0 };
+
+	if (!options.cgroup_count && !options.pid_count)
+		return true;
+	scope_resolve(&options, &scope, &problem);
+	scope_clear(&scope);
+	return print_outcome("scope", &problem, "its cgroups and processes exist");
+}
+
+static bool check_push(const struct push_address *address)
+{
+	auto_buffer problem = { 0 };
+
+	if (!address->url)
+		return true;
+	courier_check_files(address, &problem);
+	return print_outcome("push", &problem, address->url);
+}
+
 static bool check_settings(const struct settings *settings)
 {
 	/* What follows a bad line has not been read. */
@@ -73,9 +98,13 @@ static bool check_settings(const struct settings *settings)
 			   settings->config ?: "none, since " DEFAULT_CONFIG " does not exist"))
 		return false;
 
-	bool has_valid_rules = check_idle_rules(settings);
+	bool is_valid = check_idle_rules(settings);
 
-	return check_access(settings) && has_valid_rules;
+	is_valid &= check_scope(settings);
+	is_valid &= check_access(settings);
+	for (int i = 0; i < PUSH_TARGETS; i++)
+		is_valid &= check_push(&settings->push.addresses[i]);
+	return is_valid;
 }
 
 int command_check(const struct settings *settings)

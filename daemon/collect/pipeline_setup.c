@@ -76,9 +76,13 @@ static int load_rules(struct pipeline *pipeline, const struct collector_options 
 static int load_programs(struct pipeline *pipeline, const struct collector_options *options)
 {
 	struct scope scope = { 0 };
-	int r = scope_resolve(options, &scope)
-			?: programs_new(options, &scope, &pipeline->programs);
+	auto_buffer problem = { 0 };
+	int r = scope_resolve(options, &scope, &problem);
 
+	if (r < 0)
+		log_error(r, "%s", problem.data);
+	else
+		r = programs_new(options, &scope, &pipeline->programs);
 	scope_clear(&scope);
 	return r;
 }

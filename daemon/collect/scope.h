@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "collect/collector.h"
 
 struct scope {
@@ -10,8 +11,9 @@ struct scope {
 	ARRAY(uint64_t) cgroups, pids;
 };
 
-/* Fills the empty @scope. Logs what is wrong and returns -errno, or returns 0. */
-int scope_resolve(const struct collector_options *options, struct scope *scope);
+/* Fills the empty @scope. Returns 0, or -EINVAL with a sentence in @problem. */
+int scope_resolve(const struct collector_options *options, struct scope *scope,
+		  struct buffer *problem);
 void scope_clear(struct scope *scope);
 
 /* Returns where cgroup v2 is mounted, for the caller to free, or NULL. */

@@ -206,6 +206,21 @@ def test_check_names_the_file_that_is_wrong(guarded, tmp_path):
         assert re.search(f"^invalid .*{path}{words}", result.stdout, re.M), result.stdout
 
 
+@pytest.mark.parametrize("settings, line", [
+    ("otlp-auth-file = own.key", "invalid +push .*own.key must hold a token"),
+    ("otlp-tenant-file = none", "invalid +push .*none: No such file"),
+    ("otlp-ca-file = own.key", "invalid +push .*own.key holds no certificate"),
+    ("otlp-ca-file = own.pem\notlp-auth-file = token", "ok +push +https://127.0.0.1:1$"),
+    ("cgroup = /none.slice", "invalid +scope .*/none.slice is not a cgroup"),
+    ("pid = 1", "ok +scope ")])
+def test_check_finds_what_would_stop_the_service_at_its_restart(guarded, settings, line):
+    path = guarded.directory / "other.conf"
+    path.write_text(f"otlp-url = https://127.0.0.1:1\n{settings}\n")
+    result = run_dwell("check", "--config", path)
+    assert re.search(f"^{line}", result.stdout, re.M), result.stdout
+    assert result.returncode == line.startswith("invalid")
+
+
 @pytest.mark.parametrize("flags, is_open", [
     ((), False), (("--socket-mode", "666"), True), (("--socket-group", "nogroup"), True),
     (("--socket-group", grp.getgrgid(1).gr_name), False)])
