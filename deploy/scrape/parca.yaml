@@ -1,6 +1,9 @@
 # Parca scrapes dwell: parca --config-path=parca.yaml
-# A job has one set of parameters, so each type takes a job. For a dwell with a token, add to both:
+# For a dwell with a token, add to both jobs:
 #   authorization: {credentials_file: /etc/parca/dwell.token}
+#
+# The parameters are __param_ labels. To a job's `params` Parca would add `seconds` once for each
+# host, and dwell refuses that.
 object_storage:
   bucket:
     type: FILESYSTEM
@@ -10,10 +13,10 @@ scrape_configs:
   - job_name: dwell-cpu
     scrape_interval: 10s
     scrape_timeout: 20s
-    params:
-      labels: ["service_name,comm,build_id"]
-    static_configs: &hosts
-      - targets: ["127.0.0.1:9747"]
+    static_configs:
+      - targets: &hosts ["127.0.0.1:9747"]
+        labels:
+          __param_labels: service_name,comm,build_id
     profiling_config:
       pprof_config:
         process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
@@ -25,10 +28,11 @@ scrape_configs:
   - job_name: dwell-offcpu
     scrape_interval: 10s
     scrape_timeout: 20s
-    params:
-      type: [offcpu]
-      labels: ["service_name,comm,build_id,state,reason,idle"]
-    static_configs: *hosts
+    static_configs:
+      - targets: *hosts
+        labels:
+          __param_type: offcpu
+          __param_labels: service_name,comm,build_id,state,reason,idle
     profiling_config:
       pprof_config:
         offcpu: {enabled: true, path: /debug/pprof/profile, delta: true}

@@ -3,12 +3,11 @@
 import gzip
 import re
 import subprocess
-from urllib.parse import urlencode
 
 import pytest
 import yaml
 
-from harness import DWELL, dashboard, pprof
+from harness import DWELL, dashboard, pprof, scrapers
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon, Request
 from harness.dashboard import DEPLOY
@@ -70,24 +69,14 @@ def test_a_growing_backlog_raises_its_alert(tmp_path):
     promtool("test", "rules", tmp_path / "test.yaml")
 
 
-def scrape_targets():
-    for job in yaml.safe_load((DEPLOY / "scrape/parca.yaml").read_text())["scrape_configs"]:
-        [(name, on)] = [item for item in job["profiling_config"]["pprof_config"].items()
-                        if item[1]["enabled"]]
-        yield name, f"{on['path']}?{urlencode(job['params'], doseq=True)}"
-    for params, name, path in re.findall(
-            r'params += (.*?)\n.*?profile\.(?:custom ")?(\w+).*?path += "(.*?)"',
-            (DEPLOY / "scrape/config.alloy").read_text(), re.DOTALL):
-        yield name, path + "?" + urlencode(re.findall(r'"(\w+)" = \["(.*?)"\]', params))
-
-
 def test_the_example_scrapes_fit_their_scrapers(busy):
-    targets = list(scrape_targets())
-    assert [name for name, _ in targets] == ["process_cpu", "offcpu"] * 2
-    live = [Request(busy.port, target + "&seconds=1", 1) for _, target in targets]
-    for (name, target), request in zip(targets, live):
-        assert request.profile().sample_types[-1] == name.removeprefix("process_") + "/nanoseconds"
-        reply = busy.get(target + "&last=1h")
+    scrapes = [*scrapers.parca(), *scrapers.alloy()]
+    assert [scrape.name for scrape in scrapes] == ["process_cpu", "offcpu"] * 2
+    live = [Request(busy.port, scrape.target(1), 1) for scrape in scrapes]
+    for scrape, request in zip(scrapes, live):
+        kind = scrape.name.removeprefix("process_")
+        assert request.profile().sample_types[-1] == f"{kind}/nanoseconds"
+        reply = busy.get(scrape.without_time() + "&last=1h")
         plain = gzip.decompress(reply.body)
         message = pprof.Message(plain)
         assert reply.headers["Content-Type"] == "application/octet-stream"
