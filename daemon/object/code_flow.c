@@ -26,6 +26,7 @@ static bool next_x86(struct code_flow *code, struct cursor bytes)
 	code->target = instruction.target;
 	code->slot = instruction.slot;
 	code->is_nop = instruction.is_padding && instruction.flow != X86_TRAPS;
+	/* Linux goes by the opcode alone, and so takes some vector instructions for jumps. */
 	code->is_unprobeable =
 		instruction.is_vector || instruction.is_locked || instruction.flow == X86_TRAPS;
 	if (code->flow == FLOW_JUMPS && instruction.operand != X86_NO_REGISTER &&

@@ -6,6 +6,7 @@ enum {
 	MAX_CHECK_INSTRUCTIONS = 12,
 	/* The way to morestack saves the registers that hold arguments. */
 	MAX_SPILL_INSTRUCTIONS = 64,
+	MAX_SKIPPED_INSTRUCTIONS = 64,
 	MAX_FUNCTION_BYTES = 1 << 20,
 };
 
@@ -22,7 +23,7 @@ static bool leads_to_morestack(const struct go_table *go, uint64_t address)
 	return false;
 }
 
-uint64_t entry_find(const struct function_index *index, uint64_t address)
+static uint64_t skip_stack_check(const struct function_index *index, uint64_t address)
 {
 	struct code_flow code = { .image = index->image, .end = address };
 	struct go_function function;
@@ -37,6 +38,22 @@ uint64_t entry_find(const struct function_index *index, uint64_t address)
 			break;
 	}
 	return address;
+}
+
+uint64_t entry_find(const struct function_index *index, uint64_t address)
+{
+	uint64_t start = skip_stack_check(index, address);
+	struct code_flow code = { .image = index->image, .end = start };
+
+	for (int i = 0; i < MAX_SKIPPED_INSTRUCTIONS && code_flow_next(&code); i++) {
+		if (code.address != start && entry_is_target(index, address, code.address, false))
+			break;
+		if (!code.is_unprobeable)
+			return code.address;
+		if (code.flow != FLOW_FALLS_THROUGH)
+			break;
+	}
+	return 0;
 }
 
 bool entry_is_target(const struct function_index *index, uint64_t address, uint64_t target,

@@ -4,7 +4,6 @@
 
 #include "base/nearest.h"
 #include "object/catalog.h"
-#include "object/code_flow.h"
 #include "object/demangle.h"
 #include "object/entries.h"
 #include "object/hazards.h"
@@ -50,11 +49,11 @@ static void forget_matches(struct search *search)
 static enum fit fit_of(const char *glob, const char *symbol)
 {
 	auto_free char *whole = demangle(symbol);
-	auto_free char *brief = demangle_briefly(symbol);
+	auto_free char *brief = strchr(whole, '(') ? demangle_briefly(symbol) : NULL;
 	const char *names[] = { symbol, whole, brief };
 	enum fit fit = FIT_NONE;
 
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
+	for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++) {
 		if (strcmp(glob, names[i]) == 0)
 			return FIT_LITERAL;
 		if (!fit && fnmatch(glob, names[i], 0) == 0)
@@ -135,7 +134,16 @@ static bool is_implementation(const char *name, const char *resolver)
 	name += strspn(name, "_");
 	return strncmp(name, resolver, length) == 0 &&
 	       (name[length] == '_' || name[length] == '.') && !strstr(name, "_chk") &&
-	       !strstr(name, "ifunc") && !strstr(name, "resolver");
+	       !strstr(name, "_syscall") && !strstr(name, "ifunc") && !strstr(name, "resolver");
+}
+
+static void add_hint(struct object_sites *sites, const char *name)
+{
+	array_foreach(hint, &sites->hints)
+		if (strcmp(*hint, name) == 0)
+			return;
+	if (sites->hints.count < SITES_MAX_HINTS)
+		array_push(&sites->hints, xstrdup(name));
 }
 
 /* Looks at what the other symbols say about the matches. */
@@ -154,9 +162,8 @@ static void cross_check(const struct catalog_entry *entry, void *context)
 		    match->address - symbol->st_value < symbol->st_size)
 			match->fault = FAULT_NO_ENTRY;
 		if (match->fault == FAULT_RESOLVER && !is_resolver &&
-		    search->sites->hints.count < SITES_MAX_HINTS &&
 		    is_implementation(entry->name, match->symbol + strspn(match->symbol, "_")))
-			array_push(&search->sites->hints, xstrdup(entry->name));
+			add_hint(search->sites, entry->name);
 	}
 }
 
@@ -174,11 +181,10 @@ static struct site_facts examine(struct search *search, const struct match *matc
 {
 	struct image *image = search->index.image;
 	uint64_t entry = entry_find(&search->index, match->address);
-	struct site_facts facts = { .offset = image_offset(image, entry, PF_X),
+	struct site_facts facts = { .offset = entry ? image_offset(image, entry, PF_X) : 0,
 				    .fault = match->fault };
-	struct code_flow code = { .image = image, .end = entry };
 
-	if (!facts.fault && (!code_flow_next(&code) || code.is_unprobeable))
+	if (!facts.fault && !facts.offset)
 		facts.fault = FAULT_INSTRUCTION;
 	if (!facts.fault)
 		facts.hazard = entry_is_target(&search->index, entry, entry, false)
@@ -229,6 +235,19 @@ static void list_matches(struct search *search)
 				   (struct object_site){ names[i], examine(search, matches[i]) });
 }
 
+/* A count must not lack some of a function's calls, as that of the old memcpy() beside the IFUNC
+ * would. */
+static void spread_faults(struct object_sites *sites)
+{
+	array_foreach(site, &sites->list) {
+		if (site->facts.fault != FAULT_RESOLVER && site->facts.fault != FAULT_INSTRUCTION)
+			continue;
+		array_foreach(other, &sites->list)
+			if (strcmp(other->name, site->name) == 0)
+				other->facts.fault = site->facts.fault;
+	}
+}
+
 void function_sites_find(struct linkage *linkage, const struct elf_file *debug, const char *glob,
 			 struct object_sites *sites)
 {
@@ -248,6 +267,7 @@ void function_sites_find(struct linkage *linkage, const struct elf_file *debug, 
 	} else if (search.matches.count) {
 		catalog_visit(&search.catalog, cross_check, &search);
 		list_matches(&search);
+		spread_faults(sites);
 	} else {
 		catalog_visit(&search.catalog, offer, &search);
 		array_foreach(near, &search.nearest.best)

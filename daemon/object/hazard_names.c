@@ -43,21 +43,20 @@ static const struct {
 		"_st_md_cxt_restore", "__morestack") },
 };
 
-static const char *const *const NEED_RETURN_ADDRESS =
-	GLOBS("setjmp", "sigsetjmp", "longjmp", "siglongjmp", "longjmp_chk", "libc_siglongjmp",
-	      "vfork", "clone", "clone3", "syscall", "getcontext", "setcontext", "swapcontext",
-	      "start_context", "restore", "restore_rt", "sigreturn", "dlopen", "dlmopen", "dlsym",
-	      "dlvsym", "dl_iterate_phdr", "libc_dlopen_mode", "dl_runtime_*", "dl_tlsdesc_*",
-	      "dl_mcount*", "mcount", "fentry__", "backtrace", "Unwind_*", "uw_init_context*",
-	      "unw_*", "x86_*_thunk*", "llvm_retpoline_*");
+static const char *const *const NEED_RETURN_ADDRESS = GLOBS(
+	"setjmp", "sigsetjmp", "longjmp", "siglongjmp", "longjmp_chk", "libc_siglongjmp", "vfork",
+	"clone", "clone3", "getcontext", "setcontext", "swapcontext", "start_context", "restore",
+	"restore_rt", "sigreturn", "dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr",
+	"libc_dlopen_mode", "dl_runtime_*", "dl_tlsdesc_*", "dl_mcount*", "mcount", "fentry__",
+	"backtrace", "Unwind_*", "uw_init_context*", "unw_*", "x86_*_thunk*", "llvm_retpoline_*");
 
 static const char *const *const CALL_BACK =
 	GLOBS("qsort*", "bsearch", "lfind", "lsearch", "tsearch", "tfind", "tdelete", "twalk*",
 	      "tdestroy", "ftw*", "nftw*", "fts*", "scandir*", "glob", "glob64", "pthread_once",
 	      "call_once", "pthread_exit", "thrd_exit", "pthread_cancel", "pthread_testcancel",
-	      "pthread_unwind*", "dlclose", "argp_*", "obstack_*", "error", "error_at_line",
-	      "fopencookie", "makecontext", "libc_start_main", "cxa_finalize", "dl_catch_*", "xdr*",
-	      "svc*", "clnt*");
+	      "pthread_unwind*", "dlopen", "dlmopen", "dlclose", "dl_iterate_phdr", "backtrace",
+	      "argp_*", "obstack_*", "error", "error_at_line", "fopencookie", "makecontext",
+	      "libc_start_main", "cxa_finalize", "dl_catch_*", "xdr*", "svc*", "clnt*");
 
 static const char *const *const PLAIN = GLOBS(
 	/* Memory */

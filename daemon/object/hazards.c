@@ -16,10 +16,17 @@ enum trait {
 	TRAIT_EXPORTED = 4,
 };
 
+enum habit {
+	HABIT_LOADS_PLUGINS = 1,
+	HABIT_HAS_CLEANUPS = 2,
+	HABIT_ENDS_THREADS = 4,
+};
+
 /* A search through all the code that one function can reach. */
 struct reach {
 	struct hazards *hazards;
-	struct map seen; /* addresses */
+	bool follows_calls; /* else only jumps, which pass the return address on */
+	struct map seen;    /* addresses */
 	ARRAY(uint64_t) pending;
 	size_t instruction_count;
 };
@@ -53,15 +60,35 @@ void hazards_clear(struct hazards *hazards)
 	map_clear(&hazards->traits);
 }
 
+static void note_import(struct hazards *hazards, const char *name)
+{
+	static const struct {
+		const char *name;
+		enum habit habit;
+	} habits[] = {
+		{ "dlopen", HABIT_LOADS_PLUGINS },
+		{ "dlmopen", HABIT_LOADS_PLUGINS },
+		{ "__gcc_personality_v0", HABIT_HAS_CLEANUPS },
+		{ "pthread_exit", HABIT_ENDS_THREADS },
+		{ "pthread_cancel", HABIT_ENDS_THREADS },
+	};
+
+	note_name(hazards, name, NAME_IMPORTED);
+	for (size_t i = 0; i < COUNT_OF(habits); i++)
+		if (strcmp(name, habits[i].name) == 0)
+			hazards->habits |= habits[i].habit;
+	/* In C that is built with -fexceptions, a thread ends as if by one. */
+	if (hazards->habits & HABIT_HAS_CLEANUPS && hazards->habits & HABIT_ENDS_THREADS)
+		hazards->of_file = MAX(hazards->of_file, HAZARD_EXCEPTIONS);
+}
+
 void hazards_note_symbol(struct hazards *hazards, const GElf_Sym *symbol, const char *name,
 			 bool is_dynamic)
 {
 	bool is_program = hazards->linkage->is_program;
 
 	if (symbol->st_shndx == SHN_UNDEF) {
-		note_name(hazards, name, NAME_IMPORTED);
-		hazards->loads_plugins |=
-			strcmp(name, "dlopen") == 0 || strcmp(name, "dlmopen") == 0;
+		note_import(hazards, name);
 		return;
 	}
 	note_name(hazards, name, is_program ? NAME_IN_PROGRAM : NAME_IN_LIBRARY);
@@ -110,9 +137,7 @@ static enum site_hazard reach_slot(struct reach *reach, uint64_t slot, bool is_t
 		reach_address(reach, binding.address);
 		return HAZARD_NONE;
 	}
-	/* Loading a library runs its code, and backtrace() reads every return address. */
-	if (name_needs_return_address(name) &&
-	    (is_tail_call || strstr(name, "dl") || strstr(name, "backtrace")))
+	if (is_tail_call && name_needs_return_address(name))
 		return HAZARD_RETURN_ADDRESS;
 	return binding.is_from_glibc && !name_calls_back(name) ? HAZARD_NONE : HAZARD_CALLS_BACK;
 }
@@ -130,14 +155,46 @@ static uint64_t slot_of_stub(struct image *image, uint64_t address)
 
 static enum site_hazard reach_transfer(struct reach *reach, const struct code_flow *code)
 {
-	uint64_t slot = code->target ? slot_of_stub(code->image, code->target) : code->slot;
+	bool is_tail_call = code->flow != FLOW_CALLS;
+	/* On arm64 a slot is known by a register, which another path may have set otherwise. */
+	uint64_t slot = code->target            ? slot_of_stub(code->image, code->target)
+			: code->image->is_arm64 ? 0
+						: code->slot;
 
 	if (slot)
-		return reach_slot(reach, slot, code->flow != FLOW_CALLS);
+		return reach_slot(reach, slot, is_tail_call);
 	if (!code->target)
 		return HAZARD_CALLS_BACK;
+	if (is_tail_call && has_trait(reach->hazards, code->target, TRAIT_NEEDS_RETURN_ADDRESS))
+		return HAZARD_RETURN_ADDRESS;
 	reach_address(reach, code->target);
 	return HAZARD_NONE;
+}
+
+/* The table of a switch may be all that leads to the function's cold part. GCC describes that right
+ * after the function, and linkers put it before all other code. */
+static void reach_cold_part(struct reach *reach, const struct indexed_function *function)
+{
+	const struct indexed_function *next = NULL;
+
+	array_foreach(other, &reach->hazards->index->functions)
+		if (other->source == function->source && other->position > function->position &&
+		    (!next || other->position < next->position))
+			next = other;
+	if (next && next->start < function->start)
+		reach_address(reach, next->start);
+}
+
+static enum site_hazard reach_from(struct reach *reach, const struct code_flow *code)
+{
+	if (code->flow == FLOW_CALLS)
+		return reach->follows_calls ? reach_transfer(reach, code) : HAZARD_NONE;
+	if (code->flow != FLOW_JUMPS && code->flow != FLOW_BRANCHES)
+		return HAZARD_NONE;
+
+	enum site_hazard hazard = reach_transfer(reach, code);
+
+	return reach->follows_calls || hazard == HAZARD_RETURN_ADDRESS ? hazard : HAZARD_NONE;
 }
 
 /* Reads the whole function around @address, which covers the cases of its switches too. */
@@ -146,7 +203,7 @@ static enum site_hazard follow(struct reach *reach, uint64_t address)
 	const struct function_index *index = reach->hazards->index;
 	const struct indexed_function *function = function_index_find(index, address);
 	enum site_hazard hazard = HAZARD_NONE;
-	bool runs_on = false;
+	bool runs_on = false, has_switch = false;
 
 	if (!function)
 		return HAZARD_OPAQUE;
@@ -163,11 +220,12 @@ static enum site_hazard follow(struct reach *reach, uint64_t address)
 			return HAZARD_OPAQUE;
 		if (!code.is_nop)
 			runs_on = code.flow == FLOW_FALLS_THROUGH || code.flow == FLOW_BRANCHES;
-		if ((code.flow == FLOW_BRANCHES || code.flow == FLOW_JUMPS ||
-		     code.flow == FLOW_CALLS) &&
-		    code.target - address >= function->size)
-			hazard = reach_transfer(reach, &code);
+		if (code.target - address >= function->size)
+			hazard = reach_from(reach, &code);
+		has_switch |= code.flow == FLOW_SWITCHES;
 	}
+	if (!hazard && has_switch && reach->follows_calls)
+		reach_cold_part(reach, function);
 	/* Assembly can run on into the next function. */
 	while (!hazard && runs_on && code_flow_next(&code) && code.is_nop &&
 	       ++reach->instruction_count < MAX_FOLLOWED_INSTRUCTIONS)
@@ -177,10 +235,11 @@ static enum site_hazard follow(struct reach *reach, uint64_t address)
 	return hazard;
 }
 
-/* Whoever calls the function may throw, and catch, if it gets control back meanwhile. */
-static enum site_hazard judge_reach(struct hazards *hazards, uint64_t address)
+static enum site_hazard judge_reach(struct hazards *hazards, uint64_t address, bool follows_calls)
 {
-	struct reach reach = { .hazards = hazards, .seen = MAP_OF(uint64_t, uint8_t) };
+	struct reach reach = { .hazards = hazards,
+			       .follows_calls = follows_calls,
+			       .seen = MAP_OF(uint64_t, uint8_t) };
 	enum site_hazard hazard = HAZARD_NONE;
 
 	reach_address(&reach, address);
@@ -202,8 +261,10 @@ enum site_hazard hazards_judge(struct hazards *hazards, uint64_t address)
 	    has_trait(hazards, address, TRAIT_NEEDS_RETURN_ADDRESS) ||
 	    (function && function_index_is_root(index, function)))
 		return HAZARD_RETURN_ADDRESS;
-	if (hazards->linkage->is_program &&
-	    !(hazards->loads_plugins && has_trait(hazards, address, TRAIT_EXPORTED)))
-		return HAZARD_NONE;
-	return judge_reach(hazards, address);
+	/* A caller from another file may throw, and catch, if it gets control back meanwhile. */
+	if (!hazards->linkage->is_program ||
+	    (hazards->habits & HABIT_LOADS_PLUGINS && has_trait(hazards, address, TRAIT_EXPORTED)))
+		return judge_reach(hazards, address, true);
+	return judge_reach(hazards, address, false) == HAZARD_RETURN_ADDRESS ? HAZARD_RETURN_ADDRESS
+									     : HAZARD_NONE;
 }

@@ -12,7 +12,8 @@ struct hazards {
 	struct function_index *index;
 	struct linkage *linkage;
 	enum site_hazard of_file;
-	bool loads_plugins, is_c_library;
+	bool is_c_library;
+	unsigned habits;   /* what its imports tell */
 	struct map traits; /* by address, what a function's names tell */
 };
 

@@ -97,6 +97,21 @@ void binary_free(struct binary *binary)
 	free(binary);
 }
 
+static void add_implementations(const struct binary *binary, const char *name,
+				struct buffer *problem)
+{
+	ARRAY(const char *) own = { 0 };
+
+	array_foreach(hint, &binary->sites.hints)
+		if (strstr(*hint, name))
+			array_push(&own, *hint);
+	buffer_printf(problem, "; probe the one that a CPU profile shows, %s",
+		      own.count ? "among " : "which may take the file's debug symbols");
+	for (size_t i = 0; i < own.count; i++)
+		refusal_add_item(problem, own.items[i], i, own.count);
+	array_free(&own);
+}
+
 int binary_refuse_site(const struct binary *binary, const struct object_site *site,
 		       struct buffer *problem)
 {
@@ -106,21 +121,15 @@ int binary_refuse_site(const struct binary *binary, const struct object_site *si
 		[FAULT_PART] =
 			"the compiler has inlined its start, so no one place sees every call",
 		[FAULT_NO_ENTRY] = "its symbol is not the start of a function",
-		[FAULT_INSTRUCTION] = "the kernel cannot safely step over its first instruction",
+		[FAULT_INSTRUCTION] =
+			"the kernel cannot safely probe the instructions that it starts with",
 		[FAULT_NO_NOP] = "its note does not point to a nop in the code",
 		[FAULT_SEMAPHORE] = "its semaphore is not an aligned place in writable data",
 	};
-	size_t count = binary->sites.hints.count;
 
 	refusal_add(problem, 0, "Cannot probe %.300s in %.300s, since %s", site->name, binary->name,
 		    faults[site->facts.fault]);
-	if (site->facts.fault == FAULT_RESOLVER) {
-		buffer_printf(
-			problem,
-			count ? "; probe those, which are "
-			      : "; probe the one that a CPU profile shows, which may take the file's debug symbols");
-		for (size_t i = 0; i < count; i++)
-			refusal_add_item(problem, binary->sites.hints.items[i], i, count);
-	}
+	if (site->facts.fault == FAULT_RESOLVER)
+		add_implementations(binary, site->name, problem);
 	return refusal_add(problem, -EINVAL, ".");
 }
