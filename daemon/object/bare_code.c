@@ -83,11 +83,21 @@ static void describe_gap_arm64(struct image *image, struct code_range gap, rule_
 	arm64_analyse(image, gap, spans);
 }
 
+/* A section's header can claim code that is not there, and would use up the budget on it. */
+static bool is_in_file(struct image *image, struct code_range gap)
+{
+	const Elf64_Phdr *segment = image_segment_at(image, gap.start, PF_X);
+
+	return segment && gap.end - segment->p_vaddr <= segment->p_filesz &&
+	       image_peek(image, gap.end - 1).left;
+}
+
 static void add_gap(struct survey *survey, struct code_range gap, bool is_plt)
 {
 	struct image *image = survey->index->image;
 
-	if (gap.start >= gap.end || gap.end - gap.start > survey->bytes_left)
+	if (gap.start >= gap.end || gap.end - gap.start > survey->bytes_left ||
+	    !is_in_file(image, gap))
 		return;
 	survey->bytes_left -= gap.end - gap.start;
 	if (is_plt)

@@ -97,6 +97,18 @@ static void only_what_instructions_prove_gets_a_rule(void **state)
 	}
 }
 
+static void section_that_is_not_in_the_file_costs_real_code_no_rules(void **state)
+{
+	(void)state;
+	fixture_shell("echo '.globl here; push %%rbx; here: pop %%rbx; ret; "
+		      ".section .absent, \"x\", @nobits; .skip 2 << 20' | "
+		      "gcc -nostdlib -static -Wl,-e,here -x assembler -o claims -");
+
+	scoped(tabled_file) *file = tabled_file_open("claims", NULL);
+
+	assert_int_equal(tabled_file_rule(file, file->image.entry).cfa_offset, 16);
+}
+
 static void arm64_signed_frames_plt_and_signal_trampoline_have_rules(void **state)
 {
 	(void)state;
@@ -140,6 +152,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(analysis_of_compiled_c_agrees_with_the_compilers_cfi),
 		cmocka_unit_test(only_what_instructions_prove_gets_a_rule),
+		cmocka_unit_test(section_that_is_not_in_the_file_costs_real_code_no_rules),
 		cmocka_unit_test(arm64_signed_frames_plt_and_signal_trampoline_have_rules),
 		cmocka_unit_test(arm64_threads_and_processes_start_at_a_root),
 	};
