@@ -23,7 +23,7 @@ run-fuzz-%:
 # The targets, and a build of the daemon's code that tells them what each input covers.
 
 # clang would report NULL + 0, which is how an empty array ends.
-FUZZ_CC = $(CLANG) $(ALL_CFLAGS) -O1 $(SANITIZE) -fno-sanitize=pointer-overflow $(FUZZ_CFLAGS)
+FUZZ_CC = $(CLANG) $(ALL_CFLAGS) -O1 $(SANITIZE) -fno-sanitize=pointer-overflow
 
 $(FUZZ)/obj/%.o: %.c | check-packages $(GENERATED)
 	$(call step,CC) $(FUZZ_CC) $(ALL_CPPFLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
