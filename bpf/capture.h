@@ -1,13 +1,15 @@
 /* Takes the current thread's stack and counts a weight under it. */
 #pragma once
 
+#include "diverted.h"
 #include "registers.h"
 #include "thread.h"
 
 /* The stack is read in aligned blocks: one copy costs far less than many small ones, and a block
  * never crosses into a page that might be unmapped. */
 enum {
-	STACK_BLOCK_BYTES = 2048
+	STACK_BLOCK_BYTES = 2048,
+	SNAPSHOT_MAX_BLOCKS = (128 << 10) / STACK_BLOCK_BYTES,
 };
 
 /* The loop's state lives in map memory, where the verifier does not try to follow its values. */
@@ -20,6 +22,8 @@ struct unwinder {
 	__u64 source;
 	__u64 block_address;
 	__u64 block[STACK_BLOCK_BYTES / 8];
+	__u32 diversion_count;
+	struct diversion diversions[MAX_DIVERSIONS];
 };
 
 struct capture {
@@ -37,8 +41,15 @@ struct {
 
 /* In walk.bpf.c: adds the user frames to the capture's stack, and sets how the walk ended. */
 int walk_user_stack(__u32 source);
+int walk_fetch_block(struct unwinder *unwinder, __u64 address);
 /* In count.bpf.c. Returns whether the walk was left to the host. */
 int count_capture(__u32 source);
+/* Its steps. Both set the record's hash, and the second returns whether the daemon has, or is sure
+ * to get, the frames. */
+int count_hash_stack(struct stack_record *record);
+int count_announce_stack(struct stack_record *record);
+/* Returns whether there was room. */
+int count_send_snapshot(struct capture *capture);
 
 static __always_inline struct capture *capture_for(__u32 source)
 {
@@ -46,7 +57,7 @@ static __always_inline struct capture *capture_for(__u32 source)
 }
 
 /* Sets the capture's kernel frames. The caller adds the key, and the weights or the note. */
-static __always_inline struct capture *capture_begin(void *context, enum walk_source source)
+static __always_inline struct capture *capture_begin(void *context, __u32 source)
 {
 	struct capture *capture = capture_for(source);
 

@@ -2,7 +2,6 @@
 #include "capture.h"
 
 enum {
-	SNAPSHOT_MAX_BLOCKS = (128 << 10) / STACK_BLOCK_BYTES,
 	/* An epilogue's rule can still point at a register that was popped. */
 	RED_ZONE_BYTES = 128,
 };
@@ -38,14 +37,17 @@ __noinline int count_send_snapshot(struct capture *capture)
 
 	struct snapshot_record *snapshot = &capture->snapshot;
 	struct stack *stack = &capture->record.stack;
+	struct unwinder *unwinder = &capture->unwinder;
 
-	snapshot->context.walk = capture->unwinder.walk;
+	snapshot->context.walk = unwinder->walk;
+	snapshot->context.diversion_count = unwinder->diversion_count;
 	user_context_complete(bpf_get_current_task_btf(), &snapshot->context);
 
 	__u64 sp = snapshot->context.walk.registers[UNWIND_SP];
 	__u64 address = (sp - RED_ZONE_BYTES) & ~(STACK_BLOCK_BYTES - 1ULL);
 	__u64 blocks = (sp + snapshot->context.stack_bytes - address) / STACK_BLOCK_BYTES + 1;
-	__u32 at = sizeof(*snapshot) + frames_bytes(stack);
+	__u32 diversions_at = sizeof(*snapshot) + frames_bytes(stack);
+	__u32 at = diversions_at + diverted_bytes(unwinder->diversion_count);
 	__u32 size = at + (blocks < SNAPSHOT_MAX_BLOCKS ? blocks : SNAPSHOT_MAX_BLOCKS) *
 				  STACK_BLOCK_BYTES;
 	struct bpf_dynptr out;
@@ -61,6 +63,8 @@ __noinline int count_send_snapshot(struct capture *capture)
 	snapshot->shape = stack->shape;
 	bpf_dynptr_write(&out, 0, snapshot, sizeof(*snapshot), 0);
 	bpf_dynptr_write(&out, sizeof(*snapshot), stack->frames, frames_bytes(stack), 0);
+	bpf_dynptr_write(&out, diversions_at, unwinder->diversions,
+			 diverted_bytes(unwinder->diversion_count), 0);
 	/* A block that cannot be read, such as the untouched part of a large frame, is zeroes. */
 	for (__u64 i = 0; i < SNAPSHOT_MAX_BLOCKS; i++) {
 		void *block = bpf_dynptr_data(&out, at + i * STACK_BLOCK_BYTES, STACK_BLOCK_BYTES);
@@ -81,23 +85,24 @@ __noinline int count_hash_stack(struct stack_record *record)
 	return 0;
 }
 
-/* Returns the stack's hash once the daemon has, or is sure to get, its frames. */
-static __always_inline __u64 announce_stack(struct stack_record *record)
+__noinline int count_announce_stack(struct stack_record *record)
 {
+	if (!record)
+		return false;
 	count_hash_stack(record);
 
 	__u64 *announced = announced_slot(record->hash);
 
 	if (!announced)
-		return STACK_LOST;
+		return false;
 	if (*announced != record->hash) {
 		if (!ring_send(&record->header, RECORD_STACK,
 			       sizeof(*record) - sizeof(record->stack.frames) +
 				       frames_bytes(&record->stack)))
-			return STACK_LOST;
+			return false;
 		*announced = record->hash;
 	}
-	return record->hash;
+	return true;
 }
 
 /* A key names a thread and a source, so no other CPU can be adding to the same entry. */
@@ -150,7 +155,8 @@ __noinline int count_capture(__u32 source)
 	__asm__("" : "+r"(end));
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
-	sample->key.stack = announce_stack(&capture->record);
+	sample->key.stack =
+		count_announce_stack(&capture->record) ? capture->record.hash : STACK_LOST;
 	if (source != SOURCE_WAKER)
 		add_weights(&sample->key, &sample->weights, stats);
 	if (sample->note.role)

@@ -61,11 +61,31 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+	struct uprobe *active_uprobe;
+	unsigned long vaddr, xol_vaddr;
+};
+
 struct mm_struct {
 	struct file *exe_file;
 	unsigned long mmap_base, start_code;
-	unsigned long start_stack;
+	unsigned long start_stack, start_brk, brk;
 	unsigned long exec_vm;
+	struct uprobes_state uprobes_state;
 };
 
 struct vm_unmapped_area_info {
@@ -83,6 +103,7 @@ struct fs_struct {
 
 struct inode {
 	unsigned short i_mode;
+	unsigned long i_ino;
 };
 
 struct file {
@@ -167,6 +188,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	__u64 start_time;
 	__u64 self_exec_id;
 	char comm[16];

@@ -1,5 +1,6 @@
 /* The sweep visits every thread at a cut. It adopts those that are older than the daemon, and
  * credits the waits that are still going on. It reads no user memory, so it never sleeps. */
+#include "diverted.h"
 #include "facts.h"
 
 /* A younger wait is left to the resume hook, and to the next window: it is likely to be over
@@ -13,8 +14,9 @@ __u64 sweep_until_ns = 0;
 
 /* One sweep runs at a time. */
 static struct swept_record record;
+static struct diversion diversions[MAX_DIVERSIONS];
 
-/* Returns the size of the record. */
+/* Returns the size of the record, without the diversions. */
 static __always_inline __u64 add_stack(const struct thread *thread, struct task_struct *task)
 {
 	long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
@@ -24,6 +26,7 @@ static __always_inline __u64 add_stack(const struct thread *thread, struct task_
 	record.shape = (struct stack_shape){ .kernel_count = size / sizeof(__u64),
 					     .end = user_walk_start(task, &record.context.walk) };
 	user_context_complete(task, &record.context);
+	record.context.diversion_count = diverted_read(task, &record.context.walk, diversions);
 	record.key.facts.scheduler_entry =
 		facts_find_scheduler_entry(record.frames, size / sizeof(__u64), true);
 	facts_gather(thread, task, &record.key.facts);
@@ -87,14 +90,16 @@ int dwell_sweep(struct bpf_iter__task *context)
 	record.header = record_header(RECORD_SWEPT, 0);
 
 	__u64 from_ns = add_wait(thread, task);
-	__u64 size = from_ns && thread->swept_wait_id != record.wait_id
-			     ? add_stack(thread, task)
-			     : __builtin_offsetof(struct swept_record, context);
+	bool is_new = from_ns && thread->swept_wait_id != record.wait_id;
+	__u64 size =
+		is_new ? add_stack(thread, task) : __builtin_offsetof(struct swept_record, context);
+	__u64 diversion_bytes = diverted_bytes(is_new ? record.context.diversion_count : 0);
 
-	record.header.size_bytes = size;
+	record.header.size_bytes = size + diversion_bytes;
 	/* When the output is full the kernel discards it and visits the task again, so the mark
 	 * moves only after the write. If it does move, the thread has not run since it was read. */
-	if (size > sizeof(record) || bpf_seq_write(out, &record, size) || !from_ns)
+	if (size > sizeof(record) || bpf_seq_write(out, &record, size) ||
+	    bpf_seq_write(out, diversions, diversion_bytes) || !from_ns)
 		return 0;
 	if (__sync_val_compare_and_swap(&thread->credited_ns, from_ns, sweep_until_ns) == from_ns) {
 		thread->swept_wait_id = record.wait_id;

@@ -91,6 +91,21 @@ __noinline int walk_identify(struct unwinder *unwinder)
 	return WALK_GOES_ON;
 }
 
+__noinline int walk_read_diversions(struct unwinder *unwinder)
+{
+	if (unwinder)
+		unwinder->diversion_count = diverted_read(bpf_get_current_task_btf(),
+							  &unwinder->walk, unwinder->diversions);
+	return 0;
+}
+
+__noinline int walk_undo_diversion(struct unwinder *unwinder)
+{
+	if (unwinder)
+		diversions_undo(unwinder->diversions, unwinder->diversion_count, &unwinder->walk);
+	return 0;
+}
+
 /* Adds one frame. Returns whether the walk has ended. */
 __noinline int walk_one_frame(__u32 source)
 {
@@ -98,6 +113,9 @@ __noinline int walk_one_frame(__u32 source)
 
 	if (!capture)
 		return true;
+
+	if (capture->unwinder.diversion_count)
+		walk_undo_diversion(&capture->unwinder);
 
 	struct stack *stack = &capture->record.stack;
 	int end = walk_identify(&capture->unwinder);
@@ -132,6 +150,7 @@ __noinline int walk_user_stack(__u32 source)
 	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
 	if (shape->end != WALK_GOES_ON)
 		return 0;
+	walk_read_diversions(unwinder);
 
 	const struct image_code *code =
 		bpf_map_lookup_elem(&dwell_images, &capture->snapshot.key.image);

@@ -2,6 +2,7 @@
  * output. Times are CLOCK_MONOTONIC; PIDs are those of the daemon's namespace. */
 #pragma once
 
+#include "diversions.h"
 #include "stack.h"
 #include "wait_facts.h"
 
@@ -53,8 +54,9 @@ static inline void weights_add(struct weights *sum, const struct weights *weight
 struct user_context {
 	struct walk walk;
 	__u64 thread_pointer;
-	__u64 root_id;     /* equal for threads that have the same root directory */
-	__u64 stack_bytes; /* a guess at how far the stack reaches above the stack pointer */
+	__u64 root_id;         /* equal for threads that have the same root directory */
+	__u64 stack_bytes;     /* a guess at how far the stack reaches above the stack pointer */
+	__u64 diversion_count; /* they follow the frames in a record */
 };
 
 enum record_type {
@@ -105,6 +107,7 @@ enum note_role {
 	NOTE_RESUME, /* the stack is that of the wait, which has ended */
 	NOTE_WAKER, /* the stack is that of its waker; the key is all zeroes unless that is in scope
 		     */
+	NOTE_PROBE, /* a snapshot for the capture whose ID is the wait_id; see probe_stack.bpf.c */
 };
 
 /* What counts cannot hold about a wait that was given a stack. */
@@ -130,7 +133,8 @@ struct note_record {
 };
 
 /* A walk that met code whose mapping or table the kernel does not have. It is followed by the
- * frames so far, and then by the stack's bytes from @address to the end of the record. */
+ * frames so far, the diversions, and then by the stack's bytes from @address to the end of the
+ * record. */
 struct snapshot_record {
 	struct record header;
 	struct sample_key key;
@@ -156,7 +160,7 @@ struct vacant_record {
 };
 
 /* One for each thread in scope. It ends before @context unless the wait is new to the sweep, and
- * else after its kernel frames. */
+ * else after its kernel frames and the diversions. */
 struct swept_record {
 	struct record header;
 	struct sample_key key;

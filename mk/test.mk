@@ -55,7 +55,7 @@ WORKLOADS := $(addprefix $(BUILD)/workloads/,$(patsubst lib%,lib%.so,$(WORKLOAD_
 WORKLOAD_FLAGS := -D_GNU_SOURCE -O2 -g -pthread -Wall -Wextra -Werror -Wshadow \
 	-fomit-frame-pointer -fno-optimize-sibling-calls
 
-workloads: $(WORKLOADS)
+workloads: $(WORKLOADS) $(BUILD)/workloads/deep_caller
 
 $(BUILD)/workloads/lib%.so: tests/workloads/lib%.c
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -shared -fPIC -Wl,-soname,$(@F) -o $@ $<
@@ -69,6 +69,10 @@ $(BUILD)/workloads/%: tests/workloads/%.cc
 $(BUILD)/workloads/%: tests/workloads/%.rs
 	$(call step,RUSTC) $(RUSTC) --edition 2021 -O -D warnings -o $@ $<
 
+$(BUILD)/workloads/%: tests/workloads/%.go
+	$(call step,GO) GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
+
+$(BUILD)/workloads/probed: $(BUILD)/workloads/libprobed.so
 $(BUILD)/workloads/three_paths: $(BUILD)/workloads/libburn.so
 
 # System tests, here and in guests

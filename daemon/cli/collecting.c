@@ -9,6 +9,7 @@ struct collector_options collecting_options(const struct settings *settings)
 		.idle_rules = settings->idle_rules,
 		.frequency_hz = settings->frequency_hz,
 		.offcpu_budget = settings->offcpu_budget,
+		.probe_budget = settings->probe_budget,
 		.max_memory_bytes = settings->max_memory_bytes,
 		.jvm_attach = settings->jvm_attach,
 		.allow_unsafe_kernel = settings->allow_unsafe_kernel,

@@ -196,5 +196,10 @@ int config_check(const struct settings *settings, struct buffer *problem)
 			      "anyone who can reach %s could read every profile: add --token-file, "
 			      "give --listen a loopback address or a Unix socket, or add --no-auth",
 			      address);
+	if (settings->allow_probes && !is_unix && !settings->token_file && !settings->no_auth)
+		return refuse(
+			problem,
+			"with --allow-probes, every user of this machine could put probes into any "
+			"program: add --token-file, give --listen a Unix socket, or add --no-auth");
 	return push_settings_check(&settings->push, problem);
 }

@@ -45,15 +45,26 @@ static const char *parse_decimal(const char *text, double *number)
 }
 
 /* The sign is required, since a bare 0.5 could as well mean half. */
-static int parse_budget(struct settings *settings, const char *value, struct buffer *expected)
+static int parse_share(const char *value, int max_percent, double *share, struct buffer *expected)
 {
 	double percent;
 	const char *unit = parse_decimal(value, &percent);
 
-	if (!unit || strcmp(unit, "%") != 0 || percent <= 0 || percent > 100)
-		return refuse(expected, "a percentage above 0 and up to 100, such as 0.5%%");
-	settings->offcpu_budget = percent / 100;
+	if (!unit || strcmp(unit, "%") != 0 || percent <= 0 || percent > max_percent)
+		return refuse(expected, "a percentage above 0 and up to %d, such as 0.5%%",
+			      max_percent);
+	*share = percent / 100;
 	return 0;
+}
+
+static int parse_budget(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_share(value, 100, &settings->offcpu_budget, expected);
+}
+
+static int parse_probe_budget(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_share(value, 100000, &settings->probe_budget, expected);
 }
 
 /* Returns the bytes in a unit such as "M", "MB" or "MiB", or 0. */
@@ -369,6 +380,10 @@ const struct flag flag_table[] = {
 	  .help = "CPU samples a second on each CPU" },
 	{ "offcpu-budget", "PERCENT", "0.5%", FLAGS_COLLECTORS, parse_budget,
 	  .help = "The share of each CPU that taking the stacks of waits may use" },
+	{ "allow-probes", .commands = FLAGS_SERVE, SWITCH(allow_probes),
+	  .help = "Permit type=event and type=calls; needs a token, a Unix socket or --no-auth" },
+	{ "probe-budget", "PERCENT", "25%", FLAGS_COLLECTORS, parse_probe_budget,
+	  .help = "The share of one CPU past which a request's probes are detached" },
 	{ "cgroup", "PATH", NULL, FLAGS_COLLECTORS, parse_cgroup,
 	  .help = "Profile only this cgroup v2 directory and its subtree", .is_repeatable = true },
 	{ "pid", "PID", NULL, FLAGS_COLLECTORS, parse_pid,

@@ -38,11 +38,11 @@ enum {
 struct settings {
 	union listener_address listen;
 	struct listener_permissions socket;
-	bool no_auth;
+	bool no_auth, allow_probes;
 	const char *token_file, *tls_cert, *tls_key;
 	ARRAY(const char *) hosts;
 	unsigned frequency_hz;
-	double offcpu_budget;
+	double offcpu_budget, probe_budget;
 	ARRAY(const char *) cgroups;
 	ARRAY(pid_t) pids;
 	const char *data_dir;

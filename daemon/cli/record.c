@@ -21,6 +21,7 @@ struct recording {
 	struct launch *launch;
 
 	struct query_result result;
+	struct probed_functions functions;
 	struct profile *wall;
 	uint64_t elapsed_ns;
 };
@@ -33,6 +34,9 @@ static void recording_clear(struct recording *recording)
 	output_free(recording->output);
 	launch_free(recording->launch);
 	query_result_clear(&recording->result);
+	array_foreach(function, &recording->functions.list)
+		free(function->name);
+	array_free(&recording->functions.list);
 	profile_free(recording->wall);
 }
 
@@ -96,10 +100,26 @@ static int hold_command(struct recording *recording)
 	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
 }
 
+static int run(struct recording *recording, struct session *session)
+{
+	struct query *query = &recording->query;
+	uint64_t limit_ns = query_get(query, "seconds") ? query->span.next_ns : 0;
+	int r = query->selection.type->is_probed ? session_probe(session, query, limit_ns) : 0;
+
+	r = r ?: session_run(session, limit_ns, query_needed_labels(query));
+	if (r == 0 && query->capture)
+		r = session_select_capture(session, query, &recording->result,
+					   &recording->functions);
+	else if (r == 0)
+		recording->result.profile = session_select(session, &query->selection);
+	recording->result.is_recorded = true;
+	capture_drop(take_ptr(query->capture));
+	return r;
+}
+
 static int collect(struct recording *recording)
 {
 	const struct settings *settings = recording->settings;
-	const struct query *query = &recording->query;
 	struct collector_options options = collecting_options(settings);
 	scoped(session) *session = NULL;
 
@@ -107,15 +127,10 @@ static int collect(struct recording *recording)
 	collecting_tune_process();
 
 	int r = requirements_demand(settings->allow_unsafe_kernel)
-			?: session_new(&options, recording->launch, &session);
+			?: session_new(&options, recording->launch, &session) ?: run(recording, session);
 
-	if (r == 0)
-		r = session_run(session, query_get(query, "seconds") ? query->span.next_ns : 0,
-				query_needed_labels(query));
 	if (r < 0)
 		return r;
-	recording->result = (struct query_result){ session_select(session, &query->selection),
-						   .is_recorded = true };
 	recording->wall =
 		session_select(session, &(struct selection){ .type = profile_type_find("wall"),
 							     .drops_stacks = true });

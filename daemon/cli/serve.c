@@ -137,6 +137,8 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 		.sources = { .history = daemon->history,
 			     .pusher = daemon->pusher,
 			     .spawner = daemon->spawner,
+			     .captures = collector_get_captures(daemon->collector),
+			     .allows_probes = settings->allow_probes,
 			     .get_stats = get_stats,
 			     .get_trouble = get_trouble,
 			     .context = daemon,

@@ -20,6 +20,7 @@ _Static_assert((int)COLLECTOR_RUNNABLE == STATE_RUNNABLE && (int)COLLECTOR_BLOCK
 
 struct collector {
 	struct pipeline *pipeline;
+	struct captures *captures;
 	struct schedule *schedule;
 	int stop_fd;
 	pthread_t thread;
@@ -144,7 +145,9 @@ int collector_new(const struct collector_options *options, struct collector **ou
 	if (r < 0)
 		return r;
 	report(collector);
-	r = -pthread_create(&collector->thread, NULL, run, collector);
+	r = captures_new(collector->pipeline, options->probe_budget,
+			 scope_is_whole_machine(options), &collector->captures)
+		    ?: -pthread_create(&collector->thread, NULL, run, collector);
 	if (r < 0)
 		return log_error(r, "cannot start collecting: %m");
 	collector->has_thread = true;
@@ -157,6 +160,7 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
+	captures_free(collector->captures);
 	if (collector->has_thread) {
 		eventfd_write(collector->stop_fd, 1);
 		pthread_join(collector->thread, NULL);
@@ -164,6 +168,11 @@ void collector_free(struct collector *collector)
 	pipeline_free(collector->pipeline);
 	fd_close(&collector->stop_fd);
 	free(collector);
+}
+
+struct captures *collector_get_captures(const struct collector *collector)
+{
+	return collector->captures;
 }
 
 void collector_get_stats(struct collector *collector, struct collector_stats *stats)
@@ -182,6 +191,7 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 		for (int end = 0; end < WALK_END_COUNT; end++)
 			stats->walks[end] += sum.stats[source].walks[end];
 	}
+	captures_get_stats(collector->captures, &stats->captures);
 	stats->context_switches = sum.switches;
 	stats->dropped_records += sum.dropped_records;
 	stats->bpf_sample_ns = sum.stats[SOURCE_SAMPLE].spent_ns;

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/spawner.h"
+#include "collect/capture.h"
 #include "collect/schedule.h"
 #include "profile/profile.h"
 #include "unwind_walk.h"
@@ -21,6 +22,7 @@ struct collector_options {
 
 	unsigned frequency_hz;
 	double offcpu_budget; /* a share of each CPU: 0.005 is 0.5% */
+	double probe_budget;  /* a share of one CPU, for each capture */
 	uint64_t max_memory_bytes;
 	bool allow_unsafe_kernel, jvm_attach;
 
@@ -74,6 +76,8 @@ struct collector_stats {
 	uint64_t longest_wait_walk_ns;
 	struct unit_times *unit_times; /* the collector's own, which goes on counting */
 
+	struct captures_stats captures;
+
 	/* Now. */
 	uint64_t sampled_below_ns;
 	uint64_t processes, files, stacks;
@@ -87,6 +91,8 @@ int collector_new(const struct collector_options *options, struct collector **ou
 /* Stops collecting, ends the spawner's helpers, and leaves nothing in the kernel. */
 void collector_free(struct collector *collector);
 DEFINE_CLEANUP(collector)
+
+struct captures *collector_get_captures(const struct collector *collector);
 
 /* Thread-safe. */
 void collector_get_stats(struct collector *collector, struct collector_stats *stats);

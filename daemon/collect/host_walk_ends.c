@@ -47,6 +47,7 @@ static void stop(struct host_walk *walk)
 	walk->is_finished = true;
 	held_copy_clear(&walk->copy);
 	array_free(&walk->frames);
+	free(take_ptr(walk->diversions));
 	space_drop(take_ptr(walk->space));
 	image_end_walk(walk->walker.image);
 }

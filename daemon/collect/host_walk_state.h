@@ -21,6 +21,7 @@ struct host_walk {
 	struct stack_shape shape;
 	ARRAY(__u64) frames;
 	struct held_copy copy;
+	struct diversion *diversions; /* as many as the context says */
 
 	bool is_sleeper, is_reading;
 	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */

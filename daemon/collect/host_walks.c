@@ -25,6 +25,9 @@ static void hurry_python(struct host_walk *walk, const struct mapping *mapping)
 static bool step(struct host_walk *walk)
 {
 	struct walk *state = &walk->context.walk;
+
+	diversions_undo(walk->diversions, walk->context.diversion_count, state);
+
 	uint64_t pc = walk_lookup_pc(state), frame = frame_generated(walk->code_epoch, pc), missing;
 	const struct mapping *mapping = space_find(walk->space, pc);
 	struct unwind_rule rule = { 0 };
@@ -113,6 +116,9 @@ static struct host_walk *create(struct host_walks *walks, struct image *image, u
 				    .copy.account_bytes = &walks->copied_bytes,
 				    .dropped_records = walks->dropped_records };
 	memcpy(array_extend(&walk->frames, count), frames, count * sizeof(*frames));
+	if (context->diversion_count)
+		walk->diversions = xmemdup(frames + count,
+					   context->diversion_count * sizeof(struct diversion));
 	image_begin_walk(image);
 	return walk;
 }
@@ -130,7 +136,8 @@ struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image
 					  const struct snapshot_record *record)
 {
 	const __u64 *frames = (const __u64 *)(record + 1);
-	const char *bytes = (const char *)(frames + stack_frame_count(&record->shape));
+	const char *bytes = (const char *)(frames + stack_frame_count(&record->shape)) +
+			    record->context.diversion_count * sizeof(struct diversion);
 	size_t size = (const char *)record + record->header.size_bytes - bytes;
 	struct host_walk *walk =
 		create(walks, image, record->key.tid, &record->context, &record->shape, frames);

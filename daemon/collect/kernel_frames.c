@@ -122,6 +122,18 @@ void kernel_frames_trim_sample(struct kernel_frames *frames, const struct kallsy
 	replace_leaves(frames, foreign, NULL, 0);
 }
 
+void kernel_frames_trim_event(struct kernel_frames *frames, const struct kallsyms *kallsyms)
+{
+	static const char *const reporters[] = { "perf_trace_*",   "do_perf_trace_*",
+						 "perf_syscall_*", "perf_call_bpf_*",
+						 "__traceiter_*",  NULL };
+	size_t count = 0;
+
+	while (count < frames->count && is_one_of(kallsyms, frames->addresses[count], reporters))
+		count++;
+	replace_leaves(frames, count, NULL, 0);
+}
+
 void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms *kallsyms,
 			     const struct scheduler_code *scheduler, struct wait_facts facts)
 {

@@ -24,6 +24,7 @@ void kernel_frames_read(struct kernel_frames *frames, const struct kallsyms *kal
 
 /* Each of these removes dwell's own frames. */
 void kernel_frames_trim_sample(struct kernel_frames *frames, const struct kallsyms *kallsyms);
+void kernel_frames_trim_event(struct kernel_frames *frames, const struct kallsyms *kallsyms);
 /* Gives a wait the same frames, whether they were taken while it lasted or when it ended. */
 void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms *kallsyms,
 			     const struct scheduler_code *scheduler, struct wait_facts facts);

@@ -53,6 +53,10 @@ static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_rec
 	struct image *image = images_meet(&pipeline->images, &record->key.image, time_ns);
 	struct host_walk *walk = host_walk_from_snapshot(&pipeline->walks, image, record);
 
+	if (record->note.role == NOTE_PROBE) {
+		probe_feeds_take_walk(&pipeline->probes, record, walk);
+		return;
+	}
 	if (record->note.role != NOTE_WAKER)
 		host_walk_credit(walk, window_at(pipeline, time_ns), &record->key,
 				 &record->weights);
@@ -197,6 +201,7 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	uint64_t flipped_ns = clock_now_ns();
 
 	pipeline->drained_counts = count_new_counts(pipeline);
+	probe_feeds_flip(&pipeline->probes, is_cut ? flipped_ns : 0);
 
 	int r = programs_flip(pipeline->programs);
 
@@ -212,6 +217,7 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	pipeline->stats.map_used[COLLECTOR_MAP_COUNTS] =
 		programs_drain(pipeline->programs, drain_count, &drain);
 	drain_lost(pipeline, drain.window);
+	probe_feeds_drain(&pipeline->probes, drain.window);
 
 	stacks_forget(&pipeline->stacks, flipped_ns);
 	python_sites_forget(&pipeline->runtimes.python_sites, flipped_ns);
@@ -263,6 +269,7 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 	unit_times_add(stats->unit_times, profile);
 	pipeline->options.publish(pipeline->options.context, profile, window->from_ns,
 				  window->to_ns);
+	probe_feeds_resolve(&pipeline->probes, &pipeline->resolver, window);
 	window_free(window);
 	objects_trim(pipeline->objects);
 	malloc_trim(0);
@@ -330,12 +337,13 @@ static bool needs_drain(const struct pipeline *pipeline)
 void pipeline_tidy(struct pipeline *pipeline)
 {
 	uint64_t now_ns = clock_now_ns();
+	unsigned probe_needs = probe_feeds_tidy(&pipeline->probes);
 
 	if (pipeline->is_sweep_wanted)
 		pipeline_sweep(pipeline, now_ns);
-	if (needs_drain(pipeline))
+	if (needs_drain(pipeline) || probe_needs & PROBES_NEED_DRAIN)
 		drain(pipeline, false);
-	if (window_is_filling(open_window(pipeline)))
+	if (window_is_filling(open_window(pipeline)) || probe_needs & PROBES_NEED_CUT)
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
 	runtimes_tidy(&pipeline->runtimes, now_ns);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "collect/clocks.h"
+#include "collect/probe_feeds.h"
 #include "collect/publisher.h"
 #include "collect/resolve.h"
 #include "collect/sleepers.h"
@@ -36,6 +37,7 @@ struct pipeline {
 	struct host_walks walks;
 	struct sleepers sleepers;
 	struct wakeups wakeups;
+	struct probe_feeds probes;
 	struct resolver resolver;
 	struct timeline timeline;
 	ARRAY(struct window *) windows; /* oldest first; the last one is open */

@@ -57,6 +57,11 @@ static void connect_parts(struct pipeline *p)
 					.runtimes = &p->runtimes,
 					.stacks = &p->stacks,
 					.limit_bytes = memory_bytes / 16 };
+	p->probes = (struct probe_feeds){ .stacks = &p->stacks,
+					  .images = &p->images,
+					  .announced = &p->programs->announced,
+					  .lock = PTHREAD_MUTEX_INITIALIZER,
+					  .finished = PTHREAD_COND_INITIALIZER };
 	p->resolver = (struct resolver){ .namer = &p->namer,
 					 .runtimes = &p->runtimes,
 					 .cgroups = &p->cgroups,

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <glib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,7 +48,10 @@ static void configure(struct programs *programs, const struct collector_options 
 		      const struct scope *scope, const struct resume_hook *hook)
 {
 	struct dwell_bpf *bpf = programs->skeleton;
+	struct bpf_map *map;
 
+	bpf_object__for_each_map(map, bpf->obj) bpf_map__set_autocreate(
+		map, !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX));
 	bpf->rodata->settings = (struct settings){
 		.period_ns = NS_PER_S / options->frequency_hz,
 		.started_ns = clock_now_ns(),

@@ -3,11 +3,17 @@
 
 #include <sys/uio.h>
 
+#include "base/buffer.h"
 #include "collect/collector.h"
 #include "collect/scope.h"
 #include "maps.h"
+#include "probe_maps.h"
 
+struct bpf_link;
 struct dwell_bpf;
+
+/* Programs and maps whose names begin so are loaded for each capture, and not otherwise. */
+#define PROBE_PROGRAMS_PREFIX "dwell_p_"
 
 struct programs {
 	struct dwell_bpf *skeleton;
@@ -42,6 +48,8 @@ struct kernel_landmarks *programs_landmarks(struct programs *programs);
 size_t programs_read_ring(struct programs *programs,
 			  void (*handle)(void *context, struct record *record), void *context);
 
+/* Appends all that an iterator writes. Returns 0 or -errno. */
+int programs_iterate(const struct bpf_link *link, struct buffer *output);
 /* Credits unfinished waits up to @until_ns, and passes on a record for each thread in the same
  * way. Returns 0 or -errno. */
 int programs_sweep(struct programs *programs, uint64_t until_ns,

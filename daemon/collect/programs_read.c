@@ -61,20 +61,25 @@ size_t programs_read_ring(struct programs *programs,
 	return end - start;
 }
 
+int programs_iterate(const struct bpf_link *link, struct buffer *output)
+{
+	auto_close int fd = bpf_iter_create(bpf_link__fd(link));
+	int r = fd < 0 ? fd : -EAGAIN;
+
+	/* The kernel pauses with EAGAIN after a long run of tasks for which nothing is written. */
+	while (fd >= 0 && r == -EAGAIN)
+		r = buffer_read_fd(output, fd, SIZE_MAX);
+	return r;
+}
+
 int programs_sweep(struct programs *programs, uint64_t until_ns,
 		   void (*handle)(void *context, struct record *record), void *context)
 {
-	auto_close int fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.dwell_sweep));
 	auto_buffer output = { 0 };
-	int r;
 
-	if (fd < 0)
-		return fd;
 	programs->skeleton->bss->sweep_until_ns = until_ns;
-	/* The kernel pauses with EAGAIN after a long run of tasks that are out of scope. */
-	do
-		r = buffer_read_fd(&output, fd, SIZE_MAX);
-	while (r == -EAGAIN);
+
+	int r = programs_iterate(programs->skeleton->links.dwell_sweep, &output);
 
 	for (size_t at = 0; at < output.size;) {
 		struct swept_record *record = (void *)(output.data + at);
@@ -182,7 +187,7 @@ static uint64_t map_memory_bytes(int fd)
 {
 	auto_free char *file = xasprintf("fdinfo/%d", fd);
 
-	return usage_read_number(getpid(), file, "\nmemlock:");
+	return fd < 0 ? 0 : usage_read_number(getpid(), file, "\nmemlock:");
 }
 
 uint64_t programs_memory_bytes(const struct programs *programs)

@@ -7,7 +7,8 @@
 enum stack_role {
 	STACK_OF_SAMPLE,
 	STACK_OF_WAIT,
-	STACK_OF_WAKER
+	STACK_OF_WAKER,
+	STACK_OF_EVENT,
 };
 
 /* All that a stack's names depend on. */
@@ -22,10 +23,10 @@ struct named_stack {
 	const char *stand_in;
 };
 
-void resolution_init(struct resolution *work, struct resolver *resolver)
+void resolution_init(struct resolution *work, struct resolver *resolver, struct profile *profile)
 {
 	*work = (struct resolution){ .resolver = resolver,
-				     .profile = profile_new(),
+				     .profile = profile,
 				     .now_ns = clock_now_ns(),
 				     .user_frames = MAP_OF(uint64_t, uint32_t),
 				     .kernel_frames = MAP_OF(uint64_t, uint32_t),
@@ -132,6 +133,8 @@ static const char *select_kernel_frames(struct resolution *work, const struct si
 			   sighting->stack->shape.kernel_count);
 	if (role == STACK_OF_SAMPLE)
 		kernel_frames_trim_sample(frames, kallsyms);
+	if (role == STACK_OF_EVENT)
+		kernel_frames_trim_event(frames, kallsyms);
 	if (role == STACK_OF_WAIT)
 		kernel_frames_trim_wait(frames, kallsyms, &work->resolver->scheduler,
 					sighting->key.facts);
@@ -200,6 +203,11 @@ static struct named_stack name_stack(struct resolution *work, const struct sight
 uint32_t resolution_stack(struct resolution *work, const struct sighting *sighting, bool is_wait)
 {
 	return name_stack(work, sighting, is_wait ? STACK_OF_WAIT : STACK_OF_SAMPLE).id;
+}
+
+uint32_t resolution_event_stack(struct resolution *work, const struct sighting *sighting)
+{
+	return name_stack(work, sighting, STACK_OF_EVENT).id;
 }
 
 uint32_t resolution_waker_stack(struct resolution *work, const struct sighting *waker,

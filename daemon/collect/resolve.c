@@ -210,6 +210,8 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 		want_names(&wanted,
 			   &(struct sighting){ .stack = entry->stack, .image = entry->image });
 	single_waits_visit(&window->waits, want_names, &wanted);
+	array_foreach(tally, &window->tallies)
+		want_names(&wanted, &(*tally)->sighting);
 	runtimes_flush(resolver->runtimes, window->end_ns);
 	/* Modules and BPF programs may have been loaded since the kernel's names were read. */
 	kallsyms_refresh(resolver->kallsyms, wanted.kernel_addresses.items,
@@ -222,7 +224,7 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 {
 	struct resolution work;
 
-	resolution_init(&work, resolver);
+	resolution_init(&work, resolver, profile_new());
 	*profile_range(work.profile) = (struct profile_range){
 		.start_unix_ns = clock_to_unix_ns(window->start_ns),
 		.duration_ns = window->end_ns - window->start_ns,

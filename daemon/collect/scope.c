@@ -116,3 +116,12 @@ void scope_clear(struct scope *scope)
 	array_free(&scope->cgroups);
 	array_free(&scope->pids);
 }
+
+bool scope_is_whole_machine(const struct collector_options *options)
+{
+	const ino_t first_namespace = 0xeffffffc; /* the kernel's PROC_PID_INIT_INO */
+	struct stat status;
+
+	return !options->cgroup_count && !options->pid_count &&
+	       stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
+}

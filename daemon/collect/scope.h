@@ -16,5 +16,7 @@ int scope_resolve(const struct collector_options *options, struct scope *scope,
 		  struct buffer *problem);
 void scope_clear(struct scope *scope);
 
+bool scope_is_whole_machine(const struct collector_options *options);
+
 /* Returns where cgroup v2 is mounted, for the caller to free, or NULL. */
 char *scope_find_cgroup_mount(void);

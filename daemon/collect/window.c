@@ -21,6 +21,11 @@ void window_free(struct window *window)
 	}
 	map_clear(&window->entries);
 	single_waits_clear(&window->waits);
+	array_foreach(tally, &window->tallies) {
+		sighting_clear(&(*tally)->sighting);
+		free(*tally);
+	}
+	array_free(&window->tallies);
 	free(window);
 }
 
@@ -34,6 +39,7 @@ static size_t capacity(const struct window *window)
 bool window_is_filling(const struct window *window)
 {
 	return window->entries.count > capacity(window) / 2 ||
+	       window->tallies.count * sizeof(struct window_tally) > window->limit_bytes / 8 ||
 	       single_waits_are_filling(&window->waits);
 }
 
@@ -83,4 +89,9 @@ void window_add_unattributed(struct window *window, const struct weights *weight
 
 	weights_add(&entry->weights, weights);
 	window->shed_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE);
+}
+
+struct window_tally *window_add_tally(struct window *window, const struct window_tally *tally)
+{
+	return array_push(&window->tallies, xmemdup(tally, sizeof(*tally)));
 }

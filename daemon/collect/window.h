@@ -2,11 +2,20 @@
 #pragma once
 
 #include "collect/single_waits.h"
+#include "probe_maps.h"
 
 struct window_entry {
 	struct weights weights;
 	struct known_stack *stack; /* NULL if it is lost */
 	struct image *image;       /* or NULL */
+};
+
+/* What one capture has counted at one site. */
+struct window_tally {
+	uint64_t capture;
+	uint32_t site;
+	struct sighting sighting;
+	struct tally tally;
 };
 
 struct window {
@@ -16,6 +25,7 @@ struct window {
 	uint64_t sampled_below_ns;
 	struct map entries; /* by struct sample_key */
 	struct single_waits waits;
+	ARRAY(struct window_tally *) tallies;
 	size_t limit_bytes;
 	uint32_t shed_labels;  /* LABEL_BIT()s that some entries have lost */
 	unsigned owed_credits; /* weights and waits that wait for a walk on the host */
@@ -30,5 +40,7 @@ void window_add(struct window *window, const struct sample_key *key, struct know
 		struct image *image, const struct weights *weights);
 /* Adds weight of which only the state is known. */
 void window_add_unattributed(struct window *window, const struct weights *weights);
+/* Takes over what @tally holds. Returns the copy, whose stack may be filled in later. */
+struct window_tally *window_add_tally(struct window *window, const struct window_tally *tally);
 /* Whether it should be cut soon, to keep all its detail. */
 bool window_is_filling(const struct window *window);

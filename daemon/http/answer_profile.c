@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "query/captured.h"
+
 /* Some proxies refuse a reply whose headers take more than 4 KB. */
 enum {
 	MAX_COMMENT_HEADER_BYTES = 2048
@@ -36,6 +38,10 @@ void answer_profile_select(struct history *history, const struct history_hold *h
 	const struct time_span *base_span =
 		query->base_span.from_unix_ns ? &query->base_span : &query->span;
 
+	if (query->capture) {
+		captured_select(query, result);
+		return;
+	}
 	*result = (struct query_result){
 		.profile = answer_select_span(history, hold, query, &query->span, &query->selection)
 	};

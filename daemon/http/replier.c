@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "collect/capture.h"
 
 enum {
 	LANE_LIVE,
@@ -18,8 +19,9 @@ struct job {
 	void *client; /* NULL once it is cancelled while being answered */
 	replier_answer_fn *answer;
 	struct query query;
-	const struct history_hold *hold; /* NULL once the reply is ready */
-	bool is_running;                 /* a thread is working on it without the lock */
+	const struct history_hold *hold; /* NULL for a capture, and once the reply is ready */
+	bool is_ready;
+	bool is_running; /* a thread is working on it without the lock */
 	struct reply reply;
 };
 
@@ -64,6 +66,17 @@ static bool reads_store(const struct replier *replier, const struct job *job)
 	       query_latest_span(&job->query) != &job->query.span;
 }
 
+static bool capture_is_settled(const struct replier *replier, const struct job *job,
+			       uint64_t now_ns, const char **refusal)
+{
+	if (capture_get_state(job->query.capture) == CAPTURE_ENDED)
+		return true;
+	if (now_ns <= capture_get_due_ns(job->query.capture) + replier->patience_ns)
+		return false;
+	*refusal = "The capture has not ended; a probed process or its file system may be stuck.";
+	return true;
+}
+
 /* Returns a job that can be answered, or else must be refused with the sentence in @refusal. The
  * live lane refuses for both, since the other may be stuck. @now_ns is from before the history's
  * update, so a slow update makes no window look late. */
@@ -76,8 +89,13 @@ static struct job *start_next_job(struct replier *replier, bool is_live, uint64_
 	for (size_t i = 0; i < replier->jobs.count && !next && !replier->is_stopping; i++) {
 		struct job *job = replier->jobs.items[i];
 
-		if (!job->hold || job->is_running)
+		if (job->is_ready || job->is_running)
 			continue;
+		if (job->query.capture) {
+			next = is_live && capture_is_settled(replier, job, now_ns, refusal) ? job
+											    : NULL;
+			continue;
+		}
 
 		bool is_covered = history_covers(replier->history, job->hold);
 
@@ -103,9 +121,17 @@ static struct job *start_next_job(struct replier *replier, bool is_live, uint64_
 static void do_job(struct replier *replier, struct job *job, const char *refusal)
 {
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct capture_outcome outcome = job->query.capture && !refusal
+						 ? capture_get_outcome(job->query.capture)
+						 : (struct capture_outcome){ 0 };
 
 	if (refusal)
 		reply_refuse(&job->reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", refusal);
+	else if (outcome.error)
+		reply_refuse(&job->reply,
+			     outcome.error == -EINVAL ? MHD_HTTP_BAD_REQUEST
+						      : MHD_HTTP_INTERNAL_SERVER_ERROR,
+			     "%s", outcome.problem);
 	else
 		job->answer(replier->history, job->hold, &job->query, &job->reply);
 
@@ -113,7 +139,9 @@ static void do_job(struct replier *replier, struct job *job, const char *refusal
 	replier->stats.rendered += !refusal;
 	replier->stats.render_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	job->is_running = false;
-	history_release(replier->history, take_ptr(job->hold));
+	job->is_ready = true;
+	if (job->hold)
+		history_release(replier->history, take_ptr(job->hold));
 	if (!job->client)
 		remove_job(replier, job);
 	pthread_mutex_unlock(&replier->lock);
@@ -227,15 +255,21 @@ int replier_submit(struct replier *replier, replier_answer_fn *answer, struct qu
 		struct job job = { .client = client, .answer = answer, .query = *query };
 
 		job.query.max_bytes = replier->max_reply_bytes;
-		job.hold = history_hold(replier->history, query_latest_span(query),
-					query_needed_labels(query));
+		if (!query->capture)
+			job.hold = history_hold(replier->history, query_latest_span(query),
+						query_needed_labels(query));
 		array_push(&replier->jobs, xmemdup(&job, sizeof(job)));
 		*query = (struct query){ 0 };
 		r = 0;
 	}
 	pthread_mutex_unlock(&replier->lock);
-	eventfd_write(replier->lanes[LANE_LIVE].wake_fd, 1);
+	replier_wake(replier);
 	return r;
+}
+
+void replier_wake(struct replier *replier)
+{
+	eventfd_write(replier->lanes[LANE_LIVE].wake_fd, 1);
 }
 
 void replier_cancel(struct replier *replier, const void *client)
@@ -270,7 +304,7 @@ void *replier_take(struct replier *replier, struct reply *reply)
 	for (size_t i = 0; i < replier->jobs.count && !client; i++) {
 		struct job *job = replier->jobs.items[i];
 
-		if (job->hold)
+		if (!job->is_ready)
 			continue;
 		client = job->client;
 		*reply = job->reply;

@@ -14,7 +14,8 @@ enum {
 
 struct replier;
 
-/* Fills @reply, once the history covers @hold. Two can run at a time. */
+/* Fills @reply, once the history covers @hold, or without one once the capture has ended. Two can
+ * run at a time. */
 typedef void replier_answer_fn(struct history *history, const struct history_hold *hold,
 			       const struct query *query, struct reply *reply);
 
@@ -30,10 +31,12 @@ int replier_new(struct history *history, uint64_t patience_ns, size_t max_reply_
 /* Waits for the answers in progress. */
 void replier_free(struct replier *replier);
 
-/* Holds the span of @query from now, and takes over its contents. @client is the caller's name for
- * the request. Returns 0, or -EBUSY past REPLIER_MAX_WAITING. */
+/* Holds the span of @query from now, unless it has a capture, and takes over its contents. @client
+ * is the caller's name for the request. Returns 0, or -EBUSY past REPLIER_MAX_WAITING. */
 int replier_submit(struct replier *replier, replier_answer_fn *answer, struct query *query,
 		   void *client);
+/* Call when a capture may have ended. */
+void replier_wake(struct replier *replier);
 /* Forgets a request that has not been taken, and takes back its cuts. */
 void replier_cancel(struct replier *replier, const void *client);
 

@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "http/answer_profile.h"
 #include "http/answer_waits.h"
+#include "http/probe_route.h"
 #include "query/help.h"
 
 struct route {
@@ -54,6 +55,11 @@ bool routes_parse(const struct route_call *call, struct query *query)
 
 void routes_submit(const struct route_call *call, replier_answer_fn *answer, struct query *query)
 {
+	if (query->selection.type && query->selection.type->is_probed) {
+		query->capture = probe_route_get_capture(call, query);
+		if (!query->capture)
+			return;
+	}
 	if (replier_submit(call->replier, answer, query, call->client) == 0)
 		return;
 	call->server_stats->refused++;

@@ -15,6 +15,7 @@ struct route_sources {
 	struct history *history;
 	struct pusher *pusher; /* or NULL */
 	struct spawner *spawner;
+	struct captures *captures; /* or NULL, unless it allows probes */
 	void (*get_stats)(void *context, struct collector_stats *stats);
 	const char *(*get_trouble)(void *context);
 	void *context;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
@@ -280,14 +281,17 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 		LISTENER,
 		HANGUPS,
 		REPLIES,
+		CAPTURES,
 		CONNECTIONS,
 	};
 	int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	const struct captures *captures = server->options.sources.captures;
 	struct pollfd watched[] = {
 		[STOP] = { stop_fd, POLLIN, 0 },
 		[LISTENER] = { server->options.listen_fd, POLLIN, 0 },
 		[HANGUPS] = { server->hangup_fd, POLLIN, 0 },
 		[REPLIES] = { replier_fd(server->replier), POLLIN, 0 },
+		[CAPTURES] = { captures ? captures_fd(captures) : -1, POLLIN, 0 },
 		[CONNECTIONS] = { epoll_fd, POLLIN, 0 },
 	};
 	bool is_accepting = true;
@@ -303,6 +307,9 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 		is_accepting = !watched[LISTENER].revents || accept_clients(server);
 		if (watched[HANGUPS].revents)
 			drop_abandoned(server);
+		if (watched[CAPTURES].revents &&
+		    eventfd_read(watched[CAPTURES].fd, &(eventfd_t){ 0 }) == 0)
+			replier_wake(server->replier);
 		if (watched[REPLIES].revents)
 			deliver_replies(server);
 		MHD_run(server->daemon);

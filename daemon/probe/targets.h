@@ -47,3 +47,12 @@ struct targets {
 int targets_find(struct objects *objects, const struct probe_request *request,
 		 struct targets *targets, struct buffer *problem);
 void targets_clear(struct targets *targets);
+
+static inline bool targets_are_timed(const struct targets *targets)
+{
+	bool is_any = false;
+
+	array_foreach(site, &targets->sites)
+		is_any |= site->is_timed;
+	return is_any;
+}

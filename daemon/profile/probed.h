@@ -25,3 +25,13 @@ struct probed_function {
 struct probed_functions {
 	ARRAY(struct probed_function) list;
 };
+
+/* Returns the index of the one called @name, or else 0. */
+static inline size_t probed_functions_find(const struct probed_functions *functions,
+					   const char *name)
+{
+	for (size_t i = 0; i < functions->list.count; i++)
+		if (strcmp(functions->list.items[i].name, name) == 0)
+			return i;
+	return 0;
+}

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "base/clock.h"
+#include "collect/capture.h"
 #include "query/contradictions.h"
 #include "query/parameters.h"
 #include "render/report.h"
@@ -260,6 +261,7 @@ void query_clear(struct query *query)
 	selection_clear(&query->selection);
 	selection_clear(&query->base_selection);
 	free(query->own_type);
+	capture_drop(query->capture);
 	pattern_free(query->focus);
 	pattern_free(query->ignore);
 	*query = (struct query){ 0 };

@@ -57,6 +57,8 @@ struct query_kind {
 extern const struct query_kind query_kind_profile, query_kind_scrape, query_kind_stalls,
 	query_kind_threads;
 
+struct capture;
+
 struct query_argument {
 	char *name, *value;
 };
@@ -91,6 +93,8 @@ struct query {
 	const struct report *report; /* NULL unless the format takes one */
 	double node_threshold, edge_threshold;
 	size_t max_rows, columns, max_bytes; /* no parameter sets these; see struct rendering */
+
+	struct capture *capture; /* held; what answers a probed type, once its owner has set it */
 
 	size_t limit;
 	enum query_ongoing ongoing;

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "history/history.h"
+#include "query/captured.h"
 
 #define UNLIMITED_NS (NS_PER_S * 3600 * 24 * 365 * 10)
 #define CUT_STEP_NS (10 * NS_PER_MS)
@@ -113,7 +115,9 @@ static bool take_turn(struct session *session)
 		session->pidfds.count ? &session->pidfds.items[session->pidfds.count - 1] : NULL;
 	struct pollfd watched[] = { { last ? *last : -1, POLLIN, 0 },
 				    { session->signal_fd, POLLIN, 0 },
-				    { history_fd(session->history), POLLIN, 0 } };
+				    { history_fd(session->history), POLLIN, 0 },
+				    { captures_fd(collector_get_captures(session->collector)),
+				      POLLIN, 0 } };
 	struct signalfd_siginfo received;
 
 	if (poll(watched, COUNT_OF(watched), POLL_TIMEOUT_MS) == 0)
@@ -128,6 +132,7 @@ static bool take_turn(struct session *session)
 		else
 			session->is_interrupted = true;
 	}
+	eventfd_read(watched[3].fd, &(eventfd_t){ 0 });
 	history_update(session->history);
 	return true;
 }
@@ -153,6 +158,32 @@ static int await_cut(struct session *session, uint64_t time_ns)
 		return 0;
 	return log_error(-ETIMEDOUT, "the profile did not arrive: %s",
 			 collector_get_trouble(session->collector) ?: "the collector is stuck");
+}
+
+static int await_capture(struct session *session, struct capture *capture, enum capture_state state)
+{
+	for (int polls = 0; capture_get_state(capture) < state; polls += !take_turn(session))
+		if (polls == CUT_PATIENCE_POLLS)
+			return log_error(-ETIMEDOUT,
+					 "a probed process or its file system is stuck");
+	if (capture_get_state(capture) != CAPTURE_ENDED)
+		return 0;
+
+	struct capture_outcome outcome = capture_get_outcome(capture);
+
+	return outcome.error ? log_error(outcome.error, "%s", outcome.problem) : 0;
+}
+
+int session_probe(struct session *session, struct query *query, uint64_t limit_ns)
+{
+	struct capture_options options = { &query->probes, .duration_ns = limit_ns ?: UNLIMITED_NS,
+					   .expected_pid =
+						   session->launch ? session->launch->pid : 0 };
+	int r = capture_start(collector_get_captures(session->collector), &options,
+			      &query->capture);
+
+	return r < 0 ? log_error(r, "cannot start the probes: %m")
+		     : await_capture(session, query->capture, CAPTURE_PROBING);
 }
 
 static bool is_over(struct session *session)
@@ -207,24 +238,56 @@ static void start_at_release(const struct session *session, struct profile_range
 	}
 }
 
-struct profile *session_select(struct session *session, const struct selection *selection)
+/* What the process did while it was held is dwell's doing, not the command's. The caller frees the
+ * array of the filters. */
+static struct selection leave_out_holding(const struct session *session,
+					  const struct selection *selection)
 {
 	struct selection own = *selection;
 
-	/* What the process did while it was held is dwell's doing, not the command's. */
 	memset(&own.filters, 0, sizeof(own.filters));
 	array_foreach(filter, &selection->filters)
 		array_push(&own.filters, *filter);
 	if (session->launch)
 		array_push(&own.filters, (struct filter){ LABEL_COMM, .excludes = true,
 							  .text = LAUNCH_HELD_COMM });
+	return own;
+}
 
+struct profile *session_select(struct session *session, const struct selection *selection)
+{
+	struct selection own = leave_out_holding(session, selection);
 	struct profile *profile = history_select(session->history, session->hold, &own);
 
 	array_free(&own.filters);
 	if (session->launch)
 		start_at_release(session, profile_range(profile));
 	return profile;
+}
+
+int session_select_capture(struct session *session, struct query *query,
+			   struct query_result *result, struct probed_functions *functions)
+{
+	capture_stop(query->capture);
+
+	int r = await_capture(session, query->capture, CAPTURE_ENDED);
+
+	if (r < 0)
+		return r;
+
+	struct query own = *query;
+
+	own.selection = leave_out_holding(session, &query->selection);
+	captured_select(&own, result);
+	array_free(&own.selection.filters);
+	if (result->functions) {
+		array_foreach(function, &result->functions->list)
+			array_push(&functions->list,
+				   (struct probed_function){ xstrdup(function->name),
+							     function->untimed });
+		result->functions = functions;
+	}
+	return 0;
 }
 
 uint64_t session_elapsed_ns(const struct session *session)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "profile/selection.h"
+#include "query/result.h"
 #include "record/launch.h"
 
 struct session;
@@ -12,12 +12,18 @@ struct session;
 /* Starts collecting. The scope is the held @launch, or else that of @options, whose other parts
  * it fills in. Call while the process has one thread; its signals stay blocked from here on. */
 int session_new(struct collector_options *options, struct launch *launch, struct session **out);
+/* Attaches the probes of @query, and gives it their capture, to be dropped before the session.
+ * Returns -EINVAL if it is to blame. */
+int session_probe(struct session *session, struct query *query, uint64_t limit_ns);
 /* Runs the command to its end. Without one, it waits for a signal, for the end of the processes in
  * scope, or for @limit_ns unless that is 0. Returns -ECANCELED if the command did not start. */
 int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labels);
 
 /* Returns a new profile with what @selection wants of the run. */
 struct profile *session_select(struct session *session, const struct selection *selection);
+/* Ends the capture of @query. Fills @result, and the empty @functions to which that refers. */
+int session_select_capture(struct session *session, struct query *query,
+			   struct query_result *result, struct probed_functions *functions);
 /* How long the command ran, or the wait lasted. */
 uint64_t session_elapsed_ns(const struct session *session);
 void session_free(struct session *session);

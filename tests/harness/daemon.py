@@ -4,6 +4,7 @@ import http.client
 import math
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -49,6 +50,9 @@ class Request:
 
     def hang_up(self) -> None:
         self._connection.close()
+
+    def is_answered(self) -> bool:
+        return bool(select.select([self._connection.sock], [], [], 0)[0])
 
     def reply(self) -> Reply:
         try:

@@ -1,0 +1,234 @@
+#include "collect/probe_placement.h"
+
+#include <errno.h>
+
+struct placed_file {
+	uint64_t inode; /* an overlay's device differs between stat() and a mapping */
+	bool is_by_process;
+	union probe_cookie role;
+};
+
+/* A probe stays with its process across exec. */
+struct placed_process {
+	struct image_key image;
+	uint64_t code_pages;     /* when its mappings were last read */
+	uint32_t mapped, probed; /* a bit for each file */
+	bool is_present;
+	struct probe_links links;
+};
+
+_Static_assert(PROBE_MAX_EVENTS <= 32, "each event may have its own file");
+
+static uint32_t read_mapped_files(const struct placement *placement, pid_t pid)
+{
+	struct scan scan = { 0 };
+	uint32_t mapped = 0;
+
+	reader_scan(placement->reader, pid, &scan);
+	array_foreach(mapping, &scan.mappings)
+		for (size_t i = 0; i < placement->files.count; i++)
+			mapped |= (uint32_t)(mapping->inode == placement->files.items[i].inode)
+				  << i;
+	scan_clear(&scan);
+	return mapped;
+}
+
+static void meet(struct placement *placement, const struct census_record *record)
+{
+	struct placed_process *process = NULL;
+
+	array_foreach(known, &placement->processes)
+		if (known->image.pid == record->image.pid &&
+		    known->image.start_ns == record->image.start_ns)
+			process = known;
+	process = process ?: array_extend(&placement->processes, 1);
+	if (process->code_pages != record->code_pages ||
+	    process->image.exec_id != record->image.exec_id)
+		process->mapped = read_mapped_files(placement, (pid_t)record->image.pid);
+	process->image = record->image;
+	process->code_pages = record->code_pages;
+	process->is_present = true;
+}
+
+static void detach(struct placement *placement, struct placed_process *process)
+{
+	placement->link_count -= probe_links_count(&process->links);
+	probe_links_clear(&process->links);
+}
+
+/* Brings the processes in scope into line with the census. */
+static void list_processes(struct placement *placement)
+{
+	size_t kept = 0;
+
+	array_foreach(process, &placement->processes)
+		process->is_present = false;
+	array_foreach(record, &placement->census.records)
+		if (record->is_in_scope)
+			meet(placement, record);
+	array_foreach(process, &placement->processes) {
+		if (process->is_present)
+			placement->processes.items[kept++] = *process;
+		else
+			detach(placement, process);
+	}
+	placement->processes.count = kept;
+}
+
+static int attach_process(struct placement *placement, struct placed_process *process, size_t file)
+{
+	size_t before = probe_links_count(&process->links);
+
+	if (placement->link_count >= PLACEMENT_MAX_LINKS) {
+		placement->has_left_out = true;
+		return 0;
+	}
+
+	int r = probe_links_add_file(&process->links, placement->programs, placement->targets, file,
+				     (pid_t)process->image.pid, placement->files.items[file].role);
+
+	placement->link_count += probe_links_count(&process->links) - before;
+	process->probed |= 1U << file;
+	if (r == -ESRCH)
+		return 0;
+	placement->has_left_out |= r < 0;
+	return r;
+}
+
+/* Returns the first error. */
+static int attach_processes(struct placement *placement, size_t file)
+{
+	int first = 0;
+
+	array_foreach(process, &placement->processes) {
+		bool is_wanted = process->mapped & 1U << file ||
+				 (pid_t)process->image.pid == placement->expected_pid;
+		int r = is_wanted && !(process->probed & 1U << file)
+				? attach_process(placement, process, file)
+				: 0;
+
+		first = first ?: r;
+	}
+	return first;
+}
+
+/* The census tells every process's program. Of libraries it tells nothing, and processes out of
+ * scope are not looked into; but one that is in use at all is likely to be in wider use. */
+static bool is_used_outside(struct placement *placement, size_t file)
+{
+	bool is_used = false;
+
+	if (placement->is_all_in_scope)
+		return false;
+	if (placement->targets->files.items[file].is_program) {
+		array_foreach(record, &placement->census.records)
+			is_used |= !record->is_in_scope &&
+				   record->exe_inode == placement->files.items[file].inode;
+		return is_used;
+	}
+	list_processes(placement);
+	array_foreach(process, &placement->processes)
+		is_used |= (process->mapped & 1U << file) != 0;
+	return is_used;
+}
+
+static int start_file(struct placement *placement, size_t index)
+{
+	struct placed_file *file = &placement->files.items[index];
+
+	file->is_by_process = is_used_outside(placement, index);
+	if (!file->is_by_process)
+		return probe_links_add_file(&placement->whole_files, placement->programs,
+					    placement->targets, index, PROBE_ALL_PROCESSES,
+					    (union probe_cookie){ .ends_at_narrowing = true });
+	placement->is_by_process = true;
+	list_processes(placement);
+	return attach_processes(placement, index);
+}
+
+static int refuse(struct buffer *problem, int error, const char *what)
+{
+	/* The kernel's own ENOTSUPP. */
+	enum {
+		NOT_SUPPORTED = 524
+	};
+
+	if (error == -NOT_SUPPORTED || error == -EOPNOTSUPP) {
+		buffer_printf(problem,
+			      "The kernel cannot put a probe on %s, or on the first instruction of "
+			      "one of its functions; choose others.",
+			      what);
+		return -EINVAL;
+	}
+	buffer_printf(problem, "Cannot probe %s: %s%s.", what, strerror(-error),
+		      error == -EPERM || error == -EACCES ? "; give dwell CAP_SYS_ADMIN" : "");
+	return error;
+}
+
+int placement_start(struct placement *placement, struct buffer *problem)
+{
+	const struct targets *targets = placement->targets;
+
+	for (size_t i = 0; i < targets->sites.count; i++) {
+		const struct site *site = &targets->sites.items[i];
+		int r = site->kind == SITE_TRACEPOINT || site->kind == SITE_PAGE_FAULT
+				? probe_links_add_event(&placement->events, placement->programs,
+							targets, i)
+				: 0;
+
+		if (r < 0)
+			return refuse(problem, r, site->name);
+	}
+	array_foreach(file, &targets->files) {
+		struct file_stamp stamp = { 0 };
+
+		file_stamp_read(file->fd, &stamp);
+		array_push(&placement->files, (struct placed_file){ .inode = stamp.id.inode });
+	}
+	for (size_t i = 0; i < targets->files.count; i++) {
+		int r = probe_programs_take_census(placement->programs, &placement->census)
+				?: start_file(placement, i);
+
+		if (r < 0)
+			return refuse(problem, r, targets->files.items[i].path);
+	}
+	return 0;
+}
+
+void placement_update(struct placement *placement)
+{
+	bool narrows = probe_links_count(&placement->whole_files) && !placement->is_all_in_scope &&
+		       probe_programs_sum_cpus(placement->programs).foreign_traps >
+			       PLACEMENT_MAX_FOREIGN_TRAPS;
+
+	if ((!narrows && !placement->is_by_process) ||
+	    probe_programs_take_census(placement->programs, &placement->census) < 0)
+		return;
+	list_processes(placement);
+	for (size_t i = 0; i < placement->files.count; i++) {
+		struct placed_file *file = &placement->files.items[i];
+
+		if (narrows && !file->is_by_process)
+			*file = (struct placed_file){ file->inode,
+						      true,
+						      { .begins_at_narrowing = true } };
+		if (file->is_by_process)
+			attach_processes(placement, i);
+	}
+	if (narrows) {
+		placement->programs->control->is_narrowed = true;
+		placement->is_by_process = true;
+		probe_links_clear(&placement->whole_files);
+	}
+}
+
+void placement_clear(struct placement *placement)
+{
+	probe_links_clear(&placement->events);
+	probe_links_clear(&placement->whole_files);
+	array_foreach(process, &placement->processes)
+		detach(placement, process);
+	array_free(&placement->processes);
+	array_free(&placement->files);
+	array_free(&placement->census.records);
+}
