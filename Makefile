@@ -45,7 +45,7 @@ run: ## Build and run `dwell serve`, with flags from ARGS
 	$(BUILD)/dwell serve $(ARGS)
 
 clean: ## Remove everything that was built or fetched
-	$(RM) -r $(BUILD) compile_commands.json
+	$(RM) -r $(BUILD) compile_commands.json $(shell find tests -name __pycache__)
 
 help: ## Show this list
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

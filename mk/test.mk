@@ -5,10 +5,10 @@ PYTHON ?= /usr/bin/python3
 RUSTC ?= /usr/bin/rustc
 
 KERNELS ?= 6.1 6.12
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Less optimization and only lines for debug information halve the time to compile.
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 export DWELL_BUILD := $(abspath $(BUILD))
-export PYTHONDONTWRITEBYTECODE := 1
 
 test: ## Run the unit tests, the system tests, and the guests' tests
 	@$(PACKAGES) install build deb test

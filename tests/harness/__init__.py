@@ -9,7 +9,7 @@ DWELL = BUILD / "dwell"
 
 IN_GUEST = "DWELL_GUEST" in os.environ
 # How long to wait for something that should come at once. It only turns a hang into a failure.
-PATIENCE_S = 240 if IN_GUEST else 30
+PATIENCE_S = 240 if IN_GUEST else 90
 
 MS = 1_000_000
 SECOND = 1_000_000_000

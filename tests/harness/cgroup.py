@@ -47,8 +47,13 @@ class Cgroup:
         return list(map(int, (self.path / "cgroup.procs").read_text().split()))
 
     def only_child_of(self, parent: int) -> int:
-        child, = (pid for pid in self.pids()
-                  if f"\nPPid:\t{parent}\n" in Path(f"/proc/{pid}/status").read_text())
+        def is_child(pid: int) -> bool:
+            try:
+                return f"\nPPid:\t{parent}\n" in Path(f"/proc/{pid}/status").read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                return False
+
+        child, = filter(is_child, self.pids())
         return child
 
     def descriptors(self) -> list[dict[str, str]]:

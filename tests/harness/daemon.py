@@ -1,6 +1,8 @@
 """Runs `dwell serve` and talks to it."""
 
+import contextlib
 import http.client
+import json
 import math
 import os
 import re
@@ -12,21 +14,23 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from email.message import Message
 from pathlib import Path
 from typing import TypeVar
 
 from . import DWELL, IN_GUEST, PATIENCE_S, pprof
 from .cgroup import Cgroup
-from .waiting import read_line
+from .waiting import read_line, wait_until
 
 Result = TypeVar("Result")
 
 LISTENING = re.compile(r"dwell: listening on https?://127\.0\.0\.1:(\d+)")
-# A request may share a cut that is made a little after it arrives.
-LEAD_S = 1.0 if IN_GUEST else 0.3
+# Beside other tests a daemon gets a session, and so a share of the CPUs that its workloads cannot
+# take from it.
+HAS_OWN_SESSION = "PYTEST_XDIST_WORKER" in os.environ
 
 
 @dataclass
@@ -88,7 +92,7 @@ class Daemon:
         self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
                                          "--config", os.devnull,
                                          "--data-dir", self.data_dir, *flags,
-                                         stderr=subprocess.PIPE)
+                                         stderr=subprocess.PIPE, start_new_session=HAS_OWN_SESSION)
         try:
             self.port = self._await_port()
         except BaseException:
@@ -143,24 +147,43 @@ class Daemon:
     def profile(self, seconds: int, query: str = "") -> pprof.Profile:
         return self.ask(seconds, query).profile()
 
-    def observe(self, action: Callable[[], Result], seconds: float,
-                query: str = "") -> tuple[pprof.Profile, Result]:
-        """Runs an action of about `seconds`, and returns a profile whose range holds all of it.
+    def cut(self) -> float:
+        """Returns the time of a cut that is made after this call, once its window is out. A
+        request by itself may share a cut that came a little earlier."""
+        times_s = [time.time()]
 
-        Only then can the two be compared. On a busy machine the action may overrun, and is run
-        again in a longer window.
-        """
-        for slack_s in 0.5, 3, 10:
-            request = self.ask(math.ceil(LEAD_S + seconds + slack_s), query)
-            time.sleep(LEAD_S + slack_s / 10)
-            start_ns = time.time_ns()
+        def is_made() -> bool:
+            reply = json.loads(Request(self.port, "/threads?comm=nobody").body())
+            times_s.append(datetime.fromisoformat(reply["time"]).timestamp())
+            return times_s[-1] > times_s[0]
+
+        wait_until(is_made, "a new window is closed")
+        return times_s[-1]
+
+    @contextlib.contextmanager
+    def keeping_windows(self, seconds: float = 0) -> Iterator[None]:
+        """The history joins short windows as they age, unless a request waits for them."""
+        request = self.ask(math.ceil(seconds) + 3 * PATIENCE_S, "comm=nobody")
+        try:
+            yield
+        finally:
+            request.hang_up()
+
+    def observe(self, action: Callable[[], Result], seconds: float = 0,
+                query: str = "") -> tuple[pprof.Profile, Result]:
+        """Runs an action between two cuts, so that the profile holds all of it and little else.
+        Only a long action needs to give its `seconds`."""
+        with self.keeping_windows(seconds):
+            start_s = self.cut()
             result = action()
-            end_ns = time.time_ns()
-            profile = request.profile()
-            if profile.start_ns <= start_ns and end_ns <= profile.end_ns:
-                return profile, result
-        raise RuntimeError(f"the profile from {profile.start_ns} to {profile.end_ns} does not hold "
-                           f"the action from {start_ns} to {end_ns}")
+            return self.recall(f"from={start_s:.6f}&to={self.cut():.6f}&{query}"), result
+
+    def glance(self, seconds: float, query: str = "") -> pprof.Profile:
+        """Like `profile`, but it holds nothing from before the call, and is never shorter."""
+        return self.observe(lambda: time.sleep(seconds), seconds, query)[0]
+
+    def recall(self, query: str) -> pprof.Profile:
+        return Request(self.port, f"/profile?{query}".rstrip("&")).profile()
 
     def metrics(self) -> dict[str, float]:
         """Keyed by the series as printed, labels included."""

@@ -51,6 +51,11 @@ class Profile:
         return self.start_ns + self.duration_ns
 
     @property
+    def range(self) -> str:
+        """The parameters that ask for the same time again."""
+        return f"from={self.start_ns / 1e9:.6f}&to={self.end_ns / 1e9:.6f}"
+
+    @property
     def weight(self) -> int:
         return sum(sample.values[-1] for sample in self.samples)
 

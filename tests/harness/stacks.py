@@ -4,6 +4,7 @@ import hashlib
 import re
 import struct
 import subprocess
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,7 +22,10 @@ SOURCES = CHECKOUT / "tests" / "workloads" / "stacks"
 MAIN = "_start;__libc_start_main;__libc_start_call_main;main"
 THREAD = "clone3;start_thread"
 # The inline functions of workload.h. They are frames only where there is DWARF.
-SPINNERS = {"burn", "burn_until", "burn_cpu"}
+SPINNERS = {"burn", "burn_until", "burn_until_cpu", "burn_cpu"}
+# Where a workload talks with the test, and where a process is loaded and ends.
+ASIDES = {"printf", "await_round", "await_cpu_deadline", "report_pid", "execve", "load_elf_binary",
+          "exit", "do_exit"}
 MARK = b"marked_function"
 MIN_SAMPLES = 10
 BUILD_ID_NOTE = struct.pack("<III4s", 4, 20, 3, b"GNU")
@@ -59,10 +63,19 @@ def run_until_named(daemon: Daemon, workloads: list[Workload], seconds: float, n
 
     def is_named() -> bool:
         profiles.append(run_together(daemon, workloads, seconds, query))
-        return all(profiles[-1].under(name).samples for name in names)
+        if all(profiles[-1].under(name).samples for name in names):
+            return True
+        time.sleep(0.5)  # leaves the CPU to dwell
+        return False
 
     wait_until(is_named, f"a profile has {names}")
     return [*profiles, run_together(daemon, workloads, seconds, query)]
+
+
+def await_tables(daemon: Daemon) -> None:
+    """An emulated CPU can take longer to build them than a window waits."""
+    wait_until(lambda: not daemon.glance(0.3, "type=offcpu&state=blocked").under("[truncated]")
+               .samples, "the unwind tables are built")
 
 
 def build_id_of(path: Path) -> str:
@@ -116,9 +129,16 @@ def with_stack(profile: Profile, stack: str) -> Profile:
     return profile.keep(lambda sample: bool(pattern.match(user_stack(sample))))
 
 
+def is_aside(sample: Sample) -> bool:
+    """Such time depends on the machine: a page fault can take as long as a whole round."""
+    names = set(sample.names)
+    is_before_main = ("/ld-linux" in sample.frames[0].file
+                      or "__libc_start_main" in names and "__libc_start_call_main" not in names)
+    return is_before_main or not ASIDES.isdisjoint(names)
+
+
 def assert_stack(profile: Profile, stack: str, share: float = 0.98) -> None:
-    """The time in which a workload talks with the test does not count."""
-    profile = profile.keep(lambda sample: {"printf", "await_round"}.isdisjoint(sample.names))
+    profile = profile.keep(lambda sample: not is_aside(sample))
     found = with_stack(profile, stack)
     if found.count < MIN_SAMPLES or found.weight < share * profile.weight:
         raise AssertionError(f"{found.weight / 1e6:.1f} ms are under {stack}, which should have "

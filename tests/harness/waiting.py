@@ -6,7 +6,10 @@ import time
 from collections.abc import Callable
 from typing import IO
 
-from . import PATIENCE_S
+from . import IN_GUEST, PATIENCE_S
+
+# All emulated CPUs share one real one, so asking slows down what is waited for.
+PAUSE_S = 0.1 if IN_GUEST else 0.02
 
 
 def wait_until(is_so: Callable[[], object], what: str) -> None:
@@ -14,7 +17,7 @@ def wait_until(is_so: Callable[[], object], what: str) -> None:
     while not is_so():
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {PATIENCE_S} s until {what}")
-        time.sleep(0.02)
+        time.sleep(PAUSE_S)
 
 
 def read_line(pipe: IO[bytes], timeout_s: float = PATIENCE_S) -> str:

@@ -4,7 +4,6 @@ import platform
 import re
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ import pytest
 from harness import IN_GUEST
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
-from harness.waiting import wait_until
 
 # Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
 # fewer of them, and a larger budget for the stacks of waits.
@@ -54,7 +52,20 @@ def pytest_collection_modifyitems(config, items):
 def shared():
     """A daemon and its scope. On an emulated CPU, starting one takes longer than most tests."""
     with Cgroup() as cgroup, Daemon(*SAMPLING, "--cgroup", cgroup.path) as daemon:
+        (cgroup.path / "cgroup.subtree_control").write_text("+cpu")
         yield cgroup, daemon
+
+
+@pytest.fixture(scope="module")
+def module_dwell(request):
+    """A scope and its daemon for all tests of a file, each of which is marked `shares_daemon`."""
+    if IN_GUEST:
+        parent, daemon = request.getfixturevalue("shared")
+        with Cgroup(parent) as cgroup:
+            yield cgroup, daemon
+    else:
+        with Cgroup() as cgroup, Daemon(*SAMPLING, "--cgroup", cgroup.path) as daemon:
+            yield cgroup, daemon
 
 
 @pytest.fixture
@@ -93,6 +104,5 @@ def dwell(request, scope, serve):
         return serve("--cgroup", scope.path)
     _, daemon = request.getfixturevalue("shared")
     # A request may begin at the latest cut, which must be later than the previous test.
-    now_ns = time.time_ns()
-    wait_until(lambda: daemon.profile(1).end_ns > now_ns, "a window has ended")
+    daemon.cut()
     return daemon

@@ -59,7 +59,7 @@ def guarded(tmp_path_factory):
                 response = connection.getresponse()
                 return Reply(response.status, response.headers, response.read())
 
-        Workload(scope, "three_paths").run(0.5)
+        Workload(scope, "three_paths").run(0.2)
         wait_until(lambda: "heavy_path" in get("/profile?last=5m&format=folded").text,
                    "the program is in the history")
         yield SimpleNamespace(dwell=dwell, get=get, scope=scope, directory=directory, cert=cert,
@@ -107,11 +107,11 @@ def test_the_token_is_in_no_helpers_memory(guarded):
 def test_no_reply_holds_an_address_of_the_kernel_or_a_process(guarded):
     generator = Apart(guarded.scope, "stacks/generator", ("./generator",))
     Workload(guarded.scope, "deadlock")
-    generator.run(0.3)
+    generator.run(0.05)
     generator.perf_map.write_text("10000000000 8 generated\n")
 
     def has_all_kinds():
-        generator.run(0.3)
+        generator.run(0.05)
         profile = pprof.decode(guarded.get("/profile?last=5m&type=wall").body)
         return profile.under("generated").samples and profile.under("do_futex").samples and profile
 

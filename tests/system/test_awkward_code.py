@@ -45,6 +45,7 @@ EXPECTED = {
 OTHERS = [("awkward", "very_deep"), ("awkward", "huge_asleep")]
 BEYOND_A_COPY = {"on_alternate_stack", "huge_running"}
 MAX_USER_FRAMES = 512
+ROUND_S = 0.12
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +69,8 @@ def profiles(dwell, scope):
         for program, case in [*EXPECTED, *OTHERS]
     }
     # Until a process's tables are in the kernel, its walks have only a copy of the stack's top.
-    run_together(dwell, workloads.values(), 0.5)
-    profile = run_together(dwell, workloads.values(), 2.5, "type=wall")
+    run_together(dwell, workloads.values(), 0.03)
+    profile = run_together(dwell, workloads.values(), ROUND_S, "type=wall")
     return {key: profile.where(pid=workload.pid) for key, workload in workloads.items()}
 
 
@@ -122,7 +123,7 @@ def test_deep_recursion_keeps_its_leaf_end_under_truncated(profiles):
 
 def test_a_thread_asleep_under_a_frame_of_1_mb_is_whole(profiles):
     profile = profiles["awkward", "huge_asleep"].where(state="blocked").under("doze")
-    assert profile.weight > 2 * SECOND
+    assert profile.weight > 0.9 * ROUND_S * SECOND
     assert with_stack(profile, f"{MAIN};huge_asleep;huge_frame;doze").weight == profile.weight
 
 
@@ -136,7 +137,7 @@ def instructions_of(program, *selection):
 def stepped(dwell, scope):
     """The samples taken in the handler, and so with the program stopped at some instruction."""
     workload = Workload(scope, "stacks/stepped", wrapper=("env", "LD_BIND_NOT=1"))
-    profile = run_together(dwell, [workload], 1.5).where(pid=workload.pid)
+    profile = run_together(dwell, [workload], 0.6).where(pid=workload.pid)
     # GCC writes no unwind data for the push in set_flags. While the kernel sets the handler up, the
     # instruction pointer is the handler's before the stack pointer is.
     return profile.under("on_step").keep(

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import sys
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from harness.roots import whole_share
 from harness.stacks import (MAIN, PROGRAMS, THREAD, Template, assert_stack, build_id_of, run,
                             run_together, with_stack)
+from harness.waiting import wait_until
 from harness.watching import watch
 from harness.workload import Workload, workload_path
 
@@ -19,7 +21,7 @@ def marked():
     return Template("marked")
 
 
-@pytest.mark.parametrize("turns, turn_ms", [(1, 500), (25, 20)])
+@pytest.mark.parametrize("turns, turn_ms", [(1, 200), (25, 20)])
 def test_a_library_that_takes_anothers_address_has_its_own_names(dwell, scope, tmp_path, turns,
                                                                  turn_ms):
     first = Template("libplugin.so").write(tmp_path / "first.so", "in_first")
@@ -52,7 +54,11 @@ def test_a_process_whose_main_thread_has_exited_is_whole(scope, serve):
     earlier = Workload(scope, "stacks/heir")
     dwell = serve("--cgroup", scope.path)
     later = Workload(scope, "stacks/heir")
-    profile = run_together(dwell, [earlier, later], 0.5, "type=wall")
+    # A join returns while the thread is still on its way out.
+    wait_until(lambda: all("State:\tZ" in Path(f"/proc/{each.pid}/status").read_text()
+                           for each in (earlier, later)), "the main threads have ended")
+    dwell.cut()
+    profile = run_together(dwell, [earlier, later], 0.2, "type=wall")
 
     for workload in earlier, later:
         own = profile.where(pid=workload.pid)
@@ -82,7 +88,7 @@ def test_a_program_that_is_deleted_or_upgraded_keeps_the_names_of_what_runs(scop
     start_and_spoil("before")
     dwell = serve("--cgroup", scope.path)
     start_and_spoil("after")
-    profile = run_together(dwell, workloads.values(), 1.5)
+    profile = run_together(dwell, workloads.values(), 0.15)
 
     for name, workload in workloads.items():
         own = profile.where(pid=workload.pid)
@@ -151,6 +157,8 @@ def test_a_run_whose_file_is_overwritten_at_once_never_gets_the_new_names(dwell,
             assert process.wait() == 0
             pids[name] = process.pid
 
+    # A file must be read while it lasts, so it must not queue behind the C library.
+    watch(dwell, lambda: run(scope, PROGRAMS / "marked", 20))
     profile = watch(dwell, rebuild_and_run).where(exe=str(path))
 
     assert whole_share(profile) >= 0.98, profile

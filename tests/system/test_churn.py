@@ -1,5 +1,6 @@
 """What thousands of processes leave behind in dwell."""
 
+import contextlib
 import json
 import re
 import time
@@ -31,13 +32,24 @@ def churn(dwell, scope, brief_count, lasting_count):
               for name in ("marked", "marked-static")]
     # Only a process that lasts gets its mappings into the kernel.
     with Cgroup(scope) as inner:
-        run_together(dwell, [Workload(inner, "stacks/marked") for _ in range(lasting_count)], 1)
+        run_together(dwell, [Workload(inner, "stacks/marked") for _ in range(lasting_count)],
+                     0.02)
         peak = counts(dwell)
     assert [half.wait(10 * PATIENCE_S) for half in halves] == [0, 0]
-    # A process is forgotten at the cuts after its end, and its files are closed a second later.
-    dwell.profile(2)
-    dwell.profile(1)
     return peak
+
+
+def settled_counts(dwell):
+    """A process is forgotten at the cuts after its end, and its files are closed a second later."""
+    readings = [None]
+
+    def is_settled():
+        dwell.glance(1.5)
+        readings.append(counts(dwell))
+        return readings[-1] == readings[-2] and readings[-1]["processes"] == 0
+
+    wait_until(is_settled, "no process is left and nothing changes")
+    return readings[-1]
 
 
 def counts(dwell):
@@ -48,8 +60,10 @@ def counts(dwell):
             found[f"map {info['map_id']}"] = len(json.loads(
                 output_of("/usr/sbin/bpftool", "--json", "map", "dump", "id", info["map_id"])))
     # Each helper has a socket and a pidfd. The helpers come and go, but are few.
-    targets = [str(link.readlink()) for link in Path(f"/proc/{dwell.pid}/fd").iterdir()]
-    found.update(target for target in targets if not re.match(r"socket:|.*pidfd", target))
+    for link in Path(f"/proc/{dwell.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if not re.match(r"socket:|.*pidfd", target := str(link.readlink())):
+                found[target] += 1
     return found
 
 
@@ -81,15 +95,14 @@ def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(s
     # The history's open chapter has their labels. It lasts an eighth of the retention, or an hour.
     with Daemon("--cgroup", scope.path, "--retention", "80s") as dwell:
         churn(dwell, scope, 500, 10)
-        before, heap_before = counts(dwell), heap_bytes(dwell)
+        before, heap_before = settled_counts(dwell), heap_bytes(dwell)
         kernel_before = kernel_bytes(dwell)
         descriptors_before = len(dwell.cgroup.descriptors())
 
         peak = churn(dwell, scope, 10_000, 30)
 
         assert peak["processes"] >= 30
-        assert before["processes"] == 0
-        assert counts(dwell) == before
+        assert settled_counts(dwell) == before
         assert kernel_bytes(dwell) <= kernel_before + 64 * KB
         wait_until(lambda: is_storage_for_live_threads(dwell), "ended threads have no storage")
         assert len(dwell.cgroup.descriptors()) <= descriptors_before + 3 * HELPER_DESCRIPTORS

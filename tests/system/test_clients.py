@@ -26,6 +26,7 @@ CLERK = "?]0;x???\ufffd"
 def office():
     with Cgroup() as scope:
         workload = Workload(scope, "office")
+        wait_until(workload.is_asleep, "the workers are parked")
         with Daemon("--cgroup", scope.path, "--frequency", 997) as daemon:
             workload.run(1)
             wait_until(lambda: b"read_ledger" in daemon.get("/stalls?ongoing=false").body,

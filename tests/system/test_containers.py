@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import time
 
@@ -60,31 +61,43 @@ class Container:
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    """Containers of every kind and age, and one profile of them all."""
+    """Containers of every kind, older and newer than dwell, and one profile of them all."""
     directory = tmp_path_factory.mktemp("containers")
     containers = {(kind, age): Container(directory, kind, f"{kind[:7]}_{age}")
-                  for kind in KINDS for age in ("older", "newer", "brief")}
+                  for kind in KINDS for age in ("older", "newer")}
     with Cgroup() as scope:
         workloads = [containers[kind, "older"].start(scope) for kind in KINDS]
         with Daemon("--cgroup", scope.path, "--frequency", 1999) as dwell:
             workloads += [containers[kind, "newer"].start(scope) for kind in KINDS]
-            lasting = run_together(dwell, workloads, 1.5)
-            brief = watch(dwell, lambda: [run(scope, *containers[kind, "brief"].command, 30)
-                                          for kind in KINDS])
-    return containers, lasting, brief
+            return containers, run_together(dwell, workloads, 0.1)
+
+
+@pytest.fixture(scope="module")
+def brief(tmp_path_factory):
+    """dwell must open a container's file while it lives. On one CPU, where dwell goes first, no
+    pause of the machine can hold up dwell alone."""
+    directory = tmp_path_factory.mktemp("brief")
+    containers = {kind: Container(directory, kind, f"{kind[:7]}_brief") for kind in KINDS}
+    pinned = "taskset", "--cpu-list", min(os.sched_getaffinity(0))
+    with Cgroup() as scope, Daemon("--cgroup", scope.path, "--frequency", 1999,
+                                   wrapper=pinned) as dwell:
+        return containers, watch(dwell, lambda: [
+            run(scope, *pinned, "chrt", "--idle", 0, *container.command, 30)
+            for container in containers.values()])
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("age", ["older", "newer"])
 def test_each_container_has_the_names_of_its_own_file_at_a_shared_path(seen, kind, age):
-    containers, profile, _ = seen
+    containers, profile = seen
     containers[kind, age].check(profile, 0.98)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_container_that_lives_30_ms_is_whole_and_named(seen, kind):
-    containers, _, profile = seen
-    containers[kind, "brief"].check(profile, 0.8)
+def test_a_container_that_lives_30_ms_is_whole_and_named(brief, kind):
+    containers, profile = brief
+    containers[kind].check(profile, 0.8)
 
 
 @pytest.mark.guest
@@ -92,7 +105,7 @@ def test_a_program_on_overlayfs_is_named_whatever_device_the_kernel_reports(scop
     older, newer = (Container(tmp_path, "overlay", name) for name in ("older", "newer"))
     workloads = [older.start(scope)]
     dwell = serve("--cgroup", scope.path)
-    profile = run_until_named(dwell, [*workloads, newer.start(scope)], 1,
+    profile = run_until_named(dwell, [*workloads, newer.start(scope)], 0.5,
                               ["older", "newer", "__libc_start_call_main"])[-1]
     for container in older, newer:
         container.check(profile, 0.9)
@@ -101,20 +114,22 @@ def test_a_program_on_overlayfs_is_named_whatever_device_the_kernel_reports(scop
 @pytest.mark.parametrize("is_asked", [True, False])
 def test_a_file_system_can_be_unmounted_soon_after_its_process_has_ended(dwell, scope, tmp_path,
                                                                          is_asked):
-    subprocess.run(["mount", "-t", "tmpfs", "none", tmp_path], check=True)
-    try:
-        path = Template("marked").write(tmp_path / "guest", "on_the_mount")
-        request = dwell.ask(5) if is_asked else None
-        time.sleep(0.3)
+    def run_and_unmount():
         run(scope, path, 200)
         deadline = time.monotonic() + 5
         while subprocess.run(["umount", tmp_path], capture_output=True).returncode:
             assert time.monotonic() < deadline, "the file system is still busy"
             time.sleep(0.1)
+
+    subprocess.run(["mount", "-t", "tmpfs", "none", tmp_path], check=True)
+    try:
+        path = Template("marked").write(tmp_path / "guest", "on_the_mount")
+        if is_asked:
+            assert_stack(watch(dwell, run_and_unmount).where(exe=str(path)), f"{MAIN};on_the_mount")
+        else:
+            run_and_unmount()
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], capture_output=True)
-    if request:
-        assert_stack(request.profile().where(exe=str(path)), f"{MAIN};on_the_mount", 0.9)
 
 
 DOCKER_ID, PODMAN_ID, POD_CONTAINER_ID, NAMELESS_ID = (digit * 64 for digit in "abcd")
@@ -163,7 +178,7 @@ def test_labels_say_whose_process_it_is(serve, tmp_path):
             workloads[path] = Workload(cgroups[parent], "stacks/marked")
         dwell = serve("--cgroup", top.path, wrapper=(
             "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /var && exec "$@"', tmp_path))
-        profile = run_together(dwell, workloads.values(), 0.5, "type=wall")
+        profile = run_together(dwell, workloads.values(), 0.01, "type=wall")
 
     for path, expected in OWNERS.items():
         own = profile.where(pid=workloads[path].pid)

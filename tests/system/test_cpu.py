@@ -4,6 +4,8 @@ import pytest
 
 from harness import IN_GUEST, SECOND
 from harness.daemon import Daemon
+from harness.tolerance import cpu_time
+from harness.watching import watch
 from harness.workload import Workload
 
 PATHS = {
@@ -17,13 +19,14 @@ PATHS = {
 @pytest.mark.shares_daemon
 def test_three_call_paths_get_their_shares_and_the_total_is_the_kernels(dwell, scope):
     workload = Workload(scope, "three_paths")
-    seconds = 8 if IN_GUEST else 3
+    seconds = 4 if IN_GUEST else 2
     profile, truth = dwell.observe(lambda: workload.run(seconds), seconds)
 
-    assert profile.weight == pytest.approx(truth["cpu_ns"], rel=0.05)
+    assert profile.weight == cpu_time(truth, rel=0.05)
+    stolen = truth["stolen_ns"] / profile.weight
     for clock, path in PATHS.items():
         share = profile.under(*path).weight / profile.weight
-        assert share == pytest.approx(truth[clock] / truth["cpu_ns"], abs=0.04), (path, profile)
+        assert share == pytest.approx(truth[clock] / truth["cpu_ns"], abs=0.04 + stolen), profile
     assert profile.under("_start").weight >= 0.99 * profile.weight
     files = {frame.file for sample in profile.samples for frame in sample.frames
              if frame.name == "library_leaf"}
@@ -32,7 +35,7 @@ def test_three_call_paths_get_their_shares_and_the_total_is_the_kernels(dwell, s
 
 @pytest.mark.parametrize("flags, hertz", [((), 99), (("--frequency", 250), 250)])
 def test_a_sample_weighs_one_period_of_the_frequency(scope, flags, hertz):
-    Workload(scope, "three_paths").begin(60)
+    workload = Workload(scope, "three_paths")
     with Daemon("--cgroup", scope.path, *flags) as dwell:
-        profile = dwell.profile(1)
+        profile = watch(dwell, lambda: workload.run(0.3))
     assert profile.weight / profile.count == pytest.approx(SECOND / hertz, rel=0.01)

@@ -63,7 +63,7 @@ def test_a_real_debuginfod_names_a_stripped_program(private_network, scope, outs
     dwell = serve("--cgroup", scope.path, wrapper=with_server(port))
     workload = Workload(scope, stripped)
 
-    profile = run_until_named(dwell, [workload], 0.3, ["from_the_server"])[-1]
+    profile = run_until_named(dwell, [workload], 0.15, ["from_the_server"])[-1]
     assert_stack(profile, f"{MAIN};from_the_server", 0.95)
     assert {frame.source.rpartition("/")[2] for sample in profile.samples
             for frame in sample.frames if frame.name == "from_the_server"} == {"marked.c"}
@@ -74,10 +74,10 @@ def test_profiles_come_while_the_server_hangs(scope, serve, stripped):
         server.settimeout(PATIENCE_S)
         dwell = serve("--cgroup", scope.path, wrapper=with_server(server.getsockname()[1]))
         workloads = [Workload(scope, stripped), Workload(scope, "stacks/marked")]
-        first = run_together(dwell, workloads, 0.3)
+        first = run_together(dwell, workloads, 0.15)
         with server.accept()[0] as client:
             assert build_id_of(stripped).encode() in client.recv(4096)
-            second = run_together(dwell, workloads, 0.3)
+            second = run_together(dwell, workloads, 0.15)
             # The request is still open, so neither profile has waited for its end.
             with pytest.raises(BlockingIOError):
                 client.recv(1, socket.MSG_DONTWAIT)

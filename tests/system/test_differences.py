@@ -1,6 +1,6 @@
 """Differences between two times and between two builds, and what narrows a profile."""
 
-import os
+import time
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 
@@ -10,6 +10,7 @@ from harness import SECOND, pprof
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import build_id_of
+from harness.tolerance import cpu_time
 from harness.workload import Workload, workload_path
 
 BUILDS = "phases", "phases_rebuilt"
@@ -17,31 +18,27 @@ FUNCTIONS = "parse", "compress"
 
 
 class Phase:
-    """One round of each workload. A quiet window on either side sets it apart."""
+    """One round of each workload, in a range of at least `least_ns`."""
 
-    def __init__(self, dwell, seconds, *workloads):
-        self.start = self._cut(dwell)
-        for workload in workloads:
-            workload.begin(seconds)
-        self.truths = [workload.truth() for workload in workloads]
-        self.end = self._cut(dwell)
-        self.range = f"from={self.start}&to={self.end}"
-        self.base_range = f"base_from={self.start}&base_to={self.end}"
+    def __init__(self, dwell, least_ns, *workloads):
+        def run_round():
+            end_s = time.monotonic() + least_ns / SECOND
+            truths = [workload.run(0.4) for workload in workloads]
+            time.sleep(max(end_s - time.monotonic(), 0))
+            return truths
 
-    @staticmethod
-    def _cut(dwell):
-        """Returns the middle of a second in which nothing runs."""
-        profile = dwell.profile(1)
-        return (profile.start_ns + profile.end_ns) / 2 / SECOND
+        self.profile, self.truths = dwell.observe(run_round)
+        self.range = self.profile.range
+        self.base_range = "base_" + self.range.replace("&", "&base_")
 
 
 @pytest.fixture(scope="module")
 def story():
     with Cgroup() as scope, Daemon("--cgroup", scope.path, "--frequency", 997) as dwell:
-        # On one CPU, so that the two get equal shares of a busy machine.
-        pinned = "taskset", "--cpu-list", min(os.sched_getaffinity(0))
-        old, new = (Workload(scope, name, wrapper=pinned) for name in BUILDS)
-        yield dwell, Phase(dwell, 1.5, old, new), Phase(dwell, 2.5, old, new)
+        old, new = (Workload(scope, name) for name in BUILDS)
+        # The signs hold unless the second takes four times as long as the first.
+        first = Phase(dwell, 4 * SECOND, old, new)
+        yield dwell, first, Phase(dwell, 1.25 * first.profile.duration_ns, old, new)
 
 
 def fetch(dwell, query, route="/profile"):
@@ -66,9 +63,9 @@ def compare(dwell, query):
 
 
 def assert_weights(weights, truth, scale=1):
-    total_ns = sum(truth.values()) * scale
+    total_ns = sum(truth[name] for name in FUNCTIONS)
     for name in FUNCTIONS:
-        assert weights[name] == pytest.approx(truth[name] * scale, abs=0.08 * total_ns), name
+        assert weights[name] / scale == cpu_time(truth, 0.08 * total_ns / truth[name], name), name
 
 
 def signed_weight(profile):
@@ -110,7 +107,8 @@ def test_two_builds_differ_with_the_right_signs(story):
 def test_a_time_means_the_same_however_it_is_written(story):
     dwell, first, _ = story
     india = timezone(timedelta(hours=5, minutes=30))
-    start, end = (datetime.fromtimestamp(at, india).isoformat() for at in (first.start, first.end))
+    start, end = (datetime.fromtimestamp(at_ns / SECOND, india).isoformat()
+                  for at_ns in (first.profile.start_ns, first.profile.end_ns))
     assert profile_of(dwell, f"from={start}&to={end}") == profile_of(dwell, first.range)
 
 

@@ -14,10 +14,12 @@ from xml.etree import ElementTree
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness import MS, pprof
+from harness import MS, SECOND, pprof
 from harness.browser import Browser
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon, Request
+from harness.tolerance import between
+from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -67,12 +69,12 @@ def past(tmp_path_factory):
                                    "--cgroup", scope.path) as dwell:
         start_s = time.time()
         with Cgroup(scope) as programs:
-            Workload(programs, "deadlock")
+            wait_until(Workload(programs, "deadlock").is_asleep, "the threads are stuck")
             Workload(programs, odd)
             Workload(programs, "deep", 20).run(1)
             stuck = dwell.ask(1, "type=offcpu&comm=deadlock&format=text&report=waits").body()
         end_s = time.time()
-        dwell.profile(1)
+        dwell.cut()
         yield Past(dwell, start_s, end_s, directory, stuck.decode())
 
 
@@ -219,7 +221,9 @@ def test_waits_gives_the_lengths_at_a_site_and_none_for_a_deadlock(past):
     assert (sleep["reason"], sleep["function"], sleep["note"]) == ("sleep", "sleep_ns", "")
     assert int(sleep["median_ns"]) == pytest.approx(20 * MS, rel=0.25)
     assert int(sleep["median_ns"]) <= int(sleep["p99_ns"]) <= int(sleep["max_ns"])
-    assert int(sleep["count"]) == pytest.approx(int(sleep["total_ns"]) / (20 * MS), rel=0.25)
+    assert int(sleep["count"]) == pytest.approx(SECOND / (40 * MS), rel=0.25)
+    assert int(sleep["total_ns"]) == between(int(sleep["count"]) * 20 * MS,
+                                             int(sleep["count"]) * int(sleep["max_ns"]), rel=0.25)
 
     for caller in "left_then_right", "right_then_left":
         assert re.search(r" 0 +- +- +- +lock +deadlock\n.*none of these waits has ended.*\n"

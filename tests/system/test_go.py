@@ -38,7 +38,7 @@ def seen(tmp_path_factory):
                             "GOCACHE": str(cache), "GOPATH": str(directory / "path"),
                             "GOGC": "800", "GOPROXY": "off", "GOTOOLCHAIN": "local"})
     with Cgroup() as scope, Daemon("--cgroup", scope.path, "--frequency", 1999) as dwell:
-        profile = run_together(dwell, [Workload(scope, directory / name) for name in BUILDS], 1.5)
+        profile = run_together(dwell, [Workload(scope, directory / name) for name in BUILDS], 0.2)
     return {name: profile.where(exe=str(directory / name)) for name in BUILDS}
 
 

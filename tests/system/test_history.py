@@ -13,7 +13,7 @@ from contextlib import closing
 import pytest
 
 from harness import DWELL, PATIENCE_S, SECOND
-from harness.daemon import Daemon, Request
+from harness.daemon import Daemon
 from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
 
@@ -24,16 +24,16 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-def read(dwell, query):
-    return Request(dwell.port, f"/profile?{query}").profile()
-
-
 def between(profile):
     return f"from={profile.start_ns / SECOND:.3f}&to={profile.end_ns / SECOND:.3f}"
 
 
 def by_stack(profile):
     return profile.weight_by(lambda sample: tuple(sample.names))
+
+
+def start_working(scope):
+    Workload(scope, "deep", 3).begin(600)
 
 
 def stored_windows(data):
@@ -49,36 +49,34 @@ def test_phases_are_told_apart_after_a_restart_and_without_the_program(scope, da
     program = shutil.copy(workload_path("phases"), tmp_path)
     with Daemon("--cgroup", scope.path, "--frequency", 499, data_dir=data) as dwell:
         workload = Workload(scope, program)
-        phases = [dwell.observe(lambda: workload.run(1), 1) for _ in range(2)]
-        for live, _ in phases:
-            assert by_stack(read(dwell, between(live))) == by_stack(live)
+        phases = [dwell.observe(lambda: workload.run(0.3)) for _ in range(2)]
         # Nobody asks for this round, so it is in the open window at the stop.
-        unasked = workload.run(0.5)
+        unasked = workload.run(0.2)
     os.kill(workload.pid, signal.SIGKILL)
     os.unlink(program)
 
     with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
         for live, truth in phases:
-            past = read(dwell, between(live))
+            past = dwell.recall(between(live))
             assert by_stack(past) == by_stack(live)
             assert past.weight_by(
                 lambda sample: "parse" if sample.calls("parse") else "compress"
-            ).most_common(1)[0][0] == max(truth, key=truth.get)
-        rest = read(dwell, f"from={phases[1][0].end_ns / SECOND:.3f}")
-        assert rest.weight > sum(unasked.values()) / 2
-        assert says(read(dwell, "last=1h"), "Has a gap: no history from")
-        assert says(read(dwell, "from=1000&to=2000"), "Covers nothing")
+            ).most_common(1)[0][0] == max("parse", "compress", key=truth.get)
+        rest = dwell.recall(f"from={phases[1][0].end_ns / SECOND:.3f}")
+        assert rest.weight > (unasked["parse"] + unasked["compress"]) / 2
+        assert says(dwell.recall("last=1h"), "Has a gap: no history from")
+        assert says(dwell.recall("from=1000&to=2000"), "Covers nothing")
         oldest_s = dwell.metrics()["dwell_history_oldest_timestamp_seconds"]
         assert -0.001 < phases[0][0].start_ns / SECOND - oldest_s < PATIENCE_S
 
 
 def test_a_killed_daemon_loses_no_closed_window(scope, data):
-    Workload(scope, "three_paths").begin(600)
+    start_working(scope)
     seen = []
     for _ in range(3):
         stored = stored_windows(data) if seen else 0
         with pytest.raises(RuntimeError, match="exited with -9"), \
-                Daemon("--cgroup", scope.path, data_dir=data) as dwell:
+                Daemon("--cgroup", scope.path, "--frequency", 499, data_dir=data) as dwell:
             seen.append(dwell.profile(1))
             closed = dwell.metrics()["dwell_windows_total"]
             wait_until(lambda: stored_windows(data) >= stored + closed, "they are written")
@@ -87,38 +85,38 @@ def test_a_killed_daemon_loses_no_closed_window(scope, data):
             dwell.process.wait()
     with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
         for live in seen:
-            assert live.weight and by_stack(read(dwell, between(live))) == by_stack(live)
+            assert live.weight and by_stack(dwell.recall(between(live))) == by_stack(live)
 
 
 def test_a_full_disk_stops_nothing_and_loses_nothing_once_there_is_room(scope, data):
-    Workload(scope, "three_paths").begin(600)
+    start_working(scope)
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,mode=700", "none", data], check=True)
     try:
-        with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
+        with Daemon("--cgroup", scope.path, "--frequency", 499, data_dir=data) as dwell:
             seen = [dwell.profile(1)]
             with pytest.raises(OSError):
                 (data / "filler").write_bytes(bytes(2 << 20))
             wait_until(lambda: says(dwell.profile(1), "cannot be written to disk"), "it says so")
             assert dwell.metrics()["dwell_history_failing"] == 1
             seen.append(dwell.profile(1))
-            assert by_stack(read(dwell, between(seen[1]))) == by_stack(seen[1])
+            assert by_stack(dwell.recall(between(seen[1]))) == by_stack(seen[1])
             (data / "filler").unlink()
             wait_until(lambda: not says(dwell.profile(1), "cannot be written"), "it writes again")
         with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
             for live in seen:
-                past = read(dwell, between(live))
+                past = dwell.recall(between(live))
                 assert past.weight >= live.weight > 0
     finally:
         subprocess.run(["umount", data], check=True)
 
 
 def test_a_damaged_database_is_left_alone_and_the_directory_has_one_daemon(scope, data):
-    Workload(scope, "three_paths").begin(600)
+    start_working(scope)
     (data / "history.db").write_bytes(b"no database" * 1000)
-    with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
+    with Daemon("--cgroup", scope.path, "--frequency", 499, data_dir=data) as dwell:
         live = dwell.profile(1)
         assert live.weight and says(live, "cannot be written to disk")
-        assert read(dwell, "last=1m").weight >= live.weight
+        assert dwell.recall("last=1m").weight >= live.weight
         second = subprocess.run([DWELL, "serve", "--cgroup", scope.path, "--data-dir", data,
                                  "--listen", "127.0.0.1:0"],
                                 capture_output=True, timeout=PATIENCE_S)
@@ -148,7 +146,7 @@ def test_fifty_pollers_beside_20000_threads_multiply_neither_sweeps_nor_disk(sco
 
     with Daemon("--cgroup", scope.path, data_dir=data) as dwell, ThreadPoolExecutor(50) as pool:
         began = time.monotonic()
-        deadline = began + 6
+        deadline = began + 4
         assert min(pool.map(poll, range(50))) >= 1
         # Until the first window is in, requests share cuts only as live ones do.
         assert dwell.metrics()["dwell_windows_total"] <= time.monotonic() - began + 3

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import BUILD, CHECKOUT, DWELL
+from harness import BUILD, CHECKOUT, DWELL, MS
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.programs import POSTGRES_BIN, Postgres, Redis
@@ -23,7 +23,7 @@ http {{ access_log off; server {{ listen unix:{0}/nginx.socket; aio threads=file
 
 def idle_threads(dwell, pool):
     wait_until(pool.is_asleep, "all of the pool waits")
-    waits = dwell.profile(1, "type=offcpu&state=blocked")
+    waits = dwell.glance(0.1, "type=offcpu&state=blocked")
     assert waits.values_of("thread") == set(pool.threads().values())
     return waits.where(idle="true").values_of("thread")
 
@@ -71,18 +71,24 @@ def test_a_row_lock_in_postgresql_is_on_top_with_its_holder(serve, scope, outsid
     wait_until(lambda: threads(dwell, f"pid={victim_pid}&reason=lock"), "the second update waits")
 
     # The backend wakes itself after a second, to look for a deadlock; the rest must be longer.
-    waits = dwell.profile(3, "type=offcpu")
+    waits = dwell.glance(3, "type=offcpu")
     busy = waits.where(idle="false")
     assert len(waits.values_of("pid")) >= 7
     assert busy.where(pid=victim_pid, reason="lock").under("ProcSleep").weight > 0.9 * busy.weight
 
     ask(holder, "COMMIT; SELECT 1;")
     read_line(victim.stdout)
-    time.sleep(1)  # or the latest cut may be used again
+    dwell.cut()
     top = stalls(dwell, "idle=false")[0]
     assert top["labels"]["pid"] == victim_pid
     assert top["waker"]["labels"]["pid"] == holder_pid
     assert "ProcLockWakeup" in top["waker"]["stack"]
+
+
+def is_quiet(cgroup):
+    before_ns = cgroup.cpu_ns()
+    time.sleep(0.5)
+    return cgroup.cpu_ns() - before_ns < 10 * MS
 
 
 @pytest.fixture(scope="module")
@@ -100,8 +106,9 @@ def idle_servers(tmp_path_factory):
             ["/usr/bin/java", SERVERS / "IdleServer.java"], [directory / "go-server"])]
         assert [read_line(server.stdout) for server in started] == ["ready\n"] * 2
         wait_until((directory / "nginx.socket").exists, "nginx listens")
+        wait_until(lambda: is_quiet(scope), "the JVM has compiled what its start made hot")
         with Daemon("--cgroup", scope.path) as dwell:
-            dwell.profile(1)
+            dwell.cut()
             yield dwell.profile(2, "type=offcpu")
 
 

@@ -13,6 +13,7 @@ import pytest
 from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S
 from harness.daemon import Daemon
 from harness.waiting import wait_until
+from harness.watching import watch
 from harness.workload import Workload
 
 WITHOUT_CAPABILITIES = ("setpriv", "--bounding-set=-all", "--inh-caps=-all")
@@ -77,13 +78,13 @@ def test_the_capabilities_of_the_unit_are_enough(scope, serve):
     unit = (CHECKOUT / "deploy" / "dwell.service").read_text()
     granted = " ".join(re.findall("^CapabilityBoundingSet=(.*)", unit, re.MULTILINE))
     capabilities = "-all," + ",".join(granted.lower().replace("cap_", "+").split())
-    Workload(scope, "deadlock")
-    Workload(scope, "three_paths").begin(60)
+    wait_until(Workload(scope, "deadlock").is_asleep, "the threads are stuck")
+    workload = Workload(scope, "three_paths")
     dwell = serve("--cgroup", scope.path, user="nobody", wrapper=(
         "setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--no-new-privs",
         *(f"--{kind}={capabilities}" for kind in ("bounding-set", "inh-caps", "ambient-caps"))))
 
-    profile = dwell.profile(1, "type=wall")
+    profile = watch(dwell, lambda: workload.run(0.1), "type=wall")
     assert profile.under("main", "heavy_path").weight > 0, profile
     assert profile.under("left_then_right", "take_both").under("do_futex").weight > 0, profile
 
@@ -111,11 +112,12 @@ def test_every_bpf_program_is_loaded_with_one_of_the_resume_hooks(dwell):
     assert len(loaded & RESUME_HOOKS) == 1
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["TERM", "INT"])
 def test_a_signal_stops_it_within_2_s_and_leaves_nothing_in_the_kernel(dwell, scope, number):
     Workload(scope, "mixed")
     pending = dwell.ask(600)
-    dwell.profile(1, "type=wall")
+    dwell.glance(0.1)
     objects = bpf_objects(dwell)
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
     assert all(describe(*each) for each in objects)

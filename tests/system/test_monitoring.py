@@ -6,6 +6,7 @@ import pytest
 
 from harness import SECOND
 from harness.memory import measure_memory
+from harness.tolerance import between, cpu_time
 from harness.workload import Workload
 
 
@@ -25,20 +26,26 @@ def test_metrics_follow_the_conventions_of_prometheus(dwell):
 
 def test_metrics_count_the_samples_and_their_walks_and_lose_nothing(dwell, scope):
     workload = Workload(scope, "three_paths")
-    profile, truth = dwell.observe(lambda: workload.run(1.5), 1.5)
-    metrics = dwell.metrics()
+    dwell.cut()
+    before = dwell.metrics()
+    profile, truth = dwell.observe(lambda: workload.run(1))
+    metrics = {series: value - before.get(series, 0) for series, value in dwell.metrics().items()}
+    samples = metrics['dwell_samples_total{state="running"}']
 
-    assert metrics['dwell_samples_total{state="running"}'] == pytest.approx(profile.count, rel=0.05)
-    assert metrics['dwell_profiled_seconds_total{state="running"}'] == pytest.approx(
-        truth["cpu_ns"] / SECOND, rel=0.1)
-    assert metrics['dwell_walks_total{end="root"}'] >= 0.99 * profile.count
+    # One sample makes up for all ticks that the hypervisor has taken.
+    assert samples == between(profile.count * (1 - truth["stolen_ns"] / profile.weight),
+                              profile.count, rel=0.05)
+    assert metrics['dwell_profiled_seconds_total{state="running"}'] * SECOND == cpu_time(
+        truth, rel=0.1)
+    assert metrics['dwell_walks_total{end="root"}'] >= 0.99 * samples
     assert metrics['dwell_walks_total{end="too_deep"}'] == 0
     assert metrics['dwell_lost_seconds_total{state="running"}'] == 0
 
 
 def test_metrics_show_the_use_of_maps_and_dwells_own_cost(dwell, scope):
     Workload(scope, "mixed")
-    dwell.profile(1)
+    dwell.cut()
+    dwell.glance(0.3)
     metrics = dwell.metrics()
 
     for unit, name in ("entries", "counts"), ("entries", "processes"), ("bytes", "tables"):

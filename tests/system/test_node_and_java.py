@@ -12,7 +12,7 @@ from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.pprof import decode
 from harness.roots import is_whole
-from harness.stacks import run_together
+from harness.stacks import run_together, run_until_named
 from harness.workload import workload_path
 
 NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
@@ -50,10 +50,11 @@ def seen():
         workloads["impostor"] = Apart(scope, "stacks/generator", ("./generator", libjvm))
         with Daemon("--cgroup", scope.path, "--frequency", 499, "--jvm-attach") as dwell:
             for workload in workloads.values():
-                workload.run(0.3)
+                workload.run(0.1)
             named = [workloads["node"], workloads["java"], workloads["java_skipping"]]
-            run_together(dwell, named, 0.5)
-            profile = run_together(dwell, named, 2, "type=wall")
+            for workload, name in zip(named, ("spin", "shop.Hot.spin", "shop.Hot.spin")):
+                run_until_named(dwell, [workload], 0.05, [name])
+            profile = run_together(dwell, named, 0.5, "type=wall")
             yield dwell, workloads, profile
 
 
@@ -116,14 +117,14 @@ def test_a_wait_has_its_frames(seen):
 
 
 def test_the_comments_give_the_flags_that_are_missing(seen):
-    dwell, workloads, _ = seen
+    dwell, workloads, profile = seen
 
-    def comments(name):
-        return dwell.get(f"/profile?last=5m&format=text&pid={workloads[name].pid}").text
+    def comments(name, span="last=5m"):
+        return dwell.get(f"/profile?{span}&format=text&pid={workloads[name].pid}").text
 
     assert NODE_FLAGS in comments("node_plain")
     assert "--jvm-attach" in comments("java_closed") and FRAME_POINTER in comments("java_closed")
-    assert "without names" not in comments("java")
+    assert "without names" not in comments("java", profile.range)
 
 
 def test_only_a_jvm_that_is_ready_for_it_is_signalled(seen):
@@ -140,7 +141,7 @@ def test_only_a_jvm_that_is_ready_for_it_is_signalled(seen):
 def test_without_the_flag_a_jvm_is_left_alone(scope, dwell):
     workload = start(scope, "java")
 
-    profile = run_together(dwell, [workload], 0.3)
+    profile = run_together(dwell, [workload], 0.1)
 
     assert profile.under("[anon]").samples
     assert "Attach Listener" not in workload.threads().values()
@@ -163,7 +164,7 @@ def record(cgroup, directory, *arguments, **variables):
 
 def test_record_sets_the_flags_and_leaves_only_its_profile(outside, tmp_path):
     record(outside, tmp_path, "--", "sh", "-c",
-           f'{" ".join(NODE)} /tmp/hot.js 0.5; "$@" -jar /tmp/hot.jar 0.5', "sh", *JAVA)
+           f'{" ".join(NODE)} /tmp/hot.js 0.3; "$@" -jar /tmp/hot.jar 0.3', "sh", *JAVA)
 
     [path] = (tmp_path / "work").iterdir()
     profile = decode(path.read_bytes())

@@ -3,8 +3,7 @@
 import os
 import re
 
-import pytest
-
+from harness.tolerance import cpu_time
 from harness.workload import Workload
 
 
@@ -25,8 +24,7 @@ def test_each_type_has_its_sample_types_and_its_states(dwell, scope):
 def test_samples_say_whose_they_are(dwell, scope):
     cpu = min(os.sched_getaffinity(0))
     workload = Workload(scope, "mixed", wrapper=("taskset", "--cpu-list", cpu))
-    dwell.profile(1)
-    profile = dwell.profile(1, "type=wall")
+    profile = dwell.glance(0.5, "type=wall")
 
     assert profile.where(pid=workload.pid, comm="mixed", exe=str(workload.path)) == profile
     assert {(sample.labels["tid"], sample.labels["thread"])
@@ -52,10 +50,9 @@ def test_filters_keep_exactly_the_matching_threads(dwell, scope):
         f"cpu={cpu}&thread=spinner": {tids["spinner"]},
         f"cpu={cpu + 1}": set(),
     }
-    dwell.profile(1)
-    requests = {query: dwell.ask(1, f"type=wall&{query}") for query in expected}
-    assert {query: request.profile().values_of("tid")
-            for query, request in requests.items()} == expected
+    span = dwell.glance(0.5).range
+    assert {query: dwell.recall(f"{span}&type=wall&{query}").values_of("tid")
+            for query in expected} == expected
 
 
 def test_a_filter_that_matches_nothing_gets_an_empty_profile_that_says_so(dwell, scope):
@@ -67,13 +64,11 @@ def test_a_filter_that_matches_nothing_gets_an_empty_profile_that_says_so(dwell,
 
 def test_folded_has_one_line_for_each_stack_with_comm_first_and_weight_last(dwell, scope):
     workload = Workload(scope, "three_paths")
-    request = dwell.ask(3, "format=folded")
-    dwell.profile(1)
-    truth = workload.run(1)
+    profile, truth = dwell.observe(lambda: workload.run(0.6))
 
-    lines = request.body().decode().splitlines()
+    lines = dwell.get(f"/profile?{profile.range}&format=folded").text.splitlines()
     weights = dict(re.fullmatch(r"(.+) (\d+)", line).groups() for line in lines)
     assert len(weights) == len(lines)
     heaviest = max(weights, key=lambda stack: int(weights[stack]))
     assert re.fullmatch(r"three_paths;_start;.*;main;heavy_path;shared_leaf(;burn.*)?", heaviest)
-    assert sum(map(int, weights.values())) == pytest.approx(truth["cpu_ns"], rel=0.1)
+    assert sum(map(int, weights.values())) == cpu_time(truth, rel=0.1)

@@ -5,8 +5,9 @@ import signal
 import struct
 import time
 
+from harness import SECOND
 from harness.apart import AS_NOBODY, NOBODY, Apart
-from harness.stacks import MAIN, assert_stack, run_together
+from harness.stacks import MAIN, assert_stack, run_together, run_until_named
 from harness.waiting import wait_until
 from harness.watching import watch
 
@@ -47,10 +48,9 @@ def test_a_map_is_used_if_it_is_the_processes_own_and_does_no_harm_otherwise(sco
     append(maps["huge"], "\n" + line("huge"))
 
     dwell = serve("--cgroup", scope.path)
-    wait_until(lambda: run_together(dwell, [workloads["huge"], workloads["deleted"]], 0.1)
-               .under("huge").samples, "the end of the huge map has been read")
+    run_until_named(dwell, list(workloads.values()), 0.01, list({*names.values()}))
     maps["deleted"].unlink()
-    profile = run_together(dwell, workloads.values(), 1)
+    profile = run_together(dwell, workloads.values(), 0.06)
 
     for case, name in names.items():
         assert_stack(profile.where(pid=workloads[case].pid), f"{MAIN};{name};*_callee", 0.9)
@@ -68,10 +68,8 @@ def test_a_jitdump_that_is_mapped_but_another_processes_gives_no_names(scope, dw
         "sh", "-c", f"touch {file} && exec ./generator {file}")) for file in names}
     for file, workload in workloads.items():
         (workload.tmp / file).write_bytes(dump)
-    wait_until(lambda: run_together(dwell, workloads.values(), 0.1).under("dumped").samples,
-               "a jitdump has been read")
 
-    profile = run_together(dwell, workloads.values(), 0.5)
+    profile = run_until_named(dwell, list(workloads.values()), 0.1, ["dumped"])[-1]
 
     for file, name in names.items():
         assert_stack(profile.where(pid=workloads[file].pid), f"{MAIN};{name};*_callee", 0.9)
@@ -87,7 +85,12 @@ def test_a_reused_address_never_has_the_name_of_its_other_use(scope, dwell):
     def run_both():
         for name in "first", "second":
             append(workload.perf_map, line(name))
-            workload.run(1.5)
+            until_ns = scope.cpu_ns() + SECOND
+            workload.begin(1.2)
+            # What is in one window with the next change has no name.
+            wait_until(lambda: scope.cpu_ns() > until_ns, "the round is nearly over")
+            dwell.cut()
+            workload.truth()
 
     profile = watch(dwell, run_both)
 

@@ -4,7 +4,7 @@ import pytest
 
 from harness import IN_GUEST
 from harness.cgroup import Cgroup
-from harness.daemon import Daemon, Request
+from harness.daemon import Daemon
 from harness.python import PYTHON, Script, python_stack
 from harness.roots import whole_share
 from harness.stacks import output_of, user_frames
@@ -30,11 +30,11 @@ class Stage:
     def play(self, script, seconds, query=""):
         """Returns all that has happened to the script, or that the query selects."""
         script.run(seconds * SLOWNESS)
-        self.dwell.profile(1)
+        self.dwell.cut()
         return self.recall(query or f"pid={script.pid}")
 
     def recall(self, query):
-        return Request(self.dwell.port, f"/profile?last=1h&{query}").profile()
+        return self.dwell.recall(f"last=1h&{query}")
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +176,7 @@ def test_other_builds_have_their_frames(stage, tmp_path, kind):
         wrapper = ("env", "-C", tmp_path, "unshare", "--mount", "--pid", "--fork", "sh", "-c",
                    'mount --bind hidden env && exec "$@"', "-")
     script = Script(stage.scope, python, "scenes.py", wrapper)
-    wait_until(lambda: stage.dwell.profile(1, f"type=offcpu&exe={python}").keep(
+    wait_until(lambda: stage.dwell.glance(0.2, f"type=offcpu&exe={python}").keep(
         has_function("serve")).samples, "dwell has read the interpreter")
     assert_exact_scenes(stage.play(script, 0.5, f"exe={python}"), script)
 

@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from harness import MS, pprof
+from harness import MS, SECOND
 from harness.programs import PROGRAMS
 from harness.roots import broken, whole_share
+from harness.watching import watch
 
 
 def go_pprof_top(source, directory):
@@ -25,11 +26,14 @@ def total_ms(top):
 def test_cpu_weight_reaches_the_entry_point_and_go_reads_it(name, dwell, scope, outside,
                                                             public_path):
     program = PROGRAMS[name](scope, outside, public_path)
-    request = dwell.ask(4)
-    program.run(3)
-    body = request.body()
 
-    profile = pprof.decode(body)
+    def work_for_a_second():
+        until_ns = scope.cpu_ns() + SECOND
+        while scope.cpu_ns() < until_ns:
+            program.run(1)
+
+    profile = watch(dwell, work_for_a_second)
+    body = dwell.get(f"/profile?{profile.range}").body
     assert profile.where(exe=str(program.executable.resolve())).weight > 100 * MS
     assert whole_share(profile) >= 0.99, broken(profile)
 

@@ -4,13 +4,12 @@ import pytest
 
 from harness import BUILD, IN_GUEST
 from harness.cgroup import Cgroup
-from harness.daemon import Daemon
 from harness.quota import cpu_quota
-from harness.waiting import wait_until
+from harness.stacks import await_tables
 from harness.waits import share
 from harness.workload import Workload
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.shares_daemon]
 
 REASONS = {
     "mutex": "lock", "flock": "lock", "kernel-mutex": "lock", "pipe": "pipe", "unix": "network",
@@ -24,19 +23,19 @@ if not IN_GUEST:
 
 
 @pytest.fixture(scope="module")
-def seen():
+def seen(module_dwell):
+    scope, dwell = module_dwell
     blocked = "type=offcpu&state=blocked"
-    with Cgroup() as scope, Daemon("--cgroup", scope.path, "--offcpu-budget", "10%") as dwell:
-        workload = Workload(scope, "reasons", *[] if IN_GUEST else [BUILD])
-        wait_until(lambda: not dwell.profile(1, blocked).under("[truncated]").samples,
-                   "the unwind tables are built")
-        lasting = dwell.profile(1, blocked)
+    with Cgroup(scope) as inner:
+        workload = Workload(inner, "reasons", *[] if IN_GUEST else [BUILD])
+        await_tables(dwell)
+        lasting = dwell.glance(1, blocked)
         workload.begin(600)
-        ending = dwell.profile(2, blocked)
-        before = dwell.metrics()
-        whole = dwell.get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
-        return {"lasting": lasting, "ending": ending, "network": whole,
-                "metrics": (before, dwell.metrics())}
+        ending = dwell.glance(2, blocked)
+    before = dwell.metrics()
+    whole = dwell.get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
+    return {"lasting": lasting, "ending": ending, "network": whole,
+            "metrics": (before, dwell.metrics())}
 
 
 @pytest.mark.parametrize("phase", ["lasting", "ending"])
@@ -64,7 +63,7 @@ def test_a_quota_is_told_apart_from_competition_for_the_cpu(dwell, scope):
     spinners = [Workload(scope, "preempted") for _ in range(2)]
     for spinner in spinners:
         spinner.begin(600)
-    assert share(dwell.profile(1, "type=offcpu&state=runnable"), reason="cpu") == 1
+    assert share(dwell.glance(0.5, "type=offcpu&state=runnable"), reason="cpu") == 1
     with cpu_quota(scope, 0.02):
-        throttled = dwell.profile(2, "type=offcpu&state=runnable")
+        throttled = dwell.glance(2, "type=offcpu&state=runnable")
     assert share(throttled, reason="throttled") >= 0.9, throttled

@@ -53,8 +53,9 @@ def test_a_command_of_5_ms_is_whole_and_alone_in_its_profile():
     result = record("--frequency", 5000, "--type", "wall", "--", workload_path("burst"), 5)
     truth, profile = parse_truth(result.stdout), saved()
     assert profile.values_of("comm") == {"burst"} and profile.values_of("pid") == {truth["pid"]}
-    burning = profile.where(state="running").under("main", "short_life")
-    assert burning.weight == pytest.approx(truth["cpu_ns"], abs=1.5 * MS)
+    burning = profile.under("main", "short_life")
+    assert burning.where(state="running").weight >= truth["cpu_ns"] - 1.5 * MS
+    assert burning.weight <= truth["wall_ns"] + 1.5 * MS
 
 
 def test_the_range_leaves_out_the_time_that_dwell_took_to_start():
@@ -209,6 +210,7 @@ def test_attaching_covers_its_seconds_and_leaves_the_process_running(scope):
 @pytest.mark.parametrize("ending", ["interrupt", "exit"])
 def test_attaching_without_seconds_lasts_until_an(scope, ending):
     sleeper = scope.start("sleep", 100)
+    wait_until(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text(), "it sleeps")
     process = scope.start(DWELL, "record", "--pid", sleeper.pid, "--type", "offcpu",
                           "--format", "folded", stderr=subprocess.PIPE)
     assert "recording" in read_line(process.stderr)

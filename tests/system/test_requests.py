@@ -15,22 +15,26 @@ from harness.workload import Workload
 CUT_NS = 300 * MS
 
 
+@pytest.mark.alone
 def test_overlapping_requests_each_get_their_own_interval(dwell, scope):
     sleeper = Workload(scope, "one_wait")
-    requests = [(4, dwell.ask(4, "type=wall"))]
-    sleeper.begin(1.5)
-    for seconds in 1, 3, 1:
-        time.sleep(0.7)
+    requests = [(3, dwell.ask(3, "type=wall"))]
+    sleeper.begin(1)
+    for seconds in 1, 2, 1:
+        time.sleep(0.4)
         requests.append((seconds, dwell.ask(seconds, "type=wall")))
     truth = sleeper.truth()
 
+    # The clock is read a little before and after the sleep.
+    doubt_ns = truth["end_ns"] - truth["start_ns"] - SECOND
     for seconds, request in requests:
         profile = request.profile()
         assert profile.start_ns == pytest.approx(request.sent_ns, abs=CUT_NS)
         assert profile.duration_ns == pytest.approx(seconds * SECOND, abs=CUT_NS)
         assert profile.weight == pytest.approx(profile.duration_ns, rel=0.05)
         inside_ns = min(profile.end_ns, truth["end_ns"]) - max(profile.start_ns, truth["start_ns"])
-        assert profile.under("long_wait").weight == pytest.approx(max(inside_ns, 0), abs=30 * MS)
+        assert profile.under("long_wait").weight == pytest.approx(max(inside_ns, 0),
+                                                                  abs=30 * MS + doubt_ns)
 
 
 def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope):
@@ -38,19 +42,21 @@ def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope
         return sum(each["target"].startswith("socket:") for each in dwell.cgroup.descriptors())
 
     sleeper = Workload(scope, "one_wait")
-    dwell.profile(1)
+    dwell.cut()
     sockets = count_sockets()
     requests = [dwell.ask(seconds) for seconds in (2, 3, 4, 5, 600) * 10]
-    wait_until(lambda: count_sockets() >= sockets + len(requests) - 1, "all are connected")
-    time.sleep(0.5)
+    wait_until(lambda: dwell.metrics()["dwell_http_connections"] > len(requests),
+               "all are connected")
+    dwell.cut()
     for request in requests:
         request.hang_up()
     wait_until(lambda: count_sockets() <= sockets, "their connections are closed")
 
+    dwell.cut()
     windows = dwell.metrics()["dwell_windows_total"]
     time.sleep(5)
     assert dwell.metrics()["dwell_windows_total"] - windows <= 1, "more than the periodic cut"
-    assert dwell.profile(1, "type=wall").values_of("pid") == {sleeper.pid}
+    assert dwell.glance(0.1, "type=wall").values_of("pid") == {sleeper.pid}
 
 
 def test_a_wait_that_has_just_ended_is_not_ongoing_in_an_earlier_range(dwell, scope):

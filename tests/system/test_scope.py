@@ -6,11 +6,12 @@ import pytest
 
 from harness import BUILD
 from harness.cgroup import Cgroup
+from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
 
 
 def pids_seen(dwell):
-    return dwell.profile(1, "type=wall").values_of("pid")
+    return dwell.glance(0.2, "type=wall").values_of("pid")
 
 
 def test_a_cgroup_covers_its_subtree_and_nothing_else(scope, outside, serve):
@@ -28,7 +29,7 @@ def test_a_process_that_moves_between_cgroups_enters_and_leaves_the_scope(scope,
     dwell = serve("--cgroup", scope.path)
     outside.adopt(leaving.pid)
     scope.adopt(entering.pid)
-    dwell.profile(1)
+    dwell.glance(0.5)
     assert pids_seen(dwell) == {entering.pid}
 
 
@@ -64,8 +65,8 @@ def test_the_default_scope_is_the_pid_namespace_under_its_own_numbers(outside, s
     Workload(outside, "mixed")
     script = f'(sleep 600 | exec {workload_path("three_paths")}) >/dev/null & exec "$@"'
     dwell = serve(wrapper=("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"))
-    dwell.profile(1)
-    profile = dwell.profile(1, "type=wall")
+    wait_until(lambda: dwell.glance(0.1, "type=wall").under("await_round").samples, "it has begun")
+    profile = dwell.glance(0.5, "type=wall")
 
     inner_pids = {int(Path(f"/proc/{pid}/status").read_text().split("NSpid:")[1].split("\n")[0]
                       .split()[-1]) for pid in dwell.cgroup.pids()}

@@ -15,7 +15,7 @@ def in_user_code(profile):
 
 
 def test_a_parallel_build_reaches_the_entry_point_under_the_right_exe(dwell, scope, tmp_path):
-    sources = sorted([*SOURCES.glob("*.c"), *SOURCES.parent.glob("*.c")])
+    sources = sorted(SOURCES.glob("*.c")) * 3
     (tmp_path / "Makefile").write_text(
         f"all: {' '.join(f'{index}.o' for index in range(len(sources)))}\n"
         + "".join(f"{index}.o:\n\t/usr/bin/gcc -D_GNU_SOURCE -O2 -g -c -o $@ {source}\n"

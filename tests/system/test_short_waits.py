@@ -1,12 +1,10 @@
 """With too many waits to take every stack, long ones stay exact and short ones unbiased."""
 
 import os
-import time
 
 import pytest
 
 from harness import SECOND
-from harness.daemon import LEAD_S
 from harness.workload import Workload
 
 
@@ -18,13 +16,11 @@ def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switch
     waiter = Workload(scope, "three_waits", wrapper=("taskset", "--cpu-list", first_cpu))
 
     def run_both():
-        wall_request = dwell.ask(10, "type=wall")
-        time.sleep(LEAD_S)
-        storm.begin(8)
-        return waiter.run(8), storm.truth(), wall_request
+        storm.begin(6)
+        return waiter.run(6), storm.truth()
 
-    profile, (truth, load, wall_request) = dwell.observe(run_both, 9, "type=offcpu")
-    wall = wall_request.profile()
+    profile, (truth, load) = dwell.observe(run_both, 6, "type=offcpu")
+    wall = dwell.recall(f"{profile.range}&type=wall")
     assert load["switches"] * SECOND / load["wall_ns"] >= 100_000, "too slow a machine for the test"
 
     stalls = profile.under("stall")

@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from harness import MS
+from harness import IN_GUEST, MS
 from harness.roots import broken, whole_share
+from harness.watching import watch
 from harness.workload import Workload
 
 
 def profile_round(dwell, workload, query=""):
-    return dwell.observe(lambda: workload.run(1), 1, query)[0]
+    return watch(dwell, lambda: workload.run(1 if IN_GUEST else 0.4), query)
 
 
 @pytest.mark.guest
@@ -50,7 +51,7 @@ def test_kernel_frames_are_named_and_follow_the_user_frames(dwell, scope):
 @pytest.mark.shares_daemon
 def test_the_profilers_own_frames_are_removed(dwell, scope):
     Workload(scope, "mixed")
-    profile = dwell.profile(1, "type=offcpu")
+    profile = dwell.glance(0.3, "type=offcpu")
     names = {name for sample in profile.samples for name in sample.names}
     assert "schedule" in names
     assert not set(filter(re.compile("bpf_|dwell|kprobe|ftrace|__traceiter").search, names))

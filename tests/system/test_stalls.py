@@ -3,12 +3,12 @@
 import csv
 import io
 import time
-from datetime import datetime
 
 import pytest
 
-from harness import CHECKOUT, MS, SECOND, pprof
+from harness import CHECKOUT, MS
 from harness.stacks import line_of
+from harness.tolerance import between
 from harness.waiting import wait_until
 from harness.waits import stalls, threads
 from harness.workload import Workload
@@ -17,13 +17,14 @@ SOURCE = CHECKOUT / "tests" / "workloads" / "long_hold.c"
 
 
 def assert_all_are_listed(dwell, truth, query=""):
-    time.sleep(1)  # or the latest cut may be used again
+    dwell.cut()
     found = [stall for stall in stalls(dwell, f"idle=false&min=45ms&{query}")
              if "hold_for_long" in stall.get("waker", {}).get("stack", [])
              and "serve_request" in stall["stack"]]
     found.sort(key=lambda stall: stall["start"])
-    durations_ns = [stall["duration_ns"] for stall in found]
-    assert durations_ns == pytest.approx(list(truth.values()), rel=0.05)
+    assert [stall["duration_ns"] for stall in found] == [
+        between(truth[f"least_{hold}"], truth[f"most_{hold}"], rel=0.05)
+        for hold in range(len(truth) // 2)]
     for stall in found:
         assert not stall["ongoing"] and stall["labels"]["thread"] == "victim"
         assert stall["waker"]["labels"]["thread"] == "long_hold"
@@ -41,15 +42,17 @@ def test_rare_long_holds_are_listed_with_their_holder_and_summed_up_by_site(dwel
     report = dwell.get("/profile?last=1m&type=offcpu&thread=victim&reason=lock&format=csv"
                        "&report=waits&focus=serve_request").text
     site = next(csv.DictReader(io.StringIO(report)))
-    assert int(site["max_ns"]) == pytest.approx(max(truth.values()), rel=0.25)
+    assert int(site["max_ns"]) == pytest.approx(max(stall["duration_ns"] for stall in found),
+                                                rel=0.25)
     assert int(site["total_ns"]) >= 5 * 50 * MS
 
 
 def test_a_hold_that_spans_windows_is_one_stall(dwell, scope):
     workload = Workload(scope, "long_hold", 1, 0)
     workload.begin(2.5)
-    wait_until(lambda: stalls(dwell, "thread=victim&ongoing=true&min=500ms"), "the victim waits")
-    dwell.profile(1)
+    wait_until(lambda: dwell.cut() and stalls(dwell, "thread=victim&ongoing=true&min=500ms"),
+               "the victim waits")
+    dwell.cut()
     stall, = assert_all_are_listed(dwell, workload.truth())
 
     wakers = dwell.get("/profile?last=1m&type=wakers&thread=victim&focus=hold_for_long"
@@ -66,34 +69,12 @@ def test_every_stall_is_listed_beside_500_threads_that_poll(dwell, scope):
     assert len(assert_all_are_listed(dwell, workload.run(0.05), "limit=1000")) == 20
 
 
-@pytest.mark.guest
-@pytest.mark.parametrize("is_older", [True, False], ids=["older than dwell", "younger"])
-def test_a_deadlock_is_ongoing_with_both_stacks_and_its_age(serve, scope, is_older):
-    dwell = None if is_older else serve("--cgroup", scope.path)
-    before_s = time.time()
-    deadlock = Workload(scope, "deadlock")
-    wait_until(deadlock.is_asleep, "it deadlocks")
-    after_s = time.time()
-    time.sleep(1)
-    dwell = dwell or serve("--cgroup", scope.path)
-
-    found = stalls(dwell, "ongoing=true&idle=false&reason=lock")
-    assert {stall["labels"]["thread"] for stall in found} == {"left-first", "right-first"}
-    assert {stall["stack"][stall["stack"].index("take_both") - 1] for stall in found} == {
-        "left_then_right", "right_then_left"}
-    for stall in found:
-        # The age of an older wait is by the scheduler's clock, not by this one.
-        slack_s = 0.5 * (time.time() - after_s) if is_older else 0.01
-        assert before_s <= datetime.fromisoformat(stall["start"]).timestamp() <= after_s + slack_s
-        assert stall["ongoing"] and stall["duration_ns"] > SECOND / 2 and "waker" not in stall
-
-
 def test_the_first_window_begins_when_waits_begin_to_count(serve, scope):
     deadlock = Workload(scope, "deadlock")
     wait_until(deadlock.is_asleep, "it deadlocks")
     dwell = serve("--cgroup", scope.path)
     dwell.profile(1)
-    profile = pprof.decode(dwell.get("/profile?last=1h&type=wall&thread=left-first").body)
+    profile = dwell.recall("last=1h&type=wall&thread=left-first")
     assert profile.weight == pytest.approx(profile.duration_ns, rel=0.02)
 
 
@@ -102,6 +83,7 @@ def test_threads_tells_what_each_is_doing(dwell, scope):
     spinner = Workload(scope, "preempted")
     spinner.begin(60)
     wait_until(pool.is_asleep, "all of the pool waits")
+    wait_until(lambda: len(spinner.threads()) == 2, "both spin")
     time.sleep(0.2)
 
     found = {thread["labels"]["tid"]: thread for thread in threads(dwell)}

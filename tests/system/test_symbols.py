@@ -2,14 +2,17 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 
+from harness import MS
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import (MAIN, PROGRAMS, SOURCES, Template, assert_stack, build_id_of, line_of,
                             output_of, run, run_together, run_until_named, symbols_of,
                             user_frames)
+from harness.waiting import wait_until
 from harness.watching import watch
 from harness.workload import Workload
 
@@ -36,7 +39,7 @@ def seen(tmp_path_factory):
     paths = make_programs(tmp_path_factory.mktemp("symbols"))
     with Cgroup() as scope, Daemon("--cgroup", scope.path, "--frequency", 1999) as dwell:
         workloads = [Workload(scope, path) for path in paths.values()]
-        profile = run_together(dwell, [*workloads, Workload(scope, "stacks/bpf_runner")], 1.5)
+        profile = run_together(dwell, [*workloads, Workload(scope, "stacks/bpf_runner")], 0.2)
     return {name: profile.where(exe=str(path)) for name, path in paths.items()} | {
         "bpf": profile.where(comm="bpf_runner")}
 
@@ -103,20 +106,25 @@ def test_a_debug_file_that_is_installed_later_names_the_frames_seen_before(dwell
     program = make_programs(tmp_path)["separate"]
     hidden = (tmp_path / "separate.debug").rename(tmp_path / "hidden")
     workload = Workload(scope, program)
-    assert not run_together(dwell, [workload], 0.3).under("calls_twice").samples
+    assert not run_together(dwell, [workload], 0.15).under("calls_twice").samples
 
     hidden.rename(tmp_path / "separate.debug")
-    assert_stack(run_until_named(dwell, [workload], 0.3, ["calls_twice"])[-1], STACK, 0.95)
+    assert_stack(run_until_named(dwell, [workload], 0.15, ["calls_twice"])[-1], STACK, 0.95)
 
 
 def test_slow_dwarf_costs_only_lines(dwell, scope, tmp_path):
     slow = tmp_path / "slow"
     output_of("gcc", "-o", slow, SOURCES / "slow_dwarf.s")
-    scope.start(slow)
-    assert_stack(dwell.profile(1, "comm=slow"), MAIN)
+
+    def spin_and_stop():
+        process = scope.start(slow)
+        wait_until(lambda: scope.cpu_ns() > 200 * MS, "it has spun")
+        process.send_signal(signal.SIGSTOP)
+
+    assert_stack(watch(dwell, spin_and_stop, "comm=slow"), MAIN)
 
     later = Workload(scope, Template("marked").write(tmp_path / "later", "still_named"))
-    assert_stack(run_together(dwell, [later], 0.3, "comm=later"), f"{MAIN};still_named")
+    assert_stack(run_together(dwell, [later], 0.2, "comm=later"), f"{MAIN};still_named")
 
 
 def test_a_file_whose_tables_are_corrupt_costs_only_its_own_names(dwell, scope, tmp_path):

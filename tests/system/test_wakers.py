@@ -8,20 +8,21 @@ from harness.workload import Workload
 
 
 @pytest.mark.guest
+@pytest.mark.shares_daemon
 def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(dwell, scope):
     workload = Workload(scope, "woken")
     writer = workload.run(0.1)["writer"]
     workload.begin(600)
-    wait_until(lambda: dwell.profile(1, "type=wakers").under("feed_socket").samples,
+    wait_until(lambda: dwell.glance(0.3, "type=wakers").under("feed_socket").samples,
                "the unwind tables are built")
-    own = dwell.ask(2, "type=offcpu&state=blocked")
-    wakers = dwell.profile(2, "type=wakers")
-    blocked = own.profile()
+    wakers = dwell.glance(2, "type=wakers")
+    blocked = dwell.recall(f"{wakers.range}&type=offcpu&state=blocked")
 
     def blocked_time(thread):
         """A wait that spans an end of the range is with its waker whole, or not at all."""
-        longest_ns = stalls(dwell, f"thread={thread}&limit=1")[0]["duration_ns"]
-        return pytest.approx(blocked.where(thread=thread).weight, abs=longest_ns, rel=0.1)
+        longest, = stalls(dwell, f"pid={workload.pid}&thread={thread}&limit=1")
+        return pytest.approx(blocked.where(thread=thread).weight, rel=0.1,
+                             abs=longest["duration_ns"])
 
     assert wakers.sample_types == ["waits/count", "offcpu/nanoseconds"]
 
@@ -43,7 +44,7 @@ def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(
 def test_a_waker_out_of_scope_gives_nothing_away(dwell, scope, outside):
     workload = Workload(scope, "woken")
     outside.adopt(workload.run(0.1)["writer"])
-    wakers = dwell.profile(1, "type=wakers&thread=pipe-reader")
+    wakers = dwell.glance(1, "type=wakers&thread=pipe-reader")
     hidden = wakers.where(waker_comm="[outside]")
     assert hidden.weight >= 0.9 * wakers.weight > 0
     assert {tuple(sample.names) for sample in hidden.samples} == {("[outside]",)}

@@ -4,10 +4,8 @@ import contextlib
 import csv
 import gzip
 import http.server
-import json
 import re
 import threading
-import time
 from datetime import datetime
 from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, urlsplit
@@ -42,14 +40,11 @@ def site(tmp_path_factory):
         browser.click("#live")
 
         workload = Workload(scope, "two_phases")
-        # The history joins the many windows of polled seconds, unless somebody has asked for them.
-        # Waiting for the reply also keeps the tests' own cuts out of those seconds.
-        asked = dwell.ask(14, "comm=nobody")
-        cuts = [cut(dwell)]
-        for seconds in 1.5, 1:
-            workload.run(seconds)
-            cuts.append(cut(dwell))
-        asked.reply()
+        with dwell.keeping_windows():
+            cuts = [dwell.cut()]
+            for seconds in 1.5, 1:
+                workload.run(seconds)
+                cuts.append(dwell.cut())
         yield SimpleNamespace(dwell=dwell, browser=browser, url=url, cuts=cuts, scope=scope,
                               downloads=downloads, first_visit=first_visit)
 
@@ -63,17 +58,6 @@ def page(site):
     requests = browser.take_requests()
     assert browser.take_console() == []
     assert [url for url in requests if not url.startswith(site.url)] == []
-
-
-def cut(dwell):
-    """Returns the time of a cut that is made after this call."""
-    def latest():
-        return datetime.fromisoformat(json.loads(dwell.get("/threads").text)["time"]).timestamp()
-
-    now = datetime.now().timestamp()
-    time.sleep(0.2)  # or the first request shares the latest cut, and a second one is needed
-    wait_until(lambda: latest() > now, "a new window is closed")
-    return latest()
 
 
 def interval(start, end):

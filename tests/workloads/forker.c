@@ -2,7 +2,7 @@
  * truth, and then becomes COMMAND. */
 #include <sys/wait.h>
 
-#include "workload.h"
+#include "stolen.h"
 
 static FRAME long before_exec(long duration_ns)
 {
@@ -19,7 +19,10 @@ int main(int argc, char **argv)
 
 		require(child >= 0);
 		if (child == 0) {
-			printf("pid=%d cpu_ns=%ld\n", getpid(), before_exec(duration_ns));
+			long start_stolen_ns = stolen_ns(), spent_ns = before_exec(duration_ns);
+
+			printf("pid=%d cpu_ns=%ld stolen_ns=%ld\n", getpid(), spent_ns,
+			       stolen_since(start_stolen_ns));
 			require(execv(argv[1], argv + 1) == 0);
 		}
 		require(waitpid(child, NULL, 0) == child);

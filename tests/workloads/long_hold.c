@@ -3,7 +3,8 @@
  *     long_hold HOLDS POLLERS
  *
  * A round has HOLDS long holds, each as long as the round's seconds say. POLLERS more threads wake
- * every 20 ms. */
+ * every 20 ms. The victim's wait lasts at least from when the holder finds it asleep until the
+ * unlock, and at most as long as its call. */
 #include <stdatomic.h>
 
 #include "workload.h"
@@ -23,8 +24,8 @@ enum {
 	HELD,
 	WANTED
 };
-static atomic_int phase, stalls, is_over;
-static long stall_ns[MAX_LONG_HOLDS];
+static atomic_int phase, stalls, is_over, victim_tid;
+static long least_ns[MAX_LONG_HOLDS], most_ns[MAX_LONG_HOLDS];
 
 static void await_phase(int wanted)
 {
@@ -43,7 +44,7 @@ static FRAME void serve_request(void)
 
 	pthread_mutex_lock(&mutex);
 	if (is_long) {
-		stall_ns[stalls++] = wall_ns() - start_ns;
+		most_ns[stalls++] = wall_ns() - start_ns;
 		phase = SHORT;
 	}
 	burn_until(wall_ns() + 10 * US);
@@ -52,6 +53,7 @@ static FRAME void serve_request(void)
 
 static FRAME void *be_victim(void *unused)
 {
+	victim_tid = gettid();
 	while (!is_over) {
 		if (phase == ANNOUNCED) {
 			phase = EXPECTED;
@@ -77,7 +79,12 @@ static FRAME void hold_for_long(long duration_ns)
 	pthread_mutex_lock(&mutex);
 	phase = HELD;
 	await_phase(WANTED);
+	await_sleep_of(victim_tid);
+
+	long start_ns = wall_ns();
+
 	sleep_ns(duration_ns);
+	least_ns[stalls] = wall_ns() - start_ns;
 	pthread_mutex_unlock(&mutex); /* the long hold ends */
 	await_phase(SHORT);
 }
@@ -110,7 +117,7 @@ int main(int argc, char **argv)
 		is_over = 1;
 		pthread_join(victim, NULL);
 		for (int i = 0; i < stalls; i++)
-			printf("stall_%d=%ld ", i, stall_ns[i]);
+			printf("least_%d=%ld most_%d=%ld ", i, least_ns[i], i, most_ns[i]);
 		puts("");
 	}
 }

@@ -6,7 +6,7 @@ namespace geometry
 template <typename T> struct Mesh {
 	FRAME void refine(long deadline_ns)
 	{
-		burn_until(deadline_ns);
+		burn_until_cpu(deadline_ns);
 	}
 };
 } // namespace geometry
@@ -15,7 +15,7 @@ int main()
 {
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline(), start_ns = cpu_ns();
+		long deadline_ns = await_cpu_deadline(), start_ns = cpu_ns();
 
 		geometry::Mesh<double>().refine(deadline_ns);
 		printf("cpu_ns=%ld\n", cpu_ns() - start_ns);

@@ -1,12 +1,15 @@
 //! Spins in a Rust function whose symbol is mangled. workload.h describes the rounds.
 
-use std::time::{Duration, Instant};
+extern "C" {
+    /// The process's CPU time, in microseconds.
+    fn clock() -> i64;
+}
 
 mod geometry {
     #[inline(never)]
-    pub fn refine(deadline: std::time::Instant) -> u64 {
+    pub fn refine(deadline_us: i64) -> u64 {
         let mut steps = 0;
-        while std::time::Instant::now() < deadline {
+        while unsafe { crate::clock() } < deadline_us {
             steps += 1;
         }
         steps
@@ -16,7 +19,8 @@ mod geometry {
 fn main() {
     println!("ready");
     for line in std::io::stdin().lines() {
-        let round = Duration::from_secs_f64(line.unwrap().parse().unwrap());
-        println!("steps={}", geometry::refine(Instant::now() + round));
+        let seconds: f64 = line.unwrap().parse().unwrap();
+        let deadline_us = unsafe { clock() } + (seconds * 1e6) as i64;
+        println!("steps={}", geometry::refine(deadline_us));
     }
 }

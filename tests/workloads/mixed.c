@@ -1,4 +1,5 @@
-/* Named threads that spin, sleep, contend for a lock and talk through a pipe, without end. */
+/* Named threads that spin, sleep, contend for a lock and talk through a pipe, without end.
+ * Each burst of running time errs by up to a sample, so the bursts are few. */
 #include "workload.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -7,8 +8,8 @@ static int pipe_fds[2];
 static FRAME void hold_lock(void)
 {
 	pthread_mutex_lock(&lock);
-	burn_until(wall_ns() + MS);
-	sleep_ns(6 * MS);
+	burn_until(wall_ns() + 4 * MS);
+	sleep_ns(24 * MS);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -19,18 +20,18 @@ static void spin(void)
 
 static void nap(void)
 {
-	sleep_ns(37 * MS);
+	sleep_ns(67 * MS);
 }
 
 static void contend(void)
 {
 	hold_lock();
-	sleep_ns(MS);
+	sleep_ns(4 * MS);
 }
 
 static void produce(void)
 {
-	sleep_ns(11 * MS);
+	sleep_ns(44 * MS);
 	send_byte(pipe_fds[1]);
 }
 

@@ -7,6 +7,7 @@ enum {
 };
 
 static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic pid_t clerk_tid;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 
 static FRAME void *await_work(void *unused)
@@ -19,6 +20,7 @@ static FRAME void *await_work(void *unused)
 
 static FRAME void *read_ledger(void *unused)
 {
+	clerk_tid = gettid();
 	pthread_mutex_lock(&ledger);
 	pthread_mutex_unlock(&ledger);
 	return unused;
@@ -30,6 +32,10 @@ static FRAME void audit_ledger(void)
 
 	pthread_t clerk = start_thread("\033]0;x\a\n\xc2\x9b\xff", read_ledger, NULL);
 
+	while (!clerk_tid)
+		sleep_ns(MS);
+	await_sleep_of(clerk_tid);
+	clerk_tid = 0;
 	burn_cpu(100 * MS);
 	pthread_mutex_unlock(&ledger);
 	pthread_join(clerk, NULL);

@@ -2,7 +2,7 @@
  * and 20% in compress(), and the other the reverse. */
 #pragma once
 
-#include "workload.h"
+#include "stolen.h"
 
 static FRAME long parse(long duration_ns)
 {
@@ -18,12 +18,14 @@ static FRAME _Noreturn void run_phases(long parse_ms)
 {
 	announce_ready();
 	for (;; parse_ms = 50 - parse_ms) {
-		long deadline_ns = await_deadline(), parse_ns = 0, compress_ns = 0;
+		long deadline_ns = await_cpu_deadline(), parse_ns = 0, compress_ns = 0;
+		long start_stolen_ns = stolen_ns();
 
-		while (wall_ns() < deadline_ns) {
+		while (cpu_ns() < deadline_ns) {
 			parse_ns += parse(parse_ms * MS);
 			compress_ns += compress((50 - parse_ms) * MS);
 		}
-		printf("parse=%ld compress=%ld\n", parse_ns, compress_ns);
+		printf("parse=%ld compress=%ld stolen_ns=%ld\n", parse_ns, compress_ns,
+		       stolen_since(start_stolen_ns));
 	}
 }

@@ -28,9 +28,9 @@ int main(void)
 	require(fd >= 0);
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline(), start_ns = cpu_ns();
+		long deadline_ns = await_cpu_deadline(), start_ns = cpu_ns();
 
-		while (wall_ns() < deadline_ns) {
+		while (cpu_ns() < deadline_ns) {
 			ask_the_time();
 			read_zeros(fd);
 		}

@@ -1,7 +1,7 @@
 /* Spends 60, 30 and 10% of its CPU time in three call paths. The first two end in the same leaf,
  * so only unwinding tells them apart, and the third goes through a shared library. */
 #include "libburn.h"
-#include "workload.h"
+#include "stolen.h"
 
 static FRAME void shared_leaf(long duration_ns)
 {
@@ -31,22 +31,27 @@ static FRAME void light_path(long duration_ns)
 int main(void)
 {
 	static void (*const paths[])(long) = { heavy_path, medium_path, light_path };
-	static const long slices_ms[] = { 60, 30, 10 };
+	static const long shares[] = { 60, 30, 10 };
 
+	stolen_ns(); /* the first call is slow */
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline();
-		long start_ns = cpu_ns(), spent_ns[3] = { 0 };
+		long deadline_ns = await_cpu_deadline();
+		long start_stolen_ns = stolen_ns(), start_ns = cpu_ns(), spent_ns[3] = { 0 };
 
-		while (wall_ns() < deadline_ns) {
+		while (cpu_ns() < deadline_ns) {
+			/* Cycles of one length could keep in step with the samples. */
+			long unit_ns = MS / 2 + random() % MS;
+
 			for (int i = 0; i < 3; i++) {
 				long before_ns = cpu_ns();
 
-				paths[i](slices_ms[i] * MS);
+				paths[i](shares[i] * unit_ns);
 				spent_ns[i] += cpu_ns() - before_ns;
 			}
 		}
-		printf("heavy_ns=%ld medium_ns=%ld light_ns=%ld cpu_ns=%ld\n", spent_ns[0],
-		       spent_ns[1], spent_ns[2], cpu_ns() - start_ns);
+		printf("heavy_ns=%ld medium_ns=%ld light_ns=%ld cpu_ns=%ld stolen_ns=%ld\n",
+		       spent_ns[0], spent_ns[1], spent_ns[2], cpu_ns() - start_ns,
+		       stolen_since(start_stolen_ns));
 	}
 }

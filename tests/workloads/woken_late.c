@@ -1,20 +1,23 @@
 /* A real-time thread wakes the main thread and then keeps their only CPU for a while. So each of
  * the main thread's waits has a blocked and a runnable part, and the clock tells where they meet.
+ * The parts may be off by doubt_ns: the time of the call that wakes, and that of the one that
+ * waits.
  */
 #include "workload.h"
 
 static int requests[2], replies[2];
-static _Atomic long woken_at_ns;
+static _Atomic long woken_at_ns, doubt_ns;
 
 static void *wake_and_hog(void *unused)
 {
 	require(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
 	for (;;) {
 		receive_byte(requests[0]);
-		sleep_ns(60 * MS);
+		sleep_ns(200 * MS);
 		woken_at_ns = wall_ns();
 		send_byte(replies[1]);
-		burn_until(woken_at_ns + 30 * MS);
+		doubt_ns += wall_ns() - woken_at_ns;
+		burn_until(woken_at_ns + 100 * MS);
 	}
 	return unused;
 }
@@ -40,10 +43,11 @@ int main(void)
 
 			await_reply();
 			runnable_ns += wall_ns() - woken_at_ns;
-			/* The way back to here is running time, and long on an emulated CPU. */
-			runnable_ns -= cpu_ns() - start_cpu_ns;
+			doubt_ns += cpu_ns() - start_cpu_ns;
 			blocked_ns += woken_at_ns - start_ns;
 		}
-		printf("blocked_ns=%ld runnable_ns=%ld\n", blocked_ns, runnable_ns);
+		printf("blocked_ns=%ld runnable_ns=%ld doubt_ns=%ld\n", blocked_ns, runnable_ns,
+		       doubt_ns);
+		doubt_ns = 0;
 	}
 }

@@ -1,9 +1,13 @@
 /* What the workloads share. A workload prints "ready", and then runs one round for each number of
  * seconds that it reads. After a round it prints the truth, by its own clocks, as one line of
- * NAME=INTEGER pairs. It exits when its input ends. */
+ * NAME=INTEGER pairs. It exits when its input ends.
+ *
+ * Where one thread spins through a round, the seconds are CPU time. A busy machine then makes the
+ * round longer, and leaves its number of samples as it is. */
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -71,6 +75,12 @@ static inline __attribute__((always_inline)) void burn_until(long deadline_ns)
 		burn();
 }
 
+static inline __attribute__((always_inline)) void burn_until_cpu(long deadline_ns)
+{
+	while (cpu_ns() < deadline_ns)
+		burn();
+}
+
 /* Returns the CPU time that it really took. */
 static inline __attribute__((always_inline)) long burn_cpu(long duration_ns)
 {
@@ -104,6 +114,20 @@ static inline pthread_t start_thread(const char *name, void *(*body)(void *), vo
 	return thread;
 }
 
+static inline void await_sleep_of(pid_t tid)
+{
+	char path[64], state = 0;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/wchan", tid);
+	/* It reads "0" until the thread has left its CPU. */
+	for (; !state || state == '0'; sleep_ns(100 * US)) {
+		int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+		require(read(fd, &state, 1) == 1);
+		close(fd);
+	}
+}
+
 static inline void send_byte(int fd)
 {
 	require(write(fd, "", 1) == 1);
@@ -122,6 +146,12 @@ static inline void announce_ready(void)
 	puts("ready");
 }
 
+/* The truth of a workload that has none. */
+static inline void report_pid(void)
+{
+	printf("pid=%d\n", getpid());
+}
+
 /* Returns the length of the next round. */
 static inline long await_round(void)
 {
@@ -132,7 +162,15 @@ static inline long await_round(void)
 	return (long)(strtod(line, NULL) * (double)SECOND);
 }
 
-/* Returns when the next round is to end. */
+/* Returns what cpu_ns() will read at the end of the next round. */
+static inline long await_cpu_deadline(void)
+{
+	long duration_ns = await_round();
+
+	return cpu_ns() + duration_ns;
+}
+
+/* Returns what wall_ns() will read then. */
 static inline long await_deadline(void)
 {
 	long duration_ns = await_round();

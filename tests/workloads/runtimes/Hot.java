@@ -22,7 +22,8 @@ public class Hot {
 
     static int outer(double seconds) {
         int seed = 1;
-        for (long end = System.nanoTime() + (long) (seconds * 1e9); System.nanoTime() < end;)
+        // About that much CPU time, however busy the machine is.
+        for (double left = seconds * 6000; left > 0; left--)
             seed = middle(seed, null);
         return seed;
     }
@@ -39,7 +40,7 @@ public class Hot {
             pool.submit(() -> 0).get();
         turns = 100;
         for (int i = 0; i < 20000; i++) {
-            outer(i % 100 * 1e-8);
+            outer(i % 10 * 1e-4);
             middle(i, null);
         }
         turns = 200000;

@@ -18,7 +18,8 @@ class Engine {
 function outer(seconds) {
   const engine = new Engine();
   let seed = 1;
-  for (const end = Date.now() + seconds * 1000; Date.now() < end;)
+  // About that much CPU time, however busy the machine is.
+  for (let left = seconds * 4000; left > 0; left--)
     seed = engine.middle(seed);
   return seed;
 }

@@ -12,7 +12,7 @@ static volatile size_t unknown_size = 100;
 
 static FRAME void spin(void)
 {
-	burn_until(deadline_ns);
+	burn_until_cpu(deadline_ns);
 }
 
 static FRAME void on_trap(int number)
@@ -46,9 +46,9 @@ static FRAME void in_vdso(void)
 {
 	struct timespec now;
 
-	do
-		clock_gettime(CLOCK_MONOTONIC, &now);
-	while (now.tv_sec * SECOND + now.tv_nsec < deadline_ns);
+	while (cpu_ns() < deadline_ns)
+		for (int i = 0; i < 10000; i++)
+			clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 /* With both of these, GCC finds the caller's frame through a pointer that it saves. */
@@ -72,8 +72,10 @@ static FRAME void in_strings(void)
 {
 	static char from[1 << 15], to[1 << 15];
 
-	while (wall_ns() < deadline_ns) {
-		for (size_t size = sizeof(from) - unknown_size; size; size /= 2) {
+	while (cpu_ns() < deadline_ns) {
+		for (int i = 0; i < 150; i++) {
+			size_t size = (sizeof(from) - unknown_size) >> i % 15;
+
 			memset(from, 'a', size);
 			from[size] = '\0';
 			KEEP(from);
@@ -102,7 +104,7 @@ static FRAME void with_cold_part(void)
 
 static FRAME void doze(void)
 {
-	sleep_ns(deadline_ns - wall_ns());
+	sleep_ns(deadline_ns - cpu_ns());
 }
 
 static FRAME void huge_frame(void (*body)(void))
@@ -152,7 +154,7 @@ static FRAME void through_generated_code(void)
 /* With LD_BIND_NOT set, the loader resolves the call anew each time. */
 static FRAME void binding_lazily(void)
 {
-	while (wall_ns() < deadline_ns)
+	while (cpu_ns() < deadline_ns)
 		for (int i = 0; i < 1000; i++)
 			KEEP(sched_getcpu());
 }
@@ -203,8 +205,8 @@ int main(int argc, char **argv)
 		require(++chosen < sizeof(cases) / sizeof(*cases));
 	announce_ready();
 	for (;;) {
-		deadline_ns = await_deadline();
+		deadline_ns = await_cpu_deadline();
 		cases[chosen].run();
-		printf("pid=%d\n", getpid());
+		report_pid();
 	}
 }

@@ -42,10 +42,10 @@ int main(void)
 	require(program >= 0);
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline();
+		long deadline_ns = await_cpu_deadline();
 
-		while (wall_ns() < deadline_ns)
+		while (cpu_ns() < deadline_ns)
 			run_program(program);
-		printf("pid=%d\n", getpid());
+		report_pid();
 	}
 }

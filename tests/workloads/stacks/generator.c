@@ -16,12 +16,12 @@ static volatile sig_atomic_t quits;
 
 static FRAME void first_callee(void)
 {
-	burn_until(deadline_ns);
+	burn_until_cpu(deadline_ns);
 }
 
 static FRAME void second_callee(void)
 {
-	burn_until(deadline_ns);
+	burn_until_cpu(deadline_ns);
 }
 
 static void count_quit(int signal_number)
@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 			MAP_FAILED);
 	announce_ready();
 	for (int round = 0;; round++) {
-		deadline_ns = await_deadline();
+		deadline_ns = await_cpu_deadline();
 		((void (*)(void (*)(void)))page)(round % 2 ? second_callee : first_callee);
 		printf("quits=%d\n", quits);
 	}

@@ -16,7 +16,7 @@ static FRAME void *outlive_leader(void *leader)
 	require(pthread_join((pthread_t)leader, NULL) == 0);
 	announce_ready();
 	for (;;) {
-		burn_until(await_deadline());
+		burn_until_cpu(await_cpu_deadline());
 		printf("tid=%d\n", gettid());
 	}
 	return NULL;

@@ -27,10 +27,11 @@ int main(void)
 {
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline();
+		long deadline_ns = await_cpu_deadline();
 
-		while (wall_ns() < deadline_ns)
-			calls_twice(); /* main's call */
-		printf("pid=%d\n", getpid());
+		while (cpu_ns() < deadline_ns)
+			for (int i = 0; i < 10; i++)
+				calls_twice(); /* main's call */
+		report_pid();
 	}
 }

@@ -2,9 +2,9 @@
  * Tests copy the file and give marked_function another name in each copy. */
 #include "../workload.h"
 
-static FRAME void marked_function(clockid_t clock, long deadline_ns)
+static FRAME void marked_function(long duration_ns)
 {
-	while (clock_ns(clock) < deadline_ns)
+	for (long deadline_ns = cpu_ns() + duration_ns; cpu_ns() < deadline_ns;)
 		for (int i = 0; i < 4; i++)
 			burn();
 }
@@ -12,12 +12,12 @@ static FRAME void marked_function(clockid_t clock, long deadline_ns)
 int main(int argc, char **argv)
 {
 	if (argc == 2) {
-		marked_function(CLOCK_THREAD_CPUTIME_ID, cpu_ns() + strtol(argv[1], NULL, 10) * MS);
+		marked_function(strtol(argv[1], NULL, 10) * MS);
 		return 0;
 	}
 	announce_ready();
 	for (;;) {
-		marked_function(CLOCK_MONOTONIC, await_deadline());
-		printf("pid=%d\n", getpid());
+		marked_function(await_round());
+		report_pid();
 	}
 }

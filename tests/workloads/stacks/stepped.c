@@ -68,13 +68,13 @@ int main(void)
 	require(sigaction(SIGTRAP, &action, NULL) == 0);
 	announce_ready();
 	for (;;) {
-		long deadline_ns = await_deadline();
+		long deadline_ns = await_cpu_deadline();
 
 		do {
 			set_flags(flags | TRAP_FLAG);
 			realigns();
 			set_flags(flags);
-		} while (wall_ns() < deadline_ns);
-		printf("pid=%d\n", getpid());
+		} while (cpu_ns() < deadline_ns);
+		report_pid();
 	}
 }

@@ -5,7 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
-	"time"
+	"syscall"
 )
 
 //go:noinline
@@ -25,6 +25,12 @@ func outer(sum int) int {
 	return inlined(sum) + 1 // outer's call
 }
 
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
 func main() {
 	fmt.Println("ready")
 	for {
@@ -32,7 +38,7 @@ func main() {
 		if _, err := fmt.Scan(&seconds); err != nil {
 			return
 		}
-		for start := time.Now(); time.Since(start).Seconds() < seconds; {
+		for start := cpuSeconds(); cpuSeconds() < start+seconds; {
 			outer(1) // main's call
 			visitC()
 		}
