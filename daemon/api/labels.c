@@ -1,5 +1,6 @@
 /* The weight of each value of each label. A label's own filters do not count for it, so that the
- * page can offer the values that they leave out, and say how much idle time it hides. */
+ * page can offer the values that they leave out, and say how much idle time it hides. Events and
+ * calls are counted, since a call may have no time. */
 #include "api/api.h"
 #include "api/json.h"
 #include "base/map.h"
@@ -132,7 +133,8 @@ void api_answer_labels(struct history *history, const struct history_hold *hold,
 
 	for (size_t i = 0; i < count; i++)
 		if (passes[samples[i].stack])
-			weights_ns[samples[i].labels] += samples[i].weight_ns;
+			weights_ns[samples[i].labels] +=
+				wanted->type->is_probed ? samples[i].count : samples[i].weight_ns;
 	for (uint32_t id = 1; id <= set_count; id++)
 		failing[id] = failing_labels(wanted, profile, profile_get_labels(profile, id));
 	for (int key = 0; key < LABEL_COUNT; key++)

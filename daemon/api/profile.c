@@ -1,6 +1,7 @@
 #include "api/api.h"
 #include "api/packed.h"
 #include "http/answer_profile.h"
+#include "render/call_figures.h"
 
 /* The rest would only keep equal stacks apart. */
 #define DRAWN_LABELS                                                                               \
@@ -12,7 +13,38 @@ const struct query_kind api_kind_profile = {
 		  QUERY_SIZE | QUERY_PROBES,
 	.defaults = "last=15m&max_stacks=200000",
 	.dropped_labels = LABEL_ALL_BITS & ~DRAWN_LABELS,
+	.shows_call_times = true,
 };
+
+static void put_calls(json_object *root, const struct rendering *rendering)
+{
+	auto_call_figures list = call_figures_list(rendering);
+	json_object *rows = api_put(root, "probed", json_object_new_array());
+
+	array_foreach(figures, &list.rows) {
+		json_object *row = api_push(rows, json_object_new_object());
+
+		api_put(row, "name", api_string(figures->name));
+		api_put(row, "module", api_string(figures->module));
+		api_put(row, "untimed", api_string(figures->untimed));
+		api_put(row, "calls", json_object_new_int64(figures->self.calls));
+		api_put(row, "returned", json_object_new_int64(figures->returned));
+		api_put(row, "total_ns", json_object_new_int64(figures->total.value));
+		api_put(row, "self_ns", json_object_new_int64(figures->self.value));
+		api_put(row, "max_ns", json_object_new_int64(figures->longest_ns));
+	}
+}
+
+static json_object *describe(const struct profile_type *type, const struct query_result *result)
+{
+	json_object *root = packed_profile(result->profile, result->base);
+
+	api_put(root, "unit", api_string(type->unit));
+	if (result->functions)
+		put_calls(root, &(struct rendering){ result->profile, type,
+						     .functions = result->functions });
+	return root;
+}
 
 void api_answer_profile(struct history *history, const struct history_hold *hold,
 			const struct query *query, struct reply *reply)
@@ -24,5 +56,5 @@ void api_answer_profile(struct history *history, const struct history_hold *hold
 	if (query_refine(query, &result, &problem) < 0)
 		reply_refuse(reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
 	else
-		api_reply(reply, packed_profile(result.profile, result.base));
+		api_reply(reply, describe(query_result_type(query, &result), &result));
 }

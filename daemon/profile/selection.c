@@ -26,6 +26,11 @@ const struct profile_type *profile_type_find(const char *name)
 	return NULL;
 }
 
+bool profile_type_is_time(const struct profile_type *type)
+{
+	return strcmp(type->unit, "nanoseconds") == 0;
+}
+
 bool profile_type_is_calls(const struct profile_type *type)
 {
 	return type && type->is_probed && strcmp(type->name, profile_type_untimed_calls.name) == 0;

@@ -60,6 +60,7 @@ enum {
 /* Returns the type called @name, or NULL. */
 const struct profile_type *profile_type_find(const char *name);
 
+bool profile_type_is_time(const struct profile_type *type);
 /* Whether @type is that of calls, with times or without. */
 bool profile_type_is_calls(const struct profile_type *type);
 

@@ -9,9 +9,14 @@
 #include "query/moment.h"
 #include "query/parameters.h"
 #include "query/stack_filter.h"
+#include "render/call_figures.h"
 #include "render/comments.h"
 #include "render/coverage.h"
 #include "render/report.h"
+
+enum {
+	MAX_UNCALLED_NAMES = 10
+};
 
 const struct profile_type *query_result_type(const struct query *query,
 					     const struct query_result *result)
@@ -150,6 +155,11 @@ static void limit_stacks(const struct query *query, struct query_result *result)
 	struct pruning pruning = profile_prune(
 		&result->profile, result->base ? &result->base : NULL, query->max_stacks);
 
+	result->is_pruned = true;
+	if (profile_type_is_calls(query->selection.type))
+		profile_add_comment(
+			result->profile,
+			"Where max_stacks cuts a stack short, its calls count for a caller.");
 	if (pruning.moved_ns)
 		profile_add_comment(
 			result->profile,
@@ -159,6 +169,29 @@ static void limit_stacks(const struct query *query, struct query_result *result)
 			MAX(100 * (double)pruning.moved_ns / (double)pruning.total_ns, 0.01),
 			pruning.has_mixed_labels ? ", and some into " PRUNE_OTHER " without labels"
 						 : "");
+}
+
+/* Only report=functions has rows for them. */
+static void comment_on_uncalled(const struct query *query, struct query_result *result)
+{
+	auto_call_figures list = call_figures_list(
+		&(struct rendering){ result->profile, query_result_type(query, result),
+				     .functions = result->functions });
+	struct words words = { 0 };
+	auto_buffer names = { 0 };
+	size_t count = 0;
+
+	array_foreach(figures, &list.rows)
+		if (!figures->self.calls && ++count <= MAX_UNCALLED_NAMES)
+			array_push(&words.list, figures->name);
+
+	auto_free char *others = xasprintf("%zu more", count - words.list.count);
+
+	if (count > words.list.count)
+		array_push(&words.list, others);
+	words_print(&words, "", &names);
+	if (count)
+		profile_add_comment(result->profile, "There is no call of %s.", names.data);
 }
 
 static void add_comments(const struct query *query, struct query_result *result,
@@ -179,6 +212,8 @@ static void add_comments(const struct query *query, struct query_result *result,
 		profile_add_comment(result->profile, selection.filters.count
 							     ? "The filters match nothing."
 							     : "There are no samples.");
+	if (result->functions && !(query->selection.parts & SELECT_LENGTHS))
+		comment_on_uncalled(query, result);
 	if (is_emptied_by_patterns)
 		profile_add_comment(result->profile, STACK_FILTER_LEAVES_NOTHING);
 }
@@ -210,6 +245,7 @@ int query_render(const struct query *query, struct query_result *result, struct 
 	struct rendering rendering = { .profile = result->profile,
 				       .type = query_result_type(query, result),
 				       .functions = result->functions,
+				       .is_pruned = result->is_pruned,
 				       .base = result->base,
 				       .report = query->report,
 				       .node_threshold = query->node_threshold,

@@ -10,6 +10,7 @@ struct query_result {
 	/* They come from files, which say for themselves what they cover and lack. */
 	bool is_saved;
 	bool is_recorded; /* by `dwell record`, without a daemon */
+	bool is_pruned;   /* set by query_refine(), if max_stacks was passed */
 	/* Neither is owned. */
 	const struct profile_type *type;          /* unless it is NULL, it replaces the query's */
 	const struct probed_functions *functions; /* for calls, and else NULL */

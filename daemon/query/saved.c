@@ -36,6 +36,8 @@ void saved_profile_set_type(struct saved_profile *saved, const struct profile_ty
 
 	while (row->name && !(measure_alike(row, type) && row->kind == type->kind))
 		row++;
+	if (measure_alike(&profile_type_untimed_calls, type) && type->kind == SAMPLE_TIME)
+		row = &profile_type_untimed_calls;
 	saved->type = row;
 	if (!row->name || !count_alike(row, type)) {
 		struct profile_type *copy = xmemdup(type, sizeof(*type));
@@ -43,6 +45,7 @@ void saved_profile_set_type(struct saved_profile *saved, const struct profile_ty
 		copy->name = copy->weight_name = text_make_printable(type->weight_name);
 		copy->count_name = type->count_name ? text_make_printable(type->count_name) : NULL;
 		copy->unit = text_make_printable(type->unit);
+		copy->is_probed = false;
 		copy->states = row->name ? row->states : type->states;
 		saved->type = saved->foreign_type = copy;
 	}

@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "render/amount.h"
+#include "render/call_figures.h"
+#include "render/call_site.h"
 #include "terminal/activity.h"
 
 enum {
@@ -53,6 +55,66 @@ static void log_functions(const struct profile *profile, const struct profile_ty
 	}
 }
 
+static void log_calls(const struct profile *profile, const struct profile_type *type)
+{
+	auto_call_figures list = call_figures_list(&(struct rendering){ profile, .type = type });
+	int64_t calls = frames_total(list.frames).calls;
+
+	log_info("%" PRId64 " call%s%s", calls, calls == 1 ? "" : "s",
+		 calls ? "; by function, with its own time:" : "");
+	for (size_t i = 0; i < list.rows.count && i < LISTED_FUNCTIONS; i++) {
+		const struct call_figures *figures = &list.rows.items[i];
+
+		log_info("  %9" PRId64 "  %8s  %.100s", figures->self.calls,
+			 figures->untimed ? "-"
+					  : amount_format(figures->self.value, "nanoseconds").text,
+			 figures->name);
+	}
+}
+
+struct site {
+	const struct frame *frame;
+	int64_t events;
+};
+
+static int most_events_first(const void *a, const void *b)
+{
+	return compare_numbers(((const struct site *)b)->events, ((const struct site *)a)->events);
+}
+
+/* Every event of a kind is in the same function of the kernel, so it goes to the program's call. */
+static void log_events(const struct profile *profile)
+{
+	scoped(frames) *frames = frames_new(profile, &(struct frames_options){ 0 });
+	auto_free struct site *sites = xcalloc(frames_count(frames) + 1, sizeof(*sites));
+	ARRAY(const struct frame *) stack = { 0 };
+	int64_t total = frames_total(frames).value;
+	size_t count;
+	const struct trace *traces = frames_get_traces(frames, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct frames_cursor cursor = traces[i].root;
+
+		stack.count = 0;
+		for (uint32_t id; (id = frames_next(&cursor));)
+			array_push(&stack, frames_get(frames, id));
+		if (!stack.count)
+			continue;
+
+		const struct frame *frame =
+			stack.items[call_site_find(stack.items, stack.count).site];
+		struct site *site = &sites[frame - frames_get(frames, 0)];
+
+		*site = (struct site){ frame, site->events + traces[i].weight.value };
+	}
+	array_free(&stack);
+	qsort(sites, frames_count(frames) + 1, sizeof(*sites), most_events_first);
+	log_info("%" PRId64 " event%s%s", total, total == 1 ? "" : "s",
+		 total ? "; the functions that caused most:" : "");
+	for (size_t i = 0; i < LISTED_FUNCTIONS && i < frames_count(frames) && sites[i].events; i++)
+		log_info("  %9" PRId64 "  %.100s", sites[i].events, sites[i].frame->name);
+}
+
 static void log_precision(const struct profile *profile)
 {
 	size_t count;
@@ -71,7 +133,12 @@ void summary_log(const struct profile *wall, const struct profile *written,
 		 const struct profile_type *type, uint64_t elapsed_ns)
 {
 	log_time(wall, elapsed_ns);
-	log_functions(written, type);
-	if (type->states == LABEL_IS_RUNNING)
+	if (profile_type_is_calls(type))
+		log_calls(written, type);
+	else if (type->is_probed)
+		log_events(written);
+	else
+		log_functions(written, type);
+	if (type->states == LABEL_IS_RUNNING && !type->is_probed)
 		log_precision(written);
 }

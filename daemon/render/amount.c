@@ -34,6 +34,8 @@ static const struct step counts[] = {
 	{ "", 1, 0 }, { " M", 1e6, 1e6 }, { " G", 1e9, 999.5e6 }, { " T", 1e12, 999.5e9 }, { 0 },
 };
 
+static const struct step exact[] = { { "", 1, 0 }, { 0 } };
+
 static const struct unit {
 	const char *name, *suffix;
 	const struct step *steps;
@@ -42,7 +44,7 @@ static const struct unit {
 	{ "nanoseconds", "ns", times, 1 },    { "microseconds", "us", times, 1e3 },
 	{ "milliseconds", "ms", times, 1e6 }, { "seconds", "s", times, 1e9 },
 	{ "bytes", "bytes", sizes, 1 },       { "kilobytes", "kib", sizes, 0x1p10 },
-	{ NULL, "count", counts, 1 }, /* any other */
+	{ "count", "count", exact, 1 },       { NULL, "count", counts, 1 }, /* any other */
 };
 
 static const struct unit *find_unit(const char *name)

@@ -8,7 +8,8 @@ struct amount {
 	char text[32];
 };
 
-/* Three digits and a unit, as in "1.52 s", "-340 KiB" or "12.5 M". @unit is a profile type's. */
+/* Three digits and a unit, as in "1.52 s", "-340 KiB" or "12.5 M". @unit is a profile type's,
+ * and a "count" keeps all its digits. */
 struct amount amount_format(int64_t value, const char *unit);
 /* The same, with a sign unless it is 0. */
 struct amount amount_format_change(int64_t change, const char *unit);

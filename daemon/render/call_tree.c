@@ -18,7 +18,6 @@ struct bud {
 struct grower {
 	const struct frames *frames;
 	const struct call_tree_options *options;
-	double min_size;
 	GSequence *buds; /* heaviest first */
 	struct bud **buds_by_frame;
 	ARRAY(struct bud *) callees; /* of the node that is being split */
@@ -97,7 +96,8 @@ static void add_node(struct grower *grower, const struct bud *bud)
 
 	array_foreach(callee, &grower->callees) {
 		grower->buds_by_frame[(*callee)->node.frame] = NULL;
-		if ((double)weight_size((*callee)->node.total) >= grower->min_size &&
+		if (weight_reaches((*callee)->node.total, grower->options->min_share,
+				   grower->nodes.items[0].total) &&
 		    (!grower->options->is_hot_path || *callee == hottest))
 			g_sequence_insert_sorted(grower->buds, *callee, compare_buds,
 						 (void *)grower->frames);
@@ -114,7 +114,7 @@ static void grow(struct grower *grower)
 	struct bud root = { .node.total = frames_total(grower->frames) };
 
 	for (size_t i = 0; i < count; i++)
-		if (weight_size(traces[i].weight)) {
+		if (weight_is_there(traces[i].weight)) {
 			walkers[i] =
 				(struct walker){ traces[i].root, &traces[i].weight, root.walkers };
 			root.walkers = &walkers[i];
@@ -177,7 +177,6 @@ struct call_node *call_tree_list(const struct frames *frames,
 	struct grower grower = {
 		.frames = frames,
 		.options = options,
-		.min_size = options->min_share * (double)weight_size(frames_total(frames)),
 		.buds = g_sequence_new(free),
 		.buds_by_frame = buds_by_frame,
 	};

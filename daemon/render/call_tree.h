@@ -16,7 +16,7 @@ struct call_node {
 };
 
 struct call_tree_options {
-	double min_share; /* of the root's weight_size(), for a node to be there */
+	double min_share; /* of the root, as weight_reaches() has it, for a node to be there */
 	size_t max_nodes; /* 0 for any number */
 	/* Follow only the first callee by weight_compare(), while it outweighs the self. */
 	bool is_hot_path;

@@ -24,7 +24,7 @@ struct tally {
 };
 
 static void count_call(struct tally *tally, const struct trace *trace, struct pair pair,
-		       bool is_indirect)
+		       bool is_indirect, bool is_last)
 {
 	uint32_t hash = (pair.caller * 0x9e3779b1U + pair.callee) * 0x85ebca6bU;
 	struct latest *latest = &tally->cache[hash >> (32 - CACHE_BITS)];
@@ -45,6 +45,8 @@ static void count_call(struct tally *tally, const struct trace *trace, struct pa
 	struct call *call = &tally->calls.items[latest->index];
 
 	call->is_indirect &= is_indirect;
+	if (is_last)
+		weight_add(&call->direct, trace->weight);
 	if (tally->last_counted.items[latest->index] != trace) {
 		tally->last_counted.items[latest->index] = trace;
 		weight_add(&call->weight, trace->weight);
@@ -61,8 +63,8 @@ static void count_trace(struct tally *tally, const struct trace *trace, const bo
 		if (choice == CALLS_AMONG && !is_chosen[frame])
 			continue;
 		if (caller && (is_chosen[caller] || is_chosen[frame]))
-			count_call(tally, trace, (struct pair){ caller, frame },
-				   caller != previous);
+			count_call(tally, trace, (struct pair){ caller, frame }, caller != previous,
+				   frames_is_at_end(&cursor));
 		caller = frame;
 	}
 }
@@ -84,7 +86,7 @@ struct call *calls_list(const struct frames *frames, const bool *is_chosen,
 	array_extend(&tally.calls, 0);
 	array_extend(&tally.last_counted, 0);
 	for (size_t i = 0; i < *count; i++)
-		if (weight_size(traces[i].weight))
+		if (weight_is_there(traces[i].weight))
 			count_trace(&tally, &traces[i], is_chosen, choice);
 	map_clear(&tally.indexes);
 	array_free(&tally.last_counted);

@@ -6,7 +6,8 @@
 struct call {
 	uint32_t caller, callee; /* frames */
 	struct weight weight;
-	bool is_indirect; /* all of it passes through frames that were not chosen */
+	struct weight direct; /* the part of the stacks that end in the callee */
+	bool is_indirect;     /* all of it passes through frames that were not chosen */
 };
 
 enum calls_choice {

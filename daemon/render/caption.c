@@ -4,7 +4,7 @@
 #include "render/amount.h"
 #include "render/layout.h"
 
-/* The lengths of waits are time that other samples hold already. */
+/* The lengths of waits and calls are time that other samples hold already. */
 static struct profile_sample add_up(const struct profile *profile)
 {
 	struct profile_sample sum = { 0 };
@@ -21,8 +21,16 @@ static struct profile_sample add_up(const struct profile *profile)
 
 struct weight caption_total(const struct rendering *rendering)
 {
-	return (struct weight){ .value = add_up(rendering->profile).weight_ns,
-				.base = rendering->base ? add_up(rendering->base).weight_ns : 0 };
+	struct profile_sample sum = add_up(rendering->profile), base = { 0 };
+
+	if (rendering->base)
+		base = add_up(rendering->base);
+	if (!rendering_calls_type(rendering))
+		sum.count = base.count = 0;
+	return (struct weight){ .value = sum.weight_ns,
+				.base = base.weight_ns,
+				.calls = sum.count,
+				.base_calls = base.count };
 }
 
 char *caption_weight(const struct rendering *rendering, struct weight weight, struct weight whole)
@@ -52,7 +60,7 @@ char *caption_title(const struct rendering *rendering)
 	struct profile_sample sum = add_up(rendering->profile);
 	auto_buffer title = { 0 };
 
-	buffer_printf(&title, "Total %s: ", type->name);
+	buffer_printf(&title, "Total %s: ", type->is_probed ? type->weight_name : type->name);
 	if (rendering->base) {
 		struct weight total = caption_total(rendering);
 		auto_free char *change = caption_weight(rendering, total, total);

@@ -22,6 +22,8 @@ struct hole {
 };
 
 struct holes {
+	const char *is, *has; /* as in "weight is" */
+	bool weighs_counts;
 	int64_t total_ns;
 	struct hole truncated, lost;
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
@@ -61,8 +63,13 @@ static void comment_on_emptiness(struct profile *profile, const struct selection
 				    selection->type->name);
 		return;
 	}
-	profile_add_comment(profile, "The filters match nothing: no %s samples in this range.",
-			    selection->type->name);
+	if (selection->type->is_probed)
+		profile_add_comment(profile, "The filters match none of the %s.",
+				    selection->type->count_name ?: selection->type->weight_name);
+	else
+		profile_add_comment(profile,
+				    "The filters match nothing: no %s samples in this range.",
+				    selection->type->name);
 	array_foreach(filter, &selection->filters)
 		if ((filter->key == LABEL_COMM || filter->key == LABEL_THREAD) &&
 		    !filter->excludes && strlen(filter->text) > MAX_COMM_BYTES) {
@@ -113,14 +120,17 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 		by_location[id] = find_hole(profile, holes, id);
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
+		int64_t weight_ns = holes->weighs_counts ? samples[i].count : samples[i].weight_ns;
 
-		holes->total_ns += samples[i].weight_ns;
+		if (profile_get_labels(profile, samples[i].labels)->kind == SAMPLE_LENGTH)
+			continue;
+		holes->total_ns += weight_ns;
 		while (depth--) {
 			struct hole *hole = by_location[stack[depth]];
 
 			if (hole && hole->last_counted != &samples[i]) {
 				hole->last_counted = &samples[i];
-				hole->weight_ns += samples[i].weight_ns;
+				hole->weight_ns += weight_ns;
 			}
 		}
 	}
@@ -156,8 +166,8 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes, boo
 		if (module->build_id)
 			buffer_printf(&file, " (build ID %s)",
 				      profile_get_string(profile, module->build_id));
-		profile_add_comment(profile, "%.2f%% of the weight has frames %s in %s.",
-				    percent(holes, hole),
+		profile_add_comment(profile, "%.2f%% of the %s frames %s in %s.",
+				    percent(holes, hole), holes->has,
 				    hole->why == FRAME_NOT_READ ? "whose names could not be read"
 								: "without symbols",
 				    file.data);
@@ -178,22 +188,28 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes, boo
 				    has_daemon ? "start dwell with DEBUGINFOD_URLS set, " : "");
 }
 
-static void comment_on_holes(struct profile *profile, bool has_daemon)
+static void comment_on_holes(struct profile *profile, const struct profile_type *type,
+			     bool has_daemon)
 {
-	struct holes holes = { 0 };
+	const char *counted = type->count_name ?: type->weight_name;
+	auto_free char *are = xasprintf("%s are", counted), *have = xasprintf("%s have", counted);
+	/* A call without times has no weight. */
+	struct holes holes = { type->is_probed ? are : "weight is",
+			       type->is_probed ? have : "weight has",
+			       .weighs_counts = type->is_probed };
 
 	weigh_holes(profile, &holes);
 	if (holes.truncated.weight_ns)
 		profile_add_comment(
-			profile, "%.2f%% of the weight is under %s: those walks ended early%s.",
-			percent(&holes, &holes.truncated), PROFILE_TRUNCATED,
+			profile, "%.2f%% of the %s under %s: those walks ended early%s.",
+			percent(&holes, &holes.truncated), holes.is, PROFILE_TRUNCATED,
 			has_daemon ? ", and dwell_walks_total in /metrics says why" : "");
 	if (holes.lost.weight_ns)
-		profile_add_comment(
-			profile,
-			"%.2f%% of the weight is under %s: its stacks could not be kept; "
-			"a higher --max-memory makes more room.",
-			percent(&holes, &holes.lost), PROFILE_LOST);
+		profile_add_comment(profile,
+				    "%.2f%% of the %s under %s: %s stacks could not be kept; "
+				    "a higher --max-memory makes more room.",
+				    percent(&holes, &holes.lost), holes.is, PROFILE_LOST,
+				    type->is_probed ? "their" : "its");
 	comment_on_symbols(profile, &holes, has_daemon);
 	array_free(&holes.unnamed);
 }
@@ -218,6 +234,6 @@ void comments_add(struct profile *profile, const struct selection *selection, bo
 	if (!count)
 		comment_on_emptiness(profile, selection);
 	coverage_comment_on_detail(profile, selection);
-	comment_on_holes(profile, has_daemon);
+	comment_on_holes(profile, selection->type, has_daemon);
 	advice_add_comments(profile);
 }

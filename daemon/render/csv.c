@@ -16,20 +16,20 @@ static void end_line(struct buffer *out)
 static void print_header(struct table *table)
 {
 	struct buffer *out = ((struct printer *)table)->out;
-	const char *unit = amount_unit_suffix(table->rendering->type->unit);
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		const char *name = table->columns[i].name;
 		enum column_kind kind = table->columns[i].kind;
+		auto_free char *unit =
+			kind == COLUMN_TIME || kind == COLUMN_AMOUNT || kind == COLUMN_WEIGHT
+				? xasprintf("_%s", amount_unit_suffix(table_unit(table, kind)))
+				: xstrdup("");
 
 		if (!name)
 			continue;
-		if (kind == COLUMN_AMOUNT || kind == COLUMN_WEIGHT)
-			buffer_printf(out, "%s_%s,", name, unit);
-		else
-			buffer_printf(out, "%s,", name);
-		if (kind == COLUMN_WEIGHT && table->rendering->base)
-			buffer_printf(out, "%s_base_%s,%s_change_%s,", name, unit, name, unit);
+		buffer_printf(out, "%s%s,", name, unit);
+		if (table_shows_change(table, kind))
+			buffer_printf(out, "%s_base%s,%s_change%s,", name, unit, name, unit);
 	}
 	end_line(out);
 }
@@ -54,7 +54,7 @@ static void print_row(struct table *table, const struct row *row)
 		return;
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct cell *cell = &row->cells[i];
-		bool has_base = table->columns[i].kind == COLUMN_WEIGHT && table->rendering->base;
+		bool has_base = table_shows_change(table, table->columns[i].kind);
 
 		if (!table->columns[i].name)
 			continue;

@@ -49,6 +49,17 @@ static void print_weight(const struct writer *writer, const char *word, struct w
 	buffer_printf(writer->out, "\\n%s %s", word, text);
 }
 
+static void print_calls(const struct writer *writer, const char *indent, struct weight weight)
+{
+	if (!weight.calls && !weight.base_calls)
+		return;
+	buffer_printf(writer->out, "\\n%s", indent);
+	if (writer->rendering->base)
+		buffer_printf(writer->out, "%" PRId64 " → ", weight.base_calls);
+	buffer_printf(writer->out, "%" PRId64 " call%s", weight.calls,
+		      weight.calls == 1 ? "" : "s");
+}
+
 static void print_node(const struct writer *writer, const struct total *total)
 {
 	struct buffer *out = writer->out;
@@ -65,7 +76,9 @@ static void print_node(const struct writer *writer, const struct total *total)
 		buffer_printf(out, "\\n");
 		print_shortened(out, layout_file_name(frame->module), MAX_NAME_WIDTH);
 	}
-	print_weight(writer, "total", total->total);
+	print_calls(writer, "", total->self);
+	if (weight_size(total->total))
+		print_weight(writer, "total", total->total);
 	if (weight_size(total->self))
 		print_weight(writer, "self", total->self);
 	buffer_printf(out, "\", tooltip=\"");
@@ -83,12 +96,13 @@ static void print_edge(const struct writer *writer, const struct call *call)
 			? amount_format_change(call->weight.value - call->weight.base, unit)
 			: amount_format(call->weight.value, unit);
 
-	buffer_printf(
-		writer->out,
-		"\tn%u -> n%u [label=\"  %s\", penwidth=%.1f, weight=%.0f, color=\"#%06x\"%s];\n",
-		call->caller, call->callee, amount.text, 1 + (MAX_PEN_WIDTH - 1) * share,
-		1 + 99 * share, colour_mix(0xa9afb9, 0x3b414b, sqrt(share)),
-		call->is_indirect ? ", style=dashed" : "");
+	buffer_printf(writer->out, "\tn%u -> n%u [label=\"  %s", call->caller, call->callee,
+		      weight_size(call->weight) ? amount.text : "");
+	print_calls(writer, "  ", call->direct);
+	buffer_printf(writer->out, "\", penwidth=%.1f, weight=%.0f, color=\"#%06x\"%s];\n",
+		      1 + (MAX_PEN_WIDTH - 1) * share, 1 + 99 * share,
+		      colour_mix(0xa9afb9, 0x3b414b, sqrt(share)),
+		      call->is_indirect ? ", style=dashed" : "");
 }
 
 static void print_caption(const struct writer *writer, size_t shown, size_t count)
@@ -113,8 +127,10 @@ static void print_caption(const struct writer *writer, size_t shown, size_t coun
 
 int render_dot(const struct rendering *rendering, struct buffer *out)
 {
-	scoped(frames) *frames =
-		frames_new(rendering->profile, &(struct frames_options){ .base = rendering->base });
+	scoped(frames) *frames = frames_new(
+		rendering->profile,
+		&(struct frames_options){ .base = rendering->base,
+					  .calls_type = rendering_calls_type(rendering) });
 	struct writer writer = { rendering, frames, out };
 	size_t count, shown = 0;
 	auto_free struct total *totals = totals_list(frames, TOTALS_BY_TOTAL, &count);
@@ -128,7 +144,8 @@ int render_dot(const struct rendering *rendering, struct buffer *out)
 			   "color=\"#8b919b\"];\n"
 			   "\tedge [fontname=\"" FONT "\", fontsize=10, arrowsize=0.6];\n");
 	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++)
-		if (share_of(&writer, totals[i].total) >= rendering->node_threshold) {
+		if (weight_reaches(totals[i].total, rendering->node_threshold,
+				   frames_total(frames))) {
 			is_shown[totals[i].frame] = true;
 			print_node(&writer, &totals[i]);
 			shown++;
@@ -138,7 +155,8 @@ int render_dot(const struct rendering *rendering, struct buffer *out)
 	auto_free struct call *calls = calls_list(frames, is_shown, CALLS_AMONG, &count);
 
 	for (size_t i = 0; i < count && !rendering_overflows(rendering, out); i++)
-		if (share_of(&writer, calls[i].weight) >= rendering->edge_threshold)
+		if (weight_reaches(calls[i].weight, rendering->edge_threshold,
+				   frames_total(frames)))
 			print_edge(&writer, &calls[i]);
 	buffer_printf(out, "}\n");
 	return 0;

@@ -29,7 +29,16 @@ struct rendering {
 	bool omits_fixed_labels;
 	/* For calls, unless they come from a file. Else NULL. */
 	const struct probed_functions *functions;
+	bool is_pruned; /* by max_stacks, so that the leaf of a stack may be only a caller */
 };
+
+/* Returns the type if it is of calls, and each stack still ends in the function that was called.
+ * Else NULL. */
+static inline const struct profile_type *rendering_calls_type(const struct rendering *rendering)
+{
+	return profile_type_is_calls(rendering->type) && !rendering->is_pruned ? rendering->type
+									       : NULL;
+}
 
 static inline bool rendering_overflows(const struct rendering *rendering, const struct buffer *out)
 {

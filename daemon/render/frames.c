@@ -187,7 +187,8 @@ static void add_trace(struct frames *frames, const struct side *side,
 		      const struct profile_sample *sample)
 {
 	struct trace trace = { .weight = weight_of_sample(side->profile, sample,
-							  side != frames->sides),
+							  side != frames->sides,
+							  frames->options.calls_type),
 			       .profile = side->profile,
 			       .sample = sample };
 

@@ -20,6 +20,7 @@ struct frames_options {
 	bool starts_with_process; /* by its comm: the waker's, where a sample has one */
 	bool keeps_lengths;       /* else the SAMPLE_LENGTHs are left out */
 	bool drops_semicolons;    /* for colons, in every string */
+	const struct profile_type *calls_type; /* as for weight_of_sample() */
 };
 
 /* Stands for the module or the file of a name that has more than one. */
@@ -68,6 +69,11 @@ const struct trace *frames_get_traces(const struct frames *frames, size_t *count
 struct weight frames_total(const struct frames *frames);
 /* Orders two frames by their names, files and lines. */
 int frames_compare(const struct frames *frames, uint32_t a, uint32_t b);
+
+static inline bool frames_is_at_end(const struct frames_cursor *cursor)
+{
+	return !*cursor->run && !cursor->locations_left;
+}
 
 /* Returns the next frame towards the leaf, or 0 past it. */
 static inline uint32_t frames_next(struct frames_cursor *cursor)

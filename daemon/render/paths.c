@@ -1,10 +1,5 @@
 #include "render/paths.h"
 
-static bool is_at_end(const struct frames_cursor *cursor)
-{
-	return !*cursor->run && !cursor->locations_left;
-}
-
 /* Equal runs are one run, so what two paths share can be passed a location at a time. */
 static void skip_shared_callers(struct frames_cursor *a, struct frames_cursor *b)
 {
@@ -27,7 +22,7 @@ static int rank_byte(char byte, const struct frames_cursor *rest)
 {
 	if (byte)
 		return 2 * (unsigned char)byte;
-	return is_at_end(rest) ? 0 : 2 * ';' + 1;
+	return frames_is_at_end(rest) ? 0 : 2 * ';' + 1;
 }
 
 int paths_compare(const struct frames *frames, struct frames_cursor a, struct frames_cursor b)
@@ -38,7 +33,7 @@ int paths_compare(const struct frames *frames, struct frames_cursor a, struct fr
 	do {
 		a_frame = frames_next(&a);
 		b_frame = frames_next(&b);
-	} while (a_frame == b_frame && !is_at_end(&a) && !is_at_end(&b));
+	} while (a_frame == b_frame && !frames_is_at_end(&a) && !frames_is_at_end(&b));
 	if (!a_frame || !b_frame)
 		return compare_numbers(a_frame, b_frame);
 

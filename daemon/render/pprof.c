@@ -106,9 +106,10 @@ static void write_header(struct writer *writer)
 {
 	const struct profile_range *range = profile_get_range(writer->profile);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
+	Pprof__ValueType count = PPROF__VALUE_TYPE__INIT;
 
 	if (writer->type->count_name)
-		write_sample_type(writer, writer->type->count_name, "count");
+		count = write_sample_type(writer, writer->type->count_name, "count");
 
 	Pprof__ValueType weight =
 		write_sample_type(writer, writer->type->weight_name, writer->type->unit);
@@ -117,6 +118,11 @@ static void write_header(struct writer *writer)
 	header.duration_ns = (int64_t)range->duration_ns;
 	header.period_type = &weight;
 	header.period = writer->type->states & LABEL_IS_RUNNING ? (int64_t)range->period_ns : 1;
+	/* Probes take every event or call. */
+	if (writer->type->is_probed) {
+		header.period_type = writer->type->count_name ? &count : &weight;
+		header.period = 1;
+	}
 	header.default_sample_type_index = weight.type_index;
 	write_part(writer, &header);
 }

@@ -30,3 +30,5 @@ bool report_needs_lengths(const struct report *report, const struct profile_type
 
 report_fn report_functions, report_lines, report_callers, report_tree, report_hotpath,
 	report_modules, report_processes, report_threads, report_cpus, report_waits;
+/* What report_functions() is for calls. */
+report_fn report_called_functions;

@@ -10,6 +10,7 @@ enum {
 };
 
 enum {
+	CALLS,
 	SELF,
 	TOTAL,
 	FUNCTION,
@@ -20,6 +21,7 @@ enum {
 };
 
 static const struct column columns[COLUMNS] = {
+	[CALLS] = { "calls", "Calls", COLUMN_COUNT },
 	[SELF] = { "self", "Self", COLUMN_WEIGHT },
 	[TOTAL] = { "total", "Total", COLUMN_WEIGHT },
 	[FUNCTION] = { "function", NULL, COLUMN_TEXT },
@@ -75,6 +77,7 @@ static void add_relatives(const struct writer *writer, const struct relatives *r
 			others++;
 			continue;
 		}
+		row.cells[CALLS] = cell_calls(call->direct);
 		row.cells[TOTAL] = cell_weight(call->weight);
 		row.cells[NAME] = cell_text(relative->name);
 		row.cells[MODULE] = cell_text(relative->module);
@@ -92,7 +95,8 @@ static void add_relatives(const struct writer *writer, const struct relatives *r
 static void add_function(const struct writer *writer, const struct total *total)
 {
 	const struct frame *frame = frames_get(writer->frames, total->frame);
-	struct row row = { .cells = { [SELF] = cell_weight(total->self),
+	struct row row = { .cells = { [CALLS] = cell_calls(total->self),
+				      [SELF] = cell_weight(total->self),
 				      [TOTAL] = cell_weight(total->total),
 				      [FUNCTION] = cell_text(frame->name),
 				      [RELATION] = cell_text("self"),
@@ -105,14 +109,17 @@ static void add_function(const struct writer *writer, const struct total *total)
 
 void report_callers(const struct rendering *rendering, struct table *table)
 {
-	scoped(frames) *frames =
-		frames_new(rendering->profile, &(struct frames_options){ .base = rendering->base });
+	scoped(frames) *frames = frames_new(
+		rendering->profile,
+		&(struct frames_options){ .base = rendering->base,
+					  .calls_type = rendering_calls_type(rendering) });
 	size_t count, call_count, others = 0;
 	auto_free struct total *totals = totals_list(frames, TOTALS_BY_SELF, &count);
 	auto_free bool *is_chosen = xcalloc(frames_count(frames) + 1, sizeof(bool));
 
 	for (size_t i = 0; i < count; i++) {
 		is_chosen[totals[i].frame] =
+			cell_calls(totals[i].self).is_set ||
 			table_wants(table, i, USUAL_FUNCTIONS, totals[i].total);
 		others += !is_chosen[totals[i].frame];
 	}

@@ -12,6 +12,7 @@ enum {
 #define FLEETING_LABELS (LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_WAKER_PID))
 
 enum {
+	CALLS,
 	TOTAL,
 	RUNNING,
 	WAITING,
@@ -34,6 +35,7 @@ struct group {
 };
 
 struct grouping {
+	const struct profile_type *calls_type;
 	struct key keys[MAX_KEYS];
 	size_t key_count;
 	struct interner texts;
@@ -44,7 +46,10 @@ struct grouping {
 static void start(struct table *table, struct grouping *grouping, const struct key *keys)
 {
 	const struct rendering *rendering = table->rendering;
-	struct column columns[FIRST_KEY + MAX_KEYS] = { { "total", "Total", COLUMN_WEIGHT } };
+	struct column columns[FIRST_KEY + MAX_KEYS] = {
+		[CALLS] = { "calls", "Calls", COLUMN_COUNT },
+		[TOTAL] = { "total", "Total", COLUMN_WEIGHT }
+	};
 
 	if (rendering->type->states == LABEL_ANY_STATE && !rendering->base &&
 	    !rendering->type->count_name && keys->label != LABEL_CPU &&
@@ -73,11 +78,12 @@ static void add_profile(struct grouping *grouping, const struct profile *profile
 
 	for (size_t i = 0; i < count; i++) {
 		const struct label_set *labels = profile_get_labels(profile, samples[i].labels);
-		struct weight weight = weight_of_sample(profile, &samples[i], is_base);
+		struct weight weight =
+			weight_of_sample(profile, &samples[i], is_base, grouping->calls_type);
 		struct values values = { 0 };
 		bool is_new;
 
-		if (!weight_size(weight))
+		if (!weight_is_there(weight))
 			continue;
 		for (size_t key = 0; key < grouping->key_count; key++) {
 			enum label_key label = grouping->keys[key].label;
@@ -116,7 +122,8 @@ static int heaviest_first(const void *a, const void *b)
 
 static struct row make_row(struct weight weight)
 {
-	return (struct row){ .cells = { [TOTAL] = cell_weight(weight),
+	return (struct row){ .cells = { [CALLS] = cell_calls(weight),
+					[TOTAL] = cell_weight(weight),
 					[RUNNING] = cell_number(weight.value - weight.waiting),
 					[WAITING] = cell_number(weight.waiting) } };
 }
@@ -155,7 +162,8 @@ static void add_others(struct table *table, size_t count, struct weight weight)
 static void fill(const struct rendering *rendering, struct table *table, const struct key *keys,
 		 int (*compare)(const void *, const void *), size_t usual_rows)
 {
-	struct grouping grouping = { .texts = INTERNER_EMPTY,
+	struct grouping grouping = { .calls_type = rendering_calls_type(rendering),
+				     .texts = INTERNER_EMPTY,
 				     .indexes = MAP_OF(struct values, size_t) };
 	struct weight rest = { 0 };
 	size_t others = 0;

@@ -9,6 +9,7 @@ enum {
 };
 
 enum {
+	CALLS,
 	SELF,
 	TOTAL,
 	NAME,
@@ -24,7 +25,8 @@ static void add_total(struct table *table, const struct frame *frame, const stru
 	const char *file = layout_file_name(*frame->file ? frame->file : frame->module);
 	auto_free char *source =
 		frame->line ? xasprintf("%s:%u", file, frame->line) : xstrdup(file);
-	struct row row = { .cells = { [SELF] = cell_weight(total->self),
+	struct row row = { .cells = { [CALLS] = cell_calls(total->self),
+				      [SELF] = cell_weight(total->self),
 				      [TOTAL] = cell_weight(total->total),
 				      [NAME] = cell_text(frame->name),
 				      [SOURCE] = cell_text(source),
@@ -40,7 +42,9 @@ static void fill(const struct rendering *rendering, struct table *table, enum fr
 		 const struct column *columns)
 {
 	scoped(frames) *frames = frames_new(
-		rendering->profile, &(struct frames_options){ rendering->base, .grain = grain });
+		rendering->profile,
+		&(struct frames_options){ rendering->base, .grain = grain,
+					  .calls_type = rendering_calls_type(rendering) });
 	size_t count, others = 0;
 	auto_free struct total *totals = totals_list(frames, TOTALS_BY_SELF, &count);
 	struct weight rest = frames_total(frames);
@@ -59,9 +63,9 @@ static void fill(const struct rendering *rendering, struct table *table, enum fr
 
 	auto_free char *name = others ? table_name_others(others) : xstrdup("[no stack]");
 
-	table->add_row(
-		table,
-		&(struct row){ .cells = { [SELF] = cell_weight(rest), [NAME] = cell_text(name) } });
+	table->add_row(table, &(struct row){ .cells = { [CALLS] = cell_calls(rest),
+							[SELF] = cell_weight(rest),
+							[NAME] = cell_text(name) } });
 }
 
 void report_functions(const struct rendering *rendering, struct table *table)
@@ -74,12 +78,16 @@ void report_functions(const struct rendering *rendering, struct table *table)
 		[SOURCE_FILE] = { "file", NULL, COLUMN_PATH },
 	};
 
-	fill(rendering, table, FRAMES_BY_FUNCTION, columns);
+	if (rendering_calls_type(rendering))
+		report_called_functions(rendering, table);
+	else
+		fill(rendering, table, FRAMES_BY_FUNCTION, columns);
 }
 
 void report_lines(const struct rendering *rendering, struct table *table)
 {
 	static const struct column columns[COLUMNS] = {
+		[CALLS] = { "calls", "Calls", COLUMN_COUNT },
 		[SELF] = { "self", "Self", COLUMN_WEIGHT },
 		[TOTAL] = { "total", "Total", COLUMN_WEIGHT },
 		[NAME] = { "function", "Function", COLUMN_TEXT },
@@ -95,6 +103,7 @@ void report_lines(const struct rendering *rendering, struct table *table)
 void report_modules(const struct rendering *rendering, struct table *table)
 {
 	static const struct column columns[COLUMNS] = {
+		[CALLS] = { "calls", "Calls", COLUMN_COUNT },
 		[SELF] = { "self", "Self", COLUMN_WEIGHT },
 		[TOTAL] = { "total", "Total", COLUMN_WEIGHT },
 		[NAME] = { "module", "Module", COLUMN_TEXT },

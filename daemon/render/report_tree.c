@@ -14,6 +14,7 @@ enum {
 };
 
 enum {
+	CALLS,
 	SELF,
 	TOTAL,
 	DEPTH,
@@ -23,6 +24,7 @@ enum {
 };
 
 static const struct column columns[COLUMNS] = {
+	[CALLS] = { "calls", "Calls", COLUMN_COUNT },
 	[SELF] = { "self", "Self", COLUMN_WEIGHT },
 	[TOTAL] = { "total", "Total", COLUMN_WEIGHT },
 	[DEPTH] = { "depth", NULL, COLUMN_NUMBER },
@@ -34,14 +36,15 @@ struct writer {
 	struct table *table;
 	const struct frames *frames;
 	const struct call_node *nodes;
-	double min_others; /* the weight_size() from which callees that were left out get a row */
+	double min_others; /* the share from which callees that were left out get a row */
 	struct buffer branches;
 	size_t *branch_sizes; /* by node: how much of the branches goes before its callees */
 };
 
 static bool has_others(const struct writer *writer, const struct call_node *node)
 {
-	return node->omitted_count && (double)weight_size(node->omitted) >= writer->min_others;
+	return node->omitted_count &&
+	       weight_reaches(node->omitted, writer->min_others, writer->nodes->total);
 }
 
 /* Adds a row for a callee of the node at @parent, and leaves the branches as its own need them. */
@@ -63,7 +66,8 @@ static void add_node(struct writer *writer, uint32_t index)
 {
 	const struct call_node *node = &writer->nodes[index];
 	const struct frame *frame = frames_get(writer->frames, node->frame);
-	struct row row = { .cells = { [SELF] = cell_weight(node->self),
+	struct row row = { .cells = { [CALLS] = cell_calls(node->self),
+				      [SELF] = cell_weight(node->self),
 				      [TOTAL] = cell_weight(node->total),
 				      [DEPTH] = cell_number(node->depth),
 				      [NAME] = cell_text(frame->name),
@@ -82,7 +86,8 @@ static void add_others(struct writer *writer, uint32_t index)
 		return;
 
 	auto_free char *name = table_name_others(node->omitted_count);
-	struct row row = { .cells = { [SELF] = cell_weight(node->omitted),
+	struct row row = { .cells = { [CALLS] = cell_calls(node->omitted),
+				      [SELF] = cell_weight(node->omitted),
 				      [TOTAL] = cell_weight(node->omitted),
 				      [DEPTH] = cell_number(node->depth + 1),
 				      [NAME] = cell_text(name) } };
@@ -93,20 +98,20 @@ static void add_others(struct writer *writer, uint32_t index)
 static void fill(struct table *table, const struct call_tree_options *options)
 {
 	const struct rendering *rendering = table->rendering;
-	struct frames_options frames_options = {
-		rendering->base, .starts_with_process = frames_know_processes(rendering->profile)
-	};
+	struct frames_options frames_options = { rendering->base,
+						 .starts_with_process =
+							 frames_know_processes(rendering->profile),
+						 .calls_type = rendering_calls_type(rendering) };
 	scoped(frames) *frames = frames_new(rendering->profile, &frames_options);
 	size_t count;
 	auto_free struct call_node *nodes = call_tree_list(frames, options, &count);
 	auto_free size_t *branch_sizes = xcalloc(count, sizeof(*branch_sizes));
-	double size = (double)weight_size(nodes->total);
 	struct writer writer = { table, frames, nodes,
-				 options->is_hot_path ? INFINITY : options->min_share * size,
+				 options->is_hot_path ? INFINITY : options->min_share,
 				 .branch_sizes = branch_sizes };
 
 	table_start(table, columns, COLUMNS);
-	for (uint32_t index = 0; index < count && size; index++) {
+	for (uint32_t index = 0; index < count && weight_is_there(nodes->total); index++) {
 		add_node(&writer, index);
 		if (nodes[index].first_child)
 			continue;

@@ -75,6 +75,8 @@ static void print_tooltip(const struct painter *painter, const struct box *box)
 	print_line(out, "\nTotal ", total);
 	if (weight_size(box->self))
 		print_line(out, "\nSelf ", self);
+	if (box->self.calls && profile_type_is_time(painter->rendering->type))
+		buffer_printf(out, "\nCalls %" PRId64, box->self.calls);
 	if (box->total.waiting && painter->whole.waiting != painter->whole.value &&
 	    !painter->rendering->base) {
 		auto_free char *waiting = caption_weight(
@@ -153,6 +155,9 @@ static uint32_t print_boxes(struct painter *painter, const struct frames *frames
 		const struct call_node *node = &nodes[i];
 		int64_t start = next_starts[node->parent];
 
+		/* Calls without times have no width. */
+		if (i && !weight_size(node->total))
+			continue;
 		print_box(painter, &(struct box){ frames_get(frames, node->frame), node->depth,
 						  start, node->self, node->total });
 		next_starts[node->parent] += weight_size(node->total);
@@ -217,7 +222,8 @@ static void print_graph(const struct rendering *rendering, struct buffer *out)
 {
 	struct frames_options options = { rendering->base,
 					  .starts_with_process =
-						  frames_know_processes(rendering->profile) };
+						  frames_know_processes(rendering->profile),
+					  .calls_type = rendering_calls_type(rendering) };
 	scoped(frames) *frames = frames_new(rendering->profile, &options);
 	auto_buffer body = { 0 };
 	auto_buffer title = { 0 };

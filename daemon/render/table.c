@@ -18,7 +18,22 @@ void table_start(struct table *table, const struct column *columns, size_t count
 {
 	memcpy(table->columns, columns, count * sizeof(*columns));
 	table->column_count = count;
+	for (size_t i = 0; i < count && !rendering_calls_type(table->rendering); i++)
+		if (columns[i].kind == COLUMN_COUNT)
+			table->columns[i].name = table->columns[i].title = NULL;
 	table->start(table);
+}
+
+const char *table_unit(const struct table *table, enum column_kind kind)
+{
+	if (kind == COLUMN_COUNT || kind == COLUMN_NUMBER)
+		return "count";
+	return kind == COLUMN_TIME ? "nanoseconds" : table->rendering->type->unit;
+}
+
+bool table_shows_change(const struct table *table, enum column_kind kind)
+{
+	return table->rendering->base && (kind == COLUMN_WEIGHT || kind == COLUMN_COUNT);
 }
 
 bool table_wants(const struct table *table, size_t index, size_t usual, struct weight weight)
@@ -27,8 +42,7 @@ bool table_wants(const struct table *table, size_t index, size_t usual, struct w
 		return true;
 	if (table->rendering->max_rows)
 		return index < table->rendering->max_rows;
-	return index < usual ||
-	       (double)weight_size(weight) >= NOTABLE_SHARE * (double)weight_size(table->total);
+	return index < usual || weight_reaches(weight, NOTABLE_SHARE, table->total);
 }
 
 char *table_name_others(size_t count)

@@ -13,6 +13,8 @@ enum column_kind {
 	COLUMN_TEXT,
 	COLUMN_PATH,   /* text has the file's name alone */
 	COLUMN_NUMBER, /* a count or an ID */
+	COLUMN_COUNT,  /* a number of calls, and in a difference also its base and its change */
+	COLUMN_TIME,   /* nanoseconds, whatever the type */
 	COLUMN_AMOUNT, /* a number in the unit of the profile's type */
 	COLUMN_WEIGHT, /* the same with its share, or with its base and its change */
 };
@@ -56,7 +58,12 @@ struct table {
 /* Runs the report of the table's rendering. */
 void table_fill(struct table *table);
 
+/* A COLUMN_COUNT is left out unless the calls can be counted. */
 void table_start(struct table *table, const struct column *columns, size_t count);
+/* Returns the unit of a column of times or amounts. */
+const char *table_unit(const struct table *table, enum column_kind kind);
+/* Whether a column of @kind comes with its base and its change. */
+bool table_shows_change(const struct table *table, enum column_kind kind);
 /* Whether the entry at @index, of those ranked from 0, deserves a row. The first @usual do. */
 bool table_wants(const struct table *table, size_t index, size_t usual, struct weight weight);
 /* Returns the name of a row that stands for @count others. The caller frees it. */
@@ -70,6 +77,13 @@ static inline struct cell cell_text(const char *text)
 static inline struct cell cell_number(int64_t number)
 {
 	return (struct cell){ true, .number = number };
+}
+
+/* Empty for a function that was not probed. */
+static inline struct cell cell_calls(struct weight weight)
+{
+	return (struct cell){ weight.calls || weight.base_calls, .number = weight.calls,
+			      .base = weight.base_calls };
 }
 
 static inline struct cell cell_weight(struct weight weight)

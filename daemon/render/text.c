@@ -42,6 +42,11 @@ static void add_field(struct printer *printer, const char *title, bool is_text)
 		(struct field){ .width = layout_width(title), .is_text = is_text };
 }
 
+static bool has_second_field(const struct table *table, enum column_kind kind)
+{
+	return kind == COLUMN_WEIGHT || table_shows_change(table, kind);
+}
+
 static void add_titles(struct table *table)
 {
 	struct printer *printer = (struct printer *)table;
@@ -54,7 +59,7 @@ static void add_titles(struct table *table)
 			continue;
 		add_field(printer, column->title,
 			  column->kind == COLUMN_TEXT || column->kind == COLUMN_PATH);
-		if (column->kind == COLUMN_WEIGHT)
+		if (has_second_field(table, column->kind))
 			add_field(printer, table->rendering->base ? "Change" : "%", false);
 	}
 	while (printer->lead_field < printer->field_count &&
@@ -65,7 +70,7 @@ static void add_titles(struct table *table)
 static void format_cell(const struct table *table, enum column_kind kind, const struct cell *cell,
 			char **texts)
 {
-	const char *unit = table->rendering->type->unit;
+	const char *unit = table_unit(table, kind);
 
 	if (cell->text)
 		texts[0] = text_make_printable(kind == COLUMN_PATH ? layout_file_name(cell->text)
@@ -74,7 +79,7 @@ static void format_cell(const struct table *table, enum column_kind kind, const 
 		texts[0] = xasprintf("%" PRId64, cell->number);
 	else
 		texts[0] = xstrdup(amount_format(cell->number, unit).text);
-	if (kind != COLUMN_WEIGHT)
+	if (!has_second_field(table, kind))
 		return;
 	if (table->rendering->base)
 		texts[1] = xstrdup(amount_format_change(cell->number - cell->base, unit).text);
@@ -101,7 +106,7 @@ static void add_line(struct table *table, const struct row *row)
 			continue;
 		if (row->cells[i].is_set)
 			format_cell(table, table->columns[i].kind, &row->cells[i], texts);
-		texts += table->columns[i].kind == COLUMN_WEIGHT ? 2 : 1;
+		texts += has_second_field(table, table->columns[i].kind) ? 2 : 1;
 	}
 	for (size_t i = 0; i < printer->field_count; i++) {
 		struct field *field = &printer->fields[i];

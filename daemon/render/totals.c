@@ -38,7 +38,7 @@ struct total *totals_list(const struct frames *frames, enum totals_order order, 
 
 	*count = 0;
 	for (uint32_t frame = 1; frame <= frames_count(frames); frame++)
-		if (weight_size(totals[frame].total) || weight_size(totals[frame].self))
+		if (weight_is_there(totals[frame].total) || weight_is_there(totals[frame].self))
 			totals[(*count)++] =
 				(struct total){ frame, totals[frame].self, totals[frame].total };
 	qsort_r(totals, *count, sizeof(*totals), order == TOTALS_BY_SELF ? by_self : by_total,
