@@ -16,6 +16,10 @@ from harness.daemon import Daemon
 # fewer of them, and a larger budget for the stacks of waits.
 SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IN_GUEST else ("--frequency", 997)
 
+# Started first, so that none is left to run by itself at the end.
+LONGEST_FILES = {"test_web.py", "test_churn.py", "test_short_lives.py", "test_idle.py",
+                 "test_access.py", "test_node_and_java.py", "test_real_programs.py", "test_push.py"}
+
 
 def pytest_configure(config):
     # The scheduler shares the CPUs among sessions first (sched(7), "autogroup"), so a test with
@@ -45,7 +49,8 @@ def pytest_collection_modifyitems(config, items):
                  if not all(runs_here.get(marker.name, True) for marker in item.iter_markers())]
     config.hook.pytest_deselected(items=elsewhere)
     # The shared daemon starts after all others have ended.
-    items[:] = sorted((item for item in items if item not in elsewhere), key=shares_daemon)
+    items[:] = sorted((item for item in items if item not in elsewhere),
+                      key=lambda item: (shares_daemon(item), item.path.name not in LONGEST_FILES))
 
 
 @pytest.fixture(scope="session")

@@ -97,7 +97,7 @@ def idle_servers(tmp_path_factory):
     (directory / "nginx.conf").write_text(NGINX_CONFIGURATION.format(directory))
     subprocess.run(["/usr/bin/go", "build", "-o", directory / "go-server", "idle_server.go"],
                    cwd=SERVERS, check=True,
-                   env={"CGO_ENABLED": "0", "GOCACHE": str(BUILD / "go"),
+                   env={"PATH": "/usr/bin", "GOCACHE": str(BUILD / "go"),
                         "GOPATH": str(directory / "path")})
     with Cgroup() as scope, Cgroup() as clients:
         Redis(scope, clients, directory)
