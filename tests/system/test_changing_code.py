@@ -8,6 +8,7 @@ from subprocess import PIPE
 
 import pytest
 
+from harness import MS
 from harness.roots import whole_share
 from harness.stacks import (MAIN, PROGRAMS, THREAD, Template, assert_stack, build_id_of, run,
                             run_together, with_stack)
@@ -30,7 +31,8 @@ def test_a_library_that_takes_anothers_address_has_its_own_names(dwell, scope, t
                                        second)).where(comm="plugin_host")
 
     for name in "first", "second":
-        assert_stack(profile, f"{MAIN};run_{name};run_plugin;plugin_run;in_{name}", 0.4)
+        own = with_stack(profile, f"{MAIN};run_{name};run_plugin;plugin_run;in_{name}")
+        assert own.weight >= 0.8 * turns * turn_ms * MS, profile
         assert_stack(profile.under(f"in_{name}"), f"{MAIN};run_{name}")
     assert profile.under("[truncated]").weight <= 0.02 * profile.weight, profile
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import DWELL, MS, PATIENCE_S, SECOND, pprof
+from harness.stacks import is_aside
 from harness.terminal import Terminal, run_dwell
 from harness.waiting import read_line, wait_until
 from harness.workload import Workload, parse_truth, workload_path
@@ -41,7 +42,7 @@ def test_a_compilers_stacks_are_there_and_the_status_is_the_commands():
     result = record("--frequency", 997, "--", "sh", "-c", "gcc -O2 -c a.c; echo out; exit 3",
                     env={**PLAIN, "STATE_DIRECTORY": os.path.abspath("state")})
     assert (result.returncode, result.stdout) == (3, "out\n")
-    cc1 = saved().where(comm="cc1")
+    cc1 = saved().where(comm="cc1").keep(lambda sample: not is_aside(sample))
     assert cc1.count >= 30
     assert cc1.under("main", "toplev::main(int, char**)").weight > 0.7 * cc1.weight
     assert "of cpu time" in result.stderr and "wrote dwell.pb.gz" in result.stderr
