@@ -4,7 +4,7 @@
 #include "api/api.h"
 #include "api/json.h"
 #include "base/map.h"
-#include "http/answer_profile.h"
+#include "query/captured.h"
 #include "query/stack_filter.h"
 
 enum {
@@ -115,8 +115,8 @@ void api_answer_labels(struct history *history, const struct history_hold *hold,
 		.dropped_labels = UNLISTED_LABELS & ~selection_filtered_labels(wanted),
 		.drops_stacks = !query->focus && !query->ignore,
 	};
-	scoped(profile) *profile =
-		answer_select_span(history, hold, query, &query->span, &unfiltered);
+	scoped(profile) *profile = query->capture ? captured_select_part(query, &unfiltered)
+						  : history_select(history, hold, &unfiltered);
 	auto_buffer problem = { 0 };
 	auto_free bool *passes = stack_filter_apply(query, profile, &problem);
 

@@ -186,8 +186,8 @@ static int save(struct recording *recording)
 			rescue(query->format, &contents);
 		return r;
 	}
-	summary_log(recording->wall, recording->result.profile, query->selection.type,
-		    recording->elapsed_ns);
+	summary_log(recording->wall, recording->result.profile,
+		    query_result_type(query, &recording->result), recording->elapsed_ns);
 	if (!query->format->has_comments)
 		output_log_comments(recording->result.profile);
 	log_destination(recording);
