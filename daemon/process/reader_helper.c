@@ -40,16 +40,21 @@ static const char *path_in_root(char *path, const char *root)
 	return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
 }
 
-/* Parses a line of /proc/PID/maps. Returns its path if it is executable, else NULL. */
-static char *parse_mapping(char *line, struct map_report *mapping)
+char *reader_parse_mapping(char *line, struct map_report *mapping)
 {
 	*mapping = (struct map_report){ .start = strtoull(line, &line, 16) };
+	if (*line != '-')
+		return NULL;
 	mapping->end = strtoull(line + 1, &line, 16);
 	if (strlen(line) < sizeof(" rwxp") || line[3] != 'x')
 		return NULL;
 	mapping->offset = strtoull(line + 5, &line, 16);
 
 	unsigned major = strtoul(line, &line, 16);
+
+	if (*line != ':')
+		return NULL;
+
 	unsigned minor = strtoul(line + 1, &line, 16);
 
 	mapping->device = makedev(major, minor);
@@ -76,7 +81,7 @@ static int scan_process(int process, struct message *reply)
 	append_string(reply, path_in_root(exe, root));
 	while (count < 1 << MAX_MAPPINGS_LOG2 && getline(&line, &capacity, maps) > 0) {
 		struct map_report mapping;
-		char *path = parse_mapping(line, &mapping);
+		char *path = reader_parse_mapping(line, &mapping);
 
 		if (!path)
 			continue;

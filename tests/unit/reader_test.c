@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "object_fixture.h"
+#include "process/reader_helper.h"
 
 static struct reader *reader;
 static void *mapped;
@@ -104,6 +105,21 @@ static void a_read_gives_the_bytes_that_are_mapped(void **state)
 	munmap(pages, 2 * page);
 }
 
+static void a_line_of_maps_that_is_cut_short_is_not_read_past(void **state)
+{
+	static const char whole[] = "1000-2000 r-xp 00003000 fe:01 77   /a b";
+	struct map_report mapping;
+
+	(void)state;
+	for (size_t length = 0; length <= strlen(whole); length++) {
+		auto_free char *line = strndup(whole, length);
+		const char *found = reader_parse_mapping(line, &mapping);
+
+		assert_int_equal(found != NULL, strchr(line, ':') != NULL);
+	}
+	assert_int_equal(mapping.inode, 77);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -115,6 +131,7 @@ int main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_read_gives_the_bytes_that_are_mapped, set_up,
 						tear_down),
+		cmocka_unit_test(a_line_of_maps_that_is_cut_short_is_not_read_past),
 	};
 
 	return cmocka_run_group_tests_name("reader", tests, fixture_setup, fixture_teardown);
