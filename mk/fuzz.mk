@@ -38,7 +38,6 @@ FUZZ_SUPPORT := $(patsubst %.c,$(FUZZ)/obj/%.o,$(filter-out %_fuzz.c,$(FUZZ_SOUR
 	$(addprefix tests/unit/,query_fixture.c sample_history.c sample_profiles.c))
 
 # The functions that a target replaces.
-FUZZ_WRAPS_process := helper_new helper_call fdopen
 FUZZ_WRAPS_python := process_vm_readv
 FUZZ_WRAPS_replies := helper_new helper_call
 FUZZ_WRAPS_windows := database_open_snapshot sqlite3_close
@@ -55,8 +54,9 @@ SAMPLE_awkward := $(CC) awkward.c bare.s
 SAMPLE_debug_frame := $(CC) -g -fno-asynchronous-unwind-tables plain.c
 SAMPLE_dwarf4 := $(CLANG) -gdwarf-4 -gz plain.c
 SAMPLE_mangled := $(CXX) -s shapes.cpp
-SAMPLE_arm64 := $(SAMPLE_ARM64) arm64.s bare.s
-FUZZ_SAMPLES := $(patsubst %,$(FUZZ)/samples/%.so,awkward debug_frame dwarf4 mangled arm64)
+SAMPLE_markers := $(CC) markers.s plain.c
+SAMPLE_arm64 := $(SAMPLE_ARM64) arm64.s bare.s markers.s
+FUZZ_SAMPLES := $(patsubst %,$(FUZZ)/samples/%.so,awkward debug_frame dwarf4 mangled markers arm64)
 
 $(FUZZ)/samples/%.so: $(wildcard tests/unit/samples/*)
 	$(call step,CC) cd tests/unit/samples && $(SAMPLE_$*) $(SAMPLE_FLAGS) -o $(abspath $@)
@@ -64,11 +64,11 @@ $(FUZZ)/samples/%.so: $(wildcard tests/unit/samples/*)
 $(FUZZ)/samples/gopher-%: tests/unit/samples/gopher.go
 	$(call step,GO) GOARCH=$* GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
 
-$(FUZZ)/samples/all.rules: $(wildcard daemon/wait/*.rules)
-	$(call step,CAT) cat $^ > $@
+$(FUZZ)/samples/idle.rules: daemon/wait/idle.rules
+	$(call step,COPY) cp $< $@
 
-$(FUZZ)/settings.seeded: $(FUZZ)/samples/all.rules
-$(FUZZ)/cfi.seeded $(FUZZ)/instructions.seeded $(FUZZ)/elf.seeded: $(FUZZ_SAMPLES)
+$(FUZZ)/settings.seeded: $(FUZZ)/samples/idle.rules
+$(FUZZ)/cfi.seeded $(FUZZ)/instructions.seeded $(FUZZ)/elf.seeded $(FUZZ)/sites.seeded: $(FUZZ_SAMPLES)
 $(FUZZ)/instructions.seeded: $(BUILD)/workloads/stacks/awkward-musl-static
 $(FUZZ)/go.seeded: $(FUZZ)/samples/gopher-amd64 $(FUZZ)/samples/gopher-arm64
 

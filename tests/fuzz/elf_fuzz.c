@@ -8,8 +8,7 @@
 #include "objects.h"
 
 enum {
-	PLACES = 48,
-	MUTATED_BYTES = 32,
+	PLACES = 48
 };
 
 void fuzz_seed(void)
@@ -17,15 +16,9 @@ void fuzz_seed(void)
 	fuzz_add_files("fuzz/samples/*.so");
 }
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
-
-/* A byte more or less would spoil every offset after it, so a file changes only in place. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
-	if (size <= MUTATED_BYTES)
-		return LLVMFuzzerMutate(data, size, max_size);
-	LLVMFuzzerMutate(data + seed % (size - MUTATED_BYTES + 1), MUTATED_BYTES, MUTATED_BYTES);
-	return size;
+	return fuzz_mutate_in_place(data, size, max_size, seed);
 }
 
 static void check_identity(const struct elf_file *file)

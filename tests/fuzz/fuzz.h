@@ -11,6 +11,9 @@
 void fuzz_seed(void);
 void fuzz_run(struct cursor input);
 
+/* libFuzzer's own mutations, for a target that has others too. Returns the new size. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+
 void fuzz_add_seed(const struct buffer *seed);
 /* Adds each file that matches the glob @pattern. */
 void fuzz_add_files(const char *pattern);

@@ -7,7 +7,8 @@
 #include "object/table_builder.h"
 
 enum {
-	MAX_SECTIONS = 4
+	MAX_SECTIONS = 4,
+	MUTATED_BYTES = 32,
 };
 
 struct headers {
@@ -67,6 +68,14 @@ struct elf_file *fuzz_wrap(bool is_arm64, uint64_t entry, const struct fuzz_sect
 
 	require(file);
 	return file;
+}
+
+size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	if (size <= MUTATED_BYTES)
+		return LLVMFuzzerMutate(data, size, max_size);
+	LLVMFuzzerMutate(data + seed % (size - MUTATED_BYTES + 1), MUTATED_BYTES, MUTATED_BYTES);
+	return size;
 }
 
 void fuzz_each_image(const char *pattern, void (*visit)(struct image *image))
@@ -162,6 +171,17 @@ void check_table(Elf *elf)
 		return;
 	check_rows(&table, elf64_getehdr(elf)->e_machine == EM_AARCH64);
 	free(table.words);
+}
+
+void check_sites(const struct object_sites *sites)
+{
+	array_foreach(site, &sites->list) {
+		require(*site->name && fuzz_is_printable(site->name));
+		require(site->facts.fault < FAULT_COUNT && site->facts.hazard < HAZARD_COUNT);
+		require(site == sites->list.items || strcmp(site[-1].name, site->name) <= 0);
+	}
+	array_foreach(hint, &sites->hints)
+		require(fuzz_is_printable(*hint));
 }
 
 void check_names(const struct object_names *names, size_t count)

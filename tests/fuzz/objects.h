@@ -19,6 +19,9 @@ struct fuzz_section {
 struct elf_file *fuzz_wrap(bool is_arm64, uint64_t entry, const struct fuzz_section *sections,
 			   size_t count);
 
+/* A mutator for whole files, in which a byte more or less would spoil every offset after it. */
+size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
 /* Calls @visit with each ELF file that matches the glob @pattern. */
 void fuzz_each_image(const char *pattern, void (*visit)(struct image *image));
 
@@ -28,4 +31,5 @@ void check_table(Elf *elf);
 void check_step(const struct unwind_rule *rule);
 /* Checks that the daemon accepts @naming, and what it then holds. */
 void check_naming(const struct naming *naming);
+void check_sites(const struct object_sites *sites);
 void check_names(const struct object_names *names, size_t count);

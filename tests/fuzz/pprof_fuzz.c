@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "../unit/sample_profiles.h"
+#include "messages.h"
 #include "profiles.h"
 #include "query/pprof_unpack.h"
 #include "query/saved.h"
@@ -21,7 +22,7 @@ static void add_seeds(const struct buffer *file)
 		     report->name && (format->takes_report || report == report_table); report++) {
 			auto_buffer seed = { 0 };
 
-			buffer_printf(&seed, "%cformat=%s&%s=%s", 0, format->name,
+			buffer_printf(&seed, "%cformat=%s&%s=%s", (int)(random() % 4), format->name,
 				      format->takes_report ? "report" : "max_stacks",
 				      format->takes_report ? report->name : "3");
 			fuzz_put_part(&seed, "", 0);
@@ -57,6 +58,26 @@ void fuzz_seed(void)
 {
 	add_type("cpu", "pid=1 tid=2 comm=a state=running");
 	add_type("wall", "pid=1 tid=2 comm=a state=blocked reason=lock idle=false");
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	struct cursor file = cursor_from((struct cursor){ .at = data, .left = size }, 1);
+
+	fuzz_take_part(&file);
+
+	size_t head_bytes = size - file.left;
+	Pprof__Profile *message =
+		seed % 4 && file.left ? pprof__profile__unpack(NULL, file.left, file.at) : NULL;
+
+	if (!message)
+		return LLVMFuzzerMutate(data, size, max_size);
+	srandom(seed);
+	fuzz_mutate_message(&message->base);
+	if (head_bytes + pprof__profile__get_packed_size(message) <= max_size)
+		size = head_bytes + pprof__profile__pack(message, data + head_bytes);
+	pprof__profile__free_unpacked(message, NULL);
+	return size;
 }
 
 void fuzz_run(struct cursor input)

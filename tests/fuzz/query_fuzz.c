@@ -41,6 +41,8 @@ void fuzz_seed(void)
 		for (size_t i = 0; !parameter->get_choice && i < COUNT_OF(values); i++)
 			add_seed("", parameter->name, values[i]);
 	}
+	add_seed("type=calls&capture=a&", "function", "libc:mall*");
+	add_seed("type=event&event=page-faults&", "event", "sched:sched_switch,/bin/a:b:c");
 	for (const struct label *label = label_table; label < label_table + LABEL_COUNT; label++) {
 		add_seed("type=wall&", label->name, label->choices ? *label->choices : "1");
 		add_seed("last=1m&format=svg&comm!=a&" BASE_PREFIX, label->name, "1");
@@ -108,7 +110,7 @@ void fuzz_run(struct cursor input)
 	check_query(&query);
 	if (query.kind->parts & (SELECT_STALLS | SELECT_THREADS) && !query.selection.type)
 		check_waits(&query);
-	if (!query.format)
+	if (!query.format || (query.selection.type && query.selection.type->is_probed))
 		return;
 	result.profile = select_from_window(&query.selection);
 	result.base = query.has_base ? select_from_window(&query.base_selection) : NULL;

@@ -80,6 +80,14 @@ static void name_places(struct objects *objects)
 		check_names(names, PLACES);
 }
 
+static void find_sites(struct objects *objects)
+{
+	auto_sites sites = { 0 };
+
+	if (objects_find_sites(objects, &source, &known, "*", &sites) == 0)
+		check_sites(&sites);
+}
+
 static void scan_code(struct objects *objects)
 {
 	struct code_scan scan = { 0 };
@@ -99,8 +107,8 @@ static void name_code(struct objects *objects)
 		check_names(names, PLACES);
 }
 
-static void (*const calls[])(struct objects *objects) = { identify, read_table, name_places,
-							  scan_code, name_code };
+static void (*const calls[])(struct objects *objects) = { identify,  read_table, name_places,
+							  scan_code, name_code,  find_sites };
 
 /* Seeds @call with two replies, each of which is @output and a report of success. */
 static void add_call(void (*call)(struct objects *), const void *output, size_t size)
@@ -133,6 +141,8 @@ void fuzz_seed(void)
 	struct table_writer writer;
 	auto_naming naming = { 0 };
 	auto_buffer names = { 0 };
+	auto_buffer places = { 0 };
+	auto_sites sites = { 0 };
 
 	table_writer_init(&writer);
 	table_writer_add(&writer, 500, 5000, &rule);
@@ -144,6 +154,10 @@ void fuzz_seed(void)
 	naming_select(&naming, NAMING_WITHOUT_NAME);
 	naming_set(&naming, 0, &(struct object_line){ NULL, "_Z1fv", "größe.c", 3, 1 }, 1);
 	naming_encode(&naming, &names);
+	array_push(&sites.list, (struct object_site){ xstrdup("f"), .facts.offset = 16 });
+	array_push(&sites.hints, xstrdup("g"));
+	object_sites_encode(&sites, &places);
+	add_call(find_sites, places.data, places.size);
 	add_call(identify, &info, sizeof(info));
 	add_call(read_table, table.words, table.word_count * sizeof(*table.words));
 	add_call(name_places, names.data, names.size);

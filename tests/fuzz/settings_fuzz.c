@@ -1,12 +1,10 @@
 /* The files that an operator writes. An input is a byte that chooses one, and its text. */
-#include <errno.h>
-
 #include "../unit/sample_history.h"
 #include "base/text_file.h"
 #include "cli/config.h"
 #include "cli/options.h"
 #include "fuzz.h"
-#include "wait/rules.h"
+#include "wait/explainer.h"
 
 enum {
 	CONFIG,
@@ -40,7 +38,7 @@ void fuzz_seed(void)
 			buffer_printf(&seed, "%c[serve]\n%s = %s\n", CONFIG, flag->name, values[i]);
 			fuzz_add_seed(&seed);
 		}
-	add_lines(RULES, "fuzz/samples/all.rules");
+	add_lines(RULES, "fuzz/samples/idle.rules");
 }
 
 static int check_config(const char *path, struct buffer *problem)
@@ -56,36 +54,21 @@ static int check_config(const char *path, struct buffer *problem)
 	return r ?: config_check(&settings, problem);
 }
 
-static void judge_sites(const rule_list *rules)
-{
-	static struct profile *window;
-	struct site site = { 0 };
-	size_t count;
-
-	window = window ?: rig_window(RIG_START_UNIX_NS, NS_PER_S, 1);
-	for (const struct profile_sample *sample = profile_get_samples(window, &count); count--;
-	     sample++) {
-		site_read(&site, window, sample->stack, profile_get_labels(window, sample->labels),
-			  (struct wait_facts){ 0 });
-
-		int verdict = rules_judge(rules, &site, RULES_ANY_VERDICT);
-
-		require(verdict == -ENOENT || rules_judge(rules, &site, verdict) == verdict);
-	}
-	site_clear(&site);
-}
-
 static int check_rules(const char *path, struct buffer *problem)
 {
-	static const char *const verdicts[] = { "idle", "busy", "lock", "disk", "network", NULL };
-	auto_free char *text = NULL;
-	rule_list rules = { 0 };
-	int r = text_file_read(path, "the rules", RULES_MAX_BYTES, &text, problem)
-			?: rules_parse(&rules, text, verdicts, problem);
+	static struct profile *window;
+	scoped(explainer) *explainer = NULL;
+	int r = explainer_new(path, &explainer, problem);
+	size_t count;
 
-	if (r == 0)
-		judge_sites(&rules);
-	rules_clear(&rules);
+	require(r == 0 || strstr(problem->data, path));
+	window = window ?: rig_window(RIG_START_UNIX_NS, NS_PER_S, 1);
+	for (const struct profile_sample *sample = profile_get_samples(window, &count);
+	     r == 0 && count--; sample++)
+		require(explainer_explain(explainer, window, sample->stack,
+					  profile_get_labels(window, sample->labels),
+					  (struct wait_facts){ 0 })
+				.reason <= REASON_OTHER);
 	return r;
 }
 
