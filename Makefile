@@ -79,7 +79,7 @@ $(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
 
-include mk/install.mk mk/test.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/fleet.mk mk/kernels.mk mk/fuzz.mk mk/lint.mk mk/web.mk mk/soak.mk
+include mk/install.mk mk/test.mk mk/sanitized.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/fleet.mk mk/kernels.mk mk/fuzz.mk mk/lint.mk mk/web.mk mk/soak.mk
 
 .PHONY: all run clean help check-packages
 .SECONDARY:

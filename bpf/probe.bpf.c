@@ -155,23 +155,40 @@ static __always_inline void add_lost(__u32 site, const struct tally *tally)
 		lost->longest_ns = tally->longest_ns;
 }
 
+static __always_inline void *active_tallies(void)
+{
+	return probe_control.active_tallies ? (void *)&dwell_p_odd : (void *)&dwell_p_even;
+}
+
+/* Apart, since older kernels allow 512 bytes of stack for all the frames of a chain of calls. */
+__noinline int probe_add_entry(const struct tally_key *key, const struct tally *tally)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_find(task);
+	struct probe_slot *cpu = slot_at(bpf_get_smp_processor_id());
+	struct tally_entry entry;
+
+	if (!key || !tally || !thread || !cpu)
+		return 0;
+	thread_fill_key(thread, task, &entry.key);
+	entry.tally = *tally;
+	if (bpf_map_update_elem(active_tallies(), key, &entry, BPF_NOEXIST))
+		add_lost(key->site, tally);
+	else
+		__sync_fetch_and_add(&cpu->new_tallies, 1);
+	return 0;
+}
+
 /* A key names a thread, and a site does not fire within itself, so nothing else adds to the entry.
  */
 static __always_inline void add_tally(const struct hit *hit, const struct tally *tally)
 {
-	void *map = probe_control.active_tallies ? (void *)&dwell_p_odd : (void *)&dwell_p_even;
-	struct tally_entry *entry = bpf_map_lookup_elem(map, &hit->key), first;
+	struct tally_entry *entry = bpf_map_lookup_elem(active_tallies(), &hit->key);
 
-	if (entry) {
+	if (entry)
 		tally_add(&entry->tally, tally);
-		return;
-	}
-	thread_fill_key(hit->thread, hit->task, &first.key);
-	first.tally = *tally;
-	if (bpf_map_update_elem(map, &hit->key, &first, BPF_NOEXIST))
-		add_lost(hit->key.site, tally);
 	else
-		__sync_fetch_and_add(&hit->cpu->new_tallies, 1);
+		probe_add_entry(&hit->key, tally);
 }
 
 static __always_inline void count_hit(struct hit *hit, void *kernel_context)

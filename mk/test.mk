@@ -72,6 +72,7 @@ $(BUILD)/workloads/%: tests/workloads/%.rs
 $(BUILD)/workloads/%: tests/workloads/%.go
 	$(call step,GO) GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
 
+$(BUILD)/workloads/deep_calls: WORKLOAD_FLAGS += -fno-omit-frame-pointer
 $(BUILD)/workloads/probed: $(BUILD)/workloads/libprobed.so
 $(BUILD)/workloads/three_paths: $(BUILD)/workloads/libburn.so
 

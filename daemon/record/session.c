@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -280,6 +281,13 @@ int session_select_capture(struct session *session, struct query *query,
 	own.selection = leave_out_holding(session, &query->selection);
 	captured_select(&own, result);
 	array_free(&own.selection.filters);
+
+	struct profile_range *range = profile_range(result->profile);
+
+	if (session->launch) {
+		start_at_release(session, range);
+		range->duration_ns = MIN(range->duration_ns, session->elapsed_ns);
+	}
 	if (result->functions) {
 		array_foreach(function, &result->functions->list)
 			array_push(&functions->list,

@@ -7,7 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from . import drawing, first_profile, footprint, python_cost, switch_cost, throughput, whole_stacks
+from . import (drawing, first_profile, footprint, probe_cost, python_cost, sample_cost, switch_cost,
+               throughput, total_cpu, whole_stacks)
 from .history import run_day, run_size, run_week
 from .rounds import Plan
 from .table import print_heading, print_row
@@ -15,7 +16,8 @@ from .table import print_heading, print_row
 BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": footprint.run,
               "first-profile": first_profile.run, "whole-stacks": whole_stacks.run,
               "drawing": drawing.run,
-              "python": python_cost.run,
+              "python": python_cost.run, "probes": probe_cost.run,
+              "sample": sample_cost.run, "total-cpu": total_cpu.run,
               "history-day": run_day, "history-week": run_week, "history-size": run_size}
 FULL = Plan(rounds=10, round_s=2, busy_s=30)
 QUICK = Plan(rounds=1, round_s=1, busy_s=5)

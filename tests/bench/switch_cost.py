@@ -29,7 +29,7 @@ def run(plan: Plan) -> Iterator[Row]:
         yield Row(f"Added to a switch by {tool}", spread(added[tool], " ns"))
     ours, theirs = median(added[DWELL]), median(added[OFFCPUTIME])
     yield Row(f"dwell's added cost as a share of {OFFCPUTIME}'s", f"{ours / theirs:.1%}",
-              "at most 20%", theirs > 0 and ours <= theirs / 5)
+              "at most 12.5%", theirs > 0 and ours <= theirs / 8)
 
     errors = [100 * max(abs(each.where(tid=tid).weight / each.duration_ns - 1) for tid in tids)
               for each in results.profiles]

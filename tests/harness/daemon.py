@@ -27,6 +27,7 @@ from .waiting import read_line, wait_until
 
 Result = TypeVar("Result")
 
+FINDING = re.compile(rb"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 LISTENING = re.compile(r"dwell: listening on https?://127\.0\.0\.1:(\d+)")
 # Beside other tests a daemon gets a session, and so a share of the CPUs that its workloads cannot
 # take from it.
@@ -101,6 +102,7 @@ class Daemon:
         self.pid = self.process.pid
         if "--fork" in wrapper:
             self.pid = self.cgroup.only_child_of(self.pid)
+        self._has_finding = False
         self._relay = threading.Thread(target=self._relay_log, daemon=True)
         self._relay.start()
 
@@ -117,6 +119,7 @@ class Daemon:
         assert self.process.stderr
         for line in self.process.stderr:
             sys.stderr.write(line.decode(errors="replace"))
+            self._has_finding |= bool(FINDING.search(line))
 
     def _release(self) -> None:
         (self.cgroup.path / "cgroup.kill").write_text("1")
@@ -137,6 +140,8 @@ class Daemon:
                 raise RuntimeError(f"dwell exited with {status}")
         finally:
             self._release()
+        if self._has_finding:
+            raise RuntimeError("a sanitizer has reported on dwell or one of its helpers")
 
     def get(self, target: str) -> Reply:
         return Request(self.port, target).reply()
