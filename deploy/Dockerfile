@@ -12,9 +12,11 @@ COPY . .
 RUN make deb
 
 FROM debian:12-slim
+# The package needs a sysusers, for which apt would pick all of systemd.
 RUN --mount=from=build,source=/src/build,target=/build \
     apt-get update && \
-    apt-get install --yes --no-install-recommends /build/dwell_*.deb ca-certificates libcurl4 && \
+    apt-get install --yes --no-install-recommends /build/dwell_*.deb ca-certificates \
+        libdebuginfod1 systemd-standalone-sysusers && \
     rm -r /var/lib/apt/lists/*
 VOLUME /var/lib/dwell
 ENTRYPOINT ["dwell"]
