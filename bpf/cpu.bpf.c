@@ -1,16 +1,12 @@
 /* On-CPU time: a sample of whoever runs, at each tick of every CPU's perf clock. */
 #include "capture.h"
+#include "ticks.h"
 
-/* A tick that comes while interrupts are off, or while the hypervisor has taken the CPU, is not
- * made up for. The next one stands for the ticks missed since this thread got the CPU. */
-static __always_inline __u64 ticks_since(__u64 previous_ns, __u64 on_ns, __u64 now_ns)
+/* A sample stands for the missed ticks only since its thread got the CPU. */
+static __always_inline __u64 ticks_of_thread(__u64 due, __u64 on_ns, __u64 now_ns)
 {
-	__u64 period_ns = settings.period_ns;
-	__u64 due = (now_ns - previous_ns + period_ns / 4) / period_ns;
-	__u64 possible = (now_ns - on_ns) / period_ns + 1;
+	__u64 possible = on_ns > now_ns ? 1 : (now_ns - on_ns) / settings.period_ns + 1;
 
-	if (!previous_ns || !due || on_ns > now_ns)
-		return 1;
 	return due < possible ? due : possible;
 }
 
@@ -24,7 +20,7 @@ int dwell_sample(void *context)
 	if (!cpu)
 		return 0;
 
-	__u64 previous_ns = cpu->last_sample_ns;
+	__u64 due = ticks_take(&cpu->counted_ns, settings.period_ns, now_ns);
 	struct thread *thread = thread_find(task);
 
 	cpu->last_sample_ns = now_ns;
@@ -39,7 +35,7 @@ int dwell_sample(void *context)
 		return 0;
 
 	/* A thread that entered the scope while running has no time of getting the CPU. */
-	__u64 ticks = ticks_since(previous_ns, thread->on_ns ?: now_ns, now_ns);
+	__u64 ticks = ticks_of_thread(due, thread->on_ns ?: now_ns, now_ns);
 
 	thread_fill_key(thread, task, &capture->snapshot.key);
 	capture->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();

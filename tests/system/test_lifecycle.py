@@ -104,7 +104,8 @@ def describe(kind, number):
 @pytest.mark.shares_daemon
 def test_every_bpf_program_is_loaded_with_one_of_the_resume_hooks(dwell):
     skeleton = (BUILD / "gen" / "dwell.skel.h").read_text()
-    built = set(re.findall(r"struct bpf_program \*(\w+);", skeleton))
+    # Those of probes are loaded for a request.
+    built = set(re.findall(r"struct bpf_program \*(?!dwell_p_)(\w+);", skeleton))
     loaded = {describe(kind, number)["name"] for kind, number in bpf_objects(dwell)
               if kind == "prog"}
     assert RESUME_HOOKS < built

@@ -1,0 +1,20 @@
+/* How many ticks of a CPU's clock a sample stands for. It compiles for BPF and, for its tests, for
+ * the host.
+ *
+ * A tick that comes while interrupts are off, or while the hypervisor has taken the CPU, is late,
+ * and those that fall due meanwhile never come. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Returns the ticks since *@counted_ns, at least 1, and moves that time on by as many periods. What
+ * is rounded away thus goes to a later sample, or late ticks would lose time. */
+static inline __u64 ticks_take(__u64 *counted_ns, __u64 period_ns, __u64 now_ns)
+{
+	__u64 from_ns = *counted_ns ?: now_ns - period_ns, until_ns = now_ns + period_ns / 4;
+	__u64 ticks = until_ns > from_ns + period_ns ? (until_ns - from_ns) / period_ns : 1;
+
+	/* A clock that is opened anew can tick early. */
+	*counted_ns = from_ns > now_ns ? now_ns + period_ns : from_ns + ticks * period_ns;
+	return ticks;
+}
