@@ -44,7 +44,7 @@ static int list_markers(const char *name, const char *glob, struct buffer *probl
 
 	options.spawner = spawner;
 	r = r ?: objects_new(&options, &objects) ?: binary_new(objects, name, NULL, &binary, problem);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	array_foreach(site, &binary->sites.list) {
 		auto_free char *event = xasprintf(BINARY_MARKER_PREFIX "%s:%s", name, site->name);

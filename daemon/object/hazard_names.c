@@ -28,7 +28,7 @@ static const struct {
 	{ HAZARD_EXCEPTIONS, NAME_OF_LIBRARY,
 	  GLOBS("libstdc++*", "libc++*", "libstd-*", "libobjc*", "libgnat*", "libgphobos*") },
 	/* C has these too: cleanup handlers, and libm's functions on vectors. */
-	{ HAZARD_NONE, NAME_OF_SYMBOL, GLOBS("__gcc_personality_v0", "_ZGV[b-ens][MN]*") },
+	{ HAZARD_NONE, NAME_OF_SYMBOL, GLOBS("__gcc_personality_v0*", "_ZGV[b-ens][MN]*") },
 	{ HAZARD_EXCEPTIONS, NAME_OF_SYMBOL,
 	  GLOBS("_Z[A-Z0-9dn]*", "_RN[a-zA-Z]C*", "__cxa_throw", "__cxa_rethrow",
 		"__cxa_begin_catch", "__*_personality_v*", "rust_eh_personality", "rust_panic",

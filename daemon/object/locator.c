@@ -166,8 +166,8 @@ int locator_find(struct spawner *spawner, const char *name, struct located_file 
 	int r = helper_new(spawner, "dwell-locator", locator_main, &helper)
 			?: helper_call(helper, name, strlen(name) + 1, NULL, 0, &limits, &message);
 
-	if (r < 0)
-		return r;
+	if (r != 0 || message.body.size != sizeof(struct reply))
+		return r ?: -EBADMSG;
 
 	const struct reply *reply = (const void *)message.body.data;
 

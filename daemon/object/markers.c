@@ -1,7 +1,5 @@
 #include "object/markers.h"
 
-#include "object/code_flow.h"
-
 #define NOTES_SECTION ".note.stapsdt"
 #define NOTE_OWNER "stapsdt"
 
@@ -9,6 +7,16 @@ enum {
 	NOTE_TYPE = 3,
 	SEMAPHORE_BYTES = 2,
 };
+
+static bool is_nop(struct image *image, uint64_t address)
+{
+	struct cursor code = image_peek(image, address);
+
+	if (image->is_arm64)
+		return address % 4 == 0 && cursor_accept_literal(&code, "\x1f\x20\x03\xd5");
+	return cursor_accept_literal(&code, "\x90") ||
+	       cursor_accept_literal(&code, "\x0f\x1f\x44\x00\x00");
+}
 
 /* The kernel adds to a semaphore through the process's writable mapping of the file. */
 static bool place_semaphore(const struct image *image, uint64_t address, struct site_facts *facts)
@@ -33,12 +41,11 @@ static void add_marker(struct image *image, struct cursor note, uint64_t base,
 	uint64_t shift = base && old_base ? base - old_base : 0;
 	const char *provider = cursor_string(&note), *name = cursor_string(&note);
 	struct site_facts facts = { .offset = image_offset(image, address + shift, PF_X) };
-	struct code_flow code = { .image = image, .end = address + shift };
 
 	/* The note of code that the linker has dropped stays, with no address. */
 	if (!provider[0] || !name[0] || !address)
 		return;
-	if (!facts.offset || !code_flow_next(&code) || !code.is_nop)
+	if (!facts.offset || !is_nop(image, address + shift))
 		facts.fault = FAULT_NO_NOP;
 	else if (semaphore && !place_semaphore(image, semaphore + shift, &facts))
 		facts.fault = FAULT_SEMAPHORE;
