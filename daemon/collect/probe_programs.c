@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <glib.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,14 +16,15 @@ enum {
 	DRAIN_BATCH = 256,
 };
 
-static bool find_multi_links(void)
+static bool has_multi_links;
+
+static void look_for_multi_links(void)
 {
 	struct btf *types = btf__load_vmlinux_btf();
-	bool is_found = types &&
-			btf__find_by_name_kind(types, "bpf_uprobe_multi_link", BTF_KIND_STRUCT) > 0;
 
+	has_multi_links = types && btf__find_by_name_kind(types, "bpf_uprobe_multi_link",
+							  BTF_KIND_STRUCT) > 0;
 	btf__free(types);
-	return is_found;
 }
 
 static void choose_programs(struct probe_programs *programs, const struct targets *targets)
@@ -32,6 +34,7 @@ static void choose_programs(struct probe_programs *programs, const struct target
 						[SITE_PAGE_FAULT] = bpf->progs.dwell_p_fault,
 						[SITE_MARKER] = bpf->progs.dwell_p_enter,
 						[SITE_FUNCTION] = bpf->progs.dwell_p_enter };
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
@@ -43,7 +46,8 @@ static void choose_programs(struct probe_programs *programs, const struct target
 	if (!targets->files.count)
 		return;
 	bpf_program__set_autoload(bpf->progs.dwell_p_census, true);
-	programs->has_multi_links = find_multi_links();
+	pthread_once(&once, look_for_multi_links);
+	programs->has_multi_links = has_multi_links;
 	if (programs->has_multi_links) {
 		bpf_program__set_expected_attach_type(bpf->progs.dwell_p_enter, PROBE_ATTACH_MULTI);
 		bpf_program__set_expected_attach_type(bpf->progs.dwell_p_return,

@@ -50,7 +50,7 @@ def _measure(dwell: Daemon, seconds: int) -> list[float]:
 
 
 def _rows(when: str, rounds: list[list[float]], limit: float) -> Iterator[Row]:
-    totals = list(map(sum, rounds))
+    totals = [sum(parts) for parts in rounds]
     yield Row(f"All of dwell's CPU, {when}", spread(totals, "%", 3), f"at most {limit}%",
               median(totals) <= limit)
     for name, parts in zip(("BPF programs", "processes"), zip(*rounds)):
