@@ -98,6 +98,10 @@ static void log_events(const struct profile *profile)
 		stack.count = 0;
 		for (uint32_t id; (id = frames_next(&cursor));)
 			array_push(&stack, frames_get(frames, id));
+		/* The name of one of several events is no function. */
+		if (stack.count > 1 && !*stack.items[stack.count - 1]->module &&
+		    stack.items[stack.count - 1]->kind == FRAME_NATIVE)
+			stack.count--;
 		if (!stack.count)
 			continue;
 

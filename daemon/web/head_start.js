@@ -7,7 +7,7 @@ import { readState } from "./core/state.js";
 const state = readState();
 const { hash } = location;
 
-if (state.view === "flame") {
+if (state.view === "flame" && !state.probes) {
   loadContext(state, state.type)
     .then(({ context }) => (location.hash === hash ? loadProfile(context) : null))
     .catch(() => {});

@@ -2,16 +2,18 @@
 
 import { forget } from "./core/api.js";
 import { byId, element, fill } from "./core/dom.js";
-import { loadContext, loadFacets } from "./core/query.js";
+import { loadContext, loadFacets, loadProfile } from "./core/query.js";
 import { go, readState } from "./core/state.js";
 import { startTheme } from "./core/theme.js";
 import { hideTooltip } from "./core/tooltip.js";
+import { showCapture } from "./parts/capture.js";
 import { showFilters } from "./parts/filters.js";
 import { showActions, showTabs } from "./parts/header.js";
 import { onKey } from "./parts/keys.js";
 import { showTimeline } from "./parts/timeline.js";
 import { showToolbar } from "./parts/toolbar.js";
 import { link, notice, updateLinks } from "./parts/widgets.js";
+import { stopProbing } from "./views/probes.js";
 import { VIEWS } from "./views/views.js";
 
 /** @typedef {import("./core/state.js").State} State */
@@ -40,6 +42,19 @@ function showView(content) {
   if (content.parentNode !== region) fill(region, content);
 }
 
+/** @param {"history" | "capture" | "form"} mode which parts surround the view */
+function setMode(mode) {
+  document.body.dataset.mode = mode;
+}
+
+/**
+ * Where the weights are counts, there is nothing else to choose.
+ * @param {import("./core/query.js").Context} context
+ */
+function dropCounts(context) {
+  context.type = { ...context.type, counts: null };
+}
+
 /** @param {State} state @param {unknown} error */
 function showError(state, error) {
   const now = Date.now();
@@ -47,6 +62,7 @@ function showError(state, error) {
   const failure = notice("This view could not be loaded",
     error instanceof Error ? error.message : String(error),
     element("span", { class: "controls" }, element("button", { click: refresh }, "Try again"),
+      state.capture && link({ view: "probes", function: "" }, { class: "button" }, "Capture again"),
       element("a", { class: "button", href: "#" }, "Start over")));
   failure.setAttribute("role", "alert");
   showView(failure);
@@ -60,18 +76,41 @@ async function draw(state, mayDraw) {
   if (!await mayDraw()) return;
 
   const { about, type, range } = context;
-  const recorded = timeline.bars.length > 0;
+  const recorded = !timeline || timeline.bars.length > 0;
   isYoung = about.uptime_ns < YOUNG_MS * 1e6;
   if (!location.hash && turn === 1 && isYoung) {
     go({ live: "1" }, true);
     return;
   }
 
+  if (type.is_probed && !state.capture && view !== VIEWS.probes) {
+    go({ view: "probes" }, true);
+    return;
+  }
+
   document.title = `${state.function || view.title} · dwell on ${about.host}`;
   byId("host").textContent = about.host;
+  if (view === VIEWS.probes) {
+    setMode("form");
+    showActions(state, null, shown);
+    showView(await view.show(context));
+    return;
+  }
+  if (timeline) {
+    showTimeline(context, timeline, shown);
+  } else {
+    // Should the capture be gone, nothing of the view before it may stay around the error.
+    const profile = await loadProfile(context).catch(async (error) => {
+      if (await mayDraw()) setMode("form");
+      throw error;
+    });
+    if (!await mayDraw()) return;
+    if (!profile.hasTimes) dropCounts(context);
+    showCapture(context, profile);
+  }
+  setMode(timeline ? "history" : "capture");
   showActions(state, context, shown);
-  showTimeline(context, timeline, shown);
-  const key = JSON.stringify([type.name, range, state.filters]);
+  const key = JSON.stringify([type.name, timeline ? range : state.capture, state.filters]);
   if (key !== frameKey) showToolbar(context, view, null);
 
   const content = recorded || state.range ? view.show(context) : notice("Nothing was recorded then",
@@ -136,6 +175,7 @@ async function render(isQuiet = false) {
   clearTimeout(liveTimer);
   remember(null);
   dropStale(state);
+  if (state.view !== "probes") stopProbing();
   if (!isQuiet) hideTooltip();
   byId("view").setAttribute("aria-busy", String(!isQuiet));
   if (!isQuiet) showTabs(state);
@@ -168,6 +208,7 @@ function follow() {
 startTheme();
 addEventListener("themechange", () => render());
 addEventListener("popstate", navigate);
+addEventListener("pagehide", stopProbing);
 addEventListener("keydown", onKey);
 for (const type of /** @type {const} */ (["pointerdown", "pointerup", "pointermove"])) {
   addEventListener(type, (event) => isPressed = event.buttons > 0, true);

@@ -108,7 +108,7 @@ static struct capture events(void)
 	struct capture capture = { 0 };
 
 	add_count(&capture, "main@a many@a fork@libc.so.6", LABELS("x"), 1234532, 1234532);
-	add_count(&capture, "[truncated] few@a fork@libc.so.6", LABELS("y"), 45, 45);
+	add_count(&capture, "[truncated] few@a fork@libc.so.6 a:b", LABELS("y"), 45, 45);
 	return capture;
 }
 
@@ -376,7 +376,7 @@ static void pprof_has_every_call_and_reads_back(void **state)
 	assert_has(render_saved(&untimed, CALLS "format=pprof", "format=csv&type=calls"),
 		   "\n1234577,,,,,work,");
 	assert_has(render_saved(&of_events, EVENT "format=pprof", "format=folded&type=event"),
-		   "y;[truncated];few;fork 45\n");
+		   "y;[truncated];few;fork;a:b 45\n");
 	assert_has(render_saved(&of_events, EVENT "format=pprof", "type=cpu"),
 		   "event has no type=cpu");
 	assert_has(render_saved(&of_events, "type=cpu", "type=calls"), "cpu has no type=calls");

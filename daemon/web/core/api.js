@@ -6,7 +6,7 @@ import { queryString } from "./state.js";
 const latest = new Map();
 
 /** @param {string} url @param {AbortSignal} signal */
-async function request(url, signal) {
+export async function request(url, signal) {
   // fetch() refuses a URL with a password, which a relative one would take from the page's.
   const target = new URL(url, location.origin + location.pathname);
   const response = await fetch(target, { signal }).catch((error) => {

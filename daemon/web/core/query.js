@@ -1,6 +1,6 @@
 /* From what the page shows to the parameters of the daemon's routes, and their replies. */
 
-import { decodeProfile } from "../model/profile.js";
+import { byCount, decodeProfile } from "../model/profile.js";
 import { load } from "./api.js";
 import { filterParameter, parseRange } from "./state.js";
 
@@ -90,20 +90,28 @@ export function profileParameters(context, withBase = true) {
   const { state, about, type, range, base } = context;
   return [
     ["type", type.name],
-    ...timeParameters(range),
+    ...type.is_probed ? [["capture", state.capture]] : timeParameters(range),
     ...base && withBase ? timeParameters(base, "base_") : [],
     ...state.filters.filter((filter) => applies(filter, about, type)).map(filterParameter),
     ...hidesIdle(context) ? [["idle", "false"]] : [],
   ];
 }
 
+/**
+ * A capture's name starts with its type, so that the page can offer it beside the others.
+ * @param {State} state
+ */
+export const capturedType = ({ capture }) => capture.split("-")[0];
+
 /** @returns {Promise<About>} */
 const loadAbout = () => load("about", "api/v1/about");
 
 /** @param {Context} context */
-export function loadProfile(context) {
-  return load("profile", "api/v1/profile", profileParameters(context),
+export async function loadProfile(context) {
+  const profile = await load("profile", "api/v1/profile", profileParameters(context),
     async (response) => decodeProfile(await response.json()));
+  return profile.probed && (context.state.show === "count" || !profile.hasTimes) ?
+    byCount(profile) : profile;
 }
 
 /** @param {Context} context @returns {Promise<Facets>} */
@@ -121,7 +129,7 @@ function loadTimeline(state, about, type) {
 }
 
 /**
- * Finds out which time a state means.
+ * Finds out which time a state means. A capture, and the form for one, have no timeline.
  * @param {State} state
  * @param {string} typeName
  */
@@ -129,6 +137,10 @@ export async function loadContext(state, typeName) {
   const about = await loadAbout();
   const type = about.types.find(({ name }) => name === typeName);
   if (!type) throw new Error(`There is no type of profile called “${typeName}”.`);
+  if (type.is_probed || state.view === "probes") {
+    const range = { from: Date.now() - 60e3, to: Date.now() };
+    return { context: { state, about, type, range, base: null }, timeline: null, shown: range };
+  }
   const timeline = await loadTimeline(state, about, type);
   const { bars, now } = timeline;
   const shown = bars.length ? { from: bars[0].from, to: bars[bars.length - 1].to } :

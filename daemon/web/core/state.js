@@ -23,6 +23,9 @@ const DEFAULTS = {
   list: "longest",
   min: "10ms",
   stall: "",
+  capture: "", // the name under which the daemon keeps what probes counted,
+  probes: "", // and what the form held for it
+  seconds: "10",
 };
 
 /** @typedef {typeof DEFAULTS & {filters: Filter[]}} State */

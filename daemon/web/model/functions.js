@@ -51,7 +51,8 @@ export const functionSums = oncePerProfile((profile) => {
 });
 
 /**
- * What is next to a function: its callers and callees, and its lines in each file.
+ * What is next to a function: its callers and callees, and its lines in each file. The self of a
+ * call is of the stacks that end with it.
  * @param {Profile} profile
  * @param {string} name
  */
@@ -68,9 +69,13 @@ export function surroundings(profile, name) {
     const end = codeEnd(profile, stack);
     for (let at = starts[stack] + 1; at < end; at++) {
       if (!isNamed[functionAt[at]]) continue;
-      add(sumsAt(callers, functionAt[at - 1]).total, profile, stack);
+      const caller = sumsAt(callers, functionAt[at - 1]);
+      add(caller.total, profile, stack);
+      if (at + 1 === end) add(caller.self, profile, stack);
       if (at + 1 < starts[stack + 1]) {
-        add(sumsAt(callees, functionAt[at + 1]).total, profile, stack);
+        const callee = sumsAt(callees, functionAt[at + 1]);
+        add(callee.total, profile, stack);
+        if (at + 2 === end) add(callee.self, profile, stack);
       }
 
       const file = profile.files[frames[3 * frameAt[at] + 1]];

@@ -1,16 +1,27 @@
 /* A profile as /api/v1/profile sends it, unpacked into flat arrays. */
 
+import { count, duration } from "../core/format.js";
+
 /**
  * A stack starts with its process, and that of a wait ends with its reason. Those are the kinds
  * "process", "blocked" and "runnable"; they are drawn as frames, but are no code. A row for
- * functions of one name and several kinds is "mixed".
+ * functions of one name and several kinds is "mixed". Where a capture has several events, a
+ * stack ends with the name of its "event".
  * @typedef {"native" | "kernel" | "interpreted" | "generated" | "gap" | "process" | "blocked" |
- *   "runnable" | "mixed"} Kind
+ *   "runnable" | "event" | "mixed"} Kind
  * @typedef {{name: string, kind: Kind, module?: string}} Func
  */
 
 /**
+ * A function whose calls were counted. If it has no times, untimed says why.
+ * @typedef {{name: string, module: string, untimed: string | null, calls: number, returned: number,
+ *   total_ns: number, self_ns: number, max_ns: number}} Probed
+ */
+
+/**
  * @typedef {object} Packed
+ * @property {string} unit of the weights
+ * @property {Probed[]} [probed]
  * @property {number} duration_ns
  * @property {string[]} comments
  * @property {Func[]} functions
@@ -46,13 +57,13 @@ export const isCode = ({ kind }) => kind !== "process" && kind !== "blocked" && 
 function readNumbers(text) {
   const digits = new TextEncoder().encode(text);
   const numbers = new Int32Array(digits.length);
-  let count = 0;
+  let size = 0;
   for (let i = 0; i < digits.length; i++) {
     let value = 0;
     for (; digits[i] >= 0x5f; i++) value = (value + digits[i] - 0x5f) << 5;
-    numbers[count++] = value + digits[i] - 0x30;
+    numbers[size++] = value + digits[i] - 0x30;
   }
-  return numbers.subarray(0, count);
+  return numbers.subarray(0, size);
 }
 
 /**
@@ -95,7 +106,15 @@ export function decodeProfile(packed) {
     ({ kind }) => (kind === "blocked" ? BLOCKED : kind === "runnable" ? RUNNABLE : RUNNING));
   const states = new Uint8Array(size).map((_, s) => stateOf[functionAt[starts[s + 1] - 1]]);
   const baseWeights = packed.base_weights ? new Float64Array(packed.base_weights) : null;
+  const isCount = packed.unit === "count";
+  const counted = packed.probed ? "calls" : "events";
+  for (const func of isCount ? functions : []) {
+    if (func.kind === "gap" && !func.name.startsWith("[")) func.kind = "event";
+  }
   return {
+    // How to print a weight, and what it is of.
+    print: isCount ? count : duration, noun: isCount ? counted : "time", counted,
+    probed: packed.probed ?? null, hasTimes: !isCount && weights.some(Boolean),
     durationNs: packed.duration_ns, comments: packed.comments, files: packed.files,
     functions, frames, size, stacks, starts, shares, functionAt, states, weights, counts,
     baseWeights, baseCounts: packed.base_counts ?? null,
@@ -126,6 +145,12 @@ export function oncePerProfile(compute) {
     return results.get(profile);
   };
 }
+
+/** The same calls, weighed by their number. */
+export const byCount = oncePerProfile((profile) => ({
+  ...profile, weights: profile.counts, total: sum(profile.counts), print: count,
+  noun: profile.counted,
+}));
 
 /** As functionAt, but with frames, which know their lines. Few views need them. */
 export const framesOf = oncePerProfile(({ stacks, starts, frames }) => unfold(stacks, starts,

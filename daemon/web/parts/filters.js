@@ -28,7 +28,7 @@ const whole = new Set();
  * @param {import("../core/query.js").FacetValue} entry
  * @param {number} total
  */
-function valueRow({ state: { filters } }, label, { value, ns, note }, total) {
+function valueRow({ state: { filters }, type }, label, { value, ns, note }, total) {
   const active = filters.find((filter) => filter.label === label && filter.value === value);
   /** @param {boolean} excludes */
   const toggle = (excludes) => ({
@@ -38,7 +38,8 @@ function valueRow({ state: { filters } }, label, { value, ns, note }, total) {
     link(toggle(active?.excludes ?? false), {
       class: "value", "--share": total && ns / total, "data-key": `${label}=${value}`,
       title: `${value}: ${percent(ns, total)}`,
-    }, span("name", value, note && span("faint", ` ${note}`)), span("weight", duration(ns))),
+    }, span("name", value, note && span("faint", ` ${note}`)),
+    span("weight", type.is_probed ? count(ns) : duration(ns))),
     link(toggle(true), {
       class: "exclude", title: "Exclude", "aria-label": `Exclude ${value}`,
       "data-key": `${label}!=${value}`,

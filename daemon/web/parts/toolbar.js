@@ -2,7 +2,7 @@
 
 import { byId, div, element, fill, span } from "../core/dom.js";
 import { duration, percent } from "../core/format.js";
-import { applies, hasWaits, hidesIdle } from "../core/query.js";
+import { applies, capturedType, hasWaits, hidesIdle } from "../core/query.js";
 import { go, readState, toggled } from "../core/state.js";
 import { LABEL_TITLES } from "./filters.js";
 import { link, segments } from "./widgets.js";
@@ -10,7 +10,9 @@ import { link, segments } from "./widgets.js";
 /** @typedef {import("../core/query.js").Context} Context */
 
 /** @type {Record<string, string>} */
-const TYPE_TITLES = { cpu: "CPU", offcpu: "Off-CPU", wall: "Wall", wakers: "Wakers" };
+const TYPE_TITLES = {
+  cpu: "CPU", offcpu: "Off-CPU", wall: "Wall", wakers: "Wakers", event: "Events", calls: "Calls",
+};
 
 const controls = div("controls");
 const chips = div("chips");
@@ -56,7 +58,7 @@ function filterChip({ state, about, type }, filter) {
 export function showToolbar(context, view, facets) {
   const { state, about, type } = context;
   const types = Object.fromEntries(
-    about.types.filter((type) => !type.is_probed)
+    about.types.filter(({ name, is_probed: isProbed }) => !isProbed || name === capturedType(state))
       .map(({ name }) => [name, TYPE_TITLES[name] ?? name]));
 
   if (!controls.isConnected) byId("toolbar").append(div("row", controls, searchBox), chips);

@@ -16,7 +16,7 @@ const changesOf = new WeakMap();
 export const KIND_NAMES = {
   process: "Process", native: "User", kernel: "Kernel", interpreted: "Interpreted",
   generated: "Generated", blocked: "Blocked", runnable: "Runnable", gap: "Gap",
-  mixed: "Several kinds",
+  event: "Event", mixed: "Several kinds",
 };
 
 /**

@@ -12,7 +12,8 @@ export function wayOut(context) {
   const button = { class: "button" };
   if (state.filters.length) return link({ filters: [] }, button, "Clear the filters");
   if (hidesIdle(context)) return link({ waits: "all" }, button, "Show idle waits");
-  if (state.range) return link({ range: "" }, button, "Clear the range");
+  if (state.range && !type.is_probed) return link({ range: "" }, button, "Clear the range");
+  if (type.is_probed) return link({ view: "probes" }, button, "Capture again");
   return type.name === "cpu" && link({ type: "offcpu" }, button, "See where threads wait");
 }
 
@@ -23,6 +24,10 @@ export function wayOut(context) {
  */
 export function emptiness(context, profile) {
   if (profile.size) return null;
+  if (context.type.is_probed) {
+    return notice(`No ${profile.counted} in this capture`, profile.comments.join(" "),
+      wayOut(context));
+  }
   return context.state.live && !context.state.filters.length ?
     notice("Nothing yet", "dwell is collecting, and this page follows it.", wayOut(context)) :
     notice("Nothing in this range", profile.comments.slice(1).join(" "), wayOut(context));

@@ -9,7 +9,7 @@ import { hideTooltip } from "../core/tooltip.js";
 import { isCode } from "../model/profile.js";
 import { findMatches } from "../model/search.js";
 import { treeOf } from "../model/tree.js";
-import { functionPage, link } from "../parts/widgets.js";
+import { functionPage, link, segments } from "../parts/widgets.js";
 import { emptiness } from "./empty.js";
 import { ROW_HEIGHT, boxAt, boxBeside, layOut } from "./flame_layout.js";
 import { paintFlame } from "./flame_paint.js";
@@ -151,9 +151,12 @@ export async function showFlame(wanted) {
 }
 
 /** @param {Context} context */
-export function flameControls({ state: { invert } }) {
-  return link({ invert: invert ? "" : "1", zoom: "" }, {
+export function flameControls({ state, type }) {
+  const { invert } = state;
+  const widths = type.is_probed && type.counts ?
+    [segments(state, "show", { time: "By time", count: "By count" })] : [];
+  return [...widths, link({ invert: invert ? "" : "1", zoom: "" }, {
     class: "button", "aria-current": Boolean(invert), "data-key": "invert",
     title: "Start from where the time is spent, and show the callers below",
-  }, "Invert");
+  }, "Invert")];
 }

@@ -4,7 +4,7 @@ import { div, element, span } from "../core/dom.js";
 import { baseName, count, duration, percent, signed } from "../core/format.js";
 import { showTooltip, swatch } from "../core/tooltip.js";
 import { HARMLESS, weighHoles } from "../model/holes.js";
-import { isCode } from "../model/profile.js";
+import { isCode, sum } from "../model/profile.js";
 import { KIND_NAMES, functionPage, link } from "../parts/widgets.js";
 
 /** @typedef {import("./flame_paint.js").Scene} Scene */
@@ -21,10 +21,10 @@ export function describe(point, { type }, { tree, focus }, node) {
     showTooltip(point, "Frames too narrow to draw", null, [], "Click to zoom to their parent.");
     return;
   }
-  const { functions, total, baseWeights } = tree.profile;
+  const { functions, total, baseWeights, print, probed } = tree.profile;
   const func = functions[node.func];
   /** @param {import("../core/dom.js").Child} name @param {number} ns */
-  const row = (name, ns) => [name, duration(ns), percent(ns, total)];
+  const row = (name, ns) => [name, print(ns), percent(ns, total)];
   const rows = [row("Total", node.weight)];
 
   if (func && isCode(func) && !tree.isInverted) rows.push(row("Self", tree.self(node)));
@@ -36,7 +36,12 @@ export function describe(point, { type }, { tree, focus }, node) {
   if (node.depth > focus.depth && focus.parent) {
     rows.push(["Of the zoom", "", percent(node.weight, focus.weight)]);
   }
-  if (type.counts) rows.push([capital(type.counts), count(node.count), ""]);
+  if (probed) {
+    const nested = tree.isInverted ? 0 : sum(tree.children(node).map((child) => child.count));
+    if (node.count > nested) rows.push(["Calls", count(node.count - nested), ""]);
+  } else if (type.counts) {
+    rows.push([capital(type.counts), count(node.count), ""]);
+  }
   if (baseWeights) {
     const change = node.weight - node.base;
     rows.push(["Base", duration(node.base), ""], ["Change", signed(change, duration),
@@ -53,21 +58,22 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** @param {Scene} scene */
 export function summary({ tree, focus, matches }) {
-  const { functions, total, baseWeights, durationNs } = tree.profile;
+  const { functions, total, baseWeights, durationNs, print, noun, probed } = tree.profile;
   const func = functions[focus.func];
   const matched = matches && tree.weigh(focus, (stack) => matches.stacks[stack]);
+  const whole = noun !== "time" ? noun : probed ? "in probed functions" : "of thread time";
   return [
     func && element("strong", { class: "focus", title: func.name }, func.name),
-    element("strong", { id: "total" }, duration(focus.weight)),
-    span("faint", func ? `${percent(focus.weight, total)} of ${duration(total)}` :
-      `of thread time in ${duration(durationNs)}`),
+    element("strong", { id: "total" }, print(focus.weight)),
+    span("faint", func ? `${percent(focus.weight, total)} of ${print(total)}` :
+      `${whole} in ${duration(durationNs)}`),
     baseWeights && span(focus.weight > focus.base ? "more" : "less",
       `${signed(focus.weight - focus.base, duration)} against the base`),
     func && isCode(func) && link(functionPage(func), { class: "plain" }, "Callers and source"),
     func && link({ zoom: "" }, { class: "plain" }, "Reset zoom"),
     span("spacer"),
     matched !== null && element("span", { id: "matched", role: "status" }, swatch("match",
-      matched ? `${percent(matched, focus.weight)} matched (${duration(matched)})` : "No match")),
+      matched ? `${percent(matched, focus.weight)} matched (${print(matched)})` : "No match")),
   ];
 }
 
@@ -77,14 +83,16 @@ export function summary({ tree, focus, matches }) {
  */
 export function caveat(profile) {
   const { lost, truncated, unnamed, anonymous } = weighHoles(profile);
+  const has = profile.noun === "time" ? "has" : "have";
   const [words, ns] = Object.entries({
-    "of the time has lost its stack": lost,
-    "of the time has truncated stacks": truncated,
-    "of the time has generated code without names": anonymous,
-    "of the time has frames without symbols": unnamed,
+    [profile.noun === "time" ? "lost its stack" : "lost their stacks"]: lost,
+    "truncated stacks": truncated,
+    "generated code without names": anonymous,
+    "frames without symbols": unnamed,
   }).find(([, weight]) => weight > HARMLESS * profile.total) ?? [];
   return span("controls",
-    ns !== undefined && span("faint", `${percent(ns, profile.total)} ${words}`),
+    ns !== undefined &&
+      span("faint", `${percent(ns, profile.total)} of the ${profile.noun} ${has} ${words}`),
     link({ view: "status" }, { class: "plain" }, `Notes (${profile.comments.length})`));
 }
 

@@ -1,7 +1,7 @@
 /* A function's page: its callers, its callees and its lines. */
 
 import { div, element, span } from "../core/dom.js";
-import { duration, percent, signed } from "../core/format.js";
+import { count, duration, percent, signed } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { narrowed } from "../core/state.js";
 import { swatch } from "../core/tooltip.js";
@@ -25,16 +25,20 @@ const MOST_FILES = 4;
  */
 function neighbourCard(title, neighbours, profile, measure) {
   const rows = [...neighbours].sort(([, a], [, b]) => b.total.weight - a.total.weight);
+  /** @type {import("../parts/table.js").Column<[number, Sums]>[]} */
+  const calls = profile.probed ? [{ title: "Calls", classes: "number bare faint",
+    cell: ([, { self }]) => self.count > 0 && `${count(self.count)} ×` }] : [];
   return card(title, null, !rows.length ? div("faint none", "None.") :
     element("div", { class: "scroller", "data-key": title }, table(rows, [
       ...measure.columns("Total", (/** @type {[number, Sums]} */ [, { total }]) => total),
+      ...calls,
       { title: "Function", cell: ([func]) => functionLink(profile.functions[func]) },
     ])));
 }
 
 /** @param {string} title @param {import("../model/functions.js").Sum} sum @param {Profile} all */
 function weightFigure(title, { weight, base }, all) {
-  return figure(title, duration(weight), all.baseWeights ?
+  return figure(title, all.print(weight), all.baseWeights ?
     `${signed(weight - base, duration)} against the base` : `${percent(weight, all.total)} of all`);
 }
 
@@ -44,7 +48,7 @@ export async function showFunction(context) {
   const profile = await loadProfile(context);
   const row = functionSums(profile).get(state.function);
   if (!row) {
-    return notice("This function has no time here",
+    return notice(`This function has no ${profile.noun} here`,
       `No stack of this type and range holds ${state.function}.`,
       link({ view: "functions", function: "" }, { class: "button" }, "Show all functions"));
   }
@@ -64,6 +68,7 @@ export async function showFunction(context) {
         div("controls", swatch(func.kind, KIND_NAMES[func.kind]), span("faint", func.module),
           link({ view: "flame", zoom: "", filters: narrowed(state.filters, "focus", pattern) },
             { class: "plain" }, "Flame graph of its stacks"))),
+      profile.probed && self.count > 0 && figure("Calls", count(self.count), "exactly"),
       weightFigure("Self", self, profile), weightFigure("Total", total, profile)),
     div("neighbours", neighbourCard("Callers", callers, profile, measure),
       neighbourCard("Callees", callees, profile, measure)),

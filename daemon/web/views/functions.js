@@ -1,12 +1,13 @@
 /* The table of functions. */
 
 import { div, element, span } from "../core/dom.js";
-import { count, duration } from "../core/format.js";
+import { count } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { functionSums } from "../model/functions.js";
 import { matcher } from "../model/search.js";
 import { table } from "../parts/table.js";
 import { functionLink, moduleName, notice, segments } from "../parts/widgets.js";
+import { callColumns } from "./calls.js";
 import { emptiness } from "./empty.js";
 import { capital } from "./flame_text.js";
 import { Measure } from "./measure.js";
@@ -16,13 +17,41 @@ import { Measure } from "./measure.js";
 
 /** @param {Context} context */
 export function measureControls({ state, type }) {
-  return segments(state, "show",
-    { time: "Time", ...type.counts && { count: capital(type.counts) }, percent: "Percent" });
+  if (type.name === "calls" && state.view === "functions") return [];
+  return segments(state, "show", {
+    time: type.is_probed && !type.counts ? "Count" : "Time",
+    ...type.counts && { count: type.is_probed ? "Count" : capital(type.counts) },
+    percent: "Percent",
+  });
+}
+
+/** @param {import("../core/dom.js").Child[]} summary @param {HTMLElement} rows */
+function page(summary, rows) {
+  return div("column", div("summary", summary),
+    element("div", { class: "scroller boxed", "data-key": "functions" }, rows));
+}
+
+/**
+ * @param {Context} context
+ * @param {import("../model/profile.js").Probed[]} probed
+ */
+function showCalls({ state: { search, sort } }, probed) {
+  const matches = matcher(search);
+  const rows = probed.filter(({ name }) => matches(name));
+  const called = rows.filter(({ calls }) => calls).length;
+  return !rows.length ? notice("No function matches the search") : page([
+    element("strong", { id: "total" }, `${count(called)} of ${count(rows.length)}`),
+    span("faint", `${search ? "matching" : "probed"} functions were called.`,
+      rows.some(({ untimed }) => !untimed) &&
+        " Times include waits; self leaves out the probed functions that a function calls."),
+  ], table(rows, callColumns(probed), sort));
 }
 
 /** @param {Context} context */
 export async function showFunctions(context) {
   const profile = await loadProfile(context);
+  if (profile.probed) return showCalls(context, profile.probed);
+
   const { search, sort } = context.state;
   const measure = new Measure(context, profile);
   const matches = matcher(search);
@@ -39,10 +68,9 @@ export async function showFunctions(context) {
   ];
 
   return emptiness(context, profile) ?? (!rows.length ? notice("No function matches the search") :
-    div("column",
-      div("summary", element("strong", { id: "total" }, duration(profile.total)),
-        span("faint", `in ${count(rows.length)} ${search ? "matching " : ""}functions. ` +
-          "Self is a function's own time; total includes what it calls.")),
-      element("div", { class: "scroller boxed", "data-key": "functions" },
-        table(rows, columns, sort))));
+    page([
+      element("strong", { id: "total" }, profile.print(profile.total)),
+      span("faint", `in ${count(rows.length)} ${search ? "matching " : ""}functions. ` +
+        `Self is a function's own ${profile.noun}; total includes what it calls.`),
+    ], table(rows, columns, sort)));
 }

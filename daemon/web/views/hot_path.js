@@ -59,7 +59,7 @@ export async function showHotPath(context) {
 
   return emptiness(context, profile) ?? div("column",
     div("summary", element("strong", {}, `${count(path.length)} steps`),
-      span("faint", "from the root, each to the heaviest call, until a function's own time " +
-        "outweighs that.")),
+      span("faint", "from the root, each to the heaviest call, until a function's own " +
+        `${profile.noun === "time" ? "time outweighs" : `${profile.noun} outweigh`} that.`)),
     element("div", { class: "scroller boxed", "data-key": "hotpath" }, table(path, columns)));
 }

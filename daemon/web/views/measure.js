@@ -1,7 +1,7 @@
 /* A weight as time, a count or a percentage, and the columns that show one. */
 
 import { span } from "../core/dom.js";
-import { count, duration, percent, signed } from "../core/format.js";
+import { count, percent, signed } from "../core/format.js";
 import { sum } from "../model/profile.js";
 import { meter } from "../parts/widgets.js";
 
@@ -20,7 +20,7 @@ export class Measure {
     this.isDifference = Boolean(profile.baseWeights);
     /** @type {(value: number) => string} */
     this.print = this.counts ? count :
-      state.show === "percent" ? (value) => percent(value, this.whole) : duration;
+      state.show === "percent" ? (value) => percent(value, this.whole) : profile.print;
   }
 
   /** @param {Amount} amount */

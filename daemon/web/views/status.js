@@ -14,7 +14,7 @@ import { card, figure, link, meter } from "../parts/widgets.js";
 
 /** These comments read better as a table. */
 const UNNAMED_FILE =
-  /^([\d.]+)% of the weight has frames without symbols in (.*?)(?: \(build ID (\w+)\))?\.$/;
+  /^([\d.]+)% of the \w+ ha(?:s|ve) frames without symbols in (.*?)(?: \(build ID (\w+)\))?\.$/;
 
 /** @type {Record<string, string>} */
 const WALK_ADVICE = {
@@ -56,7 +56,7 @@ function profileChecks(profile) {
 
   return [
     div("checks",
-      hole("Lost weight", lost, "Time whose stack found no room. To keep more, raise " +
+      hole("Lost weight", lost, "Weight whose stack found no room. To keep more, raise " +
         "--max-memory or narrow the scope with --cgroup. ", lost > 0 && find("[lost]")),
       hole("Truncated walks", truncated, "Stacks that lack their root end. If there are any, the " +
         "table below has each cause and its cure. ", truncated > 0 && find("[truncated]")),

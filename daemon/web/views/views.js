@@ -5,6 +5,7 @@ import { showFunction } from "./function.js";
 import { measureControls, showFunctions } from "./functions.js";
 import { showHotPath } from "./hot_path.js";
 import { laneControls, showLanes } from "./lanes.js";
+import { showProbes } from "./probes.js";
 import { showStalls, stallControls } from "./stalls.js";
 import { showStatus } from "./status.js";
 
@@ -31,4 +32,5 @@ export const VIEWS = {
     title: "Stalls", show: showStalls, controls: stallControls, type: "offcpu", searches: true,
   },
   status: { title: "Status", show: showStatus },
+  probes: { title: "Probes", show: showProbes },
 };
