@@ -2,9 +2,6 @@
 
 #include "profile/lengths.h"
 
-/* No real figure comes near it, and sums of a few cannot overflow. */
-#define MAX_FIGURE (UINT64_C(1) << 60)
-
 enum {
 	COLUMN_SITE,
 	COLUMN_THREAD,
@@ -117,8 +114,9 @@ bool entries_unpack(struct wire packed, struct units units, struct bounds bounds
 			entry->weight_ns *= units.duration_ns;
 		entry->longest_ns = expected_longest_ns(entry) +
 				    wire_unfold(columns_get(&table, COLUMN_LONGEST));
-		is_sound &= key.site && is_within(&key, bounds) &&
-			    (entry->count | entry->weight_ns | entry->longest_ns) < MAX_FIGURE;
+		is_sound &=
+			key.site && is_within(&key, bounds) &&
+			(entry->count | entry->weight_ns | entry->longest_ns) < ENTRY_MAX_FIGURE;
 	}
 	is_sound &= columns_are_spent(&table);
 	buffer_clear(&table.text);
@@ -182,7 +180,7 @@ bool stalls_unpack(struct wire packed, uint64_t origin_unix_ns, struct bounds bo
 
 		is_sound &= stall.sleeper.site && is_within(&stall.sleeper, bounds) &&
 			    is_within(&stall.waker, bounds) &&
-			    (stall.duration_ns | stall.runnable_ns) < MAX_FIGURE;
+			    (stall.duration_ns | stall.runnable_ns) < ENTRY_MAX_FIGURE;
 		array_push(stalls, stall);
 	}
 	is_sound &= columns_are_spent(&table);

@@ -3,6 +3,9 @@
 
 #include "history/names.h"
 
+/* No real figure comes near it, nor does the sum of a chapter. A few add up without overflow. */
+#define ENTRY_MAX_FIGURE (UINT64_C(1) << 60)
+
 /* The labels with the most values are not part of a site, so sites stay few. */
 struct entry_key {
 	uint32_t site, thread; /* IDs in the dictionary */

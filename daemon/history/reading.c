@@ -32,6 +32,13 @@ bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, ui
 	return bucket_of(reading, start_unix_ns, duration_ns) == reading->bucket;
 }
 
+bool reading_has_room(struct reading *reading)
+{
+	reading->past.is_cut_short =
+		reading->magnitude >= READING_MAX_YEARS * 365 * 86400ULL * NS_PER_S;
+	return !reading->past.is_cut_short;
+}
+
 static struct profile *take_sum(struct reading *reading)
 {
 	struct profile *sum = reading->sum.profile;
@@ -40,6 +47,7 @@ static struct profile *take_sum(struct reading *reading)
 	profile_range(sum)->shed_labels &= ~reading->selection.dropped_labels;
 	profile_range(sum)->past.aged_labels &= ~reading->selection.dropped_labels;
 	reading->sum = (struct segment){ 0 };
+	reading->magnitude = 0;
 	reading->past = (struct profile_past){ 0 };
 	return sum;
 }

@@ -8,6 +8,9 @@
 
 /* Windows that follow each other are this close, unless the wall clock was set. */
 #define READING_SEAM_NS (100 * NS_PER_MS)
+/* A week of 20,000 sleeping threads would overflow. This leaves room for one more chapter, and to
+ * subtract a base. */
+#define READING_MAX_YEARS 100
 
 /* @bucket holds until the function returns. */
 typedef void history_visit_fn(void *context, const struct profile *bucket);
@@ -25,6 +28,7 @@ struct reading {
 	void *context;
 
 	struct segment sum;
+	uint64_t magnitude; /* of the stored samples in the sum */
 	uint64_t bucket;
 	struct profile_past past;
 };
@@ -36,6 +40,8 @@ bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint6
 /* Whether a window belongs to the same sum as the one before it. If not, the caller adds what it
  * has gathered before it calls reading_cover(). */
 bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, uint64_t duration_ns);
+/* Whether the sum can take more windows. If not, it says that it ends early. */
+bool reading_has_room(struct reading *reading);
 /* Notes that the next window, whose samples follow now or later, has this range. */
 void reading_cover(struct reading *reading, const struct profile_range *range);
 /* Adds samples and stalls that have passed the selection, and frees @part. Its range says only

@@ -110,6 +110,10 @@ static struct profile *answer(struct history *history, const struct history_hold
 	    (hold->period.is_unix || hold->period.from_ns < excerpt.from_ns))
 		store_read(history->store, reading, excerpt.from_ns);
 	array_foreach(part, &excerpt.parts) {
+		if (!reading_has_room(reading)) {
+			profile_free(part->profile);
+			continue;
+		}
 		if (profile_get_range(part->profile)->duration_ns)
 			reading_cover(reading, profile_get_range(part->profile));
 		reading_add(reading, part->profile);

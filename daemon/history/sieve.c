@@ -1,5 +1,7 @@
 #include "history/sieve.h"
 
+#include <sys/param.h>
+
 /* Stands for what an ID that is not selected is summed under. */
 static const uint32_t rejected = UINT32_MAX;
 
@@ -274,11 +276,28 @@ static void export_stalls(const struct sieve *sieve, struct export *export)
 	}
 }
 
+/* Figures that are each possible can still have an impossible sum. */
+static void weigh_tally(struct sieve *sieve)
+{
+	uint64_t magnitude = 0;
+
+	array_foreach(entry, &sieve->tally.entries) {
+		magnitude += MIN(MAX(entry->count, entry->weight_ns), ENTRY_MAX_FIGURE);
+		if (magnitude >= ENTRY_MAX_FIGURE) {
+			sieve->names->is_damaged = true;
+			tally_clear(&sieve->tally);
+			return;
+		}
+	}
+	sieve->reading->magnitude += magnitude;
+}
+
 void sieve_flush(struct sieve *sieve)
 {
 	struct reading *reading = sieve->reading;
 
 	sift_site_sums(sieve);
+	weigh_tally(sieve);
 	if (!sieve->tally.entries.count && !sieve->stalls.count)
 		return;
 	trim_stalls(sieve);

@@ -266,7 +266,7 @@ static int read_chapters(struct search *search)
 	array_foreach(chapter, &chapters)
 		if (steady_ns(search, chapter->head.from_ns) < search->before_ns &&
 		    (overlaps(search, &chapter->head) || may_have_stalls(search, &chapter->head)) &&
-		    !read_chapter(search, chapter))
+		    reading_has_room(search->reading) && !read_chapter(search, chapter))
 			damaged = MAX(damaged, 0) + 1;
 	array_free(&chapters);
 	return damaged;

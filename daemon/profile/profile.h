@@ -70,6 +70,7 @@ struct profile_past {
 
 	uint64_t damaged_count; /* pieces of the store that could not be read */
 	bool is_store_failing;
+	bool is_cut_short; /* it ends early, since more weight could not be added up */
 };
 
 /* What a profile covers. Its duration leaves out any gaps. */

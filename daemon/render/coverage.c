@@ -58,7 +58,11 @@ static void comment_on_gaps(struct profile *profile, const struct profile_range 
 	if (past->gap_count > PROFILE_LISTED_GAPS)
 		profile_add_comment(profile, "Further gaps: %" PRIu64 ".",
 				    past->gap_count - PROFILE_LISTED_GAPS);
-	if (past->end_unix_ns + SHORTFALL_NS < past->asked_to_unix_ns)
+	if (past->is_cut_short)
+		profile_add_comment(
+			profile,
+			"Ends early, since its threads' time adds up to over a century; ask for a shorter range, or filter by idle=false or comm.");
+	else if (past->end_unix_ns + SHORTFALL_NS < past->asked_to_unix_ns)
 		comment_on_gap(profile, " at its end", past->end_unix_ns, past->asked_to_unix_ns);
 }
 

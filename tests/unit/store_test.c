@@ -1,5 +1,6 @@
 /* What goes into the store comes out again, at any age. */
 #include "profile/merge.h"
+#include "render/coverage.h"
 #include "sample_history.h"
 #include "unit.h"
 
@@ -393,6 +394,50 @@ static void polled_windows_are_joined_and_a_few_cuts_stay(void **state)
 	}
 }
 
+/* Stores hours in which each of two stacks has @threads asleep. */
+static void store_sleepers(uint64_t hours, uint64_t threads)
+{
+	rig_restart();
+	while (hours--) {
+		struct profile *window = profile_new();
+
+		*profile_range(window) =
+			(struct profile_range){ rig.unix_ns, .duration_ns = HOUR_NS };
+		sample_add(window, "main poll", "state=blocked", threads * HOUR_NS);
+		sample_add(window, "main futex", "state=blocked", threads * HOUR_NS);
+		assert_int_equal(rig_store(window), 0);
+	}
+}
+
+static void a_range_whose_time_would_overflow_ends_early_and_says_so(void **state)
+{
+	(void)state;
+	store_sleepers(14, 100000);
+
+	scoped(profile) *read = rig_read(NULL);
+
+	/* The fifth hour passes a century. */
+	assert_int_equal(profile_get_range(read)->duration_ns, 5 * HOUR_NS);
+	assert_int_equal(sample_weight(read, LABEL_STATE, NULL), 5 * HOUR_NS * 200000);
+	coverage_comment_on_time(read);
+
+	auto_free char *comments = sample_comments(read);
+
+	assert_contains(comments, "Ends early");
+	assert_null(strstr(comments, "damaged"));
+}
+
+static void a_chapter_with_an_impossible_sum_counts_as_damaged(void **state)
+{
+	(void)state;
+	store_sleepers(1, 300000);
+
+	scoped(profile) *read = rig_read(NULL);
+
+	assert_int_equal(profile_get_range(read)->past.damaged_count, 1);
+	assert_int_equal(sample_weight(read, LABEL_STATE, NULL), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -406,6 +451,8 @@ int main(void)
 		RIG_TEST(the_files_stay_within_the_limit_and_the_newest_windows_whole),
 		RIG_TEST(retention_frees_the_space_of_windows_and_names),
 		RIG_TEST(threads_that_sleep_on_cost_nothing),
+		RIG_TEST(a_range_whose_time_would_overflow_ends_early_and_says_so),
+		RIG_TEST(a_chapter_with_an_impossible_sum_counts_as_damaged),
 		RIG_TEST(polled_windows_are_joined_and_a_few_cuts_stay),
 	};
 
