@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-from pathlib import Path
 
 from harness import DWELL, PATIENCE_S
 from harness.terminal import run_dwell
@@ -12,15 +11,23 @@ PYTHON = "/usr/bin/python3"
 TRACEFS = "/sys/kernel/tracing"
 
 
-def events(*arguments, **options):
-    result = run_dwell("events", *arguments, **options)
+def run_with_tracefs(*command, is_mounted=True):
+    """The command has mounts of its own, since not every machine mounts tracefs."""
+    mount = f"mount -t tracefs none {TRACEFS}" if is_mounted else ":"
+    script = f'umount -a -l -t tracefs,debugfs; {mount} && PATH=/usr/bin exec "$@"'
+    return subprocess.run(["unshare", "--mount", "sh", "-c", script, "sh", *command],
+                          capture_output=True, text=True, timeout=PATIENCE_S)
+
+
+def events(*arguments):
+    result = run_with_tracefs(DWELL, "events", *arguments)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout.splitlines()
 
 
 def test_tracepoints_are_the_kernels():
     listed = events()
-    known = Path(TRACEFS, "available_events").read_text().split()
+    known = run_with_tracefs("cat", f"{TRACEFS}/available_events").stdout.split()
     assert listed[0] == "page-faults"
     assert listed[1:] == sorted(listed[1:])
     assert ([name for name in listed if name.startswith(("sched:", "syscalls:"))]
@@ -39,14 +46,13 @@ def test_markers_are_readelfs_in_the_form_of_an_event():
     markers = sorted(set(re.findall(r"Provider: (\w+)\s+Name: (\w+)", notes.stdout)))
     assert len(markers) >= 8
     for name in PYTHON, "python3", f"/proc/{os.getpid()}/root{PYTHON}":
-        assert (events(name, env={"PATH": "/usr/bin"})
-                == [f"usdt:{name}:{provider}:{marker}" for provider, marker in markers])
+        assert events(name) == [f"usdt:{name}:{provider}:{marker}" for provider, marker in markers]
 
 
 def test_an_empty_list_says_so():
     for arguments, remark in ((["/usr/bin/true"], "has no USDT markers"),
                               (["nothing*"], "no event matches")):
-        result = run_dwell("events", *arguments)
+        result = run_with_tracefs(DWELL, "events", *arguments)
         assert (result.returncode, result.stdout) == (0, "")
         assert remark in result.stderr
 
@@ -61,8 +67,6 @@ def test_failures_name_their_cause():
 
 
 def test_without_tracefs_it_says_how_to_mount_it():
-    result = subprocess.run(["unshare", "--mount", "sh", "-c",
-                             f"umount -a -l -t tracefs,debugfs; exec {DWELL} events"],
-                            capture_output=True, text=True, timeout=PATIENCE_S)
+    result = run_with_tracefs(DWELL, "events", is_mounted=False)
     assert (result.returncode, result.stdout) == (1, "page-faults\n")
     assert "mount -t tracefs" in result.stderr
