@@ -1,4 +1,5 @@
 /* A whole ELF file, through each of the worker's tasks. */
+#include "mutations.h"
 #include "object/debug_file.h"
 #include "object/dwarf_lines.h"
 #include "object/dwarf_sections.h"

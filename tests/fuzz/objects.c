@@ -7,8 +7,7 @@
 #include "object/table_builder.h"
 
 enum {
-	MAX_SECTIONS = 4,
-	MUTATED_BYTES = 32,
+	MAX_SECTIONS = 4
 };
 
 struct headers {
@@ -68,14 +67,6 @@ struct elf_file *fuzz_wrap(bool is_arm64, uint64_t entry, const struct fuzz_sect
 
 	require(file);
 	return file;
-}
-
-size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed)
-{
-	if (size <= MUTATED_BYTES)
-		return LLVMFuzzerMutate(data, size, max_size);
-	LLVMFuzzerMutate(data + seed % (size - MUTATED_BYTES + 1), MUTATED_BYTES, MUTATED_BYTES);
-	return size;
 }
 
 void fuzz_each_image(const char *pattern, void (*visit)(struct image *image))

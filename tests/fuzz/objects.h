@@ -19,9 +19,6 @@ struct fuzz_section {
 struct elf_file *fuzz_wrap(bool is_arm64, uint64_t entry, const struct fuzz_section *sections,
 			   size_t count);
 
-/* A mutator for whole files, in which a byte more or less would spoil every offset after it. */
-size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed);
-
 /* Calls @visit with each ELF file that matches the glob @pattern. */
 void fuzz_each_image(const char *pattern, void (*visit)(struct image *image));
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "../unit/sample_profiles.h"
-#include "messages.h"
+#include "mutations.h"
 #include "profiles.h"
 #include "query/pprof_unpack.h"
 #include "query/saved.h"

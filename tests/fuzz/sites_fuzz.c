@@ -1,4 +1,5 @@
 /* The places for probes in a whole ELF file: its USDT notes, its functions and their hazards. */
+#include "mutations.h"
 #include "object/function_sites.h"
 #include "object/markers.h"
 #include "objects.h"

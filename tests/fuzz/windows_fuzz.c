@@ -8,6 +8,7 @@
 #include "history/levels.h"
 #include "history/store_state.h"
 #include "history/sums.h"
+#include "mutations.h"
 #include "profiles.h"
 
 #define WINDOW_COLUMNS "head, running, waiting, wakers, lengths, totals, stalls, runs"
@@ -42,6 +43,13 @@ static void begin(void)
 		require(database_open(path, &database) == 0 && rig_tear_down(NULL) == 0);
 	}
 	require(database_run(database, "BEGIN") == 0);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	srandom(seed);
+	return (seed % 2 ? fuzz_mutate_table(data, size, max_size) : 0)
+		       ?: LLVMFuzzerMutate(data, size, max_size);
 }
 
 static void put_blobs(struct buffer *seed, const char *sql)
@@ -88,6 +96,15 @@ void fuzz_seed(void)
 	}
 }
 
+/* A zstd frame of one raw block. Compressing would take most of the time. */
+static void put_frame(struct cursor bytes, struct buffer *packed)
+{
+	buffer_append(packed, "\x28\xb5\x2f\xfd\xa0", 5);
+	buffer_append(packed, &bytes.left, 4);
+	buffer_append(packed, &(uint32_t){ bytes.left << 3 | 1 }, 3);
+	buffer_append(packed, bytes.at, bytes.left);
+}
+
 static void insert(const char *sql, int blob_count, bool has_head, struct cursor *input)
 {
 	auto_statement row = statement_open(database, sql);
@@ -100,7 +117,7 @@ static void insert(const char *sql, int blob_count, bool has_head, struct cursor
 			buffer_append(packed, part.at, part.left);
 			wire_put(packed, XXH32(part.at, part.left, 0));
 		} else if (part.left) {
-			wire_pack(&(struct buffer){ (char *)part.at, part.left, 0 }, 0, &packed[i]);
+			put_frame(part, &packed[i]);
 		}
 		statement_bind_blob(&row, &packed[i]);
 	}
@@ -150,14 +167,15 @@ static int rewrite(const struct chapter *chapter, unsigned level)
 static void check_chapter(struct chapter *chapter, const struct selection *selection,
 			  unsigned level)
 {
-	int64_t weight, later_weight;
-	bool is_sound = read_all(selection, &weight);
+	const struct selection all = { 0 };
+	int64_t weight, selected, later;
+	bool is_sound = read_all(&all, &weight);
+	bool is_selection_sound = read_all(selection, &selected);
 
-	if (sum_up(chapter) == 0 && read_all(selection, &later_weight) && is_sound)
-		require(later_weight == weight);
-	if (rewrite(chapter, level) == 0 && read_all(&(struct selection){ 0 }, &later_weight) &&
-	    is_sound && !selection->type)
-		require(later_weight == weight);
+	if (sum_up(chapter) == 0 && read_all(selection, &later) && is_selection_sound)
+		require(later == selected);
+	if (rewrite(chapter, level) == 0 && read_all(&all, &later) && is_sound)
+		require(later == weight);
 }
 
 void fuzz_run(struct cursor input)

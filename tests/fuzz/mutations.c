@@ -1,12 +1,21 @@
-#include "messages.h"
+#include "mutations.h"
 
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "history/wire.h"
 
 enum {
-	MAX_GROWTH_BYTES = 32
+	MUTATED_BYTES = 32
 };
+
+size_t fuzz_mutate_in_place(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+	if (size <= MUTATED_BYTES)
+		return LLVMFuzzerMutate(data, size, max_size);
+	LLVMFuzzerMutate(data + seed % (size - MUTATED_BYTES + 1), MUTATED_BYTES, MUTATED_BYTES);
+	return size;
+}
 
 static size_t size_of(ProtobufCType type)
 {
@@ -30,8 +39,8 @@ static void mutate_text(char **text)
 {
 	size_t size = strlen(*text);
 
-	*text = xrealloc(*text, size + MAX_GROWTH_BYTES + 1, 1);
-	(*text)[LLVMFuzzerMutate((uint8_t *)*text, size, size + MAX_GROWTH_BYTES)] = '\0';
+	*text = xrealloc(*text, size + MUTATED_BYTES + 1, 1);
+	(*text)[LLVMFuzzerMutate((uint8_t *)*text, size, size + MUTATED_BYTES)] = '\0';
 }
 
 static void mutate_value(ProtobufCType type, void *value)
@@ -93,4 +102,54 @@ void fuzz_mutate_message(ProtobufCMessage *message)
 		mutate_value(field->type, value);
 	else if (*count)
 		mutate_list(field->type, value, count);
+}
+
+/* Returns false unless @bytes are a whole table. */
+static bool rewrite_table(struct cursor bytes, struct buffer *out)
+{
+	struct wire text = wire_over(bytes.at, bytes.left);
+	uint64_t rows = wire_get(&text), sizes[WIRE_MAX_COLUMNS];
+	size_t chosen = random() % WIRE_MAX_COLUMNS;
+	auto_buffer columns = { 0 };
+
+	for (size_t i = 0; i < WIRE_MAX_COLUMNS; i++)
+		sizes[i] = wire_get(&text);
+	if (!rows || rows > bytes.left)
+		return false;
+	wire_put(out, rows);
+	for (size_t i = 0; i < WIRE_MAX_COLUMNS; i++) {
+		struct wire column = wire_take(&text, sizes[i]);
+		size_t start = columns.size;
+
+		for (uint64_t row = 0; row < rows && (sizes[i] || i == chosen); row++) {
+			uint64_t number = wire_get(&column);
+
+			if (i == chosen && random() % rows == 0)
+				mutate_number(&number, sizeof(number));
+			wire_put(&columns, number);
+		}
+		wire_put(out, columns.size - start);
+	}
+	buffer_append(out, columns.data, columns.size);
+	return !text.is_broken && !wire_left(&text);
+}
+
+size_t fuzz_mutate_table(uint8_t *data, size_t size, size_t max_size)
+{
+	struct cursor rest =
+		cursor_from((struct cursor){ .at = data, .left = size }, random() % (size + 1));
+	auto_buffer table = { 0 };
+
+	fuzz_take_part(&rest);
+
+	struct cursor part = fuzz_take_part(&rest);
+
+	if (!rewrite_table(part, &table) || size - part.left + table.size > max_size)
+		return 0;
+
+	size_t at = part.at - data;
+
+	memmove(data + at + table.size, part.at + part.left, size - at - part.left);
+	memcpy(data + at, table.data, table.size);
+	return size - part.left + table.size;
 }
