@@ -95,7 +95,9 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 	saved_profile_set_type(sum, &type);
 	sum->profile = sum->profile ?: profile_new();
 	if (magnitude(sum->profile) + magnitude(from->profile) > SAVED_MAX_MAGNITUDE ||
-	    profile_get_range(sum->profile)->duration_ns > SAVED_MAX_MAGNITUDE)
+	    profile_get_range(sum->profile)->duration_ns +
+			    profile_get_range(from->profile)->duration_ns >
+		    SAVED_MAX_MAGNITUDE)
 		return refuse(problem, "The profiles are too large to add up; give fewer.");
 	profile_merge(sum->profile, from->profile, &(struct selection){ 0 });
 	profile_get_comments(sum->profile, &comments);

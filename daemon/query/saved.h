@@ -9,8 +9,8 @@ enum {
 	SAVED_MAX_COMMENTS = 64,
 };
 
-/* Of all values together. It leaves room to subtract. */
-#define SAVED_MAX_MAGNITUDE (INT64_MAX / 4)
+/* Of all values together. It holds the longest range of a daemon, and leaves room to subtract. */
+#define SAVED_MAX_MAGNITUDE (INT64_MAX / 2)
 
 /* Starts as all zeroes. */
 struct saved_profile {

@@ -301,6 +301,27 @@ static void files_of_one_type_add_up_and_can_be_filtered(void **state)
 	assert_int_equal(weigh(&heap, "type=cpu", "space has no type=cpu"), -1);
 }
 
+static void no_sum_is_made_that_could_not_be_read_again(void **state)
+{
+	const int64_t century_ns = INT64_C(36500) * 86400 * 1000000000;
+
+	(void)state;
+	for (int is_heavy = 0; is_heavy <= 1; is_heavy++) {
+		scoped(profile) *profile = profile_new();
+		auto_saved_profile sum = { 0 };
+		auto_buffer problem = { 0 };
+
+		sample_add(profile, "f", "state=running", is_heavy ? century_ns : 1);
+		profile_range(profile)->duration_ns = is_heavy ? 1 : century_ns;
+
+		auto_saved_profile file = read_back(render(profile, profile_types), NULL);
+
+		assert_int_equal(saved_profile_add(&sum, &file, NULL, &problem), 0);
+		assert_int_equal(saved_profile_add(&sum, &file, NULL, &problem), -EINVAL);
+		assert_contains(problem.data, "too large to add up");
+	}
+}
+
 static void a_saved_part_of_a_wall_profile_goes_with_files_that_have_counts(void **state)
 {
 	scoped(profile) *profile = profile_new();
@@ -359,6 +380,7 @@ int main(void)
 		cmocka_unit_test(a_small_file_that_inflates_past_the_limit_is_refused),
 		cmocka_unit_test(any_changed_byte_gives_a_profile_or_a_sentence),
 		cmocka_unit_test(files_of_one_type_add_up_and_can_be_filtered),
+		cmocka_unit_test(no_sum_is_made_that_could_not_be_read_again),
 		cmocka_unit_test(a_saved_part_of_a_wall_profile_goes_with_files_that_have_counts),
 		cmocka_unit_test(a_part_says_that_it_leaves_out_samples_without_a_state),
 	};
