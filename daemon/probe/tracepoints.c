@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <mntent.h>
-#include <stdbool.h>
+#include <sys/mount.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -35,6 +35,19 @@ static char *find_directory(const char *mounts_path)
 	if (mounts)
 		endmntent(mounts);
 	return best;
+}
+
+/* Many containers and small systems mount none. This mount is in nobody's tree, and goes with its
+ * descriptor. */
+static char *mount_privately(struct tracepoints *tracepoints)
+{
+	auto_close int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+
+	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return NULL;
+	tracepoints->mount_fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	tracepoints->has_mount = tracepoints->mount_fd >= 0;
+	return tracepoints->has_mount ? xasprintf("/proc/self/fd/%d", tracepoints->mount_fd) : NULL;
 }
 
 static int read_file(const struct tracepoints *tracepoints, const char *name, struct buffer *text,
@@ -76,7 +89,7 @@ int tracepoints_read(struct tracepoints *tracepoints, const char *mounts, struct
 	auto_buffer events = { 0 };
 	auto_buffer dynamic_events = { 0 };
 
-	tracepoints->directory = find_directory(mounts);
+	tracepoints->directory = find_directory(mounts) ?: mount_privately(tracepoints);
 	if (!tracepoints->directory)
 		return refusal_add(
 			problem, -ENOENT,
@@ -137,5 +150,8 @@ void tracepoints_clear(struct tracepoints *tracepoints)
 	array_foreach(name, &tracepoints->names)
 		free(*name);
 	array_free(&tracepoints->names);
-	free(take_ptr(tracepoints->directory));
+	free(tracepoints->directory);
+	if (tracepoints->has_mount)
+		fd_close(&tracepoints->mount_fd);
+	*tracepoints = (struct tracepoints){ 0 };
 }

@@ -2,6 +2,7 @@
  * @problem. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/array.h"
@@ -13,6 +14,8 @@
 /* All zeroes is none. */
 struct tracepoints {
 	char *directory;
+	bool has_mount;
+	int mount_fd;
 	ARRAY(char *) names; /* CATEGORY:NAME, sorted; only those that can take a BPF program */
 };
 

@@ -66,7 +66,9 @@ def test_failures_name_their_cause():
         assert cause in result.stderr and result.stderr.count("\n") == 1
 
 
-def test_without_tracefs_it_says_how_to_mount_it():
-    result = run_with_tracefs(DWELL, "events", is_mounted=False)
+def test_without_tracefs_it_mounts_its_own_or_says_how():
+    assert "sched:sched_switch" in run_with_tracefs(DWELL, "events", is_mounted=False).stdout
+    result = run_with_tracefs("setpriv", "--bounding-set=-sys_admin", DWELL, "events",
+                              is_mounted=False)
     assert (result.returncode, result.stdout) == (1, "page-faults\n")
     assert "mount -t tracefs" in result.stderr

@@ -236,7 +236,6 @@ static void tracepoint_is_found_only_by_a_listed_name(void **state)
 {
 	(void)state;
 	fixture_shell("echo 'proc /proc proc rw 0 0' > mounts");
-	assert_tracepoint("sched:fork", -ENOENT, "mount -t tracefs");
 	fixture_shell("printf 'none %%s tracefs rw 0 0\\n' \"$PWD/a\\\\040b\" >> mounts");
 	assert_tracepoint("sched:fork", -ENOENT, "a b/available_events");
 	fixture_shell(
