@@ -12,6 +12,8 @@
 enum {
 	LANE_LIVE,
 	LANE_PAST,
+	/* It answers nothing, so windows reach the disk however long both others take. */
+	LANE_INTAKE,
 	LANES
 };
 
@@ -78,8 +80,7 @@ static bool capture_is_settled(const struct replier *replier, const struct job *
 }
 
 /* Returns a job that can be answered, or else must be refused with the sentence in @refusal. The
- * live lane refuses for both, since the other may be stuck. @now_ns is from before the history's
- * update, so a slow update makes no window look late. */
+ * live lane refuses for both, since the other may be stuck. */
 static struct job *start_next_job(struct replier *replier, bool is_live, uint64_t now_ns,
 				  const char **refusal)
 {
@@ -148,16 +149,10 @@ static void do_job(struct replier *replier, struct job *job, const char *refusal
 	eventfd_write(replier->ready_fd, 1);
 }
 
-/* Windows keep coming during a queue of renders, so each live turn takes them in first. */
 static bool take_turn(struct replier *replier, bool is_live)
 {
-	uint64_t now_ns = clock_now_ns();
 	const char *refusal = NULL;
-
-	if (is_live)
-		history_update(replier->history);
-
-	struct job *job = start_next_job(replier, is_live, now_ns, &refusal);
+	struct job *job = start_next_job(replier, is_live, clock_now_ns(), &refusal);
 
 	if (job)
 		do_job(replier, job, refusal);
@@ -174,13 +169,28 @@ static bool is_stopping(struct replier *replier)
 	return is_so;
 }
 
+static void *run_intake(void *argument)
+{
+	struct lane *lane = argument;
+	struct replier *replier = lane->replier;
+	struct pollfd watched[] = { { lane->wake_fd, POLLIN, 0 },
+				    { history_fd(replier->history), POLLIN, 0 } };
+
+	pthread_setname_np(pthread_self(), "dwell-intake");
+	while (!is_stopping(replier)) {
+		history_update(replier->history);
+		eventfd_write(replier->lanes[LANE_LIVE].wake_fd, 1);
+		ppoll(watched, COUNT_OF(watched), NULL, NULL);
+	}
+	return NULL;
+}
+
 static void *run(void *argument)
 {
 	struct lane *lane = argument;
 	struct replier *replier = lane->replier;
 	bool is_live = lane == &replier->lanes[LANE_LIVE];
-	struct pollfd watched[] = { { lane->wake_fd, POLLIN, 0 },
-				    { is_live ? history_fd(replier->history) : -1, POLLIN, 0 } };
+	struct pollfd watched = { lane->wake_fd, POLLIN, 0 };
 	struct timespec timeout = clock_timespec(replier->patience_ns / 4);
 
 	pthread_setname_np(pthread_self(), is_live ? "dwell-render" : "dwell-past");
@@ -191,7 +201,7 @@ static void *run(void *argument)
 			has_worked = true;
 		if (has_worked)
 			malloc_trim(0);
-		ppoll(watched, COUNT_OF(watched), is_live ? &timeout : NULL, NULL);
+		ppoll(&watched, 1, is_live ? &timeout : NULL, NULL);
 	}
 	return NULL;
 }
@@ -213,7 +223,11 @@ int replier_new(struct history *history, uint64_t patience_ns, size_t max_reply_
 		*lane = (struct lane){ replier, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 		if (lane->wake_fd < 0)
 			error = errno;
-		error = error ?: pthread_create(&lane->thread, NULL, run, lane);
+		error = error
+				?: pthread_create(&lane->thread, NULL,
+						  lane == &replier->lanes[LANE_INTAKE] ? run_intake
+										       : run,
+						  lane);
 		lane->has_thread = !error;
 	}
 	if (error) {
@@ -236,8 +250,10 @@ void replier_free(struct replier *replier)
 			eventfd_write(lane->wake_fd, 1);
 			pthread_join(lane->thread, NULL);
 		}
-		fd_close(&lane->wake_fd);
 	}
+	/* Lanes wake each other to the last. */
+	for (struct lane *lane = replier->lanes; lane < replier->lanes + LANES; lane++)
+		fd_close(&lane->wake_fd);
 	while (replier->jobs.count)
 		remove_job(replier, replier->jobs.items[0]);
 	array_free(&replier->jobs);

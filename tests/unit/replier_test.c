@@ -81,6 +81,46 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	replier_free(replier);
 }
 
+static sem_t rendering_began;
+
+static void answer_slowly(struct history *history, const struct history_hold *hold,
+			  const struct query *query, struct reply *reply)
+{
+	sem_post(&rendering_began);
+	sem_wait(&disk);
+	answer(history, hold, query, reply);
+}
+
+static void windows_are_taken_in_during_a_long_live_render(void **state)
+{
+	scoped(schedule) *schedule = NULL;
+	scoped(history) *history = NULL;
+	struct replier *replier = NULL;
+	uint64_t cut_ns = clock_now_ns() + 100 * NS_PER_S;
+	struct history_hold next = { .to_ns = cut_ns + NS_PER_S };
+	int live;
+
+	(void)state;
+	sem_init(&disk, 0, 0);
+	sem_init(&rendering_began, 0, 0);
+	assert_int_equal(schedule_new(&schedule), 0);
+	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
+	assert_int_equal(replier_submit(replier, answer_slowly,
+					&(struct query){ .span.next_ns = NS_PER_S }, &live),
+			 0);
+	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0, cut_ns);
+	sem_wait(&rendering_began);
+	history_publish(history, rig_window(rig.unix_ns + NS_PER_S, NS_PER_S, 1), cut_ns,
+			next.to_ns);
+	for (int tries = 0; !history_covers(history, &next) && tries < 6000; tries++)
+		poll(NULL, 0, 10);
+	assert_true(history_covers(history, &next));
+	sem_post(&disk);
+	assert_next_reply(replier, &live, MHD_HTTP_OK);
+	replier_free(replier);
+}
+
 static struct profile *wide_window(void)
 {
 	struct profile *window = profile_new();
@@ -145,6 +185,7 @@ int main(void)
 		cmocka_unit_test(a_request_is_refused_when_its_windows_never_come),
 		cmocka_unit_test(every_format_stops_soon_after_its_limit),
 		cmocka_unit_test(a_reply_past_its_share_is_refused_and_max_stacks_helps),
+		RIG_TEST(windows_are_taken_in_during_a_long_live_render),
 		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};
 
