@@ -62,7 +62,7 @@ static enum series series_of(const struct profile *profile, const struct label_s
 {
 	unsigned state = label_state_bit(profile_get_string(profile, labels->values[LABEL_STATE]));
 
-	if (strcmp(profile_get_string(profile, labels->values[LABEL_IDLE]), LABEL_TRUE) == 0)
+	if (profile_is_idle(profile, labels))
 		return IDLE;
 	return state == LABEL_IS_RUNNING    ? RUNNING
 	       : state == LABEL_IS_RUNNABLE ? RUNNABLE

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
@@ -173,8 +172,6 @@ static int start(struct daemon *daemon, const struct settings *settings)
 		return r;
 	collecting_tune_process();
 	r = start_collector(daemon, settings);
-	/* Loading BPF leaves the kernel's type information behind as free memory. */
-	malloc_trim(0);
 	if (r == 0)
 		r = pusher_new(&settings->push, daemon->history, settings->data_dir,
 			       &daemon->pusher);

@@ -256,10 +256,11 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 {
 	struct collector_stats *stats = &pipeline->stats;
 
-	map_foreach(struct window_entry, entry, &window->entries) {
+	array_foreach(entry, &window->entries) {
 		for (int state = 0; state < STATE_COUNT; state++) {
 			stats->weight_ns[state] += entry->weights.ns[state];
-			stats->lost_ns[state] += entry->stack ? 0 : entry->weights.ns[state];
+			stats->lost_ns[state] +=
+				entry->sighting.stack ? 0 : entry->weights.ns[state];
 		}
 	}
 	stats->windows++;

@@ -18,6 +18,13 @@ struct stack_identity {
 	uint32_t role, has_thread;
 };
 
+/* All that the labels of a process depend on, but for its number. The texts are atoms. */
+struct process_identity {
+	const char *exe, *build_id;
+	uint64_t cgroup_id;
+	char comm[COMM_BYTES];
+};
+
 struct named_stack {
 	uint32_t id;
 	const char *stand_in;
@@ -30,7 +37,11 @@ void resolution_init(struct resolution *work, struct resolver *resolver, struct 
 				     .now_ns = clock_now_ns(),
 				     .user_frames = MAP_OF(uint64_t, uint32_t),
 				     .kernel_frames = MAP_OF(uint64_t, uint32_t),
-				     .stacks = MAP_OF(struct stack_identity, struct named_stack) };
+				     .stacks = MAP_OF(struct stack_identity, struct named_stack),
+				     .process_labels =
+					     MAP_OF(struct process_identity, struct label_set),
+				     .words = MAP_OF(const char *, uint32_t),
+				     .explanations = MAP_OF(uint64_t, struct explanation) };
 }
 
 struct profile *resolution_finish(struct resolution *work)
@@ -38,6 +49,9 @@ struct profile *resolution_finish(struct resolution *work)
 	map_clear(&work->user_frames);
 	map_clear(&work->kernel_frames);
 	map_clear(&work->stacks);
+	map_clear(&work->process_labels);
+	map_clear(&work->words);
+	map_clear(&work->explanations);
 	return take_ptr(work->profile);
 }
 
@@ -219,24 +233,15 @@ uint32_t resolution_waker_stack(struct resolution *work, const struct sighting *
 	return named.id;
 }
 
-struct label_set resolution_labels(struct resolution *work, const struct sighting *sighting)
+static struct label_set label_process(struct resolution *work, const struct sighting *sighting)
 {
 	const struct sample_key *key = &sighting->key;
 	const struct image *image = sighting->image;
-
-	/* Weight that found no room at all has no thread. */
-	if (!key->image.pid)
-		return (struct label_set){ 0 };
-
 	const struct owner *owner =
 		cgroups_use(work->resolver->cgroups, key->cgroup_id, work->now_ns);
 
 	return (struct label_set){ .values = {
-		[LABEL_PID] = key->image.pid + 1,
-		[LABEL_TID] = key->tid ? key->tid + 1 : 0,
-		[LABEL_CPU] = key->cpu + 1,
 		[LABEL_COMM] = intern_text(work, key->comm),
-		[LABEL_THREAD] = intern_text(work, key->thread),
 		[LABEL_EXE] = intern_text(work, image ? image->exe : NULL),
 		[LABEL_BUILD_ID] = intern_text(work, image ? image->build_id : NULL),
 		[LABEL_SERVICE_NAME] =
@@ -247,4 +252,34 @@ struct label_set resolution_labels(struct resolution *work, const struct sightin
 		[LABEL_K8S_POD] = intern_text(work, owner->k8s_pod),
 		[LABEL_K8S_NAMESPACE] = intern_text(work, owner->k8s_namespace),
 	} };
+}
+
+struct label_set resolution_labels(struct resolution *work, const struct sighting *sighting)
+{
+	const struct sample_key *key = &sighting->key;
+	const struct image *image = sighting->image;
+
+	/* Weight that found no room at all has no thread. */
+	if (!key->image.pid)
+		return (struct label_set){ 0 };
+
+	struct process_identity identity = { image ? image->exe : NULL,
+					     image ? image->build_id : NULL,
+					     .cgroup_id = key->cgroup_id };
+	bool is_new;
+
+	memcpy(identity.comm, key->comm, COMM_BYTES);
+
+	struct label_set *known = map_put(&work->process_labels, &identity, &is_new);
+
+	if (is_new)
+		*known = label_process(work, sighting);
+
+	struct label_set labels = *known;
+
+	labels.values[LABEL_PID] = key->image.pid + 1;
+	labels.values[LABEL_TID] = key->tid ? key->tid + 1 : 0;
+	labels.values[LABEL_CPU] = key->cpu + 1;
+	labels.values[LABEL_THREAD] = intern_text(work, key->thread);
+	return labels;
 }

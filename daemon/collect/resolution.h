@@ -7,7 +7,8 @@ struct resolution {
 	struct resolver *resolver;
 	struct profile *profile;
 	uint64_t now_ns;
-	struct map user_frames, kernel_frames, stacks; /* what has been interned so far */
+	/* What has been interned or worked out so far. */
+	struct map user_frames, kernel_frames, stacks, process_labels, words, explanations;
 };
 
 void resolution_init(struct resolution *work, struct resolver *resolver, struct profile *profile);

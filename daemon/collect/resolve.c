@@ -1,6 +1,13 @@
 #include "collect/resolve.h"
 
+#include <xxhash.h>
+
 #include "collect/resolution.h"
+
+struct explained_site {
+	uint32_t stack, labels[LABEL_COUNT];
+	struct wait_facts facts;
+};
 
 static const char *const state_names[STATE_COUNT] = {
 	[STATE_RUNNING] = LABEL_STATE_RUNNING,
@@ -14,10 +21,33 @@ static void set_label(struct resolution *work, struct label_set *labels, enum la
 	labels->values[key] = profile_intern_string(work->profile, value);
 }
 
-static bool is_idle(const struct resolution *work, const struct label_set *labels)
+/* For the few constants that every entry needs. */
+static uint32_t intern_word(struct resolution *work, const char *word)
 {
-	return strcmp(profile_get_string(work->profile, labels->values[LABEL_IDLE]), LABEL_TRUE) ==
-	       0;
+	uint32_t *id = map_put(&work->words, &word, NULL);
+
+	return *id = *id ?: profile_intern_string(work->profile, word);
+}
+
+/* Rules see no numbers, so all the threads and processes at one site share an explanation. */
+static struct explanation explain(struct resolution *work, const struct sighting *sighting,
+				  const struct label_set *labels)
+{
+	struct explained_site site = { .stack = resolution_stack(work, sighting, true),
+				       .facts = sighting->key.facts };
+	bool is_new;
+
+	site.facts.flags &= ~WAIT_THROTTLED;
+	for (int key = 0; key < LABEL_COUNT; key++)
+		site.labels[key] = label_table[key].is_number ? 0 : labels->values[key];
+
+	uint64_t hash = XXH3_64bits(&site, sizeof(site));
+	struct explanation *explanation = map_put(&work->explanations, &hash, &is_new);
+
+	if (is_new)
+		*explanation = explainer_explain(work->resolver->explainer, work->profile,
+						 site.stack, labels, site.facts);
+	return *explanation;
 }
 
 /* Returns all labels of the time that a thread spent in @state. */
@@ -25,23 +55,21 @@ static struct label_set label_time(struct resolution *work, const struct sightin
 				   enum thread_state state)
 {
 	struct label_set labels = resolution_labels(work, sighting);
-	struct wait_facts facts = sighting->key.facts;
-	struct explanation explanation = { facts.flags & WAIT_THROTTLED ? REASON_THROTTLED
-									: REASON_CPU,
-					   false };
+	struct explanation explanation = {
+		sighting->key.facts.flags & WAIT_THROTTLED ? REASON_THROTTLED : REASON_CPU, false
+	};
 
 	if (state == STATE_BLOCKED) {
-		facts.flags &= ~WAIT_THROTTLED;
-		explanation =
-			explainer_explain(work->resolver->explainer, work->profile,
-					  resolution_stack(work, sighting, true), &labels, facts);
+		explanation = explain(work, sighting, &labels);
 		if (sighting->stack)
 			sighting->stack->was_idle = explanation.is_idle;
 	}
-	set_label(work, &labels, LABEL_STATE, state_names[state]);
-	set_label(work, &labels, LABEL_IDLE, explanation.is_idle ? LABEL_TRUE : LABEL_FALSE);
+	labels.values[LABEL_STATE] = intern_word(work, state_names[state]);
+	labels.values[LABEL_IDLE] =
+		intern_word(work, explanation.is_idle ? LABEL_TRUE : LABEL_FALSE);
 	if (state != STATE_RUNNING)
-		set_label(work, &labels, LABEL_REASON, label_reason_names[explanation.reason]);
+		labels.values[LABEL_REASON] =
+			intern_word(work, label_reason_names[explanation.reason]);
 	return labels;
 }
 
@@ -122,7 +150,7 @@ static bool hides_stall(struct resolution *work, const struct sighting *sleeper,
 
 	struct label_set labels = label_time(work, sleeper, STATE_BLOCKED);
 
-	return is_idle(work, &labels);
+	return profile_is_idle(work->profile, &labels);
 }
 
 static void add_stall(struct resolution *work, const struct ended_wait *wait, uint64_t start_ns,
@@ -206,9 +234,8 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 {
 	struct wanted_names wanted = { resolver, .seen = MAP_OF(uint64_t, char) };
 
-	map_foreach(struct window_entry, entry, &window->entries)
-		want_names(&wanted,
-			   &(struct sighting){ .stack = entry->stack, .image = entry->image });
+	array_foreach(entry, &window->entries)
+		want_names(&wanted, &entry->sighting);
 	single_waits_visit(&window->waits, want_names, &wanted);
 	array_foreach(tally, &window->tallies)
 		want_names(&wanted, &(*tally)->sighting);
@@ -233,12 +260,8 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 		.shed_labels = window->shed_labels,
 		.shed_stalls = window->waits.shed_stalls,
 	};
-	map_foreach(struct window_entry, entry, &window->entries) {
-		const struct sample_key *key = map_key(&window->entries, entry);
-
-		add_entry(&work, &(struct sighting){ *key, entry->stack, entry->image },
-			  &entry->weights);
-	}
+	array_foreach(entry, &window->entries)
+		add_entry(&work, &entry->sighting, &entry->weights);
 	map_foreach(struct wait_detail *, detail, &window->waits.details)
 		add_detail(&work, *detail);
 	array_foreach(wait, &window->waits.stalls)

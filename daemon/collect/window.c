@@ -1,10 +1,12 @@
 #include "collect/window.h"
 
+#include <xxhash.h>
+
 struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_bytes)
 {
 	struct window window = { .from_ns = from_ns,
 				 .start_ns = start_ns,
-				 .entries = MAP_OF(struct sample_key, struct window_entry),
+				 .indexes = MAP_OF(uint64_t, size_t),
 				 .limit_bytes = limit_bytes };
 
 	single_waits_init(&window.waits, limit_bytes / 2);
@@ -15,11 +17,10 @@ void window_free(struct window *window)
 {
 	if (!window)
 		return;
-	map_foreach(struct window_entry, entry, &window->entries) {
-		known_stack_drop(entry->stack);
-		image_drop(entry->image);
-	}
-	map_clear(&window->entries);
+	array_foreach(entry, &window->entries)
+		sighting_clear(&entry->sighting);
+	array_free(&window->entries);
+	map_clear(&window->indexes);
 	single_waits_clear(&window->waits);
 	array_foreach(tally, &window->tallies) {
 		sighting_clear(&(*tally)->sighting);
@@ -33,7 +34,7 @@ void window_free(struct window *window)
 static size_t capacity(const struct window *window)
 {
 	return window->limit_bytes /
-	       (3 * (sizeof(struct sample_key) + sizeof(struct window_entry)));
+	       (sizeof(struct window_entry) + 3 * (sizeof(uint64_t) + sizeof(size_t)));
 }
 
 bool window_is_filling(const struct window *window)
@@ -43,17 +44,33 @@ bool window_is_filling(const struct window *window)
 	       single_waits_are_filling(&window->waits);
 }
 
+static uint64_t hash_key(const struct sample_key *key)
+{
+	return XXH3_64bits(key, sizeof(*key));
+}
+
+static struct window_entry *put_entry(struct window *window, const struct sample_key *key)
+{
+	bool is_new;
+	size_t *index = map_put(&window->indexes, &(uint64_t){ hash_key(key) }, &is_new);
+
+	if (is_new) {
+		*index = window->entries.count;
+		array_push(&window->entries, (struct window_entry){ .sighting.key = *key });
+	}
+	return &window->entries.items[*index];
+}
+
 static bool has_room(const struct window *window, const struct sample_key *key, size_t percent)
 {
 	return window->entries.count < capacity(window) * percent / 100 ||
-	       map_get(&window->entries, key);
+	       map_get(&window->indexes, &(uint64_t){ hash_key(key) });
 }
 
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct image *image, const struct weights *weights)
 {
 	struct sample_key kept = *key;
-	bool is_new;
 
 	/* Detail goes in steps, each with room of its own: the thread, the stack, the process. */
 	kept.stack = stack ? stack->hash : STACK_LOST;
@@ -71,12 +88,10 @@ void window_add(struct window *window, const struct sample_key *key, struct know
 		return;
 	}
 
-	struct window_entry *entry = map_put(&window->entries, &kept, &is_new);
+	struct window_entry *entry = put_entry(window, &kept);
 
-	if (is_new)
-		entry->stack = known_stack_hold(stack);
-	if (!entry->image)
-		entry->image = image_hold(image);
+	entry->sighting.stack = entry->sighting.stack ?: known_stack_hold(stack);
+	entry->sighting.image = entry->sighting.image ?: image_hold(image);
 	weights_add(&entry->weights, weights);
 }
 
@@ -84,10 +99,7 @@ void window_add_unattributed(struct window *window, const struct weights *weight
 {
 	if (memcmp(weights, &(struct weights){ 0 }, sizeof(*weights)) == 0)
 		return;
-
-	struct window_entry *entry = map_put(&window->entries, &(struct sample_key){ 0 }, NULL);
-
-	weights_add(&entry->weights, weights);
+	weights_add(&put_entry(window, &(struct sample_key){ 0 })->weights, weights);
 	window->shed_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE);
 }
 

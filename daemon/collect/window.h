@@ -5,9 +5,8 @@
 #include "probe_maps.h"
 
 struct window_entry {
+	struct sighting sighting; /* its stack is NULL if that is lost */
 	struct weights weights;
-	struct known_stack *stack; /* NULL if it is lost */
-	struct image *image;       /* or NULL */
 };
 
 /* What one capture has counted at one site. */
@@ -23,7 +22,8 @@ struct window {
 	uint64_t start_ns, end_ns; /* when they were made; the end is 0 while it is open */
 	uint64_t flipped_ns;       /* later samples belong to the next window */
 	uint64_t sampled_below_ns;
-	struct map entries; /* by struct sample_key */
+	ARRAY(struct window_entry) entries;
+	struct map indexes; /* into the entries, by the hash of a key */
 	struct single_waits waits;
 	ARRAY(struct window_tally *) tallies;
 	size_t limit_bytes;

@@ -218,6 +218,11 @@ const struct label_set *profile_get_labels(const struct profile *profile, uint32
 	return interner_get(&profile->tables[PROFILE_LABEL_SETS], id, NULL);
 }
 
+bool profile_is_idle(const struct profile *profile, const struct label_set *labels)
+{
+	return strcmp(profile_get_string(profile, labels->values[LABEL_IDLE]), LABEL_TRUE) == 0;
+}
+
 const struct profile_sample *profile_get_samples(const struct profile *profile, size_t *count)
 {
 	*count = profile->samples.count;

@@ -183,6 +183,8 @@ const struct profile_line *profile_get_lines(const struct profile *profile, uint
 					     size_t *count);
 const uint32_t *profile_get_stack(const struct profile *profile, uint32_t id, size_t *count);
 const struct label_set *profile_get_labels(const struct profile *profile, uint32_t id);
+/* Whether @labels are those of a wait for work. */
+bool profile_is_idle(const struct profile *profile, const struct label_set *labels);
 const struct profile_sample *profile_get_samples(const struct profile *profile, size_t *count);
 const struct profile_stall *profile_get_stalls(const struct profile *profile,
 					       enum profile_list list, size_t *count);

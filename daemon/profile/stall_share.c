@@ -66,14 +66,14 @@ void stall_share_trim(struct profile *profile, size_t limit)
 	auto_free struct stall_claim *claims = xcalloc(count, sizeof(*claims));
 
 	for (size_t i = 0; i < count; i++) {
-		const uint32_t *labels = profile_get_labels(profile, stalls[i].labels)->values;
+		const struct label_set *labels = profile_get_labels(profile, stalls[i].labels);
 
 		claims[i] = (struct stall_claim){
-			.process = (uint64_t)labels[LABEL_PID] << 32 | labels[LABEL_COMM],
+			.process = (uint64_t)labels->values[LABEL_PID] << 32 |
+				   labels->values[LABEL_COMM],
 			.site = stalls[i].stack,
 			.duration_ns = stalls[i].duration_ns,
-			.is_idle = strcmp(profile_get_string(profile, labels[LABEL_IDLE]),
-					  LABEL_TRUE) == 0,
+			.is_idle = profile_is_idle(profile, labels),
 		};
 	}
 

@@ -30,8 +30,9 @@ static enum activity_column column_of(const struct profile *profile,
 
 	if (state != LABEL_IS_BLOCKED)
 		return state == LABEL_IS_RUNNABLE ? ACTIVITY_RUNNABLE : ACTIVITY_RUNNING;
-	return strcmp(get_text(profile, sample, LABEL_IDLE), LABEL_TRUE) == 0 ? ACTIVITY_IDLE
-									      : ACTIVITY_BLOCKED;
+	return profile_is_idle(profile, profile_get_labels(profile, sample->labels))
+		       ? ACTIVITY_IDLE
+		       : ACTIVITY_BLOCKED;
 }
 
 static const char *function_name(const struct profile *profile, uint32_t location)

@@ -109,8 +109,7 @@ void unit_times_add(struct unit_times *times, const struct profile *window)
 
 		struct unit *unit = &times->units.items[indexes[name] - 1];
 		int reason = find_reason(profile_get_string(window, labels->values[LABEL_REASON]));
-		bool is_idle = strcmp(profile_get_string(window, labels->values[LABEL_IDLE]),
-				      LABEL_TRUE) == 0;
+		bool is_idle = profile_is_idle(window, labels);
 
 		unit->absent_ns = 0;
 		unit->seconds[reason][is_idle] += (double)samples[i].weight_ns / NS_PER_S;

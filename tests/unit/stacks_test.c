@@ -100,13 +100,15 @@ static uint64_t overfill(struct window *window, uint32_t processes)
 		window_add(window,
 			   &(struct sample_key){ .image.pid = 1 + tid % processes, .tid = tid },
 			   stack, NULL, &(struct weights){ .ns = { 3 } });
-	map_foreach(struct window_entry, entry, &window->entries) {
+	array_foreach(entry, &window->entries) {
 		total_ns += entry->weights.ns[0];
-		kept_ns += entry->stack ? entry->weights.ns[0] : 0;
+		kept_ns += entry->sighting.stack ? entry->weights.ns[0] : 0;
 	}
 	assert_int_equal(total_ns, 30000);
 	assert_true(window_is_filling(window));
-	assert_true(map_size_bytes(&window->entries) <= window->limit_bytes);
+	assert_true(window->entries.count * sizeof(struct window_entry) +
+			    map_size_bytes(&window->indexes) <=
+		    window->limit_bytes);
 	return kept_ns;
 }
 
