@@ -53,8 +53,10 @@ void api_answer_profile(struct history *history, const struct history_hold *hold
 	auto_buffer problem = { 0 };
 
 	answer_profile_select(history, hold, query, &result);
-	if (query_refine(query, &result, &problem) < 0)
-		reply_refuse(reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
-	else
+	if (query_refine(query, &result, &problem) == 0)
 		api_reply(reply, describe(query_result_type(query, &result), &result));
+	if (query->max_bytes && reply->body.size > query->max_bytes)
+		query_refuse_size(query, &problem);
+	if (problem.size)
+		reply_refuse(reply, MHD_HTTP_BAD_REQUEST, "%s", problem.data);
 }

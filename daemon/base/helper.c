@@ -65,6 +65,11 @@ void helper_free(struct helper *helper)
 	free(helper);
 }
 
+uint64_t helper_memory_bytes(const struct helper *helper)
+{
+	return usage_memory_bytes(helper->process.pid);
+}
+
 int helper_call(struct helper *helper, const void *request, size_t size, const int *fds,
 		size_t fd_count, const struct helper_limits *limits, struct message *reply)
 {

@@ -24,6 +24,9 @@ int helper_new(struct spawner *spawner, const char *name, helper_main_fn *run, s
 void helper_free(struct helper *helper);
 DEFINE_CLEANUP(helper)
 
+/* The proportional set size. */
+uint64_t helper_memory_bytes(const struct helper *helper);
+
 /* Sends a request and waits for the reply. Returns 0, -ETIMEDOUT past a time limit, -EPIPE if the
  * helper died, or another -errno. After a failure the helper is only good for helper_free(). */
 int helper_call(struct helper *helper, const void *request, size_t size, const int *fds,

@@ -45,22 +45,42 @@ uint64_t usage_memory_bytes(pid_t pid)
 	return usage_read_number(pid, "smaps_rollup", "\nPss:") * 1024;
 }
 
-uint64_t usage_own_memory_bytes(void)
+/* Sums a @field of smaps, without the mappings of the kernel's objects. */
+static uint64_t sum_own_mappings(const char *smaps, const char *field)
 {
-	auto_buffer text = { 0 };
 	bool is_kernel_object = false;
 	uint64_t size_kb = 0;
 
-	buffer_read_file(&text, "/proc/self/smaps", 16 << 20);
-	/* Each mapping has a line with its name, and later one with its size. */
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
-		if (strncmp(line, "Pss:", strlen("Pss:")) == 0) {
-			size_kb += is_kernel_object ? 0 : strtoull(line + strlen("Pss:"), NULL, 10);
+	/* Each mapping has a line with its name, and later one with each field. */
+	for (const char *line = smaps, *end; line && (end = strchr(line, '\n')); line = end + 1)
+		if (strncmp(line, field, strlen(field)) == 0) {
+			size_kb += is_kernel_object ? 0 : strtoull(line + strlen(field), NULL, 10);
 			is_kernel_object = false;
-		} else if (strstr(line, " anon_inode:")) {
+		} else if (memmem(line, (size_t)(end - line),
+				  " anon_inode:", strlen(" anon_inode:"))) {
 			is_kernel_object = true;
 		}
 	return size_kb * 1024;
+}
+
+uint64_t usage_own_memory_bytes(void)
+{
+	auto_buffer smaps = { 0 };
+
+	buffer_read_file(&smaps, "/proc/self/smaps", 16 << 20);
+	return sum_own_mappings(smaps.data, "Pss:");
+}
+
+uint64_t usage_own_file_bytes(void)
+{
+	auto_buffer smaps = { 0 };
+
+	buffer_read_file(&smaps, "/proc/self/smaps", 16 << 20);
+
+	uint64_t all_bytes = sum_own_mappings(smaps.data, "Pss:");
+	uint64_t anonymous_bytes = sum_own_mappings(smaps.data, "Anonymous:");
+
+	return all_bytes > anonymous_bytes ? all_bytes - anonymous_bytes : 0;
 }
 
 bool usage_is_runnable(pid_t pid)

@@ -1,6 +1,7 @@
 /* The jobs that read a sleeping thread's memory: its stack, and then its Python frames. */
 #include <errno.h>
 
+#include "base/memory.h"
 #include "collect/host_walk_state.h"
 #include "runtime/python.h"
 #include "runtime/python_reading.h"
@@ -93,7 +94,7 @@ void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t fra
 		return;
 	}
 	/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
-	if (walks->copied_bytes > walks->limit_bytes / 4)
+	if (walks->copied_bytes > memory_allowance(walks->limit_bytes) / 4)
 		return;
 	if (backoff_has_failed(&image->retry) && !walk->has_stack)
 		host_walk_pay_with_frames(walk, WALK_UNREADABLE);

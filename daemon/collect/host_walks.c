@@ -1,5 +1,6 @@
 #include "collect/host_walks.h"
 
+#include "base/memory.h"
 #include "collect/host_walk_state.h"
 
 enum {
@@ -145,7 +146,7 @@ struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image
 	held_copy_set(&walk->copy,
 		      (struct stack_copy){ record->address, xmemdup(bytes, size), size });
 	advance_or_pack(walk);
-	if (!walk->is_finished && walks->copied_bytes > walks->limit_bytes)
+	if (!walk->is_finished && walks->copied_bytes > memory_allowance(walks->limit_bytes))
 		host_walk_finish(walk, WALK_NOT_LOADED);
 	return keep_if_pending(walk);
 }

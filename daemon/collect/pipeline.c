@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include "base/memory.h"
+
 /* How long after its cut a window waits for stacks, and for names. What is stuck is given up on
  * much sooner, so these are reached only by real work on a starved machine. */
 #define STACKS_DEADLINE_NS (3 * NS_PER_S)
@@ -210,8 +212,10 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 		pool_reclaim(&pipeline->pool);
 	if (is_cut) {
 		drain.window->flipped_ns = flipped_ns;
-		array_push(&pipeline->windows, window_new(drain.window->to_ns, drain.window->end_ns,
-							  drain.window->limit_bytes));
+		array_push(&pipeline->windows,
+			   window_new(drain.window->to_ns, drain.window->end_ns,
+				      memory_allowance(pipeline->options.max_memory_bytes /
+						       WINDOW_SHARE_DIVISOR)));
 	}
 	catch_up(pipeline);
 	pipeline->stats.map_used[COLLECTOR_MAP_COUNTS] =
@@ -351,5 +355,6 @@ void pipeline_tidy(struct pipeline *pipeline)
 	if (pipeline->runtimes.wants_cut)
 		schedule_book(pipeline->options.schedule, (now_ns / NS_PER_S + 1) * NS_PER_S);
 	pipeline->runtimes.wants_cut = false;
+	pipeline_watch_memory(pipeline, now_ns);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
 }

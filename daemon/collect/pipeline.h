@@ -13,6 +13,10 @@
 #include "collect/sleepers.h"
 #include "collect/wakeups.h"
 
+enum {
+	WINDOW_SHARE_DIVISOR = 16 /* of --max-memory */
+};
+
 struct pipeline {
 	struct collector_options options; /* without the scope and the paths */
 	int rings_fd;                     /* an epoll descriptor */
@@ -48,13 +52,17 @@ struct pipeline {
 	uint64_t drained_lost_waker_ns, drained_counts, drained_images;
 
 	size_t ring_peak_bytes;
-	struct collector_stats stats; /* the part that is counted on the host */
+	uint64_t measured_ns, next_warning_ns; /* about memory */
+	struct collector_stats stats;          /* the part that is counted on the host */
 };
 
 /* In pipeline_setup.c. Logs a failure and returns -errno. */
 int pipeline_new(const struct collector_options *options, struct pipeline **out);
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_CLEANUP(pipeline)
+
+/* In pipeline_memory.c. Measures what base/memory.h cannot, now and then. */
+void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns);
 
 /* Handles all that has happened: records, finished jobs, and windows that are complete. */
 void pipeline_advance(struct pipeline *pipeline);

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "collect/pipeline.h"
 
 enum {
@@ -67,7 +68,7 @@ static void connect_parts(struct pipeline *p)
 					 .cgroups = &p->cgroups,
 					 .explainer = p->resolver.explainer,
 					 .period_ns = NS_PER_S / p->options.frequency_hz };
-	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / 16));
+	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / WINDOW_SHARE_DIVISOR));
 }
 
 static int load_rules(struct pipeline *pipeline, const struct collector_options *options)
@@ -96,6 +97,7 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 {
 	scoped(pipeline) *pipeline = xcalloc(1, sizeof(*pipeline));
 
+	memory_set_limit(options->max_memory_bytes);
 	pipeline->options = *options;
 	pipeline->rings_fd = epoll_create1(EPOLL_CLOEXEC);
 
@@ -127,6 +129,7 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 		return log_error(r, "cannot list the threads: %m; see `dwell check`");
 	/* The loader has had the kernel's BTF in memory. */
 	malloc_trim(0);
+	pipeline_watch_memory(pipeline, clock_now_ns());
 	*out = take_ptr(pipeline);
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "collect/stacks.h"
 
+#include "base/memory.h"
+
 #define STACK_IDLE_NS (45 * NS_PER_S)
 
 void stacks_init(struct stacks *stacks, struct namer *namer, const struct announced *announced,
@@ -49,15 +51,15 @@ struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash)
 	return stack;
 }
 
-struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
-			       const __u64 *frames)
+static struct known_stack *add(struct stacks *stacks, const struct stack_shape *shape,
+			       const __u64 *frames, size_t limit_bytes)
 {
 	uint64_t hash = stack_hash(shape, frames);
 	struct known_stack *stack = stacks_find(stacks, hash);
 
 	if (stack)
 		return stack;
-	if (used_bytes(stacks) > stacks->limit_bytes) {
+	if (used_bytes(stacks) > limit_bytes) {
 		announced_withdraw(stacks->announced, hash);
 		return NULL;
 	}
@@ -74,6 +76,19 @@ struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *
 	stacks->size_bytes += stack_bytes(shape);
 	map_put_pointer(&stacks->by_hash, &hash, stack);
 	return stack;
+}
+
+struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
+			       const __u64 *frames)
+{
+	return add(stacks, shape, frames, memory_allowance(stacks->limit_bytes));
+}
+
+struct known_stack *stacks_add_lasting(struct stacks *stacks, const struct stack_shape *shape,
+				       const __u64 *frames)
+{
+	return add(stacks, shape, frames,
+		   memory_allowance(stacks->limit_bytes) + stacks->limit_bytes / 8);
 }
 
 struct known_stack *known_stack_hold(struct known_stack *stack)
@@ -104,7 +119,8 @@ void known_stack_want_names(const struct known_stack *stack, struct image *image
 
 void stacks_forget(struct stacks *stacks, uint64_t now_ns)
 {
-	uint64_t idle_ns = used_bytes(stacks) > stacks->limit_bytes / 4 ? 0 : STACK_IDLE_NS;
+	uint64_t idle_ns =
+		used_bytes(stacks) > memory_allowance(stacks->limit_bytes) / 4 ? 0 : STACK_IDLE_NS;
 
 	map_foreach(struct known_stack *, entry, &stacks->by_hash) {
 		struct known_stack *stack = *entry;

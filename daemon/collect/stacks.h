@@ -27,10 +27,13 @@ void stacks_init(struct stacks *stacks, struct namer *namer, const struct announ
 		 size_t limit_bytes);
 void stacks_clear(struct stacks *stacks);
 
-/* These two return NULL for a stack that there is, or was, no room for. Unless it is held, a stack
- * is good until the next stacks_forget(). */
+/* These three return NULL for a stack that there is, or was, no room for. Unless it is held, a
+ * stack is good until the next stacks_forget(). */
 struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
 			       const __u64 *frames);
+/* A sleeper's stack is taken once for all its windows, so it has room that others do not. */
+struct known_stack *stacks_add_lasting(struct stacks *stacks, const struct stack_shape *shape,
+				       const __u64 *frames);
 struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash);
 /* Both take NULL. */
 struct known_stack *known_stack_hold(struct known_stack *stack);

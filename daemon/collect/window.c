@@ -2,6 +2,9 @@
 
 #include <xxhash.h>
 
+/* A label is its number plus one, so this gives none. */
+#define NO_PID UINT32_MAX
+
 struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_bytes)
 {
 	struct window window = { .from_ns = from_ns,
@@ -67,19 +70,32 @@ static bool has_room(const struct window *window, const struct sample_key *key, 
 	       map_get(&window->indexes, &(uint64_t){ hash_key(key) });
 }
 
+/* Equal for images that have the same labels but for the PID. The texts are atoms. */
+static struct image_key program_of(const struct image *image)
+{
+	const char *texts[] = { image ? image->exe : NULL, image ? image->build_id : NULL };
+
+	return (struct image_key){ .start_ns = XXH3_64bits(texts, sizeof(texts)), .pid = NO_PID };
+}
+
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct image *image, const struct weights *weights)
 {
 	struct sample_key kept = *key;
 
-	/* Detail goes in steps, each with room of its own: the thread, the stack, the process. */
+	/* Detail goes in steps, each with room of its own: the thread, the PID, the stack, all. */
 	kept.stack = stack ? stack->hash : STACK_LOST;
 	if (!has_room(window, &kept, 70)) {
 		kept.tid = 0;
 		kept.cpu = NO_CPU;
 		window->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
 	}
-	if (!has_room(window, &kept, 90)) {
+	if (!has_room(window, &kept, 80) && !known_stack_owner(stack, image)) {
+		kept.image = program_of(image);
+		memset(kept.thread, 0, sizeof(kept.thread));
+		window->shed_labels |= LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID);
+	}
+	if (!has_room(window, &kept, 95)) {
 		kept.stack = STACK_LOST;
 		stack = NULL;
 	}

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "history/state.h"
 
 #define REUSE_NS NS_PER_S
@@ -276,9 +277,12 @@ void history_update(struct history *history)
 	if (windows.count && history->keeper)
 		keeper_wake(history->keeper);
 	array_free(&windows);
+
+	size_t allowed_bytes = memory_allowance(history->limit_bytes);
+
 	report(history, covered_ns,
-	       segments_shed(&history->held.segments, history->limit_bytes) +
-		       recent_tidy(&history->recent, history->limit_bytes));
+	       segments_shed(&history->held.segments, allowed_bytes) +
+		       recent_tidy(&history->recent, allowed_bytes));
 	pthread_mutex_unlock(&history->memory_lock);
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/memory.h"
+
 void reading_begin(struct reading *reading, const struct selection *selection,
 		   const struct period *period, size_t limit_bytes)
 {
@@ -100,6 +102,14 @@ static bool is_bare(const struct segment *sum)
 	       !profile_get_range(sum->profile)->shed_stalls;
 }
 
+/* Shedding and rendering take up to twice the sum again, and two queries can run at once. */
+size_t reading_limit_bytes(const struct reading *reading)
+{
+	size_t room_bytes = memory_room_bytes() + profile_size_bytes(reading->sum.profile);
+
+	return MIN(reading->limit_bytes, MAX(room_bytes / 5, reading->limit_bytes / 8));
+}
+
 void reading_add(struct reading *reading, struct profile *part)
 {
 	struct segment *sum = &reading->sum;
@@ -117,7 +127,7 @@ void reading_add(struct reading *reading, struct profile *part)
 	}
 	segment_add(sum, part);
 	profile_free(part);
-	segments_shed(&(segment_list){ sum, 1, 0 }, reading->limit_bytes);
+	segments_shed(&(segment_list){ sum, 1, 0 }, reading_limit_bytes(reading));
 }
 
 struct profile *reading_end(struct reading *reading)

@@ -44,6 +44,8 @@ bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, ui
 bool reading_has_room(struct reading *reading);
 /* Notes that the next window, whose samples follow now or later, has this range. */
 void reading_cover(struct reading *reading, const struct profile_range *range);
+/* The size past which the sum sheds detail now. */
+size_t reading_limit_bytes(const struct reading *reading);
 /* Adds samples and stalls that have passed the selection, and frees @part. Its range says only
  * what detail it lacks. */
 void reading_add(struct reading *reading, struct profile *part);

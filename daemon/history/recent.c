@@ -1,6 +1,7 @@
 #include "history/recent.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 /* Cuts come a little early or late. */
 #define SLOT_NS (9500 * NS_PER_MS)
@@ -13,8 +14,10 @@ enum {
 
 void recent_add(struct recent *recent, struct segment window)
 {
-	if (!recent->slot_start_ns || window.from_ns >= recent->slot_start_ns + SLOT_NS)
+	if (!recent->slot_start_ns || recent->is_overfull ||
+	    window.from_ns >= recent->slot_start_ns + SLOT_NS)
 		recent->slot_start_ns = window.from_ns;
+	recent->is_overfull = false;
 	window.slot = recent->slot_start_ns;
 	array_push(&recent->segments, window);
 }
@@ -110,6 +113,8 @@ uint64_t recent_tidy(struct recent *recent, size_t limit_bytes)
 		;
 	while (is_too_large(recent, limit_bytes) && join_one_pair(recent))
 		;
+	/* A slot leaves memory only as a whole, and the store ends a chapter only between two. */
+	recent->is_overfull = is_too_large(recent, limit_bytes) && memory_is_tight();
 	return shed_unstored(recent, limit_bytes);
 }
 

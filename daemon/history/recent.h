@@ -14,6 +14,7 @@ struct recent {
 	uint64_t stored_ns; /* the store has the windows up to here */
 	uint64_t lent_ns;   /* the end of the window that is being stored, or 0 */
 	uint64_t slot_start_ns;
+	bool is_overfull; /* so the next window starts a slot */
 };
 
 /* Takes over @window. */

@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+enum {
+	ENTRIES_BETWEEN_CHECKS = 512
+};
+
 /* Stands for what an ID that is not selected is summed under. */
 static const uint32_t rejected = UINT32_MAX;
 
@@ -242,11 +246,13 @@ void sieve_add_stalls(struct sieve *sieve, const stall_list *stalls, uint64_t un
 		trim_stalls(sieve);
 }
 
-static void export_samples(const struct sieve *sieve, struct export *export)
+/* Starts at the entry @next, and stops once the sum has to shed. Returns where to go on. */
+static size_t export_samples(const struct sieve *sieve, struct export *export, size_t next)
 {
 	bool drops_stacks = sieve->reading->selection.drops_stacks;
 
-	array_foreach(entry, &sieve->tally.entries) {
+	while (next < sieve->tally.entries.count) {
+		const struct entry *entry = &sieve->tally.entries.items[next++];
 		struct profile_sample sample = { .count = (int64_t)entry->count,
 						 .weight_ns = (int64_t)entry->weight_ns,
 						 .longest_ns = (int64_t)entry->longest_ns };
@@ -260,7 +266,11 @@ static void export_samples(const struct sieve *sieve, struct export *export)
 		}
 		sample.stack = sample.stack ?: export_lost_stack(export);
 		profile_add_sample(export->profile, &sample);
+		if (next % ENTRIES_BETWEEN_CHECKS == 0 &&
+		    profile_size_bytes(export->profile) > reading_limit_bytes(sieve->reading))
+			break;
 	}
+	return next;
 }
 
 static void export_stalls(const struct sieve *sieve, struct export *export)
@@ -292,16 +302,10 @@ static void weigh_tally(struct sieve *sieve)
 	sieve->reading->magnitude += magnitude;
 }
 
-void sieve_flush(struct sieve *sieve)
+/* Adds a piece of the entries to the sum, and with the last the stalls. Returns the next entry. */
+static size_t add_piece(struct sieve *sieve, size_t next)
 {
 	struct reading *reading = sieve->reading;
-
-	sift_site_sums(sieve);
-	weigh_tally(sieve);
-	if (!sieve->tally.entries.count && !sieve->stalls.count)
-		return;
-	trim_stalls(sieve);
-
 	/* While the sum keeps whole stacks, they need not be copied twice. */
 	bool is_direct = segment_keeps_stacks(&reading->sum);
 	struct export export = { sieve->names, is_direct ? reading->sum.profile : profile_new(),
@@ -313,16 +317,32 @@ void sieve_flush(struct sieve *sieve)
 	sieve->known_steps_shed = reading->sum.steps_shed;
 	if (is_direct && sieve->remembers_stacks && !reading->visit)
 		export.known_stacks = &sieve->known_stacks;
-	/* In the dictionary's order, its records are read from the cache. */
-	sieve->tally.entries = tally_take(&sieve->tally);
-	export_samples(sieve, &export);
-	export_stalls(sieve, &export);
+	next = export_samples(sieve, &export, next);
+	if (next == sieve->tally.entries.count)
+		export_stalls(sieve, &export);
 	export_clear(&export);
-	tally_clear(&sieve->tally);
-	array_free(&sieve->stalls);
 	profile_range(export.profile)->shed_labels |= sieve->shed_labels;
 	reading_add(reading, is_direct ? profile_new() : export.profile);
+	return next;
+}
+
+void sieve_flush(struct sieve *sieve)
+{
+	size_t next = 0;
+
+	sift_site_sums(sieve);
+	weigh_tally(sieve);
+	if (!sieve->tally.entries.count && !sieve->stalls.count)
+		return;
+	trim_stalls(sieve);
+	/* In the dictionary's order, its records are read from the cache. */
+	sieve->tally.entries = tally_take(&sieve->tally);
+	do
+		next = add_piece(sieve, next);
+	while (next < sieve->tally.entries.count);
+	tally_clear(&sieve->tally);
+	array_free(&sieve->stalls);
 	/* Each bucket of a scan has the room to itself. */
-	if (reading->visit)
+	if (sieve->reading->visit)
 		sieve->shed_labels = 0;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "history/store_state.h"
 
 #define MAX_CHAPTER_NS (3600 * NS_PER_S)
@@ -258,7 +259,8 @@ static bool is_chapter_full(const struct store *store)
 	const struct store_options *options = &store->options;
 	const struct head *head = &store->open.chapter.head;
 	/* Starting anew is no use if one window fills the dictionary. */
-	size_t max_names_bytes = MAX(options->memory_bytes, 2 * store->first_names_bytes);
+	size_t max_names_bytes =
+		MAX(memory_allowance(options->memory_bytes), 2 * store->first_names_bytes);
 
 	return head->range.duration_ns >= MIN(MAX_CHAPTER_NS - NS_PER_S,
 					      options->retention_ns / CHAPTERS_IN_RETENTION) ||

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "base/memory.h"
 #include "history/rewrite.h"
 #include "history/store.h"
 
@@ -55,7 +56,9 @@ struct store {
 /* The most entries that fit into @memory_bytes, as a sum and then as a profile. */
 static inline size_t store_max_entries(size_t memory_bytes)
 {
-	return (memory_bytes >> 7) < (1 << 20) ? memory_bytes >> 7 : 1 << 20;
+	size_t count = memory_allowance(memory_bytes) >> 7;
+
+	return count < (1 << 20) ? count : 1 << 20;
 }
 
 /* Counts a piece that failed its checks. Thread-safe. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/usage.h"
 #include "base/version.h"
@@ -108,6 +109,9 @@ static const struct metric metric_table[] = {
 	  "Bytes that a BPF map can hold." },
 	{ "cpu_seconds_total", AT(cpu_ns), &by_part, "CPU time that dwell has used." },
 	{ "memory_bytes", AT(memory_bytes), &by_part, "Memory that dwell uses. The parts add up." },
+	{ "memory_limit_bytes", AT(memory_limit_bytes), NULL, "The value of --max-memory." },
+	{ "memory_tight", AT(is_memory_tight), NULL,
+	  "1 while memory is so near its limit that dwell keeps less detail." },
 	{ "history_windows", AT(history.windows), NULL, "Windows kept for waiting requests." },
 	{ "history_bytes", AT(history.size_bytes), NULL, "The size of the windows kept." },
 	{ "history_recent_bytes", AT(history.recent_bytes), NULL,
@@ -182,6 +186,8 @@ void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
 	metrics->memory_bytes[METRICS_DAEMON] = usage_own_memory_bytes();
 	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
 	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
+	metrics->memory_limit_bytes = memory_limit_bytes();
+	metrics->is_memory_tight = memory_is_tight();
 }
 
 static void print_value(struct buffer *text, const struct metric *metric, uint64_t value)

@@ -24,7 +24,7 @@ struct metrics {
 	struct replier_stats replier;
 	struct server_stats server;
 	struct push_stats push[PUSH_TARGETS];
-	uint64_t is_healthy;
+	uint64_t is_healthy, is_memory_tight, memory_limit_bytes;
 	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
 };
 

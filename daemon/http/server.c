@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "http/arrivals.h"
 
 #define SURPLUS_ARRIVAL_NS (2 * NS_PER_S)
@@ -248,7 +249,7 @@ static void deliver_replies(struct server *server)
 
 	for (struct request *request; (request = replier_take(server->replier, &reply));) {
 		request->reply = reply;
-		if (server->unsent_bytes > server->options.unsent_limit_bytes) {
+		if (server->unsent_bytes > memory_allowance(server->options.unsent_limit_bytes)) {
 			server->stats.refused++;
 			reply_refuse(
 				&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "object/downloads.h"
 #include "object/naming.h"
 #include "object/worker_pool.h"
@@ -91,8 +92,9 @@ void objects_free(struct objects *objects)
 void objects_trim(struct objects *objects)
 {
 	uint64_t now_ns = clock_now_ns();
+	uint64_t idle_ns = memory_is_tight() ? 0 : WORKER_IDLE_S * NS_PER_S;
 
-	worker_pool_expire(objects->pool, now_ns - MIN(now_ns, WORKER_IDLE_S * NS_PER_S));
+	worker_pool_expire(objects->pool, now_ns - MIN(now_ns, idle_ns));
 }
 
 static struct call *call_new(struct objects *objects, enum worker_task task,
@@ -145,12 +147,17 @@ static int ask(struct objects *objects, struct call *call, const struct worker *
 	return r;
 }
 
+/* Returns -EAGAIN if it died with less than @memory_bytes, which need not be the file's fault. */
 static int ask_new_worker(struct objects *objects, struct call *call, size_t memory_bytes)
 {
-	struct worker worker;
+	struct worker worker = { 0 };
+	int r = worker_pool_start(objects->pool, memory_bytes, TOTAL_NS, &worker)
+			?: ask(objects, call, &worker);
 
-	return worker_pool_start(objects->pool, memory_bytes, TOTAL_NS, &worker)
-		       ?: ask(objects, call, &worker);
+	return (r == -EPIPE || r == -ENOMEM) && worker.memory_bytes &&
+			       worker.memory_bytes < memory_bytes
+		       ? -EAGAIN
+		       : r;
 }
 
 static size_t most_memory(const struct objects *objects, enum worker_task task)
@@ -175,9 +182,9 @@ static int run_or_do_without_debug_files(struct objects *objects, struct call *c
 {
 	int r = run(objects, call, memory_bytes);
 
-	if (r != -ENOEXEC && r != -ETIMEDOUT)
+	if (r != -ENOEXEC && r != -ETIMEDOUT && r != -EAGAIN)
 		return r;
-	call->debug_files_stalled = r == -ETIMEDOUT;
+	call->debug_files_stalled = r != -ENOEXEC;
 	call->request.wants_debug_files = false;
 	return run(objects, call, memory_bytes);
 }
@@ -260,7 +267,7 @@ static bool add_lines(struct objects *objects, const struct call *symbols, struc
 	if (r == 0)
 		r = naming_decode(&better, call->output.data, call->output.size,
 				  call->request.count);
-	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT)
+	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT || r == -EAGAIN)
 		note_bad_dwarf(objects, key);
 	if (r < 0)
 		return false;

@@ -11,7 +11,8 @@ struct worker_pool;
 
 struct worker {
 	struct helper *helper;
-	size_t memory_bytes;
+	size_t memory_bytes;  /* that it may allocate */
+	size_t claimed_bytes; /* of --max-memory */
 	uint64_t key, parked_ns;
 };
 
@@ -20,6 +21,7 @@ struct worker_pool *worker_pool_new(struct spawner *spawner, size_t memory_bytes
 void worker_pool_free(struct worker_pool *pool);
 
 /* Starts a worker once @memory_bytes are free. Parked workers give way; busy ones are waited for.
+ * If the rest of dwell leaves less than that, the worker gets what is left.
  * Returns 0, -ETIMEDOUT after @patience_ns, or another -errno. */
 int worker_pool_start(struct worker_pool *pool, size_t memory_bytes, uint64_t patience_ns,
 		      struct worker *worker);

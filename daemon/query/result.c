@@ -234,6 +234,14 @@ int query_refine(const struct query *query, struct query_result *result, struct 
 	return 0;
 }
 
+int query_refuse_size(const struct query *query, struct buffer *problem)
+{
+	return refuse(problem,
+		      "The reply would pass %.3g MB, its share of --max-memory; ask for less "
+		      "with max_stacks, or with filters such as comm and focus.",
+		      (double)query->max_bytes / (1 << 20));
+}
+
 int query_render(const struct query *query, struct query_result *result, struct buffer *out,
 		 struct buffer *problem)
 {
@@ -256,11 +264,7 @@ int query_render(const struct query *query, struct query_result *result, struct 
 
 	r = query->format->render(&rendering, out);
 	if (rendering_overflows(&rendering, out))
-		return refuse(
-			problem,
-			"The reply would pass %.3g MB, its share of --max-memory; ask for less "
-			"with max_stacks, or with filters such as comm and focus.",
-			(double)query->max_bytes / (1 << 20));
+		return query_refuse_size(query, problem);
 	if (r < 0)
 		buffer_printf(problem, "Cannot write %s: %s.", query->format->name, strerror(-r));
 	return r;

@@ -31,3 +31,6 @@ int query_render(const struct query *query, struct query_result *result, struct 
 		 struct buffer *problem);
 
 void query_result_clear(struct query_result *result);
+
+/* Says in @problem that the reply is larger than query->max_bytes, and returns -EINVAL. */
+int query_refuse_size(const struct query *query, struct buffer *problem);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "base/memory.h"
 #include "runtime/epochs.h"
 #include "runtime/jit_source.h"
 #include "stack.h"
@@ -166,8 +167,8 @@ static void start_job(struct jit *jit)
 	const struct runtimes *runtimes = jit->process->runtimes;
 	const struct image *image = jit->process->image;
 	struct jit_source *source = &jit->source;
-	size_t free_bytes =
-		runtimes->limit_bytes - MIN(runtimes->used_bytes, runtimes->limit_bytes);
+	size_t allowed_bytes = memory_allowance(runtimes->limit_bytes);
+	size_t free_bytes = allowed_bytes - MIN(runtimes->used_bytes, allowed_bytes);
 
 	source->has_ended = image->ended_ns;
 	source->ended_unix_ns =

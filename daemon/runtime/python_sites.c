@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "base/memory.h"
 #include "runtime/python_lines.h"
 
 #define SITE_IDLE_NS (45 * NS_PER_S)
@@ -90,7 +91,7 @@ void python_sites_add(struct python_sites *sites, const struct python_site_recor
 {
 	struct site *site = map_get(&sites->by_frame, &record->frame);
 
-	if (!site && used_bytes(sites) > sites->limit_bytes) {
+	if (!site && used_bytes(sites) > memory_allowance(sites->limit_bytes)) {
 		announced_withdraw(sites->announced, record->frame);
 		return;
 	}
@@ -110,7 +111,8 @@ const struct object_line *python_sites_find(const struct python_sites *sites, ui
 
 void python_sites_forget(struct python_sites *sites, uint64_t now_ns)
 {
-	uint64_t idle_ns = used_bytes(sites) > sites->limit_bytes / 2 ? 0 : SITE_IDLE_NS;
+	uint64_t idle_ns =
+		used_bytes(sites) > memory_allowance(sites->limit_bytes) / 2 ? 0 : SITE_IDLE_NS;
 
 	map_foreach(struct site, site, &sites->by_frame) {
 		const uint64_t *frame = map_key(&sites->by_frame, site);

@@ -1,12 +1,16 @@
 """All the memory of a cgroup's processes, their BPF objects and perf rings, each byte once."""
 
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from .cgroup import Cgroup
+from .daemon import Daemon
 
 BPF_MAP_TYPE_RINGBUF = "27"
+BPF_MAP_TYPE_TASK_STORAGE = "29"
 MAPPING = re.compile(r"^[0-9a-f]+-[0-9a-f]+ (.*)\nSize: +(\d+) kB\n(?:.*\n)*?Pss: +(\d+) kB",
                      re.MULTILINE)
 
@@ -46,3 +50,51 @@ def measure_memory(cgroup: Cgroup) -> Memory:
             elif not heading.endswith("bpf-map"):
                 memory.processes += int(pss_kb) * 1024
     return memory
+
+
+def private_bytes(dwell: Daemon) -> int:
+    """The daemon's heap and its maps. The rest moves with other processes: the share of libraries
+    in the PSS, and the storage that every thread of the machine has."""
+    status = Path(f"/proc/{dwell.pid}/status").read_text()
+    return 1024 * int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) + bpf_bytes(
+        [info for info in dwell.cgroup.descriptors()
+         if info.get("map_type") != BPF_MAP_TYPE_TASK_STORAGE])
+
+
+class PeakMemory:
+    """Measures a daemon until the block ends. What it takes and frees between two readings is
+    in the kernel's high-water mark. A helper that lives only between them is missed."""
+
+    INTERVAL_S = 0.25
+
+    def __init__(self, dwell: Daemon) -> None:
+        self.peak = Memory()
+        self._dwell = dwell
+        self._is_over = threading.Event()
+        self._pool = ThreadPoolExecutor(1)
+
+    def _take_overshoot(self) -> int:
+        status = Path(f"/proc/{self._dwell.pid}/status").read_text()
+        Path(f"/proc/{self._dwell.pid}/clear_refs").write_text("5")
+        high_kb, now_kb = map(int, re.findall(r"^Vm(?:HWM|RSS):\s*(\d+)", status, re.MULTILINE))
+        return (high_kb - now_kb) * 1024
+
+    def _read(self) -> None:
+        memory = measure_memory(self._dwell.cgroup)
+        memory.processes += self._take_overshoot()
+        self.peak = max(self.peak, memory, key=lambda each: each.total)
+
+    def _watch(self) -> None:
+        while not self._is_over.wait(self.INTERVAL_S):
+            self._read()
+        self._read()
+
+    def __enter__(self) -> "PeakMemory":
+        self._take_overshoot()
+        self._watching = self._pool.submit(self._watch)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+        self._pool.shutdown()
+        self._watching.result()

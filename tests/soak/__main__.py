@@ -14,14 +14,14 @@ from pathlib import Path
 from bench.table import Row, print_row
 from harness import SECOND
 from harness.cgroup import Cgroup
+from harness.crowd import Crowd
 from harness.daemon import Daemon
-from harness.memory import measure_memory
+from harness.memory import measure_memory, private_bytes
 from harness.receiver import Receiver
 from harness.waiting import wait_until
-from harness.workload import Workload
 
 from .churn import Churn
-from .totals import READERS, THREADS, Crowd, Pushes, ask_in_turn
+from .totals import READERS, Pushes, ask_in_turn
 
 MB = 1 << 20
 # Enough samples that chance moves a minute's CPU time by under 2%.
@@ -34,6 +34,7 @@ WARM_UP_S = 150
 class Reading:
     time_s: float
     memory_bytes: int
+    private_bytes: int
     descriptors: int
 
 
@@ -43,14 +44,14 @@ class Soak:
         self.seconds = seconds
         self.scope = enter(Cgroup())
         self.churn = Churn(self.scope, Path(enter(tempfile.TemporaryDirectory())))
-        wait_until(Workload(self.scope, "crowd", THREADS - 1).is_asleep, "the crowd sleeps")
+        self.crowd = Crowd(self.scope, 100)
         receivers = {target: enter(Receiver()) for target in READERS}
         # The history must fill and begin to drop its oldest part, as it does after a week.
         self.dwell = enter(Daemon(
             "--cgroup", self.scope.path, "--frequency", FREQUENCY_HZ,
             "--retention", f"{max(80, seconds // 5)}s",
             *(f"--{target}-url={receiver.url}" for target, receiver in receivers.items())))
-        self.crowd = Crowd(self.dwell)
+        self.crowd.meet(self.dwell)
         self.pushes = [Pushes(*each, self.crowd) for each in receivers.items()]
         self.cpu_before_ns = self.scope.cpu_ns()
         self.started_s = time.monotonic()
@@ -79,10 +80,13 @@ class Soak:
 
     def _read(self, elapsed_s: float) -> None:
         reading = Reading(elapsed_s, measure_memory(self.dwell.cgroup).total,
+                          private_bytes(self.dwell),
                           len(os.listdir(f"/proc/{self.dwell.pid}/fd")))
         if self.readings and elapsed_s // 60 > self.readings[-1].time_s // 60:
-            print(f"{elapsed_s // 60:3.0f} min: {reading.memory_bytes / MB:.1f} MB, "
-                  f"{reading.descriptors} descriptors", file=sys.stderr)
+            least_bytes = min(each.private_bytes for each in self.readings
+                              if each.time_s > elapsed_s - 60)
+            print(f"{elapsed_s // 60:3.0f} min: {self.churn}; {reading.descriptors} descriptors; "
+                  f"heap and maps down to {least_bytes / MB:.1f} MB", file=sys.stderr)
         self.readings.append(reading)
         for pushes in self.pushes:
             pushes.take()
@@ -99,7 +103,7 @@ class Soak:
         is_warm = self.seconds / 3 >= WARM_UP_S
         yield at_most("Peak memory", max(each.memory_bytes for each in self.readings) / MB,
                       256, " MB")
-        yield at_most("Growth of memory", growth("memory_bytes") / MB, 1 if is_warm else 8, " MB")
+        yield at_most("Growth of memory", growth("private_bytes") / MB, 1 if is_warm else 8, " MB")
         yield at_most("Growth of descriptors", growth("descriptors"), 8 if is_warm else 24, "")
 
     def _judge_totals(self) -> Iterator[Row]:

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator
 
 from harness import MS
+from harness.crowd import Crowd
 from harness.daemon import Daemon, Request
 from harness.pprof import Profile
 from harness.receiver import Receiver, Series, read_otlp, read_pyroscope
 
-THREADS = 100
 READERS: dict[str, Callable[[bytes], Iterator[Series]]] = {"pyroscope": read_pyroscope,
                                                            "otlp": read_otlp}
 CHECKED_QUERIES = ["/profile?type=wall&comm=crowd&" + span
@@ -17,19 +17,6 @@ OTHER_QUERIES = ["/profile?last=1m&format=svg", "/profile?last=5m&type=offcpu&fo
                  "/profile?last=1m&type=wakers&format=folded", "/profile?last=1h&type=wall",
                  "/stalls", "/threads", "/metrics", "/api/v1/profile?type=wall",
                  "/api/v1/timeline", "/healthz"]
-
-
-class Crowd:
-    """Its waits count from when dwell first sees them, a moment into its first window."""
-
-    def __init__(self, dwell: Daemon) -> None:
-        first = Request(dwell.port, CHECKED_QUERIES[-1]).profile()
-        self._origin_ns = first.start_ns
-        self._unseen_ns = THREADS * first.duration_ns - first.weight
-
-    def error(self, profile: Profile) -> float:
-        unseen_ns = self._unseen_ns if profile.start_ns < self._origin_ns + MS else 0
-        return abs((profile.weight + unseen_ns) / (THREADS * profile.duration_ns) - 1)
 
 
 def ask_in_turn(dwell: Daemon, crowd: Crowd) -> Iterator[float]:

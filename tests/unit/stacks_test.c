@@ -91,14 +91,16 @@ static void a_stack_that_finds_no_room_is_announced_again_later(void **state)
 }
 
 /* Adds 3 ns for each of 10,000 threads, and returns the weight that has kept its stack. */
-static uint64_t overfill(struct window *window, uint32_t processes)
+static uint64_t overfill(struct window *window, uint32_t processes, uint32_t cgroups)
 {
 	struct known_stack *stack = stacks_find(&stacks, announce(1));
 	uint64_t total_ns = 0, kept_ns = 0;
 
 	for (uint32_t tid = 1; tid <= 10000; tid++)
 		window_add(window,
-			   &(struct sample_key){ .image.pid = 1 + tid % processes, .tid = tid },
+			   &(struct sample_key){ .image.pid = 1 + tid % processes,
+						 .tid = tid,
+						 .cgroup_id = tid % cgroups },
 			   stack, NULL, &(struct weights){ .ns = { 3 } });
 	array_foreach(entry, &window->entries) {
 		total_ns += entry->weights.ns[0];
@@ -115,13 +117,18 @@ static uint64_t overfill(struct window *window, uint32_t processes)
 static void a_full_window_sheds_threads_before_stacks_and_keeps_its_total(void **state)
 {
 	struct window *few = window_new(0, 0, 64 << 10), *many = window_new(0, 0, 64 << 10);
+	struct window *alike = window_new(0, 0, 64 << 10);
 
 	(void)state;
-	assert_int_equal(overfill(few, 10), 30000);
+	assert_int_equal(overfill(few, 10, 1), 30000);
 	assert_int_equal(few->shed_labels, LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU));
-	assert_in_range(overfill(many, 10000), 1, 29999);
+	assert_int_equal(overfill(alike, 10000, 1), 30000);
+	assert_int_equal(alike->shed_labels,
+			 few->shed_labels | LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID));
+	assert_in_range(overfill(many, 10000, 10000), 1, 29999);
 	assert_true(many->shed_labels & LABEL_BIT(LABEL_COMM));
 	window_free(few);
+	window_free(alike);
 	window_free(many);
 }
 

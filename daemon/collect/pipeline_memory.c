@@ -1,0 +1,42 @@
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/usage.h"
+#include "collect/pipeline.h"
+
+/* Reading smaps takes milliseconds. */
+#define MEASURE_INTERVAL_NS (60 * NS_PER_S)
+#define TIGHT_MEASURE_INTERVAL_NS (5 * NS_PER_S)
+#define WARNING_INTERVAL_NS (3600 * NS_PER_S)
+
+enum {
+	/* The spawner, the readers, the BPF programs, and code that has yet to be paged in. */
+	UNMEASURED_BYTES = 3 << 20
+};
+
+static void measure_outside(const struct pipeline *pipeline)
+{
+	uint64_t file_bytes = usage_own_file_bytes();
+
+	/* Without a descriptor to spare nothing can be read, and the last figure stands. */
+	if (file_bytes)
+		memory_set_outside(programs_memory_bytes(pipeline->programs) +
+				   clocks_memory_bytes(pipeline->clocks) + file_bytes +
+				   UNMEASURED_BYTES);
+}
+
+void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns)
+{
+	bool is_tight = memory_is_tight();
+
+	if (!pipeline->measured_ns ||
+	    now_ns > pipeline->measured_ns +
+			     (is_tight ? TIGHT_MEASURE_INTERVAL_NS : MEASURE_INTERVAL_NS)) {
+		pipeline->measured_ns = now_ns;
+		measure_outside(pipeline);
+	}
+	if (is_tight && now_ns >= pipeline->next_warning_ns) {
+		pipeline->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
+		log_warning("memory is near its limit, so dwell keeps less detail, and all totals; "
+			    "raise --max-memory for more");
+	}
+}

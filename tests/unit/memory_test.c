@@ -1,0 +1,80 @@
+#include "base/memory.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+
+#include "unit.h"
+
+#define MB (1L << 20)
+#define LIMIT (8192 * MB)
+/* The process's own size moves a little. */
+#define SLACK (8 * MB)
+
+static void leave_room(size_t bytes)
+{
+	memory_set_outside(0);
+	poll(NULL, 0, 2);
+	memory_set_outside(memory_room_bytes() - bytes);
+}
+
+static void without_a_limit_every_share_is_whole(void **state)
+{
+	(void)state;
+	assert_int_equal(memory_allowance(12345), 12345);
+	assert_false(memory_is_tight());
+}
+
+static void shares_shrink_with_the_room_down_to_an_eighth(void **state)
+{
+	(void)state;
+	memory_set_limit(LIMIT);
+	leave_room(LIMIT / 2);
+	assert_int_equal(memory_allowance(800), 800);
+	assert_false(memory_is_tight());
+	leave_room(LIMIT / 4);
+	assert_in_range(memory_allowance(800), 390, 410);
+	assert_true(memory_is_tight());
+	memory_set_outside(2 * LIMIT);
+	assert_int_equal(memory_room_bytes(), 0);
+	assert_int_equal(memory_allowance(800), 100);
+}
+
+static void a_claim_takes_room_until_it_is_given_back(void **state)
+{
+	(void)state;
+	memory_set_limit(LIMIT);
+	leave_room(LIMIT / 2);
+	memory_claim(LIMIT / 4);
+	assert_in_range(memory_room_bytes(), LIMIT / 4 - SLACK, LIMIT / 4 + SLACK);
+	assert_false(memory_is_tight());
+	memory_claim(-LIMIT / 4);
+	assert_in_range(memory_room_bytes(), LIMIT / 2 - SLACK, LIMIT / 2 + SLACK);
+}
+
+static void pages_that_are_touched_take_room(void **state)
+{
+	(void)state;
+	memory_set_limit(LIMIT);
+	memory_set_outside(0);
+	poll(NULL, 0, 2);
+
+	size_t before_bytes = memory_room_bytes();
+	void *pages = mmap(NULL, 64 * MB, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	poll(NULL, 0, 2);
+	assert_in_range(before_bytes - memory_room_bytes(), 64 * MB - SLACK, 64 * MB + SLACK);
+	munmap(pages, 64 * MB);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(without_a_limit_every_share_is_whole),
+		cmocka_unit_test(shares_shrink_with_the_room_down_to_an_eighth),
+		cmocka_unit_test(a_claim_takes_room_until_it_is_given_back),
+		cmocka_unit_test(pages_that_are_touched_take_room),
+	};
+
+	return cmocka_run_group_tests_name("memory", tests, NULL, NULL);
+}
