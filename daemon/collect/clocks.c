@@ -15,11 +15,13 @@
 #include "process/reader.h"
 
 #define SILENCE_NS (2 * NS_PER_S)
+/* For a CPU that has switched tasks meanwhile, and so is plugged in. */
+#define BUSY_SILENCE_NS (100 * NS_PER_MS)
 
 struct cpu_clock {
 	int fd;
 	struct perf_event_mmap_page *page;
-	uint64_t checked_ns;
+	uint64_t checked_ns, switches;
 };
 
 struct clocks {
@@ -217,8 +219,12 @@ void clocks_revive(struct clocks *clocks, struct timeline *timeline, uint64_t no
 		struct cpu_clock *clock = &clocks->cpus[cpu];
 		uint64_t heard_ns =
 			MAX(clock->checked_ns, clocks->programs->cpus[cpu].last_sample_ns);
+		uint64_t switches = clocks->programs->cpus[cpu].switches;
+		bool is_busy = switches != clock->switches;
 
-		if (now_ns < heard_ns + SILENCE_NS)
+		clock->switches = switches;
+		if (now_ns <
+		    heard_ns + (is_busy ? BUSY_SILENCE_NS + clocks->period_ns : SILENCE_NS))
 			continue;
 		clock->checked_ns = now_ns;
 		/* Mappings made on that CPU meanwhile went unreported. */

@@ -165,7 +165,7 @@ int programs_new(const struct collector_options *options, const struct scope *sc
 	struct resume_hook hook;
 	int r = libbpf_num_possible_cpus();
 
-	*programs = (struct programs){ .count_fds = { -1, -1 }, .cpu_count = r };
+	*programs = (struct programs){ .count_fds = { -1, -1 }, .sweep_fd = -1, .cpu_count = r };
 	if (r < 0)
 		return log_error(r, "cannot count the CPUs: %m; mount /sys");
 	if (resume_hook_find(&hook) < 0)
@@ -195,6 +195,7 @@ void programs_free(struct programs *programs)
 	array_foreach(view, &programs->views)
 		munmap(view->iov_base, view->iov_len);
 	array_free(&programs->views);
+	fd_close(&programs->sweep_fd);
 	fd_close(&programs->count_fds[0]);
 	fd_close(&programs->count_fds[1]);
 	free(programs);

@@ -18,6 +18,7 @@ struct dwell_bpf;
 struct programs {
 	struct dwell_bpf *skeleton;
 	int count_fds[2];
+	int sweep_fd; /* stays open, to make room for the next one when no descriptor is left */
 	unsigned active_counts;
 	uint32_t count_capacity, image_capacity;
 

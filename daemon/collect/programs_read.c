@@ -61,9 +61,8 @@ size_t programs_read_ring(struct programs *programs,
 	return end - start;
 }
 
-int programs_iterate(const struct bpf_link *link, struct buffer *output)
+static int read_iterator(int fd, struct buffer *output)
 {
-	auto_close int fd = bpf_iter_create(bpf_link__fd(link));
 	int r = fd < 0 ? fd : -EAGAIN;
 
 	/* The kernel pauses with EAGAIN after a long run of tasks for which nothing is written. */
@@ -72,14 +71,23 @@ int programs_iterate(const struct bpf_link *link, struct buffer *output)
 	return r;
 }
 
+int programs_iterate(const struct bpf_link *link, struct buffer *output)
+{
+	auto_close int fd = bpf_iter_create(bpf_link__fd(link));
+
+	return read_iterator(fd, output);
+}
+
 int programs_sweep(struct programs *programs, uint64_t until_ns,
 		   void (*handle)(void *context, struct record *record), void *context)
 {
 	auto_buffer output = { 0 };
 
 	programs->skeleton->bss->sweep_until_ns = until_ns;
+	fd_close(&programs->sweep_fd);
+	programs->sweep_fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.dwell_sweep));
 
-	int r = programs_iterate(programs->skeleton->links.dwell_sweep, &output);
+	int r = read_iterator(programs->sweep_fd, &output);
 
 	for (size_t at = 0; at < output.size;) {
 		struct swept_record *record = (void *)(output.data + at);

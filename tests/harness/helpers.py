@@ -1,0 +1,65 @@
+"""Finds a daemon's helper processes, or catches one as it starts."""
+
+import ctypes
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+
+from .daemon import Daemon
+from .waiting import wait_until
+
+PTRACE_CONT, PTRACE_DETACH, PTRACE_SYSCALL = 7, 17, 24
+PTRACE_GETEVENTMSG, PTRACE_SEIZE = 0x4201, 0x4206
+PTRACE_O_TRACEFORK, PTRACE_EVENT_FORK = 2, 1
+ANY_CHILD = 0x40000000
+
+
+def _ptrace(request: int, pid: int, data: object = None) -> None:
+    if ctypes.CDLL(None, use_errno=True).ptrace(request, pid, None, data):
+        raise OSError(ctypes.get_errno(), f"ptrace {request} of {pid}")
+
+
+def _name_of(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def find_helpers(dwell: Daemon, name: str) -> list[int]:
+    return [pid for pid in dwell.cgroup.pids() if _name_of(pid) == name]
+
+
+def _await_fork(spawner: int) -> int:
+    def has_forked() -> bool:
+        pid, status = os.waitpid(spawner, ANY_CHILD | os.WNOHANG)
+        if pid and status >> 16 != PTRACE_EVENT_FORK:
+            _ptrace(PTRACE_CONT, spawner, os.WSTOPSIG(status))
+        return status >> 16 == PTRACE_EVENT_FORK
+
+    child = ctypes.c_ulong()
+    wait_until(has_forked, "a helper starts")
+    _ptrace(PTRACE_GETEVENTMSG, spawner, ctypes.byref(child))
+    return child.value
+
+
+def signal_next_worker(dwell: Daemon, number: signal.Signals, provoke: Callable[[], object]) -> int:
+    """A worker may live for a millisecond, so it is held from its fork. Returns its PID."""
+    spawner, = find_helpers(dwell, "dwell-spawner")
+    _ptrace(PTRACE_SEIZE, spawner, PTRACE_O_TRACEFORK)
+    provoke()
+    while True:
+        child = _await_fork(spawner)
+        os.waitpid(child, ANY_CHILD)
+        while (name := _name_of(child)) == "dwell-spawner":
+            _ptrace(PTRACE_SYSCALL, child)
+            os.waitpid(child, ANY_CHILD)
+        _ptrace(PTRACE_DETACH, child)
+        if name == "dwell-object":
+            break
+        _ptrace(PTRACE_CONT, spawner)
+    # It waits for a request, which cannot come before the spawner goes on.
+    os.kill(child, number)
+    _ptrace(PTRACE_DETACH, spawner)
+    return child
