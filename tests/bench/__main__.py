@@ -11,6 +11,7 @@ from . import (drawing, first_profile, footprint, probe_cost, python_cost, sampl
                throughput, total_cpu, whole_stacks)
 from .history import run_day, run_size, run_week
 from .rounds import Plan
+from .sizes import run_memory, run_scaling
 from .table import print_heading, print_row
 
 BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": footprint.run,
@@ -18,6 +19,7 @@ BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": f
               "drawing": drawing.run,
               "python": python_cost.run, "probes": probe_cost.run,
               "sample": sample_cost.run, "total-cpu": total_cpu.run,
+              "memory": run_memory, "scaling": run_scaling,
               "history-day": run_day, "history-week": run_week, "history-size": run_size}
 FULL = Plan(rounds=10, round_s=2, busy_s=30)
 QUICK = Plan(rounds=1, round_s=1, busy_s=5)
