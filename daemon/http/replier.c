@@ -87,7 +87,8 @@ static struct job *start_next_job(struct replier *replier, bool is_live, uint64_
 	struct job *next = NULL;
 
 	pthread_mutex_lock(&replier->lock);
-	for (size_t i = 0; i < replier->jobs.count && !next && !replier->is_stopping; i++) {
+	/* The oldest is looked at last, so a window that comes meanwhile lets none overtake it. */
+	for (size_t i = replier->jobs.count; i-- > 0 && !replier->is_stopping;) {
 		struct job *job = replier->jobs.items[i];
 
 		if (job->is_ready || job->is_running)
@@ -102,6 +103,7 @@ static struct job *start_next_job(struct replier *replier, bool is_live, uint64_
 
 		if (is_covered && reads_store(replier, job) != is_live) {
 			next = job;
+			*refusal = NULL;
 		} else if (is_live && now_ns > job->hold->due_ns + replier->patience_ns) {
 			next = job;
 			*refusal = is_covered
