@@ -87,7 +87,8 @@ DIMENSIONS = (
 
 
 def _cpu_ns(dwell: Daemon) -> float:
-    return dwell.cgroup.cpu_ns() + SECOND * dwell.metrics()['dwell_cpu_seconds_total{part="kernel"}']
+    kernel_s = dwell.metrics()['dwell_cpu_seconds_total{part="kernel"}']
+    return dwell.cgroup.cpu_ns() + kernel_s * SECOND
 
 
 def _measure(dimension: Dimension, factor: int, seconds: int) -> Cost:

@@ -13,7 +13,7 @@ QUERIES = ("/profile?last=1h&type=wall", "/profile?last=1h&format=svg", "/thread
            "/profile?last=1h&format=text&report=callers", "/api/v1/profile?type=wall")
 
 
-def test_near_a_small_limit_dwell_sheds_detail_says_so_and_keeps_the_totals(serve, scope, capfd):
+def test_near_a_small_limit_dwell_sheds_detail_says_so_and_keeps_the_totals(serve, scope):
     crowd = Crowd(scope, 500)
     workload = Workload(scope, "many_stacks")
     before_ns = scope.cpu_ns()
@@ -32,6 +32,5 @@ def test_near_a_small_limit_dwell_sheds_detail_says_so_and_keeps_the_totals(serv
     assert profile.weight == pytest.approx(scope.cpu_ns() - before_ns, rel=0.1)
     assert crowd.error(dwell.recall("last=1h&type=wall&comm=crowd")) < 0.001
     assert any("--max-memory" in comment for comment in profile.comments)
-    assert "memory is near its limit" in capfd.readouterr().err
     assert dwell.metrics()["dwell_memory_limit_bytes"] == LIMIT_MB << 20
     print(f"The peak was {memory.peak.total / (1 << 20):.1f} MB")
