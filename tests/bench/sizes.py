@@ -1,6 +1,5 @@
 """dwell's memory on a small and on a large host, and how its cost grows with what it watches."""
 
-import contextlib
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -92,18 +91,16 @@ def _cpu_ns(dwell: Daemon) -> float:
 
 
 def _measure(dimension: Dimension, factor: int, seconds: int) -> Cost:
-    with contextlib.ExitStack() as stack:
-        scope = stack.enter_context(Cgroup())
+    with Cgroup() as scope:
         dimension.start(scope, factor)
-        dwell = stack.enter_context(Daemon("--cgroup", scope.path,
-                                           "--frequency", dimension.frequency_hz(factor)))
-        with PeakMemory(dwell) as memory:
+        flags = "--cgroup", scope.path, "--frequency", dimension.frequency_hz(factor)
+        with Daemon(*flags) as dwell, PeakMemory(dwell) as memory:
             # The start costs the same at any size, and would flatter the ratio.
             dwell.profile(1)
             before_ns = _cpu_ns(dwell)
             profile = dwell.profile(seconds, "type=wall")
             cpu_ns = _cpu_ns(dwell) - before_ns
-        return Cost(dimension.count(profile), cpu_ns, memory.peak.total)
+    return Cost(dimension.count(profile), cpu_ns, memory.peak.total)
 
 
 def run_scaling(plan: Plan) -> Iterator[Row]:
