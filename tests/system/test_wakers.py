@@ -4,6 +4,7 @@ import pytest
 
 from harness.waiting import wait_until
 from harness.waits import share, stalls
+from harness.watching import watch
 from harness.workload import Workload
 
 
@@ -12,10 +13,9 @@ from harness.workload import Workload
 def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(dwell, scope):
     workload = Workload(scope, "woken")
     writer = workload.run(0.1)["writer"]
-    workload.begin(600)
     wait_until(lambda: dwell.glance(0.3, "type=wakers").under("feed_socket").samples,
                "the unwind tables are built")
-    wakers = dwell.glance(2, "type=wakers")
+    wakers = watch(dwell, lambda: workload.run(2), "type=wakers")
     blocked = dwell.recall(f"{wakers.range}&type=offcpu&state=blocked")
 
     def blocked_time(thread):
