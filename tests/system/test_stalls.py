@@ -69,7 +69,9 @@ def test_every_stall_is_listed_beside_500_threads_that_poll(dwell, scope):
     assert len(assert_all_are_listed(dwell, workload.run(0.05), "limit=1000")) == 20
 
 
+@pytest.mark.alone
 def test_the_first_window_begins_when_waits_begin_to_count(serve, scope):
+    """Each counts from when the first sweep reaches it, which takes long without a free CPU."""
     deadlock = Workload(scope, "deadlock")
     wait_until(deadlock.is_asleep, "it deadlocks")
     dwell = serve("--cgroup", scope.path)
