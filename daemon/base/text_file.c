@@ -4,10 +4,10 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "base/problem.h"
 
 #define BYTE_ORDER_MARK "\uFEFF"
 #define NO_BREAK_SPACE "\u00A0" /* as in text that was copied from a web page */
-#define refuse(error, problem, ...) (buffer_printf(problem, __VA_ARGS__), error)
 
 static char *normalize(const char *bytes)
 {
@@ -32,12 +32,14 @@ int text_file_read(const char *path, const char *what, size_t limit_bytes, char 
 	int r = buffer_read_file(&bytes, path, limit_bytes);
 
 	if (r == -EFBIG)
-		return refuse(r, problem, "%s is larger than %zu KB, the limit for %s", path,
+		buffer_printf(problem, "%s is larger than %zu KB, the limit for %s", path,
 			      limit_bytes >> 10, what);
+	else if (r < 0)
+		buffer_printf(problem, "cannot read %s in %s: %s", what, path, strerror(-r));
 	if (r < 0)
-		return refuse(r, problem, "cannot read %s in %s: %s", what, path, strerror(-r));
+		return r;
 	if (bytes.size && memchr(bytes.data, '\0', bytes.size))
-		return refuse(-EINVAL, problem, "%s holds NUL bytes; save it as UTF-8 text", path);
+		return refuse(problem, "%s holds NUL bytes; save it as UTF-8 text", path);
 	*text = normalize(bytes.size ? bytes.data : "");
 	return 0;
 }
@@ -50,14 +52,13 @@ int text_file_read_secret(const char *path, const char *what, char **secret, str
 	if (r < 0)
 		return r;
 	if (!*g_strstrip(text))
-		return refuse(-EINVAL, problem, "%s is empty; put %s in it", path, what);
+		return refuse(problem, "%s is empty; put %s in it", path, what);
 	if (strchr(text, '\n'))
-		return refuse(-EINVAL, problem, "%s has several lines; leave only %s in it", path,
-			      what);
+		return refuse(problem, "%s has several lines; leave only %s in it", path, what);
 	/* A curly quote or an invisible character would make a secret that nobody can type. */
 	for (const char *at = text; *at; at++)
 		if (!g_ascii_isprint(*at))
-			return refuse(-EINVAL, problem,
+			return refuse(problem,
 				      "byte %td of %s in %s is not printable ASCII; remove it",
 				      at - text + 1, what, path);
 	*secret = take_ptr(text);

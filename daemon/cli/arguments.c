@@ -2,9 +2,8 @@
 #include <errno.h>
 #include <getopt.h>
 
+#include "base/problem.h"
 #include "cli/options.h"
-
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 /* What getopt returns. */
 enum {

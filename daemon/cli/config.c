@@ -6,10 +6,9 @@
 #include <ini.h>
 #include <unistd.h>
 
+#include "base/problem.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
-
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 enum {
 	MAX_FILE_BYTES = 1 << 20,

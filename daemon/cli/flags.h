@@ -2,15 +2,7 @@
  * options.h adds the parameters of requests to them. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/array.h"
-#include "base/buffer.h"
-#include "client/client.h"
-#include "http/listener.h"
-#include "profile/fixed_labels.h"
-#include "push/pusher.h"
-#include "query/query.h"
+#include "cli/settings.h"
 
 #define DEFAULT_DATA_DIR "/var/lib/dwell"
 #define DEFAULT_CONFIG "/etc/dwell/dwell.conf"
@@ -34,60 +26,16 @@ enum {
 	FLAGS_ALL = 2 * FLAGS_OTHERS - 1,
 };
 
-/* Starts as all zeroes. Its strings point into the arguments, the environment or its texts. */
-struct settings {
-	union listener_address listen;
-	struct listener_permissions socket;
-	bool no_auth, allow_probes;
-	const char *token_file, *tls_cert, *tls_key;
-	ARRAY(const char *) hosts;
-	unsigned frequency_hz;
-	double offcpu_budget, probe_budget;
-	ARRAY(const char *) cgroups;
-	ARRAY(pid_t) pids;
-	const char *data_dir;
-	const char *idle_rules;
-	ARRAY(const char *) source_dirs;
-	uint64_t max_memory_bytes;
-	uint64_t retention_ns, max_disk_bytes;
-	bool allow_unsafe_kernel;
-	bool jvm_attach, no_runtime_flags;
-	struct fixed_labels labels;
-	struct push_settings push;
-	bool wants_help;
-
-	const char *output, *sample_type;
-	struct client_options client;
-	ARRAY(const char *) base_files;
-	bool as_root, shows_idle, wants_json, keeps_base_unscaled;
-	unsigned grouping, sort_column; /* enum activity_grouping and activity_column */
-	uint64_t interval_ns, max_entries;
-
-	const char *config;
-	struct buffer config_problem;     /* kept for `dwell check` to report */
-	ARRAY(const struct flag *) given; /* on the command line */
-	ARRAY(char *) texts;
-
-	const char *command_name;
-	/* Files, or a command line. If there are any, NULL follows them. */
-	ARRAY(char *) operands;
-	/* The flags that are parameters of a request. It has not been finished. */
-	struct query parameters;
-};
-
-#define auto_settings __attribute__((cleanup(settings_clear))) struct settings
-
 struct flag {
 	const char *name;
 	const char *value_name; /* NULL for a switch */
 	const char *default_value;
 	unsigned commands;
-	/* Returns 0, or -EINVAL with what it takes in @expected. */
-	int (*parse)(struct settings *settings, const char *value, struct buffer *expected);
+	setting_parse_fn *parse; /* NULL for a switch, or for the path of a file */
 	const char *help;
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
 	const char *letter;         /* of its short form, or NULL */
-	unsigned switch_offset;     /* of a bool in struct settings */
+	unsigned offset; /* without a parser: of its bool or its path in struct settings */
 	bool is_repeatable, is_not_a_key;
 };
 
@@ -98,5 +46,3 @@ extern const size_t flag_count;
  * sentence in @problem that starts with the flag's bare name. */
 int flag_apply(const struct flag *flag, struct settings *settings, const char *value,
 	       struct buffer *problem);
-
-void settings_clear(struct settings *settings);

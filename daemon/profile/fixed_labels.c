@@ -4,10 +4,9 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "base/problem.h"
 #include "base/text.h"
 #include "profile/labels.h"
-
-#define refuse(expected, ...) (buffer_printf(expected, __VA_ARGS__), -EINVAL)
 
 static const struct fixed_labels *in_use;
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "base/problem.h"
 #include "records.h"
 
 typedef ARRAY(GPatternSpec *) alternatives;
@@ -205,18 +206,15 @@ static int add_alternative(const struct subject *subject, alternatives *step, co
 {
 	auto_buffer advice = { 0 };
 
-	if (!*text) {
-		buffer_printf(problem, "%s= has an empty pattern; write no spaces around =, | or ;",
+	if (!*text)
+		return refuse(problem, "%s= has an empty pattern; write no spaces around =, | or ;",
 			      subject->name);
-		return -EINVAL;
-	}
 	array_push(step, g_pattern_spec_new(text));
 	if (subject->check)
 		subject->check(text, &advice);
 	if (!advice.size)
 		return 0;
-	buffer_printf(problem, "%s cannot be \"%.64s\"; %s", subject->name, text, advice.data);
-	return -EINVAL;
+	return refuse(problem, "%s cannot be \"%.64s\"; %s", subject->name, text, advice.data);
 }
 
 int condition_parse(const char *text, struct condition **out, struct buffer *problem)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "base/problem.h"
+
 static int find_verdict(const char *const *verdicts, const char *word, struct buffer *problem)
 {
 	for (int i = 0; verdicts[i]; i++)
@@ -21,20 +23,16 @@ static int parse_line(rule_list *rules, const char *line, const char *const *ver
 
 	if (!*line || *line == '#')
 		return 0;
-	if (!g_shell_parse_argv(line, NULL, &words, NULL)) {
-		buffer_printf(problem, "a quote is not closed");
-		return -EINVAL;
-	}
+	if (!g_shell_parse_argv(line, NULL, &words, NULL))
+		return refuse(problem, "a quote is not closed");
 
 	int r = find_verdict(verdicts, words[0], problem);
 
 	if (r < 0)
 		return r;
-	if (!words[1]) {
-		buffer_printf(problem, "\"%s\" needs a condition, such as a function's name",
+	if (!words[1])
+		return refuse(problem, "\"%s\" needs a condition, such as a function's name",
 			      words[0]);
-		return -EINVAL;
-	}
 
 	struct rule *rule = array_extend(rules, 1);
 
@@ -51,10 +49,8 @@ int rules_parse(rule_list *rules, const char *text, const char *const *verdicts,
 	auto_buffer fault = { 0 };
 
 	for (size_t i = 0; lines[i]; i++)
-		if (parse_line(rules, g_strstrip(lines[i]), verdicts, &fault) < 0) {
-			buffer_printf(problem, "%zu: %s", i + 1, fault.data);
-			return -EINVAL;
-		}
+		if (parse_line(rules, g_strstrip(lines[i]), verdicts, &fault) < 0)
+			return refuse(problem, "%zu: %s", i + 1, fault.data);
 	return 0;
 }
 
