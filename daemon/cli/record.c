@@ -21,6 +21,8 @@ struct recording {
 	struct launch *launch;
 
 	struct query_result result;
+	/* The same with the label state, if --labels drops that: the summary tells waits by it. */
+	struct query_result with_states;
 	struct probed_functions functions;
 	struct profile *wall;
 	uint64_t elapsed_ns;
@@ -34,6 +36,7 @@ static void recording_clear(struct recording *recording)
 	output_free(recording->output);
 	launch_free(recording->launch);
 	query_result_clear(&recording->result);
+	query_result_clear(&recording->with_states);
 	array_foreach(function, &recording->functions.list)
 		free(function->name);
 	array_free(&recording->functions.list);
@@ -100,6 +103,17 @@ static int hold_command(struct recording *recording)
 	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
 }
 
+static void select_samples(struct recording *recording, struct session *session)
+{
+	struct selection selection = recording->query.selection;
+
+	recording->result.profile = session_select(session, &selection);
+	if (selection.dropped_labels & LABEL_BIT(LABEL_STATE)) {
+		selection.dropped_labels &= ~LABEL_BIT(LABEL_STATE);
+		recording->with_states.profile = session_select(session, &selection);
+	}
+}
+
 static int run(struct recording *recording, struct session *session)
 {
 	struct query *query = &recording->query;
@@ -111,7 +125,7 @@ static int run(struct recording *recording, struct session *session)
 		r = session_select_capture(session, query, &recording->result,
 					   &recording->functions);
 	else if (r == 0)
-		recording->result.profile = session_select(session, &query->selection);
+		select_samples(recording, session);
 	recording->result.is_recorded = true;
 	capture_drop(take_ptr(query->capture));
 	return r;
@@ -153,6 +167,18 @@ static void rescue(const struct format *format, const struct buffer *contents)
 		unlink(path);
 }
 
+static void log_summary(struct recording *recording)
+{
+	const struct query *query = &recording->query;
+	struct query_result *result = &recording->with_states;
+	auto_buffer problem = { 0 };
+
+	if (!result->profile || query_refine(query, result, &problem) < 0)
+		result = &recording->result;
+	summary_log(recording->wall, result->profile, query_result_type(query, result),
+		    recording->elapsed_ns);
+}
+
 static void log_destination(const struct recording *recording)
 {
 	const struct format *format = recording->query.format;
@@ -186,8 +212,7 @@ static int save(struct recording *recording)
 			rescue(query->format, &contents);
 		return r;
 	}
-	summary_log(recording->wall, recording->result.profile,
-		    query_result_type(query, &recording->result), recording->elapsed_ns);
+	log_summary(recording);
 	if (!query->format->has_comments)
 		output_log_comments(recording->result.profile);
 	log_destination(recording);

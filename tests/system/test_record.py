@@ -75,6 +75,13 @@ def test_the_extension_chooses_the_format_and_a_signal_the_status():
     assert "<svg" in Path("out.svg").read_text() and "nanosleep" in Path("out.svg").read_text()
 
 
+def test_the_summary_names_what_waited_although_the_file_has_no_states():
+    result = record("--type", "offcpu", "--labels", "comm", "--focus", "nanosleep", "sleep", 0.2)
+    heaviest = result.stderr.split("the heaviest functions:\n")[1].splitlines()[0]
+    assert "[kernel]" not in heaviest, result.stderr
+    assert not any("state" in sample.labels for sample in saved().samples)
+
+
 @pytest.mark.parametrize("arguments, status, words", [
     ("-- absent", 127, "cannot run absent"),
     ("-- /etc/passwd", 126, "Permission denied"),
