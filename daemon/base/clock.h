@@ -9,12 +9,17 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
+static inline uint64_t clock_timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
 	struct timespec now = { 0 };
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
+	return clock_timespec_ns(now);
 }
 
 static inline uint64_t clock_now_ns(void)

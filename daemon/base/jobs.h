@@ -1,5 +1,4 @@
-/* Threads that do what may block, for an owner thread that must not. Only run() is called on them.
- */
+/* Threads that do what may block, for an owner thread that must not. They call only run(). */
 #pragma once
 
 #include "base/alloc.h"

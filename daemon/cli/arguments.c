@@ -38,6 +38,8 @@ static void parser_clear(struct parser *parser)
 	options_clear(&parser->options);
 }
 
+#define auto_parser __attribute__((cleanup(parser_clear))) struct parser
+
 static void add_spellings(struct parser *parser, const struct command_option *option,
 			  const char *name)
 {
@@ -152,11 +154,10 @@ static int parse_arguments(struct parser *parser, int argc, char **argv)
 int options_parse(const struct command *command, int argc, char **argv, struct settings *settings,
 		  struct buffer *problem)
 {
-	__attribute__((cleanup(parser_clear))) struct parser parser = { .command = command,
-									.options = options_list(
-										command),
-									.settings = settings,
-									.problem = problem };
+	auto_parser parser = { .command = command,
+			       .options = options_list(command),
+			       .settings = settings,
+			       .problem = problem };
 	const char *state_dir = getenv("STATE_DIRECTORY");
 
 	settings->command_name = command->name;

@@ -28,9 +28,9 @@ void collecting_tune_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	/* By default each thread keeps an arena of its own, which malloc_trim() cannot shorten, and
-	 * one big render raises for good the size below which freed blocks stay with the process.
-	 */
+	/* By default each thread keeps an arena of its own, which malloc_trim() cannot shorten. */
 	mallopt(M_ARENA_MAX, 1);
+	/* Unless it is set, one big render raises for good the size below which freed blocks stay
+	 * with the process. */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }

@@ -4,14 +4,16 @@
 
 #include "base/log.h"
 
-static const struct query_kind record_parameters = { .groups = QUERY_NEXT | QUERY_VIEW |
-							       QUERY_PROBE_TARGETS };
+static const struct query_kind record_parameters = {
+	.groups = QUERY_NEXT | QUERY_VIEW | QUERY_PROBE_TARGETS,
+};
 static const struct query_kind top_parameters = {
 	.groups = QUERY_PAST | QUERY_FILTERS | QUERY_PATTERNS, .defaults = "last=" TOP_DEFAULT_SPAN
 };
-static const struct query_kind query_parameters = { .groups = QUERY_TIME | QUERY_BASE | QUERY_VIEW |
-							      QUERY_PROBES,
-						    .defaults = "seconds=30&format=text" };
+static const struct query_kind query_parameters = {
+	.groups = QUERY_TIME | QUERY_BASE | QUERY_VIEW | QUERY_PROBES,
+	.defaults = "seconds=30&format=text",
+};
 static const struct query_kind stalls_parameters = {
 	.groups = QUERY_TIME | QUERY_FILTERS | QUERY_PATTERNS | QUERY_STALLS,
 	.defaults = "last=5m&limit=" STALLS_DEFAULT_LIMIT,

@@ -58,7 +58,7 @@ int command_manual(const struct settings *settings)
 		printf("\\fBdwell %s\\fR %s\n", command->name, command_syntax(command));
 	puts("\\fBdwell help\\fR [COMMAND]\n\\fBdwell \\-\\-version\\fR\n.fi\n.SH DESCRIPTION");
 	print_text(
-		"dwell is an always-on eBPF profiler. It counts the time that each thread spends running, waiting for a CPU, and blocked, by stack, and needs no frame pointers or changes to the programs. The commands serve and record need root or the capabilities that check lists; the others need none.");
+		"dwell is an always-on eBPF profiler. It counts the time that each thread spends running, waiting for a CPU, and blocked, by stack, and needs no frame pointers or changes to the programs. The commands serve and record need root or the capabilities that check lists, and events needs root to list tracepoints.");
 	puts(".SH COMMANDS");
 	for (const struct command *command = command_table; command->name; command++)
 		print_command(command);

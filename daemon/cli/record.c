@@ -43,6 +43,8 @@ static void recording_clear(struct recording *recording)
 	profile_free(recording->wall);
 }
 
+#define auto_recording __attribute__((cleanup(recording_clear))) struct recording
+
 static const char *find_misuse(const struct settings *settings)
 {
 	bool attaches = settings->pids.count || settings->cgroups.count;
@@ -140,9 +142,10 @@ static int collect(struct recording *recording)
 	options.jvm_attach |= recording->launch && !settings->no_runtime_flags;
 	collecting_tune_process();
 
-	int r = requirements_demand(settings->allow_unsafe_kernel)
-			?: session_new(&options, recording->launch, &session) ?: run(recording, session);
+	int r = requirements_demand(settings->allow_unsafe_kernel);
 
+	if (r == 0)
+		r = session_new(&options, recording->launch, &session) ?: run(recording, session);
 	if (r < 0)
 		return r;
 	recording->wall =
@@ -152,8 +155,7 @@ static int collect(struct recording *recording)
 	return 0;
 }
 
-/* A run may not be repeatable, and the command may have filled the disk or removed the directory.
- */
+/* A run may not be repeatable, and its command may have filled or removed the directory. */
 static void rescue(const struct format *format, const struct buffer *contents)
 {
 	auto_free char *pattern = xasprintf("dwell-XXXXXX%s", format->extensions[0]);
@@ -221,8 +223,7 @@ static int save(struct recording *recording)
 
 int command_record(const struct settings *settings)
 {
-	__attribute__((cleanup(recording_clear))) struct recording recording = { .settings =
-											 settings };
+	auto_recording recording = { .settings = settings };
 	int status = read_flags(&recording);
 
 	if (status != 0)

@@ -185,8 +185,7 @@ static void exit_now(int signal_number)
 }
 
 /* A long render or a read from a stuck file system must not hold up a stop. Exiting is as clean:
- * nothing is pinned in the kernel, the helpers die with the daemon, and the store is always whole.
- */
+ * nothing is pinned in the kernel, helpers die with the daemon, and the store is always whole. */
 static void limit_time_to_stop(void)
 {
 	struct itimerval timer = { .it_value = { .tv_sec = 1, .tv_usec = 500000 } };

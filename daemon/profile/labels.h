@@ -34,8 +34,7 @@ enum sample_kind {
 	 * labels are the sleeper's, and those of the waker that the table names. */
 	SAMPLE_WAKER,
 	/* The whole lengths of the waits that ended, in one of the classes of lengths.h. The count
-	 * is in units of 1/LENGTH_COUNT_ONE, since a sampled wait stands for a fraction of others.
-	 */
+	 * is in units of 1/LENGTH_COUNT_ONE, since that of a sampled wait need not be whole. */
 	SAMPLE_LENGTH,
 	SAMPLE_KINDS,
 };

@@ -203,7 +203,9 @@ static int first_to_cut(const void *a, const void *b, void *context)
 
 	if (tree->spares_labels && (x->depth == LABELS_DEPTH) != (y->depth == LABELS_DEPTH))
 		return x->depth == LABELS_DEPTH ? 1 : -1;
-	return compare_numbers(x->weight_ns, y->weight_ns) ?: compare_numbers(y->depth, x->depth) ?: compare_numbers(x, y);
+	if (x->weight_ns != y->weight_ns)
+		return compare_numbers(x->weight_ns, y->weight_ns);
+	return compare_numbers(y->depth, x->depth) ?: compare_numbers(x, y);
 }
 
 static void cut(struct tree *tree, size_t excess)

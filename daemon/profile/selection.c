@@ -1,6 +1,7 @@
 #include "profile/selection.h"
 
 #include <errno.h>
+#include <glib.h>
 
 #include "base/text.h"
 
@@ -14,9 +15,9 @@ const struct profile_type profile_types[] = {
 	{ 0 },
 };
 
-const struct profile_type profile_type_untimed_calls = { "calls", LABEL_IS_RUNNING, SAMPLE_TIME,
-							 NULL,    "calls",          "count",
-							 true };
+const struct profile_type profile_type_untimed_calls = {
+	"calls", LABEL_IS_RUNNING, SAMPLE_TIME, NULL, "calls", "count", true,
+};
 
 const struct profile_type *profile_type_find(const char *name)
 {
@@ -36,13 +37,6 @@ bool profile_type_is_calls(const struct profile_type *type)
 	return type && type->is_probed && strcmp(type->name, profile_type_untimed_calls.name) == 0;
 }
 
-static bool is_among(const char *const *choices, const char *value)
-{
-	while (*choices && strcmp(*choices, value) != 0)
-		choices++;
-	return *choices;
-}
-
 int selection_add_filter(struct selection *selection, enum label_key key, bool excludes,
 			 const char *value)
 {
@@ -52,7 +46,7 @@ int selection_add_filter(struct selection *selection, enum label_key key, bool e
 
 	if (selection->filters.count >= SELECTION_MAX_FILTERS)
 		return -E2BIG;
-	if (!*value || (label->choices && !is_among(label->choices, value)) ||
+	if (!*value || (label->choices && !g_strv_contains(label->choices, value)) ||
 	    (label->is_number && text_parse_number(value, 0, SELECTION_MAX_NUMBER, &number) < 0))
 		return -EINVAL;
 	filter.number = (uint32_t)number;
@@ -86,7 +80,7 @@ static bool filter_matches(const struct filter *filter, const struct profile *pr
 
 unsigned selection_parts(const struct selection *selection)
 {
-	return selection->parts ?: selection->type ? SELECT_SAMPLES : ~0U;
+	return selection->parts ?: (selection->type ? SELECT_SAMPLES : ~0U);
 }
 
 bool selection_matches(const struct selection *selection, const struct profile *profile,

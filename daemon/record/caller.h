@@ -20,8 +20,6 @@ struct caller {
 	char *name, *home, *shell; /* NULL for a user without an entry in passwd */
 };
 
-#define auto_caller __attribute__((cleanup(caller_clear))) struct caller
-
 /* Fills the empty @caller from sudo's variables. Logs a failure. Returns 0 or -errno. */
 int caller_find(struct caller *caller);
 void caller_clear(struct caller *caller);

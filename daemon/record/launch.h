@@ -26,8 +26,7 @@ struct launch {
 	int status; /* once it has ended */
 };
 
-/* Call while the process has one thread. @command ends with NULL. Returns
- * 0 or -errno. */
+/* Call while the process has one thread. @command ends with NULL. Returns 0 or -errno. */
 int launch_new(char *const *command, const struct caller *caller, bool sets_runtime_flags,
 	       struct launch **out);
 /* Ends a process that is still held. One that has been released runs on. */

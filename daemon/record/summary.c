@@ -47,10 +47,9 @@ static void log_functions(const struct profile *profile, const struct profile_ty
 			 amount_format(total_ns, "nanoseconds").text, type->name);
 	for (size_t i = 0; i < functions.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct activity_row *row = &functions.rows.items[i];
+		int64_t weight_ns = activity_weight(&row->weights, ACTIVITY_ALL);
 
-		log_info("  %6s  %.100s  %s",
-			 amount_format_share(activity_weight(&row->weights, ACTIVITY_ALL), total_ns)
-				 .text,
+		log_info("  %6s  %.100s  %s", amount_format_share(weight_ns, total_ns).text,
 			 row->name, row->place);
 	}
 }

@@ -173,8 +173,7 @@ static int answer_all(struct reading *reading, bool is_new_version)
 			r = 0;
 		}
 	}
-	/* A record that comes after its sample is late, or else for the successor of unlisted code.
-	 */
+	/* A record that comes after its sample is late, or else for what replaced unlisted code. */
 	if (reading->log->dialect->omits_code && reading->log->format == &perf_map_format)
 		missing.count = 0;
 	array_foreach(question, &missing) {

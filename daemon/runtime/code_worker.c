@@ -58,7 +58,7 @@ static int open_file(struct state *state, int socket, struct message *message,
 		return -EBADF;
 	report->link_count = status.st_nlink;
 	report->size_bytes = status.st_size;
-	report->written_unix_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+	report->written_unix_ns = clock_timespec_ns(status.st_mtim);
 	/* A second link may be one that somebody has made to a file that they cannot read. */
 	if ((status.st_uid && status.st_uid != owner->uid) || status.st_nlink > 1 ||
 	    report->written_unix_ns < owner->from_unix_ns ||
@@ -133,14 +133,11 @@ static void answer_query(struct state *state, const struct code_query *query, st
 		return;
 
 	struct object_line line = { name->function.data, NULL, name->file, name->line, name->line };
-	uint32_t exact =
-		!state->format->find_line
-			? 0
-			: state->format->find_line(&state->file, query->offset,
-						   (uint64_t)query->code_offset +
-							   state->dialect->line_address_bias,
-						   &source);
+	uint64_t code_offset = (uint64_t)query->code_offset + state->dialect->line_address_bias;
+	uint32_t exact = 0;
 
+	if (state->format->find_line)
+		exact = state->format->find_line(&state->file, query->offset, code_offset, &source);
 	/* A line in another file is that of an inlined function. */
 	if (exact && (!line.file[0] || strcmp(line.file, source.data) == 0)) {
 		line.file = source.data;

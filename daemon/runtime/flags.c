@@ -43,7 +43,7 @@ static void remove_if_own(const char *prefix, pid_t pid, const char *suffix, uin
 	struct stat status;
 
 	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
-	    status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec >= since_unix_ns)
+	    clock_timespec_ns(status.st_mtim) >= since_unix_ns)
 		unlink(path);
 }
 

@@ -354,8 +354,7 @@ const struct object_line *jit_name(struct runtime_process *process, uint64_t fra
 }
 
 /* Code that keeps no frame pointer leaves that of some outer frame in the register, so a walk goes
- * on from there and looks whole. A stack without any name misleads nobody, and gets other advice.
- */
+ * on from there and looks whole. A stack without names misleads nobody, and gets other advice. */
 void jit_trim(struct runtime_process *process, struct stack *stack)
 {
 	const struct jit_runtime *runtime = (const struct jit_runtime *)process->runtime;

@@ -16,8 +16,7 @@ struct jit_runtime {
 	int (*refresh)(struct spawner *spawner, pid_t pid, uint64_t *spent_ns);
 	const char *(*explain_refusal)(int error);
 	/* For a runtime whose compiled code keeps frame pointers only with a flag. The first puts
-	 * out a bool that says whether a process has it; the second knows the code that needs it.
-	 */
+	 * out a bool: whether a process has the flag. The second knows the code that needs it. */
 	reader_inspect_fn *ask_frame_pointers;
 	bool (*needs_flag)(const char *function);
 };

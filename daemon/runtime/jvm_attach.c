@@ -196,7 +196,9 @@ static int send_command(const struct target *target, uint64_t *spent_ns)
 			: buffer_read_fd(&reply, fd, 64 << 10);
 
 	*spent_ns = clock_now_ns() - start_ns;
-	return r < 0 ? r : reply.size && g_str_has_prefix(reply.data, "0\n") ? 0 : -EOPNOTSUPP;
+	if (r < 0)
+		return r;
+	return reply.size && g_str_has_prefix(reply.data, "0\n") ? 0 : -EOPNOTSUPP;
 }
 
 static int request(pid_t pid, uint64_t *spent_ns)

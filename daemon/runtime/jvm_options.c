@@ -18,7 +18,7 @@ static int append_file(struct buffer *text, pid_t pid, const char *name)
 	size_t size = text->size;
 	int r = buffer_read_file(text, path, MAX_TEXT_BYTES);
 
-	return r ?: text->size > size ? 0 : -ESRCH;
+	return r ?: (text->size > size ? 0 : -ESRCH);
 }
 
 /* They list the first kilobyte of the options, with those from files and from an embedder. */

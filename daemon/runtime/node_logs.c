@@ -42,7 +42,7 @@ static bool is_litter(const FTSENT *entry, uint64_t since_unix_ns)
 
 	return fnmatch("isolate-0x*-v8.log", entry->fts_name, 0) == 0 &&
 	       lstat(entry->fts_accpath, &status) == 0 && S_ISREG(status.st_mode) &&
-	       status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec >= since_unix_ns &&
+	       clock_timespec_ns(status.st_mtim) >= since_unix_ns &&
 	       has_only_default_events(entry->fts_accpath);
 }
 

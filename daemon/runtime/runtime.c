@@ -35,8 +35,9 @@ void runtimes_clear(struct runtimes *runtimes)
 	map_clear(&runtimes->processes);
 }
 
-struct runtime_process *runtimes_find(const struct runtimes *runtimes, const struct image *image,
-				      enum frame_kind kind)
+/* Returns NULL if @image, which may be NULL, has no runtime of that @kind. */
+static struct runtime_process *find_process(const struct runtimes *runtimes,
+					    const struct image *image, enum frame_kind kind)
 {
 	return image ? map_get_pointer(&runtimes->processes,
 				       &(struct process_key){ image->key, kind })
@@ -55,7 +56,7 @@ static const struct mapping *detect(const struct runtime *runtime, const struct 
 static bool try_runtime(struct runtimes *runtimes, struct image *image,
 			const struct runtime *runtime)
 {
-	struct runtime_process *process = runtimes_find(runtimes, image, runtime->kind);
+	struct runtime_process *process = find_process(runtimes, image, runtime->kind);
 
 	if (process && process->runtime == runtime) {
 		if (runtime->notice)
@@ -106,8 +107,8 @@ void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns)
 	map_foreach(struct runtime_process *, entry, &runtimes->processes) {
 		struct runtime_process *process = *entry;
 		const struct image *image = process->image;
-		unsigned own_holds = !!runtimes_find(runtimes, image, FRAME_INTERPRETED) +
-				     !!runtimes_find(runtimes, image, FRAME_GENERATED);
+		unsigned own_holds = !!find_process(runtimes, image, FRAME_INTERPRETED) +
+				     !!find_process(runtimes, image, FRAME_GENERATED);
 
 		if (image->ended_ns && image->holds == own_holds &&
 		    MAX(image->ended_ns, image->seen_ns) < before_ns &&
@@ -130,8 +131,7 @@ void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *
 			continue;
 		runtimes_examine(runtimes, image);
 
-		struct runtime_process *process =
-			runtimes_find(runtimes, image, kind_of(frames[i]));
+		struct runtime_process *process = find_process(runtimes, image, kind_of(frames[i]));
 
 		if (process)
 			process->runtime->want(process, frames[i]);
@@ -162,7 +162,7 @@ static const struct runtime *interpreter_of(uint64_t frame)
 void runtimes_arrange(const struct runtimes *runtimes, const struct image *image,
 		      struct stack *stack)
 {
-	struct runtime_process *process = runtimes_find(runtimes, image, FRAME_GENERATED);
+	struct runtime_process *process = find_process(runtimes, image, FRAME_GENERATED);
 	const struct runtime *runtime =
 		stack->shape.user_count ? interpreter_of(stack->frames[stack->shape.kernel_count])
 					: NULL;
@@ -176,7 +176,7 @@ void runtimes_arrange(const struct runtimes *runtimes, const struct image *image
 uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
 			 struct profile *profile)
 {
-	struct runtime_process *process = runtimes_find(runtimes, image, kind_of(frame));
+	struct runtime_process *process = find_process(runtimes, image, kind_of(frame));
 	const struct runtime *runtime = process ? process->runtime : interpreter_of(frame);
 
 	if (!runtime)

@@ -106,9 +106,6 @@ void runtimes_clear(struct runtimes *runtimes);
 
 /* Attaches the runtimes that @image has. Costs nothing unless its mappings have changed. */
 void runtimes_examine(struct runtimes *runtimes, struct image *image);
-/* Returns NULL if @image, which may be NULL, has no runtime of that @kind. */
-struct runtime_process *runtimes_find(const struct runtimes *runtimes, const struct image *image,
-				      enum frame_kind kind);
 void runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
 /* Detaches from the images that nobody else holds and that have not been alive since @before_ns. */
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);

@@ -43,12 +43,28 @@ void page_add_frame(struct page *page, const struct page_frame *frame)
 				 : module);
 }
 
+static size_t character_width(const char *at)
+{
+	gunichar character = g_utf8_get_char(at);
+
+	return g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
+}
+
+static size_t text_width(const char *text)
+{
+	size_t columns = 0;
+
+	for (; *text; text = g_utf8_next_char(text))
+		columns += character_width(text);
+	return columns;
+}
+
 static size_t widest(const struct page *page)
 {
 	size_t columns = 0;
 
 	array_foreach(line, &page->lines)
-		columns = MAX(columns, page_width(line->text));
+		columns = MAX(columns, text_width(line->text));
 	return columns;
 }
 
@@ -101,22 +117,6 @@ void page_clear(struct page *page)
 	array_foreach(line, &page->lines)
 		free(line->text);
 	array_free(&page->lines);
-}
-
-static size_t character_width(const char *at)
-{
-	gunichar character = g_utf8_get_char(at);
-
-	return g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
-}
-
-size_t page_width(const char *text)
-{
-	size_t columns = 0;
-
-	for (; *text; text = g_utf8_next_char(text))
-		columns += character_width(text);
-	return columns;
 }
 
 char *page_fit(const char *text, size_t columns)

@@ -46,8 +46,6 @@ void page_add_pair(struct page *page, const struct page *left, const struct page
 void page_print(const struct page *page, FILE *stream);
 void page_clear(struct page *page);
 
-/* Returns the width of the printable @text on a terminal. */
-size_t page_width(const char *text);
 /* Returns a printable copy of @text that is cut or padded to @columns. The caller frees it. */
 char *page_fit(const char *text, size_t columns);
 /* Returns the width of the terminal that @fd is, or 0. */

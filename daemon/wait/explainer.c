@@ -107,8 +107,10 @@ static struct explanation judge(const struct explainer *explainer, struct site *
 
 	if (rules_judge(&explainer->idleness, site, VERDICT_CONTENDED) >= 0)
 		return (struct explanation){ is_imposed ? reason : REASON_LOCK, false };
-	return (struct explanation){ reason, rules_judge(&explainer->idleness, site,
-							 RULES_ANY_VERDICT) == VERDICT_IDLE };
+
+	int verdict = rules_judge(&explainer->idleness, site, RULES_ANY_VERDICT);
+
+	return (struct explanation){ reason, verdict == VERDICT_IDLE };
 }
 
 struct explanation explainer_explain(struct explainer *explainer, const struct profile *profile,

@@ -126,8 +126,7 @@ static void print_unit(const struct unit *unit, const char *metric, struct buffe
 				    : reason >= REASON_CPU ? LABEL_STATE_RUNNABLE
 							   : LABEL_STATE_BLOCKED;
 
-		/* Series that an alert may watch start at 0, or their first rise would go unseen.
-		 */
+		/* Series that alerts watch start at 0, or their first rise would go unseen. */
 		for (int is_idle = 0; is_idle < 2; is_idle++)
 			if (!is_idle || unit->seconds[reason][is_idle])
 				buffer_printf(
