@@ -95,10 +95,11 @@ enum wait_kind {
 };
 
 /* Notes a wait, and tells whether it is a stall that must not be left to chance. Being rare, being
- * unusually long and being contended each give it an allowance beyond that of the others. */
-static inline int wait_sampler_is_stall(struct wait_sampler *sampler,
-					const struct wait_budget *budget, __u32 budget_ppm,
-					__u64 wait_ns, enum wait_kind kind, __u64 now_ns)
+ * unusually long and being contended each give it an allowance beyond that of the others. A
+ * call in BPF has five arguments at most, so this must not become one. */
+static inline __attribute__((always_inline)) int
+wait_sampler_is_stall(struct wait_sampler *sampler, const struct wait_budget *budget,
+		      __u32 budget_ppm, __u64 wait_ns, enum wait_kind kind, __u64 now_ns)
 {
 	const __u64 burst_ns = (__u64)WAIT_RARE_BURST * WAIT_RARE_GAP_NS;
 	__u64 usual_ns = sampler->usual_ns;

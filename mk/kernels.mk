@@ -25,10 +25,17 @@ arm64-root:
 arm64: arm64-root ## Cross-compile dwell and the workloads for arm64, into build/arm64
 	+@$(ARM64_MAKE) $(JOBS) all arm64-workloads
 
-test-kernels: ## Run the kernel-dependent system tests in x86-64 and arm64 guests
+test-kernels: ## Run the kernel-dependent system tests in x86-64 guests, for each of CLANGS, and on arm64
 	@$(PACKAGES) install build deb test cross
 	@$(MAKE) $(JOBS) all workloads arm64
-	@$(MAKE) -j1 --keep-going test-guests test-arm64
+	@$(MAKE) -j1 --keep-going $(CLANGS:%=test-with-%) test-arm64
+
+# The verifier sees what the compiler made, so each clang's programs must pass on each kernel.
+CLANGS ?= clang-14 clang-19
+
+test-with-%: workloads
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CLANG=$* all
+	@DWELL_VARIANT=$* $(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
 
 test-arm64: arm64 ## Run only the arm64 guests, on each of KERNELS
 	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-arm64-%)

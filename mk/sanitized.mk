@@ -16,6 +16,6 @@ test-sanitized: ## Run the system tests under ASan and UBSan, and the threaded p
 
 test-sanitized-%:
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CFLAGS='-O1 -g $(SANITIZE_$*)' HARDENING= all
-	@DWELL_SANITIZER=$* $(LAUNCH) --together $(or $(ARGS),$(SANITIZED_TESTS_$*))
+	@DWELL_VARIANT=$* $(LAUNCH) --together $(or $(ARGS),$(SANITIZED_TESTS_$*))
 
 .PHONY: test-sanitized

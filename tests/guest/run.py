@@ -82,6 +82,7 @@ def write_command(command: list[str], build: Path, path: Path) -> None:
         "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
         *(f"{name}={value}" for name, value in os.environ.items() if name.startswith("DWELL_")),
         f"DWELL_BUILD={build}", "DWELL_GUEST=1",
+        f"DWELL_VARIANT={os.environ.get('DWELL_VARIANT', '')}",
     ]
     path.write_text(f"cd {shlex.quote(os.getcwd())} 2>/dev/null || cd {shlex.quote(str(CHECKOUT))}"
                     f"\nexec /usr/bin/env -i {shlex.join(environment + command)}\n")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = (CHECKOUT / os.environ.get("DWELL_BUILD", "build")).resolve()
-# `make test-sanitized` names the sanitizer whose build is to be tested.
-SANITIZER = os.environ.get("DWELL_SANITIZER", "")
-DWELL = BUILD / SANITIZER / "dwell"
+# Another build of the program: that of a sanitizer, or of another clang.
+VARIANT = os.environ.get("DWELL_VARIANT", "")
+DWELL = BUILD / VARIANT / "dwell"
 
 IN_GUEST = "DWELL_GUEST" in os.environ
 # How long to wait for something that should come at once. It only turns a hang into a failure.

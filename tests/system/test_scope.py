@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD
+from harness import DWELL
 from harness.cgroup import Cgroup
 from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
@@ -73,7 +73,7 @@ def test_the_default_scope_is_the_pid_namespace_under_its_own_numbers(outside, s
     waiting = profile.where(comm="three_paths")
     assert waiting.under("main").weight == pytest.approx(profile.duration_ns, rel=0.05)
     assert waiting.values_of("pid") <= inner_pids
-    assert profile.where(pid=1).values_of("exe") == {str(BUILD / "dwell")}
+    assert profile.where(pid=1).values_of("exe") == {str(DWELL)}
     assert "mixed" not in profile.values_of("comm")
     assert max(profile.values_of("pid")) < 1000
 
