@@ -444,6 +444,7 @@ def proxy(dwell, prefix):
 def test_it_works_under_a_proxys_prefix_and_says_when_the_daemon_is_gone(site):
     page = site.browser
     with proxy(site.dwell, "/tools/dwell/") as url:
+        page.take_requests()
         page.open(f"{url}#last=5m")
         for view in VIEWS:
             page.click("#tabs a", view)
@@ -455,3 +456,12 @@ def test_it_works_under_a_proxys_prefix_and_says_when_the_daemon_is_gone(site):
     assert "The daemon does not answer" in page.text("[role=alert]")
     page.take_console()
     page.take_requests()
+
+
+def test_without_the_flag_the_probes_view_says_what_to_set(site):
+    page = site.browser
+    page.open(f"{site.url}#view=probes")
+    assert "Start dwell with --allow-probes" in page.text("#view")
+    page.go("type=event&capture=any")
+    assert "--allow-probes" in page.text("[role=alert]")
+    assert all("403" in line for line in page.take_console())
