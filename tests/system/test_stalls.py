@@ -71,11 +71,12 @@ def test_every_stall_is_listed_beside_500_threads_that_poll(dwell, scope):
 
 @pytest.mark.alone
 def test_the_first_window_begins_when_waits_begin_to_count(serve, scope):
-    """Each counts from when the first sweep reaches it, which takes long without a free CPU."""
+    """A wait counts from when the first sweep reaches it. That is within 2% of 3 s on a free
+    CPU, and the daemon's start is not."""
     deadlock = Workload(scope, "deadlock")
     wait_until(deadlock.is_asleep, "it deadlocks")
     dwell = serve("--cgroup", scope.path)
-    dwell.profile(1)
+    dwell.glance(3)
     profile = dwell.recall("last=1h&type=wall&thread=left-first")
     assert profile.weight == pytest.approx(profile.duration_ns, rel=0.02)
 
