@@ -25,10 +25,11 @@ QUERIES = ("/profile?last=1h&type=wall", "/profile?last=1h&type=wall&format=svg"
 def _serve_all(dwell: Daemon, seconds: int) -> tuple[Memory, Profile]:
     """The peak from the start through a profile and then through each kind of query."""
     with PeakMemory(dwell) as memory:
-        profile = dwell.profile(seconds, "type=wall&comm=town&labels=state")
+        profile = dwell.profile(seconds, "type=wall&labels=comm")
         for target in QUERIES:
             Request(dwell.port, target).body()
-    return memory.peak, profile
+    # Weight that found the kernel's map full has no name, and nearly all waiting is the town's.
+    return memory.peak, profile.keep(lambda sample: sample.labels.get("comm", "town") == "town")
 
 
 def _memory_rows(host: str, threads: int, limit_mb: int, peak: Memory,
