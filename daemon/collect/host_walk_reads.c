@@ -73,6 +73,11 @@ static void stack_read(struct job *base, int result)
 	host_walk_release(walk);
 }
 
+bool host_walks_may_read(const struct host_walks *walks)
+{
+	return walks->copied_bytes <= memory_allowance(walks->limit_bytes) / 4;
+}
+
 void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame)
 {
 	struct host_walks *walks = walk->walks;
@@ -93,8 +98,8 @@ void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t fra
 		host_walk_give_up(walk, WALK_UNREADABLE, &frame);
 		return;
 	}
-	/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
-	if (walks->copied_bytes > memory_allowance(walks->limit_bytes) / 4)
+	walk->awaits_turn = !host_walks_may_read(walks);
+	if (walk->awaits_turn)
 		return;
 	if (backoff_has_failed(&image->retry) && !walk->has_stack)
 		host_walk_pay_with_frames(walk, WALK_UNREADABLE);

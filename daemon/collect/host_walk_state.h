@@ -24,7 +24,8 @@ struct host_walk {
 	struct diversion *diversions; /* as many as the context says */
 
 	bool is_sleeper, is_reading;
-	bool is_parked; /* a sleeper's walk that has failed, until the next sweep */
+	bool is_parked;   /* a sleeper's walk that has failed, until the next sweep */
+	bool awaits_turn; /* to read its stack, for want of room */
 	bool is_finished, has_hurried;
 	unsigned reads_of_frame;
 	uint64_t dropped_records;
@@ -48,6 +49,8 @@ void host_walk_give_up(struct host_walk *walk, enum walk_end end, const uint64_t
 
 /* host_walk_reads.c */
 
+/* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
+bool host_walks_may_read(const struct host_walks *walks);
 /* Fetches a sleeper's stack from @address on, for the step out of @frame. */
 void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame);
 /* The native walk has ended. The kernel has read no memory of a sleeper, so Python's is next. */

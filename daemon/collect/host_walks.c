@@ -175,10 +175,16 @@ void host_walk_confirm(struct host_walk *walk)
 
 void host_walks_advance(struct host_walks *walks)
 {
+	bool may_read = true;
 	size_t kept = 0;
 
 	array_foreach(walk, &walks->pending) {
-		advance_or_pack(*walk);
+		/* Thousands can be in line, and each would repeat its step at every turn. */
+		if (may_read || !(*walk)->awaits_turn) {
+			(*walk)->awaits_turn = false;
+			advance_or_pack(*walk);
+			may_read &= !(*walk)->awaits_turn;
+		}
 		if ((*walk)->is_finished)
 			host_walk_release(*walk);
 		else
