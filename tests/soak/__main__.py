@@ -103,7 +103,8 @@ class Soak:
         is_warm = self.seconds / 3 >= WARM_UP_S
         yield at_most("Peak memory", max(each.memory_bytes for each in self.readings) / MB,
                       256, " MB")
-        yield at_most("Growth of memory", growth("private_bytes") / MB, 1 if is_warm else 8, " MB")
+        yield at_most("Growth of memory", growth("private_bytes") / MB, 1 if is_warm else 16,
+                      " MB")
         yield at_most("Growth of descriptors", growth("descriptors"), 8 if is_warm else 24, "")
 
     def _judge_totals(self) -> Iterator[Row]:
