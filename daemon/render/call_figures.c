@@ -71,9 +71,10 @@ static void add_row(struct call_figures_list *list, struct call_figures figures,
 static int longest_first(const void *a, const void *b)
 {
 	const struct call_figures *one = a, *other = b;
+	int order = weight_compare(one->total, other->total)
+			    ?: compare_numbers(other->self.calls, one->self.calls);
 
-	return weight_compare(one->total, other->total)
-		       ?: compare_numbers(other->self.calls, one->self.calls) ?: strcmp(one->name, other->name);
+	return order ?: strcmp(one->name, other->name);
 }
 
 struct call_figures_list call_figures_list(const struct rendering *rendering)

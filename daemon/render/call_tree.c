@@ -28,8 +28,13 @@ struct grower {
 static int compare_buds(const void *a, const void *b, void *frames)
 {
 	const struct call_node *one = a, *other = b;
+	int order = compare_numbers(weight_size(other->total), weight_size(one->total))
+			    ?: compare_numbers(one->depth, other->depth);
 
-	return compare_numbers(weight_size(other->total), weight_size(one->total)) ?: compare_numbers(one->depth, other->depth) ?: compare_numbers(one->parent, other->parent) ?: frames_compare(frames, one->frame, other->frame);
+	if (order)
+		return order;
+	return compare_numbers(one->parent, other->parent)
+		       ?: frames_compare(frames, one->frame, other->frame);
 }
 
 /* Moves each walker one frame on: into the node's self, or to one of the grower's callees. */

@@ -72,8 +72,10 @@ static void count_trace(struct tally *tally, const struct trace *trace, const bo
 static int heaviest_first(const void *a, const void *b, void *frames)
 {
 	const struct call *one = a, *other = b;
+	int order = weight_compare(one->weight, other->weight)
+			    ?: frames_compare(frames, one->caller, other->caller);
 
-	return weight_compare(one->weight, other->weight) ?: frames_compare(frames, one->caller, other->caller) ?: frames_compare(frames, one->callee, other->callee);
+	return order ?: frames_compare(frames, one->callee, other->callee);
 }
 
 struct call *calls_list(const struct frames *frames, const bool *is_chosen,

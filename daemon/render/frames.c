@@ -71,7 +71,9 @@ static uint32_t text_of(struct frames *frames, struct side *side, uint32_t strin
 
 static uint32_t reconcile(struct frames *frames, uint32_t known, uint32_t other)
 {
-	return known && other && known != other ? add_text(frames, FRAMES_SEVERAL) : known ?: other;
+	if (known && other && known != other)
+		return add_text(frames, FRAMES_SEVERAL);
+	return known ?: other;
 }
 
 static uint32_t add_frame(struct frames *frames, struct draft draft)
@@ -306,7 +308,7 @@ struct weight frames_total(const struct frames *frames)
 int frames_compare(const struct frames *frames, uint32_t a, uint32_t b)
 {
 	const struct frame *one = &frames->by_id[a], *other = &frames->by_id[b];
+	int order = strcmp(one->name, other->name) ?: strcmp(one->file, other->file);
 
-	return strcmp(one->name, other->name)
-		       ?: strcmp(one->file, other->file) ?: compare_numbers(one->line, other->line);
+	return order ?: compare_numbers(one->line, other->line);
 }

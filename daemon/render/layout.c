@@ -7,7 +7,7 @@
 
 #define INDENT "  "
 
-static size_t width_at(const char *at)
+size_t layout_character_width(const char *at)
 {
 	gunichar character = g_utf8_get_char(at);
 
@@ -19,7 +19,7 @@ static size_t width_between(const char *start, const char *end)
 	size_t width = 0;
 
 	for (; start < end; start = g_utf8_next_char(start))
-		width += width_at(start);
+		width += layout_character_width(start);
 	return width;
 }
 
@@ -36,11 +36,12 @@ char *layout_shorten(const char *text, size_t width)
 	const char *head_end = text, *tail = text + strlen(text);
 	size_t used = 1;
 
-	for (; used + width_at(head_end) <= width - width / 3;
+	for (; used + layout_character_width(head_end) <= width - width / 3;
 	     head_end = g_utf8_next_char(head_end))
-		used += width_at(head_end);
-	for (; used + width_at(g_utf8_prev_char(tail)) <= width; tail = g_utf8_prev_char(tail))
-		used += width_at(g_utf8_prev_char(tail));
+		used += layout_character_width(head_end);
+	for (; used + layout_character_width(g_utf8_prev_char(tail)) <= width;
+	     tail = g_utf8_prev_char(tail))
+		used += layout_character_width(g_utf8_prev_char(tail));
 	return xasprintf("%.*s…%s", (int)(head_end - text), text, tail);
 }
 

@@ -32,10 +32,7 @@ struct profile *signs_keep(const struct profile *profile, int sign)
 						 samples[i].stack, samples[i].labels,
 						 .weight_ns = MAX(sign * weight, 0) - weight });
 	}
-
-	const uint32_t *comments = profile_get_comments(profile, &count);
-
-	for (size_t i = 0; i < count && sign > 0; i++)
-		profile_add_comment(copy, "%s", profile_get_string(profile, comments[i]));
+	if (sign > 0)
+		profile_copy_comments(copy, profile, "");
 	return copy;
 }

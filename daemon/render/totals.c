@@ -3,16 +3,20 @@
 static int by_self(const void *a, const void *b, void *frames)
 {
 	const struct total *one = a, *other = b;
+	int order =
+		weight_compare(one->self, other->self) ?: weight_compare(one->total, other->total);
 
-	return weight_compare(one->self, other->self) ?: weight_compare(one->total, other->total) ?: frames_compare(frames, one->frame, other->frame);
+	return order ?: frames_compare(frames, one->frame, other->frame);
 }
 
 /* Of two with the same total, the one with less of its own is likely the caller. */
 static int by_total(const void *a, const void *b, void *frames)
 {
 	const struct total *one = a, *other = b;
+	int order =
+		weight_compare(one->total, other->total) ?: weight_compare(other->self, one->self);
 
-	return weight_compare(one->total, other->total) ?: weight_compare(other->self, one->self) ?: frames_compare(frames, one->frame, other->frame);
+	return order ?: frames_compare(frames, one->frame, other->frame);
 }
 
 struct total *totals_list(const struct frames *frames, enum totals_order order, size_t *count)

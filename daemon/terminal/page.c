@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "render/layout.h"
 
 enum {
 	GUTTER_COLUMNS = 2
@@ -43,28 +44,12 @@ void page_add_frame(struct page *page, const struct page_frame *frame)
 				 : module);
 }
 
-static size_t character_width(const char *at)
-{
-	gunichar character = g_utf8_get_char(at);
-
-	return g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
-}
-
-static size_t text_width(const char *text)
-{
-	size_t columns = 0;
-
-	for (; *text; text = g_utf8_next_char(text))
-		columns += character_width(text);
-	return columns;
-}
-
 static size_t widest(const struct page *page)
 {
 	size_t columns = 0;
 
 	array_foreach(line, &page->lines)
-		columns = MAX(columns, text_width(line->text));
+		columns = MAX(columns, layout_width(line->text));
 	return columns;
 }
 
@@ -124,8 +109,8 @@ char *page_fit(const char *text, size_t columns)
 	auto_free char *printable = text_make_printable(text);
 	const char *end = printable;
 
-	for (; *end && character_width(end) <= columns; end = g_utf8_next_char(end))
-		columns -= character_width(end);
+	for (; *end && layout_character_width(end) <= columns; end = g_utf8_next_char(end))
+		columns -= layout_character_width(end);
 	return xasprintf("%.*s%*s", (int)(end - printable), printable, (int)columns, "");
 }
 
