@@ -105,6 +105,12 @@ int chapter_load_names(sqlite3 *database, int64_t id, enum names_stream stream, 
 	return rows.result;
 }
 
+int chapter_load_all_names(sqlite3 *database, int64_t id, struct names *names)
+{
+	return chapter_load_names(database, id, STREAM_LABELS, names)
+		       ?: chapter_load_names(database, id, STREAM_FRAMES, names);
+}
+
 static entry_list add_up_totals(struct names *names, const entry_list *parts)
 {
 	struct tally totals = { 0 };

@@ -32,6 +32,7 @@ int chapter_delete(sqlite3 *database, int64_t id);
 /* Loads as much of @stream as is sound. */
 int chapter_load_names(sqlite3 *database, int64_t id, enum names_stream stream,
 		       struct names *names);
+int chapter_load_all_names(sqlite3 *database, int64_t id, struct names *names);
 
 /* Starts as CHAPTER_WRITER(). After a failure it can only be cleared. */
 struct chapter_writer {

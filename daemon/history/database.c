@@ -205,7 +205,9 @@ static int require(sqlite3 *database, const char *sql, int error)
 {
 	int64_t is_so = database_number(database, sql);
 
-	return is_so > 0 ? 0 : (int)is_so ?: error;
+	if (is_so < 0)
+		return (int)is_so;
+	return is_so ? 0 : error;
 }
 
 static int create_tables(sqlite3 *database)
@@ -213,10 +215,12 @@ static int create_tables(sqlite3 *database)
 	auto_free char *script =
 		xasprintf("BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d", schema,
 			  APPLICATION_ID, DATABASE_FORMAT);
+	int r = require(database, "SELECT count(*) = 0 FROM sqlite_schema", -EBADMSG);
 
-	return require(database, "SELECT count(*) = 0 FROM sqlite_schema", -EBADMSG)
-		       ?: database_run(database, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
-		       ?: database_end(database, database_run(database, script));
+	if (r == 0)
+		r = database_run(database,
+				 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+	return r ?: database_end(database, database_run(database, script));
 }
 
 static int set_up(sqlite3 *database, off_t size_bytes)

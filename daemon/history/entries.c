@@ -169,9 +169,10 @@ bool stalls_unpack(struct wire packed, uint64_t origin_unix_ns, struct bounds bo
 
 	stalls->count = 0;
 	for (size_t i = 0; i < table.rows; i++) {
+		origin_unix_ns += wire_unfold(columns_get(&table, COLUMN_START));
+
 		struct kept_stall stall = {
-			.start_unix_ns = origin_unix_ns +=
-			wire_unfold(columns_get(&table, COLUMN_START)),
+			.start_unix_ns = origin_unix_ns,
 			.duration_ns = columns_get(&table, COLUMN_DURATION),
 			.runnable_ns = columns_get(&table, COLUMN_RUNNABLE),
 			.sleeper = get_party(&table, COLUMN_SLEEPER),

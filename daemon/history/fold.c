@@ -156,8 +156,8 @@ int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *na
 	uint16_t *depths = xcalloc(count, sizeof(*depths));
 
 	list_sites(&folding, weights_ns, label_groups);
-	for (int class = 0; class < CLASSES; class ++)
-		folding.least_ns[class] /= divisor;
+	for (int i = 0; i < CLASSES; i++)
+		folding.least_ns[i] /= divisor;
 	settle(&folding, FOLD_WHOLE, depths);
 	array_foreach(site, &folding.sites)
 		deepest = MAX(deepest, site->depth);

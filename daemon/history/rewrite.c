@@ -146,8 +146,7 @@ int rewrite_new(sqlite3 *database, const struct chapter *chapter, unsigned level
 	};
 	rewrite->writer.chapter.head.level = level;
 
-	int r = chapter_load_names(database, chapter->id, STREAM_LABELS, &rewrite->old)
-			?: chapter_load_names(database, chapter->id, STREAM_FRAMES, &rewrite->old);
+	int r = chapter_load_all_names(database, chapter->id, &rewrite->old);
 
 	if (r == 0 && rewrite->level->fold_divisor && level != chapter->head.level)
 		r = plan_folds(rewrite, chapter);

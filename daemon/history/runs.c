@@ -30,10 +30,10 @@ entry_list runs_extract(const struct runs *runs, entry_list *waiting, uint64_t d
 
 static void credit(const struct runs *runs, struct run *run, entry_list *credits)
 {
+	uint64_t weight_ns = run->threads * (runs->clock_ns - run->since_ns);
+
 	if (run->since_ns < runs->clock_ns)
-		array_push(credits, (struct entry){ .key = run->key,
-						    .weight_ns = run->threads * (runs->clock_ns -
-										 run->since_ns) });
+		array_push(credits, (struct entry){ .key = run->key, .weight_ns = weight_ns });
 	run->since_ns = runs->clock_ns;
 }
 

@@ -17,10 +17,15 @@ static const struct selection steps[] = {
 	{ .dropped_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE), .drops_stacks = true },
 };
 
+static bool can_shed(const struct segment *segment)
+{
+	return segment->steps_shed + 1 < COUNT_OF(steps);
+}
+
 uint32_t segment_dropped_labels(const struct segment *segment)
 {
 	return steps[segment->steps_shed].dropped_labels &
-	       ~(segment_can_shed(segment) ? segment->needed_labels : 0);
+	       ~(can_shed(segment) ? segment->needed_labels : 0);
 }
 
 bool segment_keeps_stacks(const struct segment *segment)
@@ -57,12 +62,8 @@ static void shed_to(struct segment *segment, unsigned steps_shed)
 	segment->has_grown = false;
 }
 
-bool segment_can_shed(const struct segment *segment)
-{
-	return segment->steps_shed + 1 < COUNT_OF(steps);
-}
-
-void segment_shed(struct segment *segment)
+/* Gives up some more detail. Totals stay. */
+static void shed(struct segment *segment)
 {
 	/* Stacks that were heavy in a window of their own can be light in the sum. */
 	bool is_worth_repeating = segment->has_grown && steps[segment->steps_shed].light_depth;
@@ -104,10 +105,10 @@ static bool shed_one_step(segment_list *segments, size_t limit_bytes)
 
 	array_foreach(segment, segments)
 		if (profile_size_bytes(segment->profile) * segments->count > limit_bytes &&
-		    segment_can_shed(segment) && (!chosen || sheds_before(segment, chosen)))
+		    can_shed(segment) && (!chosen || sheds_before(segment, chosen)))
 			chosen = segment;
 	if (chosen)
-		segment_shed(chosen);
+		shed(chosen);
 	return chosen;
 }
 

@@ -19,11 +19,8 @@ struct segment {
 
 typedef ARRAY(struct segment) segment_list;
 
-bool segment_can_shed(const struct segment *segment);
 uint32_t segment_dropped_labels(const struct segment *segment);
 bool segment_keeps_stacks(const struct segment *segment);
-/* Gives up some more detail. Totals stay. */
-void segment_shed(struct segment *segment);
 /* Adds all of @profile but its list of threads, at the detail that @segment has left. */
 void segment_add(struct segment *segment, const struct profile *profile);
 /* Extends @segment by the one that follows it, at the coarser detail of the two. Frees the profile

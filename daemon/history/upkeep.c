@@ -143,8 +143,7 @@ static int sum_next_part(struct round *round, struct chapter *chapter)
 	if (chapter->head.window_count < MIN_SUMMED_WINDOWS || upkeep->summed_parts > PART_STALLS)
 		chapter->state = CHAPTER_SUMMED;
 	else
-		r = chapter_load_names(round->database, chapter->id, STREAM_LABELS, &names)
-			    ?: chapter_load_names(round->database, chapter->id, STREAM_FRAMES, &names)
+		r = chapter_load_all_names(round->database, chapter->id, &names)
 			    ?: sums_write(round->database, chapter, &names, upkeep->summed_parts++,
 					  store_max_entries(round->store->options.memory_bytes));
 	names_clear(&names);
@@ -164,12 +163,12 @@ static uint64_t due_width_ns(const struct round *round, const struct chapter *ch
 {
 	const struct head *head = &chapter->head;
 
-	for (size_t i = 0; i < COUNT_OF(widths); i++)
+	for (size_t i = 0; i < COUNT_OF(widths); i++) {
+		uint64_t most_windows = 1 + head->range.duration_ns / widths[i].width_ns * 5 / 4;
+
 		if (age_ns(round, chapter) >= widths[i].age_ns)
-			return head->window_count > 1 + head->range.duration_ns /
-								    widths[i].width_ns * 5 / 4
-				       ? widths[i].width_ns
-				       : 0;
+			return head->window_count > most_windows ? widths[i].width_ns : 0;
+	}
 	return 0;
 }
 
@@ -177,9 +176,11 @@ static int begin_rewriting(struct round *round, const struct chapter *chapter, u
 {
 	round->chapter = round->upkeep->chapter = chapter->id;
 	round->upkeep->summed_parts = 0;
-	return rewrite_new(round->database, chapter, level, due_width_ns(round, chapter),
-			   &round->upkeep->rewrite)
-		       ?: 1;
+
+	int r = rewrite_new(round->database, chapter, level, due_width_ns(round, chapter),
+			    &round->upkeep->rewrite);
+
+	return r ?: 1;
 }
 
 static bool can_shed(const struct round *round, const struct chapter *chapter)
