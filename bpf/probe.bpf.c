@@ -179,8 +179,7 @@ __noinline int probe_add_entry(const struct tally_key *key, const struct tally *
 	return 0;
 }
 
-/* A key names a thread, and a site does not fire within itself, so nothing else adds to the entry.
- */
+/* A key names a thread, and no site fires within itself, so nothing else adds to the entry. */
 static __always_inline void add_tally(const struct hit *hit, const struct tally *tally)
 {
 	struct tally_entry *entry = bpf_map_lookup_elem(active_tallies(), &hit->key);

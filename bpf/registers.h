@@ -100,8 +100,7 @@ static __always_inline void registers_read(struct pt_regs *regs, struct walk *wa
 	to[8] = regs->r8, to[9] = regs->r9, to[10] = regs->r10, to[11] = regs->r11;
 	to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
 	walk->pc = regs->ip;
-	/* A system call leaves its return address in rcx, and may be a function's last instruction.
-	 */
+	/* A system call leaves its return address in rcx, and may end its function. */
 	walk->is_return = (long)regs->orig_ax >= 0 && to[2] == walk->pc;
 }
 
@@ -141,8 +140,7 @@ static __always_inline enum walk_end user_walk_start(struct task_struct *task, s
 	registers_read(regs, walk);
 	walk->known = -1;
 	walk->is_guessed = 0;
-	/* The kernel's own threads in a process, such as io_uring's, have never had a user address.
-	 */
+	/* The kernel's threads in a process, such as io_uring's, never had a user address. */
 	if (!walk->pc)
 		return WALK_KERNEL_ONLY;
 	return registers_are_64_bit(regs) ? WALK_GOES_ON : WALK_UNSUPPORTED;

@@ -81,8 +81,7 @@ static __always_inline struct image_key thread_image(const struct thread *thread
 	return (struct image_key){ thread->start_ns, thread->pid, task->self_exec_id };
 }
 
-/* Gives @task its storage, out of scope as yet. It allocates, so not under the scheduler's locks.
- */
+/* Gives @task its storage, out of scope as yet. It allocates, so not under scheduler locks. */
 static __always_inline struct thread *thread_create(struct task_struct *task,
 						    const struct thread *creator)
 {
@@ -98,8 +97,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task,
 	return bpf_task_storage_get(&dwell_threads, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-/* Decides the scope again if the task has changed its cgroup. Returns whether it has just entered.
- */
+/* Decides the scope again if the task's cgroup has changed. Returns whether it has just entered. */
 static __always_inline bool thread_update_scope(struct thread *thread, struct task_struct *task)
 {
 	struct cgroup *cgroup = task_cgroup(task);

@@ -15,7 +15,7 @@ struct cached_rule {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, SOURCE_COUNT *RULE_CACHE_ENTRIES);
+	__uint(max_entries, (SOURCE_COUNT * RULE_CACHE_ENTRIES));
 	__type(key, __u32);
 	__type(value, struct cached_rule);
 } dwell_rules SEC(".maps");
@@ -51,8 +51,7 @@ static __always_inline int unwind_stack_word(struct unwinder *unwinder, __u64 ad
 #define UNWIND_FUNCTION __noinline
 #include "unwind_step.h"
 
-/* Sets the frame and the rule for the walk's address. Returns WALK_GOES_ON, or how the walk ends.
- */
+/* Sets the frame and rule for the walk's address. Returns WALK_GOES_ON, or how the walk ends. */
 __noinline int walk_identify(struct unwinder *unwinder)
 {
 	if (!unwinder)

@@ -105,9 +105,8 @@ struct cgroup_record {
 enum note_role {
 	NOTE_NONE,
 	NOTE_RESUME, /* the stack is that of the wait, which has ended */
-	NOTE_WAKER, /* the stack is that of its waker; the key is all zeroes unless that is in scope
-		     */
-	NOTE_PROBE, /* a snapshot for the capture whose ID is the wait_id; see probe_stack.bpf.c */
+	NOTE_WAKER,  /* the stack is its waker's; the key is zeroes unless that is in scope */
+	NOTE_PROBE,  /* a snapshot for the capture whose ID is the wait_id; see probe_stack.bpf.c */
 };
 
 /* What counts cannot hold about a wait that was given a stack. */
@@ -115,8 +114,7 @@ struct wait_note {
 	__u64 wait_id; /* when it began, or was first seen */
 	__u32 tid;
 	__u8 role;
-	__u8 is_swept; /* a sweep has reported it, and waits for this if its own walk is unfinished
-			*/
+	__u8 is_swept; /* a sweep reported it, and awaits this if its own walk is unfinished */
 
 	/* The rest is for NOTE_RESUME. */
 	__u64 blocked_ns, runnable_ns; /* whole, from wait_id on */

@@ -39,8 +39,7 @@ enum unwind_kind {
 	UNWIND_PLT,
 	/* Just after the clone system call: the root in the child, else as UNWIND_OFFSET. */
 	UNWIND_CLONE,
-	/* The signal trampoline: the kernel's frame, with every register, is at the stack pointer.
-	 */
+	/* The signal trampoline: the kernel has saved every register at the stack pointer. */
 	UNWIND_SIGNAL,
 	/* A thread's entry point. */
 	UNWIND_ROOT,

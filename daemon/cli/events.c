@@ -43,7 +43,10 @@ static int list_markers(const char *name, const char *glob, struct buffer *probl
 	int r = spawner_new(&spawner), count = 0;
 
 	options.spawner = spawner;
-	r = r ?: objects_new(&options, &objects) ?: binary_new(objects, name, NULL, &binary, problem);
+	if (r == 0)
+		r = objects_new(&options, &objects);
+	if (r == 0)
+		r = binary_new(objects, name, NULL, &binary, problem);
 	if (r != 0)
 		return r;
 	array_foreach(site, &binary->sites.list) {

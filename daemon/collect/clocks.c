@@ -113,8 +113,7 @@ int clocks_new(const struct collector_options *options, const struct programs *p
 		.programs = programs,
 		.epoll_fd = epoll_fd,
 		.period_ns = NS_PER_S / options->frequency_hz,
-		/* The upper bound is what kernel.perf_event_mlock_kb grants without CAP_IPC_LOCK.
-		 */
+		/* The bound is what kernel.perf_event_mlock_kb grants without CAP_IPC_LOCK. */
 		.ring_bytes = MAX(MIN(share_bytes, 256 << 10), 4 * page_bytes),
 	};
 	clocks->mapped_bytes = page_bytes + clocks->ring_bytes;

@@ -33,8 +33,7 @@ struct collector_options {
 	size_t pid_count;
 
 	/* Receives each closed window, in order, on the collector's thread, and must not block.
-	 * The window lies between the cuts due at @from_ns and @to_ns, and belongs to the callee.
-	 */
+	 * It lies between the cuts due at @from_ns and @to_ns, and belongs to the callee. */
 	void (*publish)(void *context, struct profile *window, uint64_t from_ns, uint64_t to_ns);
 	void *context;
 };

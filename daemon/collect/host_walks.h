@@ -15,8 +15,7 @@ struct host_walks {
 	struct stacks *stacks;
 	ARRAY(struct host_walk *) pending;
 	size_t copied_bytes, limit_bytes;
-	/* Set by the owner. While it stays the same, no notice of a resumed sleeper has been lost.
-	 */
+	/* Set by the owner. While it stays the same, no notice of a resumed sleeper is lost. */
 	uint64_t dropped_records;
 	uint64_t ends[WALK_END_COUNT];
 };
@@ -37,8 +36,7 @@ void host_walk_drop(struct host_walk *walk);
 void host_walk_credit(struct host_walk *walk, struct window *window, const struct sample_key *key,
 		      const struct weights *weights);
 
-/* Stores the walk's stack, held, in @slot: now, if it returns true, or else before @window closes.
- */
+/* Stores the walk's stack, held, in @slot: now if it returns true, else before @window closes. */
 bool host_walk_lend(struct host_walk *walk, struct window *window, struct known_stack **slot);
 
 /* A sweep has found that the sleeper has still not run: a walk that failed may try again. */

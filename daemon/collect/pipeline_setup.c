@@ -19,14 +19,23 @@ static int start_helpers(struct pipeline *pipeline, const struct collector_optio
 	struct objects_options objects = { .spawner = options->spawner,
 					   .data_dir = options->data_dir,
 					   .worker_memory_bytes = options->max_memory_bytes / 2 };
+	const struct {
+		const char *name;
+		unsigned thread_count;
+		struct jobs **jobs;
+	} pools[] = {
+		{ "dwell-read", READER_THREADS, &pipeline->reader_jobs },
+		{ "dwell-lines", 1, &pipeline->line_jobs },
+		{ "dwell-close", 1, &pipeline->close_jobs },
+		{ "dwell-runtime", RUNTIME_THREADS, &pipeline->runtime_jobs },
+		{ "dwell-object", OBJECT_THREADS, &pipeline->object_jobs },
+	};
+	int r = objects_new(&objects, &pipeline->objects);
 
 	pipeline->reader = reader_new(options->spawner);
-	return objects_new(&objects, &pipeline->objects)
-	       ?: jobs_new("dwell-read", READER_THREADS, &pipeline->reader_jobs)
-	       ?: jobs_new("dwell-lines", 1, &pipeline->line_jobs)
-?: jobs_new("dwell-close", 1, &pipeline->close_jobs)
-?: jobs_new("dwell-runtime", RUNTIME_THREADS, &pipeline->runtime_jobs)
-?: jobs_new("dwell-object", OBJECT_THREADS, &pipeline->object_jobs);
+	for (size_t i = 0; r == 0 && i < COUNT_OF(pools); i++)
+		r = jobs_new(pools[i].name, pools[i].thread_count, pools[i].jobs);
+	return r;
 }
 
 static void connect_parts(struct pipeline *p)

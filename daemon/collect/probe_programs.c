@@ -37,7 +37,8 @@ static void choose_programs(struct probe_programs *programs, const struct target
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(program, bpf->obj) bpf_program__set_autoload(program, false);
+	bpf_object__for_each_program(program, bpf->obj)
+		bpf_program__set_autoload(program, false);
 	array_foreach(site, &targets->sites) {
 		bpf_program__set_autoload(by_kind[site->kind], true);
 		if (site->is_timed)
@@ -82,7 +83,8 @@ static int arrange_maps(struct probe_programs *programs, const struct programs *
 	bpf_map__set_max_entries(bpf->maps.dwell_p_even, programs->tally_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_p_odd, programs->tally_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_p_lost, programs->site_count);
-	bpf_object__for_each_map(map, bpf->obj) r = r ?: arrange_map(map, shared, slot_count);
+	bpf_object__for_each_map(map, bpf->obj)
+		r = r ?: arrange_map(map, shared, slot_count);
 	return r;
 }
 

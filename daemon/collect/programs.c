@@ -50,8 +50,9 @@ static void configure(struct programs *programs, const struct collector_options 
 	struct dwell_bpf *bpf = programs->skeleton;
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, bpf->obj) bpf_map__set_autocreate(
-		map, !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX));
+	bpf_object__for_each_map(map, bpf->obj)
+		bpf_map__set_autocreate(
+			map, !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX));
 	bpf->rodata->settings = (struct settings){
 		.period_ns = NS_PER_S / options->frequency_hz,
 		.started_ns = clock_now_ns(),

@@ -132,8 +132,7 @@ size_t programs_drain(struct programs *programs,
 
 		r = bpf_map_lookup_and_delete_batch(fd, &cursor, &cursor, keys, weights, &count,
 						    NULL);
-		/* The last batch comes with ENOENT. What any other error leaves is drained later.
-		 */
+		/* The last batch comes with ENOENT. What other errors leave is drained later. */
 		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < count; i++, total++)
 			handle(context, &keys[i], &weights[i]);
 	}
@@ -205,8 +204,9 @@ uint64_t programs_memory_bytes(const struct programs *programs)
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 the kernel leaves out a ring's pages. */
-	bpf_object__for_each_map(map, programs->skeleton->obj) bytes +=
-		map == programs->skeleton->maps.dwell_ring ? programs->ring_bytes
-							   : map_memory_bytes(bpf_map__fd(map));
+	bpf_object__for_each_map(map, programs->skeleton->obj)
+		bytes += map == programs->skeleton->maps.dwell_ring
+				 ? programs->ring_bytes
+				 : map_memory_bytes(bpf_map__fd(map));
 	return bytes;
 }

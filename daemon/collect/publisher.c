@@ -3,8 +3,7 @@
 #include "runtime/python.h"
 
 /* A process that has mapped one file in another's place, at an address of its own choice, may do so
- * again, and the kernel would learn of it too late. The host knows what was mapped at any moment.
- */
+ * again, and the kernel would learn of it too late. The host knows what was mapped when. */
 #define REPLACED_SETTLES_NS (5 * NS_PER_S)
 
 static struct pool_mapping describe(const struct image *image, const struct mapping *mapping,

@@ -7,10 +7,9 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "base/problem.h"
 #include "base/usage.h"
 #include "maps.h"
-
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 char *scope_find_cgroup_mount(void)
 {

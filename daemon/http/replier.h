@@ -1,7 +1,6 @@
 /* The requests that wait for their windows, and the two threads that answer them. One takes windows
  * in and answers from memory; the other answers what needs the disk. So a long query or a stuck
- * disk delays no live profile, and neither the collector nor the server ever waits for an answer.
- */
+ * disk delays no live profile, and neither the collector nor the server waits for an answer. */
 #pragma once
 
 #include "history/history.h"

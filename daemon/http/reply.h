@@ -35,8 +35,7 @@ struct reply {
 /* Replaces @reply by one line of text. Whatever it quotes stays text. */
 void reply_refuse(struct reply *reply, unsigned status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* Refuses and hangs up without libmicrohttpd, where it could not answer. @sentence is dwell's own.
- */
+/* Refuses and hangs up where libmicrohttpd could not answer. @sentence is dwell's own. */
 void reply_refuse_directly(struct MHD_Connection *connection, unsigned status,
 			   const char *sentence);
 /* @name is a constant. Bytes of @value that are not printable ASCII become '?'. */

@@ -56,9 +56,9 @@ static void prune(uint64_t room_bytes)
 		return;
 	for (char **name = found.gl_pathv; *name; name++)
 		if (stat(*name, &status) == 0)
-			array_push(&files, (struct cached_file){ *name, status.st_size,
-								 status.st_ctim.tv_sec * NS_PER_S +
-									 status.st_ctim.tv_nsec });
+			array_push(&files,
+				   (struct cached_file){ *name, status.st_size,
+							 clock_timespec_ns(status.st_ctim) });
 	array_sort(&files, newest_first);
 	array_foreach(file, &files) {
 		total_bytes += file->size;

@@ -1,5 +1,4 @@
-/* The kernel's own functions, as opposed to those of modules and BPF programs. They never change.
- */
+/* The kernel's own functions, not those of modules and BPF programs. They never change. */
 #pragma once
 
 #include "base/array.h"

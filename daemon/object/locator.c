@@ -86,7 +86,10 @@ static char *find_path(const char *name)
 {
 	if (strchr(name, '/'))
 		return xstrdup(name);
-	return g_find_program_in_path(name) ?: find_as_loader(name) ?: find_as_ldconfig(name) ?: xstrdup(name);
+
+	char *path = g_find_program_in_path(name) ?: find_as_loader(name);
+
+	return path ?: find_as_ldconfig(name) ?: xstrdup(name);
 }
 
 static int read_facts(int path_fd, struct located_facts *facts)

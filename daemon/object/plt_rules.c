@@ -34,8 +34,7 @@ static void describe_x86(struct image *image, struct code_range range, rule_span
 		    instruction.flow == X86_CALLS ||
 		    (instruction.effect != X86_KEEPS_STACK && instruction.effect != X86_PUSHES))
 			return;
-		/* The stub that pushes the file's handle is reached with a symbol's number pushed.
-		 */
+		/* The stub that pushes the file's handle finds a symbol's number pushed. */
 		if (depth == 8 && cursor_accept_literal(&code, "\xff\x35"))
 			depth = 16;
 		add_rule(image, (struct code_range){ address, instruction.end }, depth, spans);

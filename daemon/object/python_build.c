@@ -71,8 +71,7 @@ static void add_part(const struct image *image, uint64_t address, uint64_t size,
 	}
 }
 
-/* A cold part has no symbol in a stripped file. It is what the function jumps into the middle of.
- */
+/* A cold part has no symbol in a stripped file. The function jumps into the middle of it. */
 static void find_parts(struct image *image, const GElf_Sym *evaluator, struct python_build *build)
 {
 	uint64_t start = evaluator->st_value, size = MIN(evaluator->st_size, MAX_EVALUATOR_BYTES);

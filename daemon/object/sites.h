@@ -53,8 +53,7 @@ struct object_site {
 /* All zeroes is none. */
 struct object_sites {
 	struct sites_summary {
-		uint32_t machine; /* EM_X86_64 or EM_AARCH64; with 0, there is nothing more to tell
-				   */
+		uint32_t machine; /* EM_X86_64 or EM_AARCH64; with 0, nothing more is known */
 		uint32_t is_program, is_stripped;
 		uint32_t unlisted_count; /* of the matches, if they are too many to list */
 	} summary;

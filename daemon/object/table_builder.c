@@ -83,7 +83,10 @@ static uint64_t function_start(struct function_index *index, uint64_t address)
 		return function->start + function_index_is_signal_return(index, function);
 	if (!index->image)
 		return address;
-	return idiom_start(index->image, index->image->entry, address) ?: idiom_start(index->image, address, address) ?: address;
+
+	uint64_t start = idiom_start(index->image, index->image->entry, address);
+
+	return start ?: idiom_start(index->image, address, address) ?: address;
 }
 
 void table_function_starts(Elf *elf, const uint64_t *addresses, size_t count, uint64_t *starts)

@@ -181,8 +181,7 @@ static void find_functions(struct analysis *analysis)
 	array_foreach(node, graph)
 		if (node->is_called && !node->has_frame)
 			try_frame(analysis, node, X86_ENTRY_FRAME);
-	/* Backwards, so that a function which ends in a call meets its neighbour already settled.
-	 */
+	/* Backwards, so that a function ending in a call meets its neighbour already settled. */
 	for (size_t i = graph->count; i--;)
 		if (is_candidate(graph, i))
 			try_frame(analysis, &graph->items[i], X86_ENTRY_FRAME);

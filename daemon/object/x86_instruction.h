@@ -32,8 +32,7 @@ enum {
 struct x86_instruction {
 	uint64_t end;
 	uint64_t target; /* of a direct branch, jump or call; else 0 */
-	uint64_t slot; /* the fixed address of the pointer that a jump or call goes through; else 0
-			*/
+	uint64_t slot;   /* the fixed address of an indirect jump's or call's pointer; else 0 */
 	enum x86_flow flow;
 	enum x86_stack_effect effect;
 	int32_t amount;

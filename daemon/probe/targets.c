@@ -134,7 +134,10 @@ static int add_event(struct search *search, const char *event)
 				(struct site){ .kind = SITE_PAGE_FAULT, .name = site.name });
 	if (!search->tracepoints.directory)
 		r = tracepoints_read(&search->tracepoints, TRACEPOINTS_MOUNTS, search->problem);
-	return r ?: tracepoints_find(&search->tracepoints, event, &site.tracepoint_id, search->problem) ?: add_site(search, site);
+	if (r == 0)
+		r = tracepoints_find(&search->tracepoints, event, &site.tracepoint_id,
+				     search->problem);
+	return r ?: add_site(search, site);
 }
 
 static int refuse_glob(const struct binary *binary, const char *glob, struct buffer *problem)

@@ -20,6 +20,5 @@ void cgroups_clear(struct cgroups *cgroups);
 void cgroups_add(struct cgroups *cgroups, const struct cgroup_record *record);
 /* Returns what is known so far, until the next call that changes @cgroups. Never NULL. */
 const struct owner *cgroups_use(struct cgroups *cgroups, uint64_t id, uint64_t now_ns);
-/* Forgets cgroups that are out of use, well after the kernel has been told to announce them anew.
- */
+/* Forgets unused cgroups, well after the kernel has been told to announce them anew. */
 void cgroups_forget(struct cgroups *cgroups, const struct announced *announced, uint64_t now_ns);

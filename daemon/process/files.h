@@ -2,8 +2,7 @@
  *
  * A file's descriptors are kept while a process maps it, which holds up nothing that the process
  * does not, and after that only until its frames have their names. So names outlive an upgrade or
- * a deletion. A file that is in the way of an unmount is named at once, any other at the next cut.
- */
+ * a deletion. A file in the way of an unmount is named at once, any other at the next cut. */
 #pragma once
 
 #include "base/jobs.h"

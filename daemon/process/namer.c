@@ -291,8 +291,7 @@ void namer_flush(struct namer *namer)
 		struct module *module = *entry;
 		struct module_naming *naming = &module->naming;
 
-		/* A file that has failed, or has outlasted one window, must not hold up the next.
-		 */
+		/* A file that has failed, or outlasted one window, must not hold up the next. */
 		naming->has_failed |= naming->owed_rounds > 0;
 		naming->owed_rounds = naming->has_failed ? 0 : naming->is_asking + can_name(module);
 		if (naming->owed_rounds && !naming->is_asking)

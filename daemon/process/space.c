@@ -22,8 +22,7 @@ void origin_drop(struct origin *origin)
 
 static bool is_file(const struct map_report *report)
 {
-	/* Shared and huge anonymous memory have names like those of files, and so has .NET's code.
-	 */
+	/* Shared and huge anonymous memory are named like files, and so is .NET's code. */
 	static const char *const impostors[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
 						 "/memfd:doublemapper" };
 

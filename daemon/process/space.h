@@ -38,8 +38,7 @@ void space_drop(struct space *space);
 
 const struct mapping *space_find(const struct space *space, uint64_t address);
 
-/* Maps over whatever was there, in a copy if *@space is shared. Returns whether that is a change.
- */
+/* Maps over whatever was there, in a copy if *@space is shared. Returns whether it changed. */
 bool space_map(struct space **space, const struct map_report *report, uint64_t time_ns);
 void space_unmap(struct space **space, uint64_t start, uint64_t end);
 

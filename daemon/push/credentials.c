@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/alloc.h"
+#include "base/problem.h"
 #include "base/text_file.h"
 
 #define HEADER_LINE "^(authorization:|[a-z0-9_-]+:[ \t])"
@@ -13,8 +14,6 @@ enum {
 	MAX_FILE_BYTES = 16 << 10,
 	MIN_SECRET_BYTES = 4, /* hiding shorter words would leave nothing to read */
 };
-
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 static void append(GStrv *list, char *text)
 {

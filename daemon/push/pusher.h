@@ -14,8 +14,8 @@ int push_settings_check(const struct push_settings *settings, struct buffer *pro
 
 struct pusher;
 
-/* With no target it starts no thread and loads no library. Logs a failure, and returns 0 or -errno.
- */
+/* With no target it starts no thread and loads no library.
+ * Logs a failure. Returns 0 or -errno. */
 int pusher_new(const struct push_settings *settings, struct history *history, const char *data_dir,
 	       struct pusher **out);
 /* Takes a moment to send the newest windows. Takes NULL. */

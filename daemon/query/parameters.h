@@ -3,13 +3,12 @@
 
 #include <errno.h>
 
+#include "base/problem.h"
 #include "query/query.h"
 
 /* How much of a user's text a sentence repeats. */
 #define QUOTED "\"%.64s\""
 #define BASE_PREFIX "base_"
-
-#define refuse(problem, ...) (buffer_printf(problem, __VA_ARGS__), -EINVAL)
 
 struct parameter {
 	const char *name;

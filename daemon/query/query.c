@@ -19,9 +19,11 @@ const struct query_kind query_kind_scrape = {
 			  LABEL_BIT(LABEL_WAKER_PID)
 };
 
-const struct query_kind query_kind_stalls = { QUERY_TIME | QUERY_FILTERS | QUERY_PATTERNS |
-						      QUERY_STALLS,
-					      "last=5m", .parts = SELECT_STALLS | SELECT_THREADS };
+const struct query_kind query_kind_stalls = {
+	QUERY_TIME | QUERY_FILTERS | QUERY_PATTERNS | QUERY_STALLS,
+	"last=5m",
+	.parts = SELECT_STALLS | SELECT_THREADS,
+};
 
 const struct query_kind query_kind_threads = { QUERY_FILTERS | QUERY_PATTERNS,
 					       .parts = SELECT_THREADS };
@@ -183,11 +185,17 @@ static void choose_detail(struct query *query)
 			query->kind->dropped_labels & ~(report ? report->labels : 0);
 }
 
+static uint64_t length_ns(const struct time_span *span)
+{
+	if (span->next_ns || span->last_ns)
+		return span->next_ns ?: span->last_ns;
+	return (span->to_unix_ns ?: clock_read_ns(CLOCK_REALTIME)) - span->from_unix_ns;
+}
+
 /* The base is like the profile in all that is not said about it. */
 static void choose_base(struct query *query)
 {
 	const struct selection *selection = &query->selection;
-	const struct time_span *span = &query->span;
 	struct selection *base = &query->base_selection;
 	struct time_span *base_span = &query->base_span;
 	uint32_t replaced = selection_filtered_labels(base);
@@ -207,9 +215,7 @@ static void choose_base(struct query *query)
 		array_push(&base->filters, copy);
 	}
 	if (base_span->from_unix_ns && !base_span->to_unix_ns)
-		base_span->to_unix_ns =
-			base_span->from_unix_ns +
-			(span->next_ns ?: span->last_ns ?: (span->to_unix_ns ?: clock_read_ns(CLOCK_REALTIME)) - span->from_unix_ns);
+		base_span->to_unix_ns = base_span->from_unix_ns + length_ns(&query->span);
 }
 
 int query_finish(struct query *query, struct buffer *problem)

@@ -30,8 +30,7 @@ struct saved_profile {
  * file's default if that is NULL. Labels that dwell does not know are left out. */
 int pprof_read(const void *data, size_t size, const char *sample_type, struct saved_profile *out,
 	       struct buffer *problem);
-/* Adds @from to @sum, if their types agree. Its comments come too, after @name unless that is NULL.
- */
+/* Adds @from to @sum, if their types agree. Its comments come too, after any @name. */
 int saved_profile_add(struct saved_profile *sum, const struct saved_profile *from, const char *name,
 		      struct buffer *problem);
 /* Takes the place of query_finish(): the type is that of @saved, unless type= picks a part of it.

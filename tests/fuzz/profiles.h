@@ -1,5 +1,4 @@
-/* For the targets whose results are profiles: what must hold of one, and of what it is written as.
- */
+/* For targets whose results are profiles: what must hold of one, and of its written forms. */
 #pragma once
 
 #include "fuzz.h"

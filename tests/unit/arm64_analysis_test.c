@@ -75,8 +75,7 @@ static void only_what_instructions_prove_gets_a_rule(void **state)
 		  0 },
 		/* The function after a call that never returns has its own frame. */
 		{ "cbz x0, 1f; ret; 1: str x30, [sp, -16]!; blr x0; here: ret", 0, 0 },
-		/* Unbalanced; paths that disagree; a lost link; another stack; nothing to confirm.
-		 */
+		/* Unbalanced; paths disagree; a lost link; another stack; nothing to confirm. */
 		{ "here: sub sp, sp, 16; ret", -1, 0 },
 		{ "cbz x0, 1f; sub sp, sp, 16; 1: here: add sp, sp, 16; ret", -1, 0 },
 		{ "here: blr x0; ret", -1, 0 },

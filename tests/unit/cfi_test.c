@@ -14,8 +14,7 @@ static void check_saved(Dwarf_Frame *frame, const struct unwind_rule *rule, enum
 
 	assert_int_equal(dwarf_frame_register(frame, number, space, &ops, &count), 0);
 	if (!count) {
-		/* libdw takes a register that CFI does not mention for unchanged or for undefined.
-		 */
+		/* libdw takes a register that CFI does not mention for unchanged or undefined. */
 		assert_true(place == UNWIND_UNCHANGED || (ops && place == UNWIND_LOST) ||
 			    (place == UNWIND_IN_REGISTER && offset == number));
 	} else if (count == 1 && ops[0].atom == DW_OP_regx) {

@@ -29,8 +29,7 @@ static void noise_pushes_out_nothing_but_noise(void **state)
 	(void)state;
 	srandom(2);
 	for (int round = 0; round < 20; round++) {
-		/* Idle waits everywhere, a process with many sites, and a poller beside the victim.
-		 */
+		/* Idle waits everywhere, a process with many sites, a poller beside the victim. */
 		for (int i = 0; i < NOISE; i++) {
 			int kind = i % 3;
 

@@ -1,5 +1,4 @@
-/* For tests that ask where probes would go. They run in the scratch directory of object_fixture.h.
- */
+/* For tests that ask where probes would go. They run in object_fixture.h's scratch directory. */
 #pragma once
 
 #include "object_fixture.h"
