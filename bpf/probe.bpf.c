@@ -170,9 +170,13 @@ __noinline int probe_add_entry(const struct tally_key *key, const struct tally *
 
 	if (!key || !tally || !thread || !cpu)
 		return 0;
+
+	/* Linux 6.1 takes no key from an argument's memory. */
+	struct tally_key copy = *key;
+
 	thread_fill_key(thread, task, &entry.key);
 	entry.tally = *tally;
-	if (bpf_map_update_elem(active_tallies(), key, &entry, BPF_NOEXIST))
+	if (bpf_map_update_elem(active_tallies(), &copy, &entry, BPF_NOEXIST))
 		add_lost(key->site, tally);
 	else
 		__sync_fetch_and_add(&cpu->new_tallies, 1);
