@@ -5,7 +5,7 @@
 
 /* Reading smaps takes milliseconds. */
 #define MEASURE_INTERVAL_NS (60 * NS_PER_S)
-#define TIGHT_MEASURE_INTERVAL_NS (5 * NS_PER_S)
+#define NEAR_MEASURE_INTERVAL_NS NS_PER_S
 #define WARNING_INTERVAL_NS (3600 * NS_PER_S)
 
 enum {
@@ -26,15 +26,14 @@ static void measure_outside(const struct pipeline *pipeline)
 
 void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns)
 {
-	bool is_tight = memory_is_tight();
+	bool is_near = memory_room_bytes() < memory_limit_bytes() / 2;
+	uint64_t interval_ns = is_near ? NEAR_MEASURE_INTERVAL_NS : MEASURE_INTERVAL_NS;
 
-	if (!pipeline->measured_ns ||
-	    now_ns > pipeline->measured_ns +
-			     (is_tight ? TIGHT_MEASURE_INTERVAL_NS : MEASURE_INTERVAL_NS)) {
+	if (!pipeline->measured_ns || now_ns > pipeline->measured_ns + interval_ns) {
 		pipeline->measured_ns = now_ns;
 		measure_outside(pipeline);
 	}
-	if (is_tight && now_ns >= pipeline->next_warning_ns) {
+	if (memory_is_tight() && now_ns >= pipeline->next_warning_ns) {
 		pipeline->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
 		log_warning("memory is near its limit, so dwell keeps less detail, and all totals; "
 			    "raise --max-memory for more");

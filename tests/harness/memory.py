@@ -3,7 +3,7 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .cgroup import Cgroup
@@ -20,6 +20,9 @@ class Memory:
     processes: int = 0  # PSS, without the mappings of what follows
     bpf: int = 0
     perf_rings: int = 0
+    # Parts of `processes`.
+    workers: int = 0
+    heaps: dict[int, int] = field(default_factory=dict)  # by PID
 
     @property
     def total(self) -> int:
@@ -42,13 +45,16 @@ def measure_memory(cgroup: Cgroup) -> Memory:
     for pid in cgroup.pids():
         try:
             smaps = Path(f"/proc/{pid}/smaps").read_text()
+            is_worker = Path(f"/proc/{pid}/comm").read_text() == "dwell-object\n"
         except (FileNotFoundError, ProcessLookupError):
             continue
+        memory.heaps[pid] = 1024 * sum(map(int, re.findall(r"\nAnonymous: +(\d+)", smaps)))
         for heading, size_kb, pss_kb in MAPPING.findall(smaps):
             if heading.endswith("[perf_event]"):
                 memory.perf_rings += int(size_kb) * 1024
             elif not heading.endswith("bpf-map"):
                 memory.processes += int(pss_kb) * 1024
+                memory.workers += int(pss_kb) * 1024 * is_worker
     return memory
 
 
@@ -73,16 +79,19 @@ class PeakMemory:
         self._is_over = threading.Event()
         self._pool = ThreadPoolExecutor(1)
 
-    def _take_overshoot(self) -> int:
+    def _take_peak_heap(self) -> int:
         status = Path(f"/proc/{self._dwell.pid}/status").read_text()
         Path(f"/proc/{self._dwell.pid}/clear_refs").write_text("5")
-        high_kb, now_kb = map(int, re.findall(r"^Vm(?:HWM|RSS):\s*(\d+)", status, re.MULTILINE))
-        return (high_kb - now_kb) * 1024
+        high_kb, now_kb, heap_kb = map(int, re.findall(r"^(?:VmHWM|VmRSS|RssAnon):\s*(\d+)",
+                                                       status, re.MULTILINE))
+        return (high_kb - now_kb + heap_kb) * 1024
 
     def _read(self) -> None:
-        memory = measure_memory(self._dwell.cgroup)
-        memory.processes += self._take_overshoot()
-        self.peak = max(self.peak, memory, key=lambda each: each.total)
+        now = measure_memory(self._dwell.cgroup)
+        # The workers of this moment need not have been there at the heap's peak.
+        between = replace(now, processes=now.processes - now.workers
+                          - now.heaps[self._dwell.pid] + self._take_peak_heap())
+        self.peak = max(self.peak, now, between, key=lambda each: each.total)
 
     def _watch(self) -> None:
         while not self._is_over.wait(self.INTERVAL_S):
@@ -90,7 +99,7 @@ class PeakMemory:
         self._read()
 
     def __enter__(self) -> "PeakMemory":
-        self._take_overshoot()
+        self._take_peak_heap()
         self._watching = self._pool.submit(self._watch)
         return self
 
