@@ -53,10 +53,11 @@ SAMPLE_ARM64 := $(CLANG) --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib
 SAMPLE_awkward := $(CC) awkward.c bare.s
 SAMPLE_debug_frame := $(CC) -g -fno-asynchronous-unwind-tables plain.c
 SAMPLE_dwarf4 := $(CLANG) -gdwarf-4 -gz plain.c
+SAMPLE_interpreter := $(CC) -nostdlib interpreter.s
 SAMPLE_mangled := $(CXX) -s shapes.cpp
 SAMPLE_markers := $(CC) markers.s plain.c
 SAMPLE_arm64 := $(SAMPLE_ARM64) arm64.s bare.s markers.s
-FUZZ_SAMPLES := $(patsubst %,$(FUZZ)/samples/%.so,awkward debug_frame dwarf4 mangled markers arm64)
+FUZZ_SAMPLES := $(patsubst %,$(FUZZ)/samples/%.so,awkward debug_frame dwarf4 interpreter mangled markers arm64)
 
 $(FUZZ)/samples/%.so: $(wildcard tests/unit/samples/*)
 	$(call step,CC) cd tests/unit/samples && $(SAMPLE_$*) $(SAMPLE_FLAGS) -o $(abspath $@)
