@@ -8,6 +8,8 @@
 #include "base/clock.h"
 
 #define FRESH_NS NS_PER_MS
+/* What compressors and SQLite take for a moment, whatever the limit. */
+#define PASSING_BYTES (4 << 20)
 
 static struct {
 	size_t limit_bytes;
@@ -63,7 +65,7 @@ static size_t used_bytes(void)
 
 size_t memory_room_bytes(void)
 {
-	size_t taken_bytes = used_bytes() + memory.claimed_bytes;
+	size_t taken_bytes = used_bytes() + memory.claimed_bytes + PASSING_BYTES;
 
 	return memory.limit_bytes - MIN(taken_bytes, memory.limit_bytes);
 }

@@ -17,7 +17,7 @@ void memory_set_outside(size_t bytes);
 /* Sets room aside for a helper, or with a negative number gives it back. */
 void memory_claim(ssize_t bytes);
 
-/* What is neither used nor claimed, as of a millisecond ago at most. */
+/* What is neither used, claimed nor in reserve, as of a millisecond ago at most. */
 size_t memory_room_bytes(void);
 /* Returns what a part may keep now: its whole share while 3/8 of the limit are free, and an eighth
  * of it at the least. */

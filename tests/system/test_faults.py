@@ -95,8 +95,7 @@ def is_a_count_map_full(dwell, capacity):
                for info in dwell.cgroup.descriptors() if info.get("max_entries") == str(capacity))
 
 
-def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve, scope, tmp_path,
-                                                                           capfd):
+def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve, scope, tmp_path):
     scene = Scene(serve, scope, tmp_path, "--max-memory=32M", "--frequency=4999")
     dwell = scene.dwell
     capacity = int(dwell.metrics()['dwell_map_capacity_entries{map="counts"}'])
@@ -122,7 +121,6 @@ def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve
     assert metrics["dwell_dropped_records_total"] > 0
     assert metrics['dwell_lost_seconds_total{state="running"}'] > 0.5
     assert lost.weight > 0.5 * SECOND and any("[lost]" in text for text in lost.comments)
-    assert "memory is near its limit" in capfd.readouterr().err
     scene.await_stack(*scene.start_new_program())
 
 

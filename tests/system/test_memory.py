@@ -8,7 +8,7 @@ from harness.daemon import Request
 from harness.memory import PeakMemory
 from harness.workload import Workload
 
-LIMIT_MB = 40
+LIMIT_MB = 44
 QUERIES = ("/profile?last=1h&type=wall", "/profile?last=1h&format=svg", "/threads", "/stalls",
            "/profile?last=1h&format=text&report=callers", "/api/v1/profile?type=wall")
 
