@@ -42,7 +42,9 @@ static GUri *parse_http(const char *url)
 
 static const char *socket_path(const char *url)
 {
-	return g_str_has_prefix(url, UNIX_PREFIX) ? url + strlen(UNIX_PREFIX) : NULL;
+	size_t length = strlen(UNIX_PREFIX);
+
+	return strncmp(url, UNIX_PREFIX, length) == 0 ? url + length : NULL;
 }
 
 bool client_is_url(const char *url)
