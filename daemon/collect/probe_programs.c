@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "collect/probe_links.h"
 #include "dwell.skel.h"
 
@@ -56,17 +57,21 @@ static void choose_programs(struct probe_programs *programs, const struct target
 	}
 }
 
+static bool is_shared(const struct bpf_map *map)
+{
+	return !bpf_map__is_internal(map) && bpf_map__type(map) != BPF_MAP_TYPE_PERCPU_ARRAY &&
+	       !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX);
+}
+
 /* The walker's scratch memory, which the continuous programs have for each CPU and source, is here
  * an array with a part for each slot. */
 static int arrange_map(struct bpf_map *map, const struct programs *shared, uint32_t slot_count)
 {
-	const char *name = bpf_map__name(map);
-
-	if (bpf_map__is_internal(map) || g_str_has_prefix(name, PROBE_PROGRAMS_PREFIX))
-		return 0;
+	if (is_shared(map))
+		return bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(shared->skeleton->obj,
+									      bpf_map__name(map)));
 	if (bpf_map__type(map) != BPF_MAP_TYPE_PERCPU_ARRAY)
-		return bpf_map__reuse_fd(
-			map, bpf_object__find_map_fd_by_name(shared->skeleton->obj, name));
+		return 0;
 	return bpf_map__set_type(map, BPF_MAP_TYPE_ARRAY)
 		       ?: bpf_map__set_max_entries(map, bpf_map__max_entries(map) / SOURCE_COUNT *
 								slot_count);
@@ -104,6 +109,20 @@ static int map_array(const struct bpf_map *map, void *out)
 	return 0;
 }
 
+static void claim_memory(struct probe_programs *programs, const struct programs *shared)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, programs->skeleton->obj) {
+		const struct bpf_map *twin =
+			bpf_object__find_map_by_name(shared->skeleton->obj, bpf_map__name(map));
+
+		if (!twin || !is_shared(twin))
+			programs->claimed_bytes += programs_map_bytes(bpf_map__fd(map));
+	}
+	memory_claim((ssize_t)programs->claimed_bytes);
+}
+
 int probe_programs_new(const struct programs *shared, const struct targets *targets, uint64_t id,
 		       struct probe_programs **out)
 {
@@ -127,6 +146,7 @@ int probe_programs_new(const struct programs *shared, const struct targets *targ
 
 	if (r < 0)
 		return r;
+	claim_memory(programs, shared);
 	programs->control = &bpf->bss->probe_control;
 	r = map_array(bpf->maps.dwell_p_slots, &programs->slots)
 		    ?: map_array(bpf->maps.dwell_p_lost, &programs->lost);
@@ -148,6 +168,7 @@ void probe_programs_free(struct probe_programs *programs)
 	if (programs->lost)
 		munmap(programs->lost, array_bytes(programs->skeleton->maps.dwell_p_lost));
 	dwell_bpf__destroy(programs->skeleton);
+	memory_claim(-(ssize_t)programs->claimed_bytes);
 	free(programs);
 }
 

@@ -73,5 +73,7 @@ int programs_set_code(struct programs *programs, const struct image_key *key,
 struct cpu_state programs_sum_cpus(const struct programs *programs);
 /* Returns the highest threshold of any CPU since the previous call. */
 uint64_t programs_take_peak_threshold(struct programs *programs);
+/* What the kernel charges for one map, or 0 if @fd is negative. */
+uint64_t programs_map_bytes(int fd);
 /* What the kernel charges for the maps. Thread-safe. */
 uint64_t programs_memory_bytes(const struct programs *programs);

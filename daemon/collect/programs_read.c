@@ -190,7 +190,7 @@ uint64_t programs_take_peak_threshold(struct programs *programs)
 	return peak_ns;
 }
 
-static uint64_t map_memory_bytes(int fd)
+uint64_t programs_map_bytes(int fd)
 {
 	auto_free char *file = xasprintf("fdinfo/%d", fd);
 
@@ -199,14 +199,14 @@ static uint64_t map_memory_bytes(int fd)
 
 uint64_t programs_memory_bytes(const struct programs *programs)
 {
-	uint64_t bytes =
-		map_memory_bytes(programs->count_fds[0]) + map_memory_bytes(programs->count_fds[1]);
+	uint64_t bytes = programs_map_bytes(programs->count_fds[0]) +
+			 programs_map_bytes(programs->count_fds[1]);
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 the kernel leaves out a ring's pages. */
 	bpf_object__for_each_map(map, programs->skeleton->obj)
 		bytes += map == programs->skeleton->maps.dwell_ring
 				 ? programs->ring_bytes
-				 : map_memory_bytes(bpf_map__fd(map));
+				 : programs_map_bytes(bpf_map__fd(map));
 	return bytes;
 }
