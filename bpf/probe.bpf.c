@@ -36,12 +36,16 @@ struct {
 struct open_call {
 	struct tally_key key;
 	__u64 sp; /* as it will be after the return */
-	__u64 start_ns, nested_ns;
-	__u64 open_functions; /* a bit for this call's, and for that of each call around it */
+	__u64 start_ns;
+	__u64 covered_ns, function_covered_ns; /* its thread's, at the start */
 };
 
 struct open_calls {
 	__u64 depth;
+	/* The time that lies within calls that have returned: of any function, and of each. A call
+	 * adds only what those within it have not, so one that never returns takes nothing with it.
+	 */
+	__u64 covered_ns, function_covered_ns[PROBE_FUNCTION_SLOTS];
 	struct open_call calls[MAX_DIVERSIONS];
 };
 
@@ -252,6 +256,11 @@ static __always_inline struct open_call *innermost(struct open_calls *open)
 	return depth ? &open->calls[(depth - 1) % MAX_DIVERSIONS] : NULL;
 }
 
+static __always_inline __u64 *function_covered_ns(struct open_calls *open, const struct hit *hit)
+{
+	return &open->function_covered_ns[hit->cookie.function % PROBE_FUNCTION_SLOTS];
+}
+
 static __always_inline struct open_call *open_call(const struct hit *hit)
 {
 	struct open_calls *open = bpf_task_storage_get(&dwell_p_calls, hit->task, NULL,
@@ -267,7 +276,6 @@ static __always_inline struct open_call *open_call(const struct hit *hit)
 	/* Two open calls have the same stack pointer only if one has jumped to the other. */
 	if (outer && outer->sp <= sp)
 		probe_drop_calls(open, sp + !diverted_is_tail_call(hit->task, regs));
-	outer = innermost(open);
 	if (open->depth >= MAX_DIVERSIONS)
 		return NULL;
 
@@ -275,8 +283,8 @@ static __always_inline struct open_call *open_call(const struct hit *hit)
 
 	*call = (struct open_call){ .key = hit->key,
 				    .sp = sp,
-				    .open_functions = (outer ? outer->open_functions : 0) |
-						      1ULL << hit->cookie.function % 64 };
+				    .covered_ns = open->covered_ns,
+				    .function_covered_ns = *function_covered_ns(open, hit) };
 	return call;
 }
 
@@ -300,23 +308,30 @@ int dwell_p_enter(void *context)
 	return 0;
 }
 
+/* Moves @covered_ns on to @until_ns, and returns how far that is. */
+static __always_inline __u64 cover(__u64 *covered_ns, __u64 until_ns)
+{
+	__u64 new_ns = until_ns - *covered_ns;
+
+	*covered_ns = until_ns;
+	return new_ns;
+}
+
 static __always_inline void close_call(struct hit *hit, struct open_calls *open,
 				       const struct open_call *call)
 {
 	__u64 elapsed_ns = hit->start_ns - call->start_ns;
+	struct tally tally = {
+		.returns = 1,
+		.self_ns = cover(&open->covered_ns, call->covered_ns + elapsed_ns),
+		.total_ns = cover(function_covered_ns(open, hit),
+				  call->function_covered_ns + elapsed_ns),
+		.longest_ns = elapsed_ns,
+	};
 
 	open->depth--;
-
-	struct open_call *outer = innermost(open);
-	bool is_recursive = outer && outer->open_functions == call->open_functions;
-
-	if (outer)
-		outer->nested_ns += elapsed_ns;
 	hit->key = call->key;
-	add_tally(hit, &(struct tally){ .returns = 1,
-					.self_ns = elapsed_ns - call->nested_ns,
-					.total_ns = is_recursive ? 0 : elapsed_ns,
-					.longest_ns = elapsed_ns });
+	add_tally(hit, &tally);
 }
 
 /* It also runs for calls that began before the capture, and may run twice for one return. */

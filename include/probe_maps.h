@@ -9,6 +9,10 @@ enum {
 	PROBE_FOREIGN_HIT_NS = 100,
 };
 
+enum {
+	PROBE_FUNCTION_SLOTS = 64
+};
+
 /* What an attachment tells its program. */
 union probe_cookie {
 	struct {
@@ -48,7 +52,7 @@ struct tally_key {
 struct tally {
 	__u64 count, returns;
 	__u64 self_ns;  /* less the probed calls within */
-	__u64 total_ns; /* of the calls that were not within one of the same function */
+	__u64 total_ns; /* less the calls of the same function within */
 	__u64 longest_ns;
 };
 

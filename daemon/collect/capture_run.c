@@ -36,11 +36,14 @@ static bool is_over_budget(struct meter *meter, const struct probe_programs *pro
 static bool probe(struct capture_run *run, struct placement *placement, struct profile_range *range)
 {
 	struct probe_control *control = placement->programs->control;
-	uint64_t start_ns = clock_now_ns(), end_ns = start_ns + run->options.duration_ns;
-	struct meter meter = { .checked_ns = start_ns };
 	enum capture_verdict verdict;
 
+	/* The range lies within the time that counts, even if this thread is preempted. */
 	control->is_on = true;
+
+	uint64_t start_ns = clock_now_ns(), end_ns = start_ns + run->options.duration_ns;
+	struct meter meter = { .checked_ns = start_ns };
+
 	for (;;) {
 		verdict = run->pause(run, CAPTURE_PROBING,
 				     MIN(end_ns, clock_now_ns() + CHECK_INTERVAL_NS));
@@ -51,9 +54,9 @@ static bool probe(struct capture_run *run, struct placement *placement, struct p
 		if (run->is_over_budget)
 			break;
 	}
+	range->duration_ns = clock_now_ns() - start_ns;
 	control->is_on = false;
 	range->start_unix_ns = clock_to_unix_ns(start_ns);
-	range->duration_ns = clock_now_ns() - start_ns;
 	return verdict != CAPTURE_ABANDON;
 }
 
@@ -78,10 +81,8 @@ static void comment_on_untimed(struct profile *profile, const struct probed_func
 					      function->name);
 		if (count > LISTED_FUNCTIONS)
 			buffer_printf(&names, " and %zu more", count - LISTED_FUNCTIONS);
-		profile_add_comment(profile,
-				    "No times for %s, since %s and a return probe could crash "
-				    "the program. The counts are exact.",
-				    names.data, first->untimed);
+		profile_add_comment(profile, "No times for %s, since %s%s.", names.data,
+				    count > 1 ? "in each case " : "", first->untimed);
 	}
 	array_free(&reasons);
 }
@@ -126,6 +127,8 @@ static void comment_on_calls(struct capture_run *run)
 				    "on, were left by a jump, or lay within %d others.",
 				    unfinished, MAX_DIVERSIONS);
 	comment_on_untimed(profile, functions);
+	array_foreach(sentence, &run->targets.omissions)
+		profile_add_comment(profile, "%s", *sentence);
 }
 
 static void add_comments(struct capture_run *run, const struct placement *placement)
@@ -145,11 +148,12 @@ static void add_comments(struct capture_run *run, const struct placement *placem
 		profile_add_comment(profile,
 				    "To spare processes out of scope, each in scope was probed by "
 				    "itself. One that started meanwhile lacks its first moments.");
-	if (placement->has_left_out)
-		profile_add_comment(profile,
-				    "Some processes in scope were not probed: the kernel refused, "
-				    "or there were more than %d attachments.",
-				    PLACEMENT_MAX_LINKS);
+	if (placement->is_by_process && placement->has_left_out)
+		profile_add_comment(
+			profile,
+			"Some processes in scope were not probed: the kernel refused, "
+			"their mappings could not be read, or there were more than %d attachments.",
+			PLACEMENT_MAX_LINKS);
 	if (misses)
 		profile_add_comment(profile,
 				    "The kernel withheld %" PRIu64

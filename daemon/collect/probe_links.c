@@ -2,10 +2,18 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "dwell.skel.h"
+
+enum {
+	MAX_DETACHING_THREADS = 32
+};
+
+_Static_assert((int)PROBE_MAX_FUNCTIONS <= PROBE_FUNCTION_SLOTS, "each function has its own time");
 
 /* The uprobes of one file that have one program. */
 struct batch {
@@ -148,12 +156,48 @@ size_t probe_links_count(const struct probe_links *links)
 	return links->single.count + links->multi_fds.count;
 }
 
+void probe_links_move(struct probe_links *to, struct probe_links *from)
+{
+	array_foreach(link, &from->single)
+		array_push(&to->single, *link);
+	array_foreach(fd, &from->multi_fds)
+		array_push(&to->multi_fds, *fd);
+	array_free(&from->single);
+	array_free(&from->multi_fds);
+}
+
+struct detaching {
+	struct probe_links *links;
+	atomic_size_t next;
+};
+
+static void *detach_some(void *argument)
+{
+	struct detaching *detaching = argument;
+	struct probe_links *links = detaching->links;
+
+	for (size_t i; (i = detaching->next++) < probe_links_count(links);) {
+		if (i < links->single.count)
+			bpf_link__destroy(links->single.items[i]);
+		else
+			fd_close(&links->multi_fds.items[i - links->single.count]);
+	}
+	return NULL;
+}
+
+/* Each link waits for a grace period of RCU, and those that wait together share one. */
 void probe_links_clear(struct probe_links *links)
 {
-	array_foreach(link, &links->single)
-		bpf_link__destroy(*link);
-	array_foreach(fd, &links->multi_fds)
-		fd_close(fd);
+	struct detaching detaching = { .links = links };
+	pthread_t threads[MAX_DETACHING_THREADS];
+	size_t count = 0;
+
+	while (count < COUNT_OF(threads) && count + 1 < probe_links_count(links) &&
+	       pthread_create(&threads[count], NULL, detach_some, &detaching) == 0)
+		count++;
+	detach_some(&detaching);
+	while (count)
+		pthread_join(threads[--count], NULL);
 	array_free(&links->single);
 	array_free(&links->multi_fds);
 }

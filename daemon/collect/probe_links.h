@@ -29,4 +29,6 @@ int probe_links_add_file(struct probe_links *links, const struct probe_programs 
 			 union probe_cookie role);
 
 size_t probe_links_count(const struct probe_links *links);
+void probe_links_move(struct probe_links *to, struct probe_links *from);
+/* Detaching many at once takes little longer than detaching one. */
 void probe_links_clear(struct probe_links *links);

@@ -19,12 +19,13 @@ struct placed_process {
 
 _Static_assert(PROBE_MAX_EVENTS <= 32, "each event may have its own file");
 
-static uint32_t read_mapped_files(const struct placement *placement, pid_t pid)
+static uint32_t read_mapped_files(struct placement *placement, pid_t pid)
 {
 	struct scan scan = { 0 };
 	uint32_t mapped = 0;
+	int r = reader_scan(placement->reader, pid, &scan);
 
-	reader_scan(placement->reader, pid, &scan);
+	placement->has_left_out |= r < 0 && r != -ESRCH && r != -ENOENT;
 	array_foreach(mapping, &scan.mappings)
 		for (size_t i = 0; i < placement->files.count; i++)
 			mapped |= (uint32_t)(mapping->inode == placement->files.items[i].inode)
@@ -50,10 +51,10 @@ static void meet(struct placement *placement, const struct census_record *record
 	process->is_present = true;
 }
 
-static void detach(struct placement *placement, struct placed_process *process)
+static void retire(struct placement *placement, struct placed_process *process)
 {
 	placement->link_count -= probe_links_count(&process->links);
-	probe_links_clear(&process->links);
+	probe_links_move(&placement->retired, &process->links);
 }
 
 /* Brings the processes in scope into line with the census. */
@@ -70,7 +71,7 @@ static void list_processes(struct placement *placement)
 		if (process->is_present)
 			placement->processes.items[kept++] = *process;
 		else
-			detach(placement, process);
+			retire(placement, process);
 	}
 	placement->processes.count = kept;
 }
@@ -218,16 +219,18 @@ void placement_update(struct placement *placement)
 	if (narrows) {
 		placement->programs->control->is_narrowed = true;
 		placement->is_by_process = true;
-		probe_links_clear(&placement->whole_files);
+		probe_links_move(&placement->retired, &placement->whole_files);
 	}
+	probe_links_clear(&placement->retired);
 }
 
 void placement_clear(struct placement *placement)
 {
-	probe_links_clear(&placement->events);
-	probe_links_clear(&placement->whole_files);
+	probe_links_move(&placement->retired, &placement->events);
+	probe_links_move(&placement->retired, &placement->whole_files);
 	array_foreach(process, &placement->processes)
-		detach(placement, process);
+		retire(placement, process);
+	probe_links_clear(&placement->retired);
 	array_free(&placement->processes);
 	array_free(&placement->files);
 	array_free(&placement->census.records);

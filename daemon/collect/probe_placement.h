@@ -24,6 +24,7 @@ struct placement {
 	pid_t expected_pid; /* or 0: it gets probes before it maps the file */
 
 	struct probe_links events, whole_files;
+	struct probe_links retired; /* to be detached together */
 	struct census census;
 	ARRAY(struct placed_file) files;
 	ARRAY(struct placed_process) processes;

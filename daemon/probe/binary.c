@@ -112,8 +112,7 @@ static void add_implementations(const struct binary *binary, const char *name,
 	array_free(&own);
 }
 
-int binary_refuse_site(const struct binary *binary, const struct object_site *site,
-		       struct buffer *problem)
+const char *binary_describe_fault(enum site_fault fault)
 {
 	static const char *const faults[FAULT_COUNT] = {
 		[FAULT_RESOLVER] =
@@ -127,8 +126,14 @@ int binary_refuse_site(const struct binary *binary, const struct object_site *si
 		[FAULT_SEMAPHORE] = "its semaphore is not an aligned place in writable data",
 	};
 
+	return faults[fault];
+}
+
+int binary_refuse_site(const struct binary *binary, const struct object_site *site,
+		       struct buffer *problem)
+{
 	refusal_add(problem, 0, "Cannot probe %.300s in %.300s, since %s", site->name, binary->name,
-		    faults[site->facts.fault]);
+		    binary_describe_fault(site->facts.fault));
 	if (site->facts.fault == FAULT_RESOLVER)
 		add_implementations(binary, site->name, problem);
 	return refusal_add(problem, -EINVAL, ".");

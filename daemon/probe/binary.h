@@ -19,6 +19,8 @@ int binary_new(struct objects *objects, const char *name, const char *glob, stru
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(binary)
 
+/* Returns a clause that follows "since". */
+const char *binary_describe_fault(enum site_fault fault);
 /* Says why @site, which has a fault, can take no probe. Returns -EINVAL. */
 int binary_refuse_site(const struct binary *binary, const struct object_site *site,
 		       struct buffer *problem);

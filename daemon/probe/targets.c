@@ -26,6 +26,10 @@ static const char *const UNTIMED[HAZARD_COUNT] = {
 		"it jumps back to its first instruction, and each such round counts as a call",
 };
 
+enum {
+	LISTED_OMISSIONS = 5
+};
+
 struct inode {
 	uint64_t device, number;
 };
@@ -175,6 +179,31 @@ static void list_functions(const struct object_sites *sites, struct probed_funct
 	}
 }
 
+/* One sentence for each reason. A label or a cold piece is no function, so nobody misses it. */
+static void list_omissions(const struct object_sites *sites, struct targets *targets)
+{
+	for (enum site_fault fault = FAULT_NONE + 1; fault < FAULT_COUNT; fault++) {
+		auto_buffer names = { 0 };
+		const char *last = "";
+		size_t count = 0;
+
+		array_foreach(site, &sites->list) {
+			if (site->facts.fault != fault || strcmp(site->name, last) == 0)
+				continue;
+			last = site->name;
+			if (count++ < LISTED_OMISSIONS)
+				refusal_add(&names, 0, "%s%.100s", names.size ? ", " : "", last);
+		}
+		if (count > LISTED_OMISSIONS)
+			buffer_printf(&names, " and %zu more", count - LISTED_OMISSIONS);
+		if (count && fault != FAULT_NO_ENTRY)
+			array_push(&targets->omissions,
+				   xasprintf("No probe on %s, since %s%s.", names.data,
+					     count > 1 ? "in each case " : "",
+					     binary_describe_fault(fault)));
+	}
+}
+
 /* A path may hold colons, as a glob may. Returns the one between them, or NULL. */
 static const char *find_separator(struct objects *objects, const char *function)
 {
@@ -225,6 +254,7 @@ static int add_functions(struct search *search, const char *function)
 
 	size_t file = add_file(search, binary);
 
+	list_omissions(&binary->sites, &search->targets);
 	array_foreach(listed, &functions->list)
 		array_foreach(site, &binary->sites.list)
 			if (r == 0 && !site->facts.fault && strcmp(site->name, listed->name) == 0)
@@ -263,6 +293,9 @@ void targets_clear(struct targets *targets)
 		free(site->name);
 	array_foreach(function, &targets->functions.list)
 		free(function->name);
+	array_foreach(sentence, &targets->omissions)
+		free(*sentence);
+	array_free(&targets->omissions);
 	array_free(&targets->files);
 	array_free(&targets->sites);
 	array_free(&targets->functions.list);

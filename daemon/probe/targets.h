@@ -40,6 +40,7 @@ struct targets {
 	ARRAY(struct target_file) files;
 	ARRAY(struct site) sites;
 	struct probed_functions functions;
+	ARRAY(char *) omissions; /* sentences on the matched functions that can take no probe */
 };
 
 /* Blocks, within the limits of @objects. Returns 0, or -errno with one sentence in @problem;

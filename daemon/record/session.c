@@ -31,6 +31,7 @@ struct session {
 	struct history *history;
 	struct collector *collector;
 	const struct history_hold *hold;
+	struct capture *capture; /* the query's, or NULL */
 	int signal_fd;
 	ARRAY(int) pidfds; /* of the processes that have yet to end */
 	bool ends_with_processes, is_interrupted;
@@ -183,6 +184,7 @@ int session_probe(struct session *session, struct query *query, uint64_t limit_n
 	int r = capture_start(collector_get_captures(session->collector), &options,
 			      &query->capture);
 
+	session->capture = query->capture;
 	return r < 0 ? log_error(r, "cannot start the probes: %m")
 		     : await_capture(session, query->capture, CAPTURE_PROBING);
 }
@@ -191,6 +193,9 @@ static bool is_over(struct session *session)
 {
 	if (session->launch)
 		return session->launch->has_ended;
+	/* Once its probes are detached for their cost, nothing more can come. */
+	if (session->capture && capture_get_state(session->capture) == CAPTURE_ENDED)
+		return true;
 	return session->is_interrupted || clock_now_ns() >= session->hold->to_ns ||
 	       (session->ends_with_processes && !session->pidfds.count);
 }

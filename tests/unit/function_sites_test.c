@@ -74,6 +74,21 @@ static void what_no_call_enters_is_refused(void **state)
 	assert_function_refused("./probed:picked", "IFUNC");
 }
 
+static void matches_without_a_probe_are_told(void **state)
+{
+	(void)state;
+	assert_string_equal(names_of("./probed:vector_*"), "vector_first");
+	assert_int_equal(found.omissions.count, 1);
+	assert_non_null(strstr(found.omissions.items[0], "on vector_then_loop, since the kernel"));
+	find_functions("libc:str[ln]*");
+	assert_int_equal(found.omissions.count, 1);
+	assert_non_null(strstr(found.omissions.items[0], "strlen, "));
+	assert_non_null(strstr(found.omissions.items[0], "IFUNC"));
+	/* It matches a cold piece too. */
+	find_functions("./probed:work_*");
+	assert_int_equal(found.omissions.count, 0);
+}
+
 static void compilers_copies_are_one_function(void **state)
 {
 	(void)state;
@@ -265,6 +280,7 @@ int main(void)
 		cmocka_unit_test(glob_finds_each_function_once),
 		cmocka_unit_test(offsets_are_the_files_in_every_layout),
 		cmocka_unit_test(what_no_call_enters_is_refused),
+		cmocka_unit_test(matches_without_a_probe_are_told),
 		cmocka_unit_test(compilers_copies_are_one_function),
 		cmocka_unit_test(probe_avoids_vector_instructions),
 		cmocka_unit_test(ifunc_is_refused_with_its_implementations),
