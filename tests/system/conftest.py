@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST
+from harness import IN_GUEST, probes
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
+from harness.stacks import await_tables
+from harness.workload import Workload
 
 # Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
 # fewer of them, and a larger budget for the stacks of waits.
@@ -73,10 +75,30 @@ def module_dwell(request):
             yield cgroup, daemon
 
 
+@pytest.fixture(scope="module")
+def module_prober():
+    """A daemon that allows probes, and its scope, for all tests of a file."""
+    flags = *SAMPLING, *probes.UNLIMITED
+    with Cgroup() as cgroup, Daemon(*flags, "--cgroup", cgroup.path) as daemon:
+        # Exact counts by stack need the tables, and a window does not wait long for those.
+        Workload(cgroup, "probed")
+        await_tables(daemon)
+        yield cgroup, daemon
+
+
+@pytest.fixture
+def prober(module_prober):
+    """That daemon, once the captures of the previous test are gone."""
+    probes.await_captures(module_prober[1], "running", 0)
+    return module_prober[1]
+
+
 @pytest.fixture
 def scope(request):
     """The cgroup that the test profiles."""
     parent = request.getfixturevalue("shared")[0] if shares_daemon(request.node) else None
+    if "prober" in request.fixturenames:
+        parent = request.getfixturevalue("module_prober")[0]
     with Cgroup(parent) as cgroup:
         yield cgroup
 

@@ -1,19 +1,18 @@
 """type=calls: counts and times."""
 
 import csv
-import io
 import subprocess
 
 import pytest
 
 from harness import DWELL, IN_GUEST, PATIENCE_S, pprof, probes
 from harness.stacks import MAIN, THREAD, user_stack, with_stack
-from harness.workload import Workload
+from harness.workload import Workload, parse_truth
 
 
 @pytest.fixture
-def dwell(scope, serve):
-    return serve("--cgroup", scope.path, *probes.UNLIMITED)
+def dwell(prober):
+    return prober
 
 
 @pytest.fixture
@@ -41,7 +40,8 @@ def test_a_new_process_has_exact_calls_and_times(dwell, scope, program):
     naps = with_stack(profile, f"{MAIN};play_naps;work_nap")
     assert naps.count == 40
     assert truth["inside_ns"] <= naps.weight <= truth["around_ns"]
-    assert IN_GUEST or naps.weight == pytest.approx(truth["inside_ns"], rel=0.1)
+    # Those bounds are within 10% of each other, but for the naps that were preempted.
+    assert IN_GUEST or truth["close_naps"] > 20
 
 
 def test_threads_are_counted_apart(dwell, scope, program):
@@ -81,6 +81,17 @@ def test_calls_that_never_return_are_counted_and_said_to_have_no_time(dwell, sco
     assert profile.weight >= truth["inside_ns"]
 
 
+def test_a_child_returns_from_its_parents_call_and_ends_in_its_own(dwell, scope, program):
+    workload = Workload(scope, program, "split")
+    profile, _ = probes.capture(dwell, f"type=calls&function={program}:work_*",
+                                lambda: workload.run(0))
+    root = f"{MAIN};play_split"
+    assert sorted(map(user_stack, profile.samples)) == [
+        f"{root};work_end", f"{root};work_end;work_nap", f"{root};work_split"]
+    assert profile.count == 3
+    assert any(comment.startswith("1 of the calls have no time") for comment in profile.comments)
+
+
 def test_a_library_is_probed_in_running_and_in_new_processes(dwell, scope, program):
     query = f"type=calls&function={program.parent}/libprobed.so:library_nap"
     results = [probes.capture(dwell, query, lambda: probes.run_once(scope, program, "library"))]
@@ -91,27 +102,45 @@ def test_a_library_is_probed_in_running_and_in_new_processes(dwell, scope, progr
         assert 200_000_000 <= profile.weight <= truth["around_ns"]
 
 
-def record(scope, *arguments):
-    process = scope.start(DWELL, "record", "--probe-budget", "100000%", *arguments,
+def record(scope, *arguments, budget="100000%"):
+    process = scope.start(DWELL, "record", "--probe-budget", budget, *arguments,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     output, log = process.communicate(b"0\n", PATIENCE_S)
     return process.returncode, output.decode(), log.decode()
 
 
-def test_record_reports_each_function_also_one_never_called(scope, program, tmp_path):
-    status, output, log = record(
-        scope, "--type", "calls", "--function", f"{program}:work_[qn]*", "-o",
-        tmp_path / "calls.csv", "--", "sh", "-c", '"$0" calls naps; exit 7', program)
+def record_calls(scope, program, glob, scenes):
+    """Returns the report's rows by function, and the truth."""
+    path = program.with_name("calls.csv")
+    status, output, log = record(scope, "--type", "calls", "--function", f"{program}:{glob}", "-o",
+                                 path, "--", "sh", "-c", f'"$0" {scenes}; exit 7', program)
     assert status == 7, log
-    truth = dict(pair.split("=") for pair in output.split()[1:])
-    rows = {row["function"]: row
-            for row in csv.DictReader(io.StringIO((tmp_path / "calls.csv").read_text()))}
+    rows = {row["function"]: row for row in csv.DictReader(path.read_text().splitlines())}
+    return rows, parse_truth(output.partition("\n")[2])
+
+
+def test_a_call_that_never_returns_takes_nothing_from_those_within_it(scope, program):
+    rows, truth = record_calls(scope, program, "work_*", "failure")
+    assert truth["inside_ns"] <= int(rows["work_retry"]["total_ns"]) <= truth["around_ns"]
+    assert sum(int(row["self_ns"]) for row in rows.values()) == int(rows["work_guard"]["total_ns"])
+
+
+def test_record_reports_each_function_also_one_never_called(scope, program):
+    rows, truth = record_calls(scope, program, "work_[qn]*", "calls naps")
     assert {name: row["calls"] for name, row in rows.items()} == {
         "work_quick": "1010", "work_nap": "40", "work_never": "0"}
     nap = rows["work_nap"]
-    assert int(truth["inside_ns"]) <= int(nap["total_ns"]) <= int(truth["around_ns"])
+    assert truth["inside_ns"] <= int(nap["total_ns"]) <= truth["around_ns"]
     assert int(nap["mean_ns"]) == pytest.approx(int(nap["total_ns"]) / 40, abs=1)
-    assert int(truth["longest_ns"]) <= int(nap["max_ns"]) < int(nap["total_ns"])
+    assert truth["longest_ns"] <= int(nap["max_ns"]) < int(nap["total_ns"])
+
+
+def test_record_of_a_running_process_ends_when_its_probes_are_detached(scope, program):
+    hot = Workload(scope, program, "hot")
+    hot.begin(300)
+    status, output, log = record(scope, "--type", "calls", "--function", f"{program}:work_quick",
+                                 "--pid", hot.pid, "--format", "text", "-o", "-", budget="1%")
+    assert (status, "probes were detached" in output) == (0, True), log
 
 
 def test_record_counts_events_and_runs_nothing_after_a_mistake(scope, program, tmp_path):

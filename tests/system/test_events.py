@@ -10,8 +10,8 @@ FORK, FSYNC = "sched:sched_process_fork", "syscalls:sys_enter_fsync"
 
 
 @pytest.fixture
-def dwell(scope, serve):
-    return serve("--cgroup", scope.path, *probes.UNLIMITED)
+def dwell(prober):
+    return prober
 
 
 def by_caller(profile):

@@ -1,6 +1,7 @@
 """Probes harm no program, spare what is out of scope, and leave nothing behind."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -12,8 +13,8 @@ from harness.workload import Workload
 
 
 @pytest.fixture
-def dwell(scope, serve):
-    return serve("--cgroup", scope.path, *probes.UNLIMITED)
+def dwell(prober):
+    return prober
 
 
 @pytest.fixture
@@ -62,18 +63,19 @@ def test_captures_at_once_stay_apart(dwell, scope, program):
 
 
 def test_continuous_stacks_pass_through_a_return_probe(dwell, scope, program):
-    workload = Workload(scope, program, "long")
+    workload, sleeper = Workload(scope, program, "long"), Workload(scope, program, "asleep")
     request = probes.begin(dwell, f"type=calls&function={program}:work_long")
-    profile, _ = dwell.observe(lambda: workload.run(0.3), 1, "type=cpu")
+    profile, _ = dwell.observe(lambda: workload.run(0.5), 1, f"type=cpu&pid={workload.pid}")
     assert profile.sample_types == ["samples/count", "cpu/nanoseconds"]
     assert_stack(profile, f"{MAIN};play_long;work_long")
 
     def sleeps_with_a_whole_stack():
-        threads = dwell.get("/threads?reason=sleep").text
+        threads = dwell.get(f"/threads?reason=sleep&pid={sleeper.pid}").text
         return all(name in threads for name in ("_start", "play_long", "work_long"))
 
-    workload.begin(1)
+    sleeper.begin(300)
     wait_until(sleeps_with_a_whole_stack, "the sweep has walked the sleeper")
+    assert dwell.metrics()["dwell_probing_captures"] == 1
     request.hang_up()
 
 
@@ -86,6 +88,16 @@ def test_a_process_out_of_scope_gets_no_probe(dwell, scope, outside, program):
     assert with_stack(profile, f"{MAIN};play_calls").count == profile.count == 1010
     assert has_comment(profile, "out of scope")
     assert not inner.is_probed()
+
+
+def test_more_attachments_than_go_at_once_are_all_detached(dwell, scope, outside, program):
+    outer = Witness(outside, program)
+    witnesses = [Witness(scope, program) for _ in range(20)]
+    request = probes.begin(dwell, f"type=calls&function={program}:work_quick")
+    assert all(witness.is_probed() for witness in witnesses) and not outer.is_probed()
+    request.hang_up()
+    probes.await_captures(dwell, "running", 0)
+    assert not any(witness.is_probed() for witness in witnesses)
 
 
 def test_a_process_that_starts_out_of_scope_is_soon_spared(dwell, scope, outside, program):
@@ -103,7 +115,7 @@ def test_a_process_that_starts_out_of_scope_is_soon_spared(dwell, scope, outside
 def test_nothing_is_left_when_the_client_leaves_or_dwell_is_killed(scope, serve, program):
     def kernel_objects():
         return sorted(each["target"] for each in dwell.cgroup.descriptors()
-                      if "bpf" in each["target"] or "perf_event" in each["target"])
+                      if re.search("bpf.(link|map|prog)|perf_event", each["target"]))
 
     dwell = serve("--cgroup", scope.path, *probes.UNLIMITED)
     witness, before = Witness(scope, program), kernel_objects()

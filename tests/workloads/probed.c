@@ -18,7 +18,7 @@ long library_nap(long duration_ns);
 
 __attribute__((section(".probes"))) volatile unsigned short shop_sale_semaphore;
 
-static long round_ns, napped_ns, longest_nap_ns, hot_calls, around_ns;
+static long round_ns, napped_ns, longest_nap_ns, hot_calls, around_ns, close_naps;
 static jmp_buf escape;
 
 FRAME static void act(const char *what)
@@ -107,17 +107,22 @@ static void play_calls(const char *scene)
 	ten();
 }
 
-/* The time inside the function and that around it enclose what a probe can measure. */
+/* The time inside the function and that around it enclose what a probe can measure. A nap is close
+ * if they differ by less than a tenth, as they do unless the thread loses its CPU between them. */
 static void play_naps(const char *scene)
 {
 	for (int i = 0; i < 40; i++) {
-		long start_ns = wall_ns();
+		long before_ns = napped_ns, start_ns = wall_ns();
 
 		if (strcmp(scene, "library") == 0)
 			library_nap(5 * MS);
 		else
 			work_nap();
-		around_ns += wall_ns() - start_ns;
+
+		long elapsed_ns = wall_ns() - start_ns;
+
+		around_ns += elapsed_ns;
+		close_naps += elapsed_ns - (napped_ns - before_ns) < 5 * MS / 10;
 	}
 }
 
@@ -179,16 +184,65 @@ static void play_exits(const char *scene)
 	work_pass_on();
 }
 
-FRAME void work_long(void)
+/* NOLINTNEXTLINE(misc-no-recursion) */
+FRAME void work_retry(int fails)
 {
-	burn_cpu(round_ns);
-	sleep_ns(round_ns);
+	if (fails) {
+		work_retry(0);
+		longjmp(escape, 1);
+	}
+	work_nap();
+}
+
+FRAME void work_guard(void)
+{
+	if (!setjmp(escape))
+		work_retry(1);
+}
+
+static void play_failure(const char *scene)
+{
+	long start_ns = wall_ns();
+
+	(void)scene;
+	work_guard();
+	around_ns += wall_ns() - start_ns;
+}
+
+/* The child returns from a call that it never made, and ends within another. */
+FRAME pid_t work_split(void)
+{
+	return fork();
+}
+
+FRAME void work_end(void)
+{
+	work_nap();
+	_exit(0);
+}
+
+static void play_split(const char *scene)
+{
+	pid_t child = work_split();
+	int status;
+
+	(void)scene;
+	if (!child)
+		work_end();
+	require(waitpid(child, &status, 0) == child && status == 0);
+}
+
+FRAME void work_long(const char *scene)
+{
+	if (strcmp(scene, "asleep") == 0)
+		sleep_ns(round_ns);
+	else
+		burn_cpu(round_ns);
 }
 
 static void play_long(const char *scene)
 {
-	(void)scene;
-	work_long();
+	work_long(scene);
 }
 
 static void play_hot(const char *scene)
@@ -208,7 +262,8 @@ static const struct {
 	{ "library", play_naps },    { "threads", play_threads },
 	{ "exits", play_exits },     { "recursion", play_recursion },
 	{ "abyss", play_recursion }, { "long", play_long },
-	{ "hot", play_hot },
+	{ "hot", play_hot },         { "asleep", play_long },
+	{ "failure", play_failure }, { "split", play_split },
 };
 
 int main(int count, char **arguments)
@@ -216,14 +271,14 @@ int main(int count, char **arguments)
 	announce_ready();
 	for (;;) {
 		round_ns = await_round();
-		napped_ns = longest_nap_ns = hot_calls = around_ns = 0;
+		napped_ns = longest_nap_ns = hot_calls = around_ns = close_naps = 0;
 		for (int i = 1; i < count; i++)
 			for (size_t j = 0; j < sizeof(scenes) / sizeof(*scenes); j++)
 				if (strcmp(arguments[i], scenes[j].name) == 0)
 					scenes[j].play(arguments[i]);
 		printf("inside_ns=%ld around_ns=%ld longest_ns=%ld hot_calls=%ld semaphore=%d "
-		       "first_word=%u\n",
+		       "close_naps=%ld first_word=%u\n",
 		       napped_ns, around_ns, longest_nap_ns, hot_calls, shop_sale_semaphore,
-		       *(volatile unsigned *)(void *)work_quick);
+		       close_naps, *(volatile unsigned *)(void *)work_quick);
 	}
 }
