@@ -71,8 +71,10 @@ static bool reads_store(const struct replier *replier, const struct job *job)
 static bool capture_is_settled(const struct replier *replier, const struct job *job,
 			       uint64_t now_ns, const char **refusal)
 {
-	if (capture_get_state(job->query.capture) == CAPTURE_ENDED)
+	if (capture_get_state(job->query.capture) == CAPTURE_ENDED) {
+		*refusal = NULL;
 		return true;
+	}
 	if (now_ns <= capture_get_due_ns(job->query.capture) + replier->patience_ns)
 		return false;
 	*refusal = "The capture has not ended; a probed process or its file system may be stuck.";
@@ -94,8 +96,8 @@ static struct job *start_next_job(struct replier *replier, bool is_live, uint64_
 		if (job->is_ready || job->is_running)
 			continue;
 		if (job->query.capture) {
-			next = is_live && capture_is_settled(replier, job, now_ns, refusal) ? job
-											    : NULL;
+			if (is_live && capture_is_settled(replier, job, now_ns, refusal))
+				next = job;
 			continue;
 		}
 

@@ -99,6 +99,14 @@ def test_probes_need_their_flag(scope, serve):
         serve("--cgroup", scope.path, "--allow-probes")
 
 
+def test_a_running_capture_holds_up_no_later_request(dwell):
+    request = probes.begin(dwell, f"type=event&event={FSYNC}")
+    assert dwell.get("/threads").status == 200
+    assert dwell.ask(1, f"type=event&event={FORK}").reply().status == 200
+    assert not request.is_answered()
+    request.hang_up()
+
+
 def test_a_fifth_capture_is_refused_at_once(dwell):
     requests = [probes.begin(dwell, f"type=event&event={FSYNC}") for _ in range(4)]
     reply = dwell.ask(300, f"type=event&event={FSYNC}").reply()
