@@ -164,7 +164,8 @@ def test_an_interactive_command_has_the_terminal_and_its_keys(scope):
         shell.type(keys)
         shell.expect(reply)
     shell.finish()
-    assert shell.output.count(b"<module>") == 1
+    # One traceback, for one SIGQUIT. The summary may name the function as well.
+    assert shell.output.count(b" in <module>") == 1
     assert saved().where(comm="python3", state="blocked").weight > 0
 
 
