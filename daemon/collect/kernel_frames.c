@@ -124,9 +124,13 @@ void kernel_frames_trim_sample(struct kernel_frames *frames, const struct kallsy
 
 void kernel_frames_trim_event(struct kernel_frames *frames, const struct kallsyms *kallsyms)
 {
-	static const char *const reporters[] = { "perf_trace_*",   "do_perf_trace_*",
-						 "perf_syscall_*", "perf_call_bpf_*",
-						 "__traceiter_*",  NULL };
+	static const char *const reporters[] = { "perf_trace_*",
+						 "do_perf_trace_*",
+						 "perf_syscall_*",
+						 "trace_syscall_e*",
+						 "perf_call_bpf_*",
+						 "__traceiter_*",
+						 NULL };
 	size_t count = 0;
 
 	while (count < frames->count && is_one_of(kallsyms, frames->addresses[count], reporters))
