@@ -2,12 +2,15 @@
 
 SANITIZERS ?= address thread
 SANITIZE_address := $(SANITIZE)
-SANITIZE_thread := -fsanitize=thread
+SANITIZE_thread := -O1 -g1 -fsanitize=thread
 
 # ThreadSanitizer makes dwell ten times slower, so it gets the files whose subject is threads: those
 # of requests, the history, pushes and captures.
 SANITIZED_TESTS_thread := $(patsubst %,tests/system/test_%.py,requests history push events calls \
 	probe_safety stalls lifecycle)
+
+# The default quarantine alone would fill --max-memory, and a worker is meant to meet its limit.
+SANITIZED_LAUNCH = ASAN_OPTIONS=quarantine_size_mb=8:allocator_may_return_null=1 DWELL_VARIANT=$* $(LAUNCH)
 
 test-sanitized: ## Run the system tests under ASan and UBSan, and the threaded parts under TSan
 	@$(PACKAGES) install build deb test
@@ -15,7 +18,8 @@ test-sanitized: ## Run the system tests under ASan and UBSan, and the threaded p
 	@$(MAKE) -j1 --keep-going $(SANITIZERS:%=test-sanitized-%)
 
 test-sanitized-%:
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CFLAGS='-O1 -g $(SANITIZE_$*)' HARDENING= all
-	@DWELL_VARIANT=$* $(LAUNCH) --together $(or $(ARGS),$(SANITIZED_TESTS_$*))
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CFLAGS='$(SANITIZE_$*)' HARDENING= all
+	@$(SANITIZED_LAUNCH) --together -m 'not unsanitized and not alone' $(or $(ARGS),$(SANITIZED_TESTS_$*))
+	@$(if $(ARGS),,$(SANITIZED_LAUNCH) -m 'not unsanitized and alone' $(SANITIZED_TESTS_$*))
 
 .PHONY: test-sanitized

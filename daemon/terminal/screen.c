@@ -19,8 +19,13 @@ enum {
 int screen_open(void)
 {
 	setlocale(LC_CTYPE, "");
-	if (setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK || !tigetstr("cup") ||
-	    !newterm(NULL, stdout, stdin))
+	if (setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK)
+		return -ENOTTY;
+
+	bool can_move_cursor = tigetstr("cup");
+
+	del_curterm(cur_term);
+	if (!can_move_cursor || !newterm(NULL, stdout, stdin))
 		return -ENOTTY;
 	cbreak();
 	noecho();

@@ -91,6 +91,7 @@ def test_no_route_but_healthz_answers_without_the_token(guarded):
     assert not re.search(r"^dwell_http_denied_total 0$", guarded.get("/metrics").text, re.M)
 
 
+@pytest.mark.unsanitized
 def test_the_token_is_in_no_helpers_memory(guarded):
     def holds(pid, text):
         with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:

@@ -7,6 +7,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from harness import PATIENCE_S
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
@@ -91,6 +93,7 @@ def heap_bytes(dwell):
     return int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) * KB - stack_bytes
 
 
+@pytest.mark.unsanitized
 def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(scope):
     # The history's open chapter has their labels. It lasts an eighth of the retention, or an hour.
     with Daemon("--cgroup", scope.path, "--retention", "80s") as dwell:

@@ -95,6 +95,7 @@ def is_a_count_map_full(dwell, capacity):
                for info in dwell.cgroup.descriptors() if info.get("max_entries") == str(capacity))
 
 
+@pytest.mark.unsanitized
 def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve, scope, tmp_path):
     scene = Scene(serve, scope, tmp_path, "--max-memory=32M", "--frequency=4999")
     dwell = scene.dwell

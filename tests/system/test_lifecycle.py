@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import BUILD, CHECKOUT, DWELL, PATIENCE_S
+from harness import CHECKOUT, DWELL, PATIENCE_S
 from harness.daemon import Daemon
 from harness.waiting import wait_until
 from harness.watching import watch
@@ -103,7 +103,7 @@ def describe(kind, number):
 @pytest.mark.guest
 @pytest.mark.shares_daemon
 def test_every_bpf_program_is_loaded_with_one_of_the_resume_hooks(dwell):
-    skeleton = (BUILD / "gen" / "dwell.skel.h").read_text()
+    skeleton = (DWELL.parent / "gen" / "dwell.skel.h").read_text()
     # Those of probes are loaded for a request.
     built = set(re.findall(r"struct bpf_program \*(?!dwell_p_)(\w+);", skeleton))
     loaded = {describe(kind, number)["name"] for kind, number in bpf_objects(dwell)

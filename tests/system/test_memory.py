@@ -13,6 +13,7 @@ QUERIES = ("/profile?last=1h&type=wall", "/profile?last=1h&format=svg", "/thread
            "/profile?last=1h&format=text&report=callers", "/api/v1/profile?type=wall")
 
 
+@pytest.mark.unsanitized
 def test_near_a_small_limit_dwell_sheds_detail_says_so_and_keeps_the_totals(serve, scope):
     crowd = Crowd(scope, 500)
     workload = Workload(scope, "many_stacks")

@@ -1,6 +1,7 @@
 """Node.js and OpenJDK, each in a container of its own, with the documented flags and without."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def seen():
     """A workload's truth is its next line of output, so a JVM that prints its threads fails."""
     with Cgroup() as scope:
         workloads = {name: start(scope, name) for name in PROGRAMS}
-        libjvm = Path(JAVA[0]).resolve().parents[1] / "lib/server/libjvm.so"
+        libjvm = Path(shutil.which(JAVA[0])).resolve().parents[1] / "lib/server/libjvm.so"
         workloads["impostor"] = Apart(scope, "stacks/generator", ("./generator", libjvm))
         with Daemon("--cgroup", scope.path, "--frequency", 499, "--jvm-attach") as dwell:
             for workload in workloads.values():

@@ -177,6 +177,7 @@ def test_a_hang_up_ends_the_command_and_the_file_is_written(scope):
     assert saved().weight > 0
 
 
+@pytest.mark.unsanitized
 def test_under_sudo_the_command_and_the_file_are_the_callers():
     user = pwd.getpwnam("postgres")
     groups = sorted(os.getgrouplist(user.pw_name, user.pw_gid))
