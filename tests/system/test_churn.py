@@ -27,6 +27,9 @@ STACKS_EXPIRE_S = 60
 # For the allocator's half-used pages. It is less than 80 bytes for each process.
 SLACK_BYTES = 768 * KB
 HELPER_DESCRIPTORS = 6
+# glibc keeps up to 448 freed blocks for each thread, and each pins a page. That comes to a megabyte
+# by chance, however many processes there were.
+NO_CACHES = ("env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0")
 
 
 def churn(dwell, scope, brief_count, lasting_count):
@@ -96,7 +99,7 @@ def heap_bytes(dwell):
 @pytest.mark.unsanitized
 def test_10000_processes_leave_memory_descriptors_and_map_entries_as_they_were(scope):
     # The history's open chapter has their labels. It lasts an eighth of the retention, or an hour.
-    with Daemon("--cgroup", scope.path, "--retention", "80s") as dwell:
+    with Daemon("--cgroup", scope.path, "--retention", "80s", wrapper=NO_CACHES) as dwell:
         churn(dwell, scope, 500, 10)
         before, heap_before = settled_counts(dwell), heap_bytes(dwell)
         kernel_before = kernel_bytes(dwell)
