@@ -125,7 +125,7 @@ bool moment_parse(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns)
 	const char *end = text;
 	unsigned __int128 parsed_ns;
 	uint64_t ago_ns = 0;
-	int64_t seconds;
+	int64_t seconds = 0;
 
 	if (*after_now == '-' || (after_now > text && !*after_now)) {
 		if (*after_now && !moment_parse_duration(after_now + 1, 0, &ago_ns))
