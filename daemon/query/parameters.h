@@ -13,13 +13,13 @@
 struct parameter {
 	const char *name;
 	unsigned group;
+	bool is_repeatable;
 	const char *value_name, *summary, *default_value;
 	/* On failure it may append a few words to @why. */
 	bool (*parse)(struct query *query, const char *value, struct buffer *why);
 	/* Either this says what it takes, or get_choice() has each value and then NULL. */
 	const char *values;
 	const char *(*get_choice)(size_t index);
-	bool is_repeatable;
 };
 
 /* A row without a name comes last. */
