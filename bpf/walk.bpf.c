@@ -3,7 +3,8 @@
 #include "python.h"
 
 enum {
-	RULE_CACHE_ENTRIES = 1024
+	RULE_CACHE_ENTRIES = 1024,
+	FRAMES_PER_ROUND = 16,
 };
 
 /* Most frames of a stack have been seen a moment ago, and skip both searches. */
@@ -51,26 +52,26 @@ static __always_inline int unwind_stack_word(struct unwinder *unwinder, __u64 ad
 #define UNWIND_FUNCTION __noinline
 #include "unwind_step.h"
 
-/* Sets the frame and rule for the walk's address. Returns WALK_GOES_ON, or how the walk ends. */
-__noinline int walk_identify(struct unwinder *unwinder)
+static __always_inline struct cached_rule *cache_entry(const struct unwinder *unwinder, __u64 pc)
+{
+	__u32 index = (hash_mix(unwinder->code.serial << 48, pc) >> 40) % RULE_CACHE_ENTRIES +
+		      unwinder->source * RULE_CACHE_ENTRIES;
+
+	return bpf_map_lookup_elem(&dwell_rules, &index);
+}
+
+/* Sets the walk's frame and rule. Returns WALK_GOES_ON, or how the walk ends. */
+__noinline int walk_search(struct unwinder *unwinder)
 {
 	if (!unwinder)
 		return WALK_UNSUPPORTED;
 
 	const struct pool_mapping *mapping = &unwinder->mapping;
 	__u64 pc = walk_lookup_pc(&unwinder->walk), serial = unwinder->code.serial;
-	__u32 index = (hash_mix(serial << 48, pc) >> 40) % RULE_CACHE_ENTRIES +
-		      unwinder->source * RULE_CACHE_ENTRIES;
-	struct cached_rule *cached = bpf_map_lookup_elem(&dwell_rules, &index);
+	struct cached_rule *cached = cache_entry(unwinder, pc);
 
 	if (!cached)
 		return WALK_UNSUPPORTED;
-	if (cached->pc == pc && cached->serial == serial) {
-		unwinder->frame = cached->frame;
-		unwinder->rule = cached->rule;
-		return WALK_GOES_ON;
-	}
-
 	if (!mapping_holds(mapping, pc))
 		code_find_mapping(&unwinder->code, pc, &unwinder->mapping);
 	/* The mapping may be newer than the list, unless the address was only a guess. */
@@ -105,35 +106,54 @@ __noinline int walk_undo_diversion(struct unwinder *unwinder)
 	return 0;
 }
 
-/* Adds one frame. Returns whether the walk has ended. */
-__noinline int walk_one_frame(__u32 source)
+/* The same as walk_search(), from the cache if it can. */
+static __always_inline int identify(struct unwinder *unwinder)
 {
-	struct capture *capture = capture_for(source);
+	__u64 pc = walk_lookup_pc(&unwinder->walk);
+	const struct cached_rule *cached = cache_entry(unwinder, pc);
 
-	if (!capture)
+	if (!cached || cached->pc != pc || cached->serial != unwinder->code.serial)
+		return walk_search(unwinder);
+	unwinder->frame = cached->frame;
+	unwinder->rule = cached->rule;
+	return WALK_GOES_ON;
+}
+
+/* Adds one frame. Returns whether the walk has ended. With the CPU's mitigations a call costs as
+ * much as a step, so the usual frame makes no other. */
+__noinline int walk_one_frame(struct capture *capture)
+{
+	if (!capture || capture->record.stack.shape.user_count >= MAX_USER_FRAMES)
 		return true;
 
-	if (capture->unwinder.diversion_count)
-		walk_undo_diversion(&capture->unwinder);
+	struct unwinder *unwinder = &capture->unwinder;
 
-	struct stack *stack = &capture->record.stack;
-	int end = walk_identify(&capture->unwinder);
+	if (unwinder->diversion_count)
+		walk_undo_diversion(unwinder);
+
+	int end = identify(unwinder);
 
 	if (end == WALK_GOES_ON) {
-		if (!capture_add_user_frame(capture, capture->unwinder.frame))
+		if (!capture_add_user_frame(capture, unwinder->frame))
 			return true;
-		end = unwind_step(&capture->unwinder);
+		end = unwinder->rule.kind == UNWIND_OFFSET ? unwind_by_rule(unwinder)
+							   : unwind_step(unwinder);
 	}
 	if (end == WALK_GOES_ON)
 		return false;
-	stack->shape.end = end;
+	capture->record.stack.shape.end = end;
 	return true;
 }
 
 static long walk_round(__u32 round, const __u32 *source)
 {
+	struct capture *capture = capture_for(*source);
+
 	(void)round;
-	return walk_one_frame(*source) ? 1 : 0;
+	for (int i = 0; i < FRAMES_PER_ROUND; i++)
+		if (walk_one_frame(capture))
+			return 1;
+	return 0;
 }
 
 __noinline int walk_user_stack(__u32 source)
@@ -164,6 +184,6 @@ __noinline int walk_user_stack(__u32 source)
 	unwinder->mapping.page_count = 0;
 	unwinder->source = source;
 	unwinder->block_address = -1ULL;
-	bpf_loop(MAX_USER_FRAMES - shape->user_count, walk_round, &source, 0);
+	bpf_loop(MAX_USER_FRAMES / FRAMES_PER_ROUND, walk_round, &source, 0);
 	return 0;
 }
