@@ -122,10 +122,12 @@ static void comment_on_calls(struct capture_run *run)
 		profile_add_comment(profile, "The busiest function was %.100s; leave it out.",
 				    functions->list.items[busiest].name);
 	if (unfinished > 0)
-		profile_add_comment(profile,
-				    "%" PRId64 " of the calls have no time: they were still going "
-				    "on, were left by a jump, or lay within %d others.",
-				    unfinished, MAX_DIVERSIONS);
+		profile_add_comment(
+			profile,
+			"%" PRId64
+			" of the calls %s no time, for outlasting the capture, being left by a "
+			"jump, or lying within %d others.",
+			unfinished, unfinished == 1 ? "has" : "have", MAX_DIVERSIONS);
 	comment_on_untimed(profile, functions);
 	array_foreach(sentence, &run->targets.omissions)
 		profile_add_comment(profile, "%s", *sentence);

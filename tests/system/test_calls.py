@@ -89,7 +89,7 @@ def test_a_child_returns_from_its_parents_call_and_ends_in_its_own(dwell, scope,
     assert sorted(map(user_stack, profile.samples)) == [
         f"{root};work_end", f"{root};work_end;work_nap", f"{root};work_split"]
     assert profile.count == 3
-    assert any(comment.startswith("1 of the calls have no time") for comment in profile.comments)
+    assert any(comment.startswith("1 of the calls has no time") for comment in profile.comments)
 
 
 def test_a_library_is_probed_in_running_and_in_new_processes(dwell, scope, program):
