@@ -12,8 +12,8 @@
 #define PASSING_BYTES (4 << 20)
 
 static struct {
-	size_t limit_bytes;
-	int statm_fd; /* stays open, so that a lack of descriptors hides nothing */
+	_Atomic size_t limit_bytes;
+	_Atomic int statm_fd; /* stays open, so that a lack of descriptors hides nothing */
 	_Atomic size_t outside_bytes, claimed_bytes, anonymous_bytes;
 	_Atomic uint64_t measured_ns;
 } memory = { .limit_bytes = SIZE_MAX / 2, .statm_fd = -1 };
@@ -66,8 +66,9 @@ static size_t used_bytes(void)
 size_t memory_room_bytes(void)
 {
 	size_t taken_bytes = used_bytes() + memory.claimed_bytes + PASSING_BYTES;
+	size_t limit_bytes = memory.limit_bytes;
 
-	return memory.limit_bytes - MIN(taken_bytes, memory.limit_bytes);
+	return limit_bytes - MIN(taken_bytes, limit_bytes);
 }
 
 /* The last eighth is left for what comes and goes: a sweep, a query, a worker. */
