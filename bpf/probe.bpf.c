@@ -3,7 +3,6 @@
 
 enum {
 	NO_SLOT = -1,
-	MAX_SPARE_SLOTS = 64,
 	/* A hit that seems to take longer was preempted. */
 	LONGEST_HIT_NS = 100 * 1000,
 	/* Anything else would hide a tracepoint's event from perf and other tools. */
@@ -112,7 +111,7 @@ __noinline int probe_claim_slot(void)
 
 	if (claim(cpu))
 		return (int)cpu;
-	for (__u32 i = 0; i < MAX_SPARE_SLOTS; i++)
+	for (__u32 i = 0; i < PROBE_SPARE_SLOTS; i++)
 		if (claim(probe_control.cpu_count + i))
 			return (int)(probe_control.cpu_count + i);
 	return NO_SLOT;

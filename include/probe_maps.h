@@ -10,7 +10,8 @@ enum {
 };
 
 enum {
-	PROBE_FUNCTION_SLOTS = 64
+	PROBE_FUNCTION_SLOTS = 64,
+	PROBE_SPARE_SLOTS = 32, /* of struct probe_slot, beside one for each CPU */
 };
 
 /* What an attachment tells its program. */

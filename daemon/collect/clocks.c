@@ -1,16 +1,15 @@
 #include "collect/clocks.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "collect/perf_event.h"
 #include "collect/ring.h"
 #include "process/reader.h"
 
@@ -78,13 +77,12 @@ static int open_clock(struct clocks *clocks, unsigned cpu)
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};
-	auto_close int fd =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	auto_close int fd = perf_event_open_on_cpu(&attributes, (int)cpu);
 	struct cpu_clock *clock = &clocks->cpus[cpu];
 
 	clock->checked_ns = clock_now_ns();
 	if (fd < 0)
-		return -errno;
+		return fd;
 
 	void *page = mmap(NULL, clocks->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 

@@ -1,12 +1,12 @@
 #include "collect/probe_links.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collect/perf_event.h"
 #include "dwell.skel.h"
 
 enum {
@@ -36,9 +36,8 @@ static int add_perf_event(struct probe_links *links, const struct bpf_program *p
 			  struct perf_event_attr *attributes, int cpu, union probe_cookie cookie)
 {
 	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie.word);
-	auto_close int fd =
-		(int)syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	int r = fd < 0 ? -errno
+	auto_close int fd = perf_event_open_on_cpu(attributes, cpu);
+	int r = fd < 0 ? fd
 		       : keep(links, bpf_program__attach_perf_event_opts(program, fd, &options));
 
 	/* The link owns it now. */

@@ -5,17 +5,10 @@
 #include <errno.h>
 #include <glib.h>
 #include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "collect/probe_links.h"
 #include "dwell.skel.h"
-
-enum {
-	SPARE_SLOTS = 32,
-	DRAIN_BATCH = 256,
-};
 
 static bool has_multi_links;
 
@@ -93,22 +86,6 @@ static int arrange_maps(struct probe_programs *programs, const struct programs *
 	return r;
 }
 
-static size_t array_bytes(const struct bpf_map *map)
-{
-	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
-}
-
-static int map_array(const struct bpf_map *map, void *out)
-{
-	void *address = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     bpf_map__fd(map), 0);
-
-	if (address == MAP_FAILED)
-		return -errno;
-	*(void **)out = address;
-	return 0;
-}
-
 static void claim_memory(struct probe_programs *programs, const struct programs *shared)
 {
 	struct bpf_map *map;
@@ -138,7 +115,7 @@ int probe_programs_new(const struct programs *shared, const struct targets *targ
 	*programs->control =
 		(struct probe_control){ .id = id,
 					.cpu_count = shared->cpu_count,
-					.slot_count = shared->cpu_count + SPARE_SLOTS };
+					.slot_count = shared->cpu_count + PROBE_SPARE_SLOTS };
 	bpf->rodata->settings = shared->skeleton->rodata->settings;
 	choose_programs(programs, targets);
 
@@ -148,8 +125,9 @@ int probe_programs_new(const struct programs *shared, const struct targets *targ
 		return r;
 	claim_memory(programs, shared);
 	programs->control = &bpf->bss->probe_control;
-	r = map_array(bpf->maps.dwell_p_slots, &programs->slots)
-		    ?: map_array(bpf->maps.dwell_p_lost, &programs->lost);
+	r = map_views_add_array(&programs->views, bpf->maps.dwell_p_slots, &programs->slots)
+		    ?: map_views_add_array(&programs->views, bpf->maps.dwell_p_lost,
+					   &programs->lost);
 	if (r == 0 && targets->files.count) {
 		bpf->links.dwell_p_census = bpf_program__attach(bpf->progs.dwell_p_census);
 		r = bpf->links.dwell_p_census ? 0 : -errno;
@@ -163,10 +141,7 @@ void probe_programs_free(struct probe_programs *programs)
 {
 	if (!programs)
 		return;
-	if (programs->slots)
-		munmap(programs->slots, array_bytes(programs->skeleton->maps.dwell_p_slots));
-	if (programs->lost)
-		munmap(programs->lost, array_bytes(programs->skeleton->maps.dwell_p_lost));
+	map_views_clear(&programs->views);
 	dwell_bpf__destroy(programs->skeleton);
 	memory_claim(-(ssize_t)programs->claimed_bytes);
 	free(programs);
@@ -226,20 +201,15 @@ void probe_programs_drain(struct probe_programs *programs,
 			  void *context)
 {
 	const struct dwell_bpf *bpf = programs->skeleton;
-	int fd = bpf_map__fd(programs->control->active_tallies ? bpf->maps.dwell_p_even
-							       : bpf->maps.dwell_p_odd);
-	struct tally_key keys[DRAIN_BATCH];
-	struct tally_entry entries[DRAIN_BATCH];
-	uint64_t cursor = 0;
+	const struct bpf_map *idle =
+		programs->control->active_tallies ? bpf->maps.dwell_p_even : bpf->maps.dwell_p_odd;
+	struct map_drain drain = { .fd = bpf_map__fd(idle) };
+	struct tally_key keys[MAP_DRAIN_BATCH];
+	struct tally_entry entries[MAP_DRAIN_BATCH];
 
-	for (int r = 0; r == 0;) {
-		uint32_t count = DRAIN_BATCH;
-
-		r = bpf_map_lookup_and_delete_batch(fd, &cursor, &cursor, keys, entries, &count,
-						    NULL);
-		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < count; i++)
+	for (uint32_t count; (count = map_drain_next(&drain, keys, entries));)
+		for (uint32_t i = 0; i < count; i++)
 			handle(context, &keys[i], &entries[i]);
-	}
 	for (uint32_t site = 0; site < programs->site_count; site++) {
 		struct tally_entry entry = { .tally = take_lost(&programs->lost[site]) };
 

@@ -12,6 +12,7 @@ struct probe_programs {
 	uint32_t tally_capacity, site_count;
 	struct probe_slot *slots;
 	struct tally *lost;
+	struct map_views views;
 	size_t claimed_bytes; /* of --max-memory, for its own maps */
 };
 

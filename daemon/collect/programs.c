@@ -97,36 +97,18 @@ static int create_counts(struct programs *programs)
 	return programs_flip(programs);
 }
 
-static int map_view(struct programs *programs, struct bpf_map *map, size_t offset, size_t size,
-		    int protection, void *out)
-{
-	void *address = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), (off_t)offset);
-
-	if (address == MAP_FAILED)
-		return -errno;
-	*(void **)out = address;
-	array_push(&programs->views, (struct iovec){ address, size });
-	return 0;
-}
-
-static int map_array(struct programs *programs, struct bpf_map *map, void *out)
-{
-	return map_view(programs, map, 0,
-			(size_t)bpf_map__max_entries(map) * bpf_map__value_size(map),
-			PROT_READ | PROT_WRITE, out);
-}
-
 static int prepare_maps(struct programs *programs, const struct scope *scope)
 {
 	struct dwell_bpf *bpf = programs->skeleton;
+	struct map_views *views = &programs->views;
 	size_t page = getpagesize();
 
-	return map_array(programs, bpf->maps.dwell_cpus, &programs->cpus)
-	       ?: map_array(programs, bpf->maps.dwell_announced, &programs->announced.slots)
-	       ?: map_array(programs, bpf->maps.dwell_pool, &programs->pool_words)
-	       ?: map_view(programs, bpf->maps.dwell_ring, 0, page, PROT_READ | PROT_WRITE,
+	return map_views_add_array(views, bpf->maps.dwell_cpus, &programs->cpus)
+	       ?: map_views_add_array(views, bpf->maps.dwell_announced, &programs->announced.slots)
+	       ?: map_views_add_array(views, bpf->maps.dwell_pool, &programs->pool_words)
+	       ?: map_views_add(views, bpf->maps.dwell_ring, 0, page, PROT_READ | PROT_WRITE,
 			   &programs->ring_consumer)
-	       ?: map_view(programs, bpf->maps.dwell_ring, page, page + programs->ring_bytes,
+	       ?: map_views_add(views, bpf->maps.dwell_ring, page, page + programs->ring_bytes,
 			   PROT_READ, &programs->ring_producer)
 	       ?: fill_set(bpf->maps.dwell_pids, scope->pids.items, scope->pids.count)
 	       ?: fill_set(bpf->maps.dwell_cgroups, scope->cgroups.items, scope->cgroups.count)
@@ -193,9 +175,7 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	dwell_bpf__destroy(programs->skeleton);
-	array_foreach(view, &programs->views)
-		munmap(view->iov_base, view->iov_len);
-	array_free(&programs->views);
+	map_views_clear(&programs->views);
 	fd_close(&programs->sweep_fd);
 	fd_close(&programs->count_fds[0]);
 	fd_close(&programs->count_fds[1]);

@@ -1,10 +1,9 @@
 /* The BPF programs and their maps. Nothing is pinned, so all of it goes with the process. */
 #pragma once
 
-#include <sys/uio.h>
-
 #include "base/buffer.h"
 #include "collect/collector.h"
+#include "collect/map_access.h"
 #include "collect/scope.h"
 #include "maps.h"
 #include "probe_maps.h"
@@ -31,7 +30,7 @@ struct programs {
 	uint64_t *ring_consumer;
 	const uint64_t *ring_producer;
 	uint32_t ring_bytes;
-	ARRAY(struct iovec) views;
+	struct map_views views;
 };
 
 /* Loads the programs and attaches all but the CPU sampler. Logs a failure and returns -errno. */

@@ -10,10 +10,6 @@
 #include "collect/ring.h"
 #include "dwell.skel.h"
 
-enum {
-	DRAIN_BATCH = 256
-};
-
 int programs_sampler_fd(const struct programs *programs)
 {
 	return bpf_program__fd(programs->skeleton->progs.dwell_sample);
@@ -121,21 +117,14 @@ size_t programs_drain(struct programs *programs,
 				     const struct weights *weights),
 		      void *context)
 {
-	int fd = programs->count_fds[!programs->active_counts], r = 0;
-	struct sample_key keys[DRAIN_BATCH];
-	struct weights weights[DRAIN_BATCH];
-	uint64_t cursor = 0;
+	struct map_drain drain = { .fd = programs->count_fds[!programs->active_counts] };
+	struct sample_key keys[MAP_DRAIN_BATCH];
+	struct weights weights[MAP_DRAIN_BATCH];
 	size_t total = 0;
 
-	while (r == 0) {
-		uint32_t count = DRAIN_BATCH;
-
-		r = bpf_map_lookup_and_delete_batch(fd, &cursor, &cursor, keys, weights, &count,
-						    NULL);
-		/* The last batch comes with ENOENT. What other errors leave is drained later. */
-		for (uint32_t i = 0; (r == 0 || r == -ENOENT) && i < count; i++, total++)
+	for (uint32_t count; (count = map_drain_next(&drain, keys, weights)); total += count)
+		for (uint32_t i = 0; i < count; i++)
 			handle(context, &keys[i], &weights[i]);
-	}
 	return total;
 }
 

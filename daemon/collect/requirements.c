@@ -3,12 +3,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -17,6 +15,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "collect/kernel_version.h"
+#include "collect/perf_event.h"
 #include "collect/resume_hook.h"
 #include "collect/scope.h"
 
@@ -103,11 +102,11 @@ static bool probe_perf(struct requirement *result)
 					      .type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .disabled = 1 };
-	auto_close int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(), -1,
-					 PERF_FLAG_FD_CLOEXEC);
+	auto_close int fd = perf_event_open_on_cpu(&attributes, sched_getcpu());
 
 	if (fd >= 0)
 		return say(result, true, "present");
+	errno = -fd;
 	return say(
 		result, false,
 		"cannot be opened (%m), so there are no CPU samples; run dwell as root, or with kernel.perf_event_paranoid above 2 grant it CAP_SYS_ADMIN");
