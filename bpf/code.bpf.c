@@ -15,8 +15,7 @@ __noinline int code_find_mapping(const struct image_code *code, __u64 address,
 		__u32 is_past = (__s64)(address - pool_word(at + stride)) >> 63;
 
 		/* Keeps the compiler from making a branch of it. */
-		__asm__("" : "+r"(is_past));
-		at += stride & ~is_past;
+		at += stride & ~opaque(is_past);
 		count -= count / 2;
 	}
 

@@ -23,9 +23,8 @@ struct {
 
 static __always_inline __u64 frames_bytes(const struct stack *stack)
 {
-	__u64 count = stack_frame_count(&stack->shape);
+	__u64 count = opaque(stack_frame_count(&stack->shape));
 
-	__asm__("" : "+r"(count));
 	return (count < MAX_FRAMES ? count : MAX_FRAMES) * sizeof(__u64);
 }
 
@@ -152,7 +151,7 @@ __noinline int count_capture(__u32 source)
 		stats->kept[state] += sample->weights.count[state] != 0;
 	if (end == WALK_NOT_LOADED && count_send_snapshot(capture))
 		return true;
-	__asm__("" : "+r"(end));
+	end = opaque(end);
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
 	sample->key.stack =

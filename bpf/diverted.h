@@ -37,7 +37,7 @@ static __always_inline __u32 diverted_read(struct task_struct *task, struct walk
 
 static __always_inline __u64 diverted_bytes(__u64 count)
 {
-	__asm__("" : "+r"(count));
+	count = opaque(count);
 	return (count < MAX_DIVERSIONS ? count : MAX_DIVERSIONS) * sizeof(struct diversion);
 }
 

@@ -111,7 +111,7 @@ static __always_inline __u32 facts_find_scheduler_entry(const __u64 *frames, __u
 	const struct kernel_span *scheduler = &landmarks.scheduler;
 	bool has_left = is_asleep;
 
-	for (__u32 i = 0; i < MAX_SCHEDULER_FRAMES && i < count; i++) {
+	for (__u32 i = 0; i < MAX_SCHEDULER_FRAMES && i < opaque(count); i++) {
 		if (kernel_span_holds(scheduler, frames[i])) {
 			has_left = true;
 		} else if (has_left) {

@@ -10,6 +10,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "opaque.h"
+
 enum {
 	TASK_RUNNING = 0,
 	TASK_UNINTERRUPTIBLE = 0x2,

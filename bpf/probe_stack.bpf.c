@@ -73,7 +73,7 @@ __noinline int probe_fingerprint(struct capture *capture)
 #if UNWIND_ARM64
 	probe_mix_word(&print, walk->registers[UNWIND_ARM64_LR], -4ULL);
 #endif
-	for (__u32 i = 0; i < MAX_DIVERSIONS && i < unwinder->diversion_count; i++)
+	for (__u32 i = 0; i < MAX_DIVERSIONS && i < opaque(unwinder->diversion_count); i++)
 		probe_mix_word(&print, unwinder->diversions[i].pc, unwinder->diversions[i].sp);
 	for (__u64 i = 0; i < SNAPSHOT_MAX_BLOCKS; i++, address += STACK_BLOCK_BYTES)
 		if (address > print.sp + print.stack_bytes ||

@@ -113,7 +113,7 @@ static long python_round(__u32 round, const __u32 *source)
 	struct python_walker *walker = bpf_map_lookup_elem(&dwell_pythons, source);
 
 	(void)round;
-	return !walker || python_step(walker) ? 1 : 0;
+	return opaque(!walker || python_step(walker)) & 1;
 }
 
 static __always_inline struct precedent *precedent_for(struct task_struct *task, __u64 *inode)
@@ -128,10 +128,9 @@ static __always_inline struct precedent *precedent_for(struct task_struct *task,
 static __always_inline __u64 precedent_base(const struct precedent *precedent,
 					    struct task_struct *task)
 {
-	__u64 executable = task->mm->start_code, libraries = task->mm->mmap_base;
-
 	/* One load from either offset would make recent verifiers start over, five times. */
-	__asm__("" : "+r"(executable), "+r"(libraries));
+	__u64 executable = opaque(task->mm->start_code), libraries = opaque(task->mm->mmap_base);
+
 	return precedent->is_in_executable ? executable : libraries;
 }
 

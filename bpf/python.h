@@ -6,9 +6,8 @@
 static __always_inline bool capture_add_user_frame(struct capture *capture, __u64 frame)
 {
 	struct stack *stack = &capture->record.stack;
-	__u64 index = stack_frame_count(&stack->shape);
+	__u64 index = opaque(stack_frame_count(&stack->shape));
 
-	__asm__("" : "+r"(index));
 	if (index >= MAX_FRAMES)
 		return false;
 	stack->frames[index] = frame;

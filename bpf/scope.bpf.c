@@ -24,7 +24,7 @@ __noinline int scope_task_id(__u64 task_address)
 	struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
 	__u32 deepest = BPF_CORE_READ(pid, level);
 
-	for (__u32 level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+	for (__u32 level = 0; level <= MAX_PID_NS_LEVEL && level <= opaque(deepest); level++) {
 		struct upid *upid = pid_at_level(pid, level);
 
 		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
@@ -60,7 +60,7 @@ static long check_ancestor(__u32 round, struct ancestry *ancestry)
 	ancestry->is_found = bpf_map_lookup_elem(&dwell_pids, &pid) &&
 			     BPF_CORE_READ(leader, start_time) < settings.started_ns;
 	ancestry->task = BPF_CORE_READ(leader, real_parent);
-	return ancestry->is_found || !pid;
+	return opaque(ancestry->is_found || !pid) & 1;
 }
 
 __noinline int scope_has_pid_ancestor(__u64 task_address)
@@ -78,7 +78,7 @@ __noinline int scope_has_cgroup(__u64 cgroup_address)
 	bool is_below_root = false;
 	__u64 hash = 0;
 
-	for (__u32 level = 0; level <= CGROUP_MAX_DEPTH && level <= deepest; level++) {
+	for (__u32 level = 0; level <= CGROUP_MAX_DEPTH && level <= opaque(deepest); level++) {
 		struct kernfs_node *node = cgroup_ancestor_node(cgroup, level);
 
 		if (is_below_root) {
@@ -111,7 +111,7 @@ __noinline int scope_announce_cgroup(__u64 cgroup_address, __u64 cgroup_id)
 	record->header = record_header(RECORD_CGROUP, sizeof(*record));
 	record->id = cgroup_id;
 	record->depth = 0;
-	for (__u32 i = 0; i < CGROUP_MAX_DEPTH && i < deepest; i++) {
+	for (__u32 i = 0; i < CGROUP_MAX_DEPTH && i < opaque(deepest); i++) {
 		struct kernfs_node *node = cgroup_ancestor_node(cgroup, i + 1);
 
 		bpf_probe_read_kernel_str(record->names[i], CGROUP_NAME_BYTES,

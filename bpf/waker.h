@@ -14,7 +14,7 @@ __noinline int waker_cut_at_interrupt(struct stack *stack)
 {
 	if (!stack)
 		return false;
-	for (__u32 i = 0; i < WAKER_SEARCHED_FRAMES && i < stack->shape.kernel_count; i++) {
+	for (__u32 i = 0; i < WAKER_SEARCHED_FRAMES && i < opaque(stack->shape.kernel_count); i++) {
 		for (int span = 0; span < CONTEXT_SPANS; span++) {
 			if (kernel_span_holds(&landmarks.thread_context[span], stack->frames[i]))
 				return false;

@@ -2,6 +2,7 @@
  * return address. The kernel keeps the real ones in a list, and a walk takes them from there. */
 #pragma once
 
+#include "opaque.h"
 #include "unwind_walk.h"
 
 enum {
@@ -21,7 +22,7 @@ static inline __attribute__((always_inline)) void diversions_undo(const struct d
 {
 	if (!count || walk->pc != list[0].trampoline)
 		return;
-	for (__u32 i = 0; i < MAX_DIVERSIONS && i < count; i++) {
+	for (__u32 i = 0; i < MAX_DIVERSIONS && i < opaque(count); i++) {
 		if (list[i].sp >= walk->registers[UNWIND_SP]) {
 			walk->pc = list[i].pc;
 			walk->is_return = 1;

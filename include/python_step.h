@@ -26,14 +26,13 @@ enum {
 	PYTHON_POINTER_TAGS = 3,
 };
 
-/* Keeps the compiler from dropping the check that follows, which is the verifier's proof. */
+/* The check is the verifier's proof, so the compiler must keep it. */
 PYTHON_INLINE __u64 python_at_most(__u64 value, __u64 limit)
 {
-	__asm__("" : "+r"(value));
+	value = opaque(value);
 	if (value > limit)
 		value = limit;
-	__asm__("" : "+r"(value));
-	return value;
+	return opaque(value);
 }
 
 PYTHON_INLINE __u64 python_pick(const __u64 *object, __u64 offset)

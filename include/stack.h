@@ -1,6 +1,7 @@
 /* A stack, as the kernel and the daemon both build and hash it. */
 #pragma once
 
+#include "opaque.h"
 #include "unwind_walk.h"
 
 enum {
@@ -72,7 +73,7 @@ static inline __attribute__((always_inline)) __u64 stack_hash(const struct stack
 	__u64 hash =
 		hash_mix(1, (__u64)shape->end << 32 | (__u64)shape->kernel_count << 16 | count);
 
-	for (__u32 i = 0; i < MAX_FRAMES && i < count; i++)
+	for (__u32 i = 0; i < MAX_FRAMES && i < opaque(count); i++)
 		hash = hash_mix(hash, frames[i]);
 	return hash | 1ULL << 63;
 }

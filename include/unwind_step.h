@@ -12,6 +12,7 @@
  * caller's state. That is why they test their argument for NULL. */
 #pragma once
 
+#include "opaque.h"
 #include "unwind_walk.h"
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
@@ -58,11 +59,8 @@ UNWIND_FUNCTION int unwind_find_rule(struct unwinder *unwinder, __u32 table, __u
 
 UNWIND_INLINE int unwind_get_register(const struct walk *walk, __u64 number, __u64 *value)
 {
-	__u64 index = number;
-
 	/* Keeps the compiler from dropping the mask, which is the verifier's proof of the bound. */
-	__asm__("" : "+r"(index));
-	*value = walk->registers[index & (UNWIND_REGISTERS - 1)];
+	*value = walk->registers[opaque(number) & (UNWIND_REGISTERS - 1)];
 	return number >= UNWIND_REGISTERS || !(walk->known >> number & 1);
 }
 
