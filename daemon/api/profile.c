@@ -35,14 +35,14 @@ static void put_calls(json_object *root, const struct rendering *rendering)
 	}
 }
 
-static json_object *describe(const struct profile_type *type, const struct query_result *result)
+static json_object *describe(const struct query *query, const struct query_result *result)
 {
+	struct rendering rendering = query_result_rendering(query, result);
 	json_object *root = packed_profile(result->profile, result->base);
 
-	api_put(root, "unit", api_string(type->unit));
-	if (result->functions)
-		put_calls(root, &(struct rendering){ result->profile, type,
-						     .functions = result->functions });
+	api_put(root, "unit", api_string(rendering.type->unit));
+	if (rendering.functions)
+		put_calls(root, &rendering);
 	return root;
 }
 
@@ -54,7 +54,7 @@ void api_answer_profile(struct history *history, const struct history_hold *hold
 
 	answer_profile_select(history, hold, query, &result);
 	if (query_refine(query, &result, &problem) == 0)
-		api_reply(reply, describe(query_result_type(query, &result), &result));
+		api_reply(reply, describe(query, &result));
 	if (query->max_bytes && reply->body.size > query->max_bytes)
 		query_refuse_size(query, &problem);
 	if (problem.size)

@@ -23,7 +23,6 @@ struct recording {
 	struct query_result result;
 	/* The same with the label state, if --labels drops that: the summary tells waits by it. */
 	struct query_result with_states;
-	struct probed_functions functions;
 	struct profile *wall;
 	uint64_t elapsed_ns;
 };
@@ -37,9 +36,6 @@ static void recording_clear(struct recording *recording)
 	launch_free(recording->launch);
 	query_result_clear(&recording->result);
 	query_result_clear(&recording->with_states);
-	array_foreach(function, &recording->functions.list)
-		free(function->name);
-	array_free(&recording->functions.list);
 	profile_free(recording->wall);
 }
 
@@ -124,8 +120,7 @@ static int run(struct recording *recording, struct session *session)
 
 	r = r ?: session_run(session, limit_ns, query_needed_labels(query));
 	if (r == 0 && query->capture)
-		r = session_select_capture(session, query, &recording->result,
-					   &recording->functions);
+		r = session_select_capture(session, query, &recording->result);
 	else if (r == 0)
 		select_samples(recording, session);
 	recording->result.is_recorded = true;

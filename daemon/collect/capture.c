@@ -264,7 +264,7 @@ struct capture_outcome capture_get_outcome(const struct capture *capture)
 	return (struct capture_outcome){ .error = capture->error,
 					 .problem = capture->run.problem.data,
 					 .profile = capture->run.profile,
-					 .functions = has_functions ? &targets->functions : NULL,
+					 .functions = &targets->functions,
 					 .is_untimed =
 						 has_functions && !targets_are_timed(targets) };
 }

@@ -34,8 +34,8 @@ enum capture_state {
 struct capture_outcome {
 	int error; /* 0 or -errno; -EINVAL blames the request */
 	const char *problem;
-	const struct profile *profile; /* with comments */
-	const struct probed_functions *functions;
+	const struct profile *profile;            /* with comments */
+	const struct probed_functions *functions; /* none for events */
 	bool is_untimed; /* calls that all weigh 1, since no function has a return probe */
 };
 

@@ -9,11 +9,15 @@ struct placed_file {
 };
 
 /* A probe stays with its process across exec. */
+struct process_key {
+	uint64_t pid, start_ns;
+};
+
 struct placed_process {
-	struct image_key image;
-	uint64_t code_pages;     /* when its mappings were last read */
-	uint32_t mapped, probed; /* a bit for each file */
-	bool is_present;
+	pid_t pid;
+	uint64_t exec_id, code_pages; /* when its mappings were last read */
+	uint32_t mapped, probed;      /* a bit for each file */
+	bool is_met;                  /* in the census that is being listed */
 	struct probe_links links;
 };
 
@@ -36,19 +40,15 @@ static uint32_t read_mapped_files(struct placement *placement, pid_t pid)
 
 static void meet(struct placement *placement, const struct census_record *record)
 {
-	struct placed_process *process = NULL;
+	struct process_key key = { record->image.pid, record->image.start_ns };
+	struct placed_process *process = map_put(&placement->processes, &key, NULL);
 
-	array_foreach(known, &placement->processes)
-		if (known->image.pid == record->image.pid &&
-		    known->image.start_ns == record->image.start_ns)
-			process = known;
-	process = process ?: array_extend(&placement->processes, 1);
-	if (process->code_pages != record->code_pages ||
-	    process->image.exec_id != record->image.exec_id)
-		process->mapped = read_mapped_files(placement, (pid_t)record->image.pid);
-	process->image = record->image;
+	process->pid = (pid_t)key.pid;
+	if (process->code_pages != record->code_pages || process->exec_id != record->image.exec_id)
+		process->mapped = read_mapped_files(placement, process->pid);
+	process->exec_id = record->image.exec_id;
 	process->code_pages = record->code_pages;
-	process->is_present = true;
+	process->is_met = true;
 }
 
 static void retire(struct placement *placement, struct placed_process *process)
@@ -57,23 +57,30 @@ static void retire(struct placement *placement, struct placed_process *process)
 	probe_links_move(&placement->retired, &process->links);
 }
 
-/* Brings the processes in scope into line with the census. */
+static int take_census(struct placement *placement)
+{
+	placement->is_listed = false;
+	return probe_programs_take_census(placement->programs, &placement->census);
+}
+
+/* Brings the processes into line with the census. It reads the mappings of each new one, so it is
+ * left until they are needed. */
 static void list_processes(struct placement *placement)
 {
-	size_t kept = 0;
-
-	array_foreach(process, &placement->processes)
-		process->is_present = false;
+	if (placement->is_listed)
+		return;
 	array_foreach(record, &placement->census.records)
 		if (record->is_in_scope)
 			meet(placement, record);
-	array_foreach(process, &placement->processes) {
-		if (process->is_present)
-			placement->processes.items[kept++] = *process;
-		else
-			retire(placement, process);
+	map_foreach(struct placed_process, process, &placement->processes) {
+		if (process->is_met) {
+			process->is_met = false;
+			continue;
+		}
+		retire(placement, process);
+		map_remove(&placement->processes, map_key(&placement->processes, process));
 	}
-	placement->processes.count = kept;
+	placement->is_listed = true;
 }
 
 static int attach_process(struct placement *placement, struct placed_process *process, size_t file)
@@ -86,7 +93,7 @@ static int attach_process(struct placement *placement, struct placed_process *pr
 	}
 
 	int r = probe_links_add_file(&process->links, placement->programs, placement->targets, file,
-				     (pid_t)process->image.pid, placement->files.items[file].role);
+				     process->pid, placement->files.items[file].role);
 
 	placement->link_count += probe_links_count(&process->links) - before;
 	process->probed |= 1U << file;
@@ -101,9 +108,9 @@ static int attach_processes(struct placement *placement, size_t file)
 {
 	int first = 0;
 
-	array_foreach(process, &placement->processes) {
-		bool is_wanted = process->mapped & 1U << file ||
-				 (pid_t)process->image.pid == placement->expected_pid;
+	map_foreach(struct placed_process, process, &placement->processes) {
+		bool is_wanted =
+			process->mapped & 1U << file || process->pid == placement->expected_pid;
 		int r = is_wanted && !(process->probed & 1U << file)
 				? attach_process(placement, process, file)
 				: 0;
@@ -128,7 +135,7 @@ static bool is_used_outside(struct placement *placement, size_t file)
 		return is_used;
 	}
 	list_processes(placement);
-	array_foreach(process, &placement->processes)
+	map_foreach(struct placed_process, process, &placement->processes)
 		is_used |= (process->mapped & 1U << file) != 0;
 	return is_used;
 }
@@ -147,7 +154,7 @@ static int start_file(struct placement *placement, size_t index)
 	return attach_processes(placement, index);
 }
 
-static int refuse(struct buffer *problem, int error, const char *what)
+static int explain_failure(struct buffer *problem, int error, const char *what)
 {
 	/* The kernel's own ENOTSUPP. */
 	enum {
@@ -170,6 +177,7 @@ int placement_start(struct placement *placement, struct buffer *problem)
 {
 	const struct targets *targets = placement->targets;
 
+	placement->processes = MAP_OF(struct process_key, struct placed_process);
 	for (size_t i = 0; i < targets->sites.count; i++) {
 		const struct site *site = &targets->sites.items[i];
 		int r = site->kind == SITE_TRACEPOINT || site->kind == SITE_PAGE_FAULT
@@ -178,7 +186,7 @@ int placement_start(struct placement *placement, struct buffer *problem)
 				: 0;
 
 		if (r < 0)
-			return refuse(problem, r, site->name);
+			return explain_failure(problem, r, site->name);
 	}
 	array_foreach(file, &targets->files) {
 		struct file_stamp stamp = { 0 };
@@ -187,11 +195,10 @@ int placement_start(struct placement *placement, struct buffer *problem)
 		array_push(&placement->files, (struct placed_file){ .inode = stamp.id.inode });
 	}
 	for (size_t i = 0; i < targets->files.count; i++) {
-		int r = probe_programs_take_census(placement->programs, &placement->census)
-				?: start_file(placement, i);
+		int r = (i == 0 ? take_census(placement) : 0) ?: start_file(placement, i);
 
 		if (r < 0)
-			return refuse(problem, r, targets->files.items[i].path);
+			return explain_failure(problem, r, targets->files.items[i].path);
 	}
 	return 0;
 }
@@ -202,8 +209,7 @@ void placement_update(struct placement *placement)
 		       probe_programs_sum_cpus(placement->programs).foreign_traps >
 			       PLACEMENT_MAX_FOREIGN_TRAPS;
 
-	if ((!narrows && !placement->is_by_process) ||
-	    probe_programs_take_census(placement->programs, &placement->census) < 0)
+	if ((!narrows && !placement->is_by_process) || take_census(placement) < 0)
 		return;
 	list_processes(placement);
 	for (size_t i = 0; i < placement->files.count; i++) {
@@ -228,10 +234,10 @@ void placement_clear(struct placement *placement)
 {
 	probe_links_move(&placement->retired, &placement->events);
 	probe_links_move(&placement->retired, &placement->whole_files);
-	array_foreach(process, &placement->processes)
+	map_foreach(struct placed_process, process, &placement->processes)
 		retire(placement, process);
 	probe_links_clear(&placement->retired);
-	array_free(&placement->processes);
+	map_clear(&placement->processes);
 	array_free(&placement->files);
 	array_free(&placement->census.records);
 }

@@ -6,6 +6,7 @@
  * is, or turns out to be, in use outside the scope. */
 #pragma once
 
+#include "base/map.h"
 #include "collect/probe_links.h"
 #include "process/reader.h"
 
@@ -27,7 +28,8 @@ struct placement {
 	struct probe_links retired; /* to be detached together */
 	struct census census;
 	ARRAY(struct placed_file) files;
-	ARRAY(struct placed_process) processes;
+	struct map processes; /* those in scope */
+	bool is_listed;       /* they are as the census has them */
 	size_t link_count;
 
 	bool is_by_process, has_left_out; /* what the reader of the profile should know */

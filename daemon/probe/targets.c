@@ -291,12 +291,10 @@ void targets_clear(struct targets *targets)
 	}
 	array_foreach(site, &targets->sites)
 		free(site->name);
-	array_foreach(function, &targets->functions.list)
-		free(function->name);
 	array_foreach(sentence, &targets->omissions)
 		free(*sentence);
 	array_free(&targets->omissions);
 	array_free(&targets->files);
 	array_free(&targets->sites);
-	array_free(&targets->functions.list);
+	probed_functions_clear(&targets->functions);
 }

@@ -21,17 +21,12 @@ struct probed_function {
 	const char *untimed; /* NULL, or why it has no return probe: "it is Go code" */
 };
 
-/* Every function that was matched, called or not, each name once. */
+/* Every function that was matched, called or not, each name once. All zeroes is none. */
 struct probed_functions {
 	ARRAY(struct probed_function) list;
 };
 
 /* Returns the index of the one called @name, or else 0. */
-static inline size_t probed_functions_find(const struct probed_functions *functions,
-					   const char *name)
-{
-	for (size_t i = 0; i < functions->list.count; i++)
-		if (strcmp(functions->list.items[i].name, name) == 0)
-			return i;
-	return 0;
-}
+size_t probed_functions_find(const struct probed_functions *functions, const char *name);
+struct probed_functions probed_functions_copy(const struct probed_functions *functions);
+void probed_functions_clear(struct probed_functions *functions);

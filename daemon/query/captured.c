@@ -19,7 +19,7 @@ void captured_select(const struct query *query, struct query_result *result)
 		.profile = captured_select_part(query, &query->selection),
 		.base = query->has_base ? captured_select_part(query, &query->base_selection)
 					: NULL,
-		.functions = outcome.functions,
+		.functions = probed_functions_copy(outcome.functions),
 		.type = outcome.is_untimed ? &profile_type_untimed_calls : NULL,
 	};
 	profile_copy_comments(result->profile, outcome.profile, "");

@@ -24,6 +24,23 @@ const struct profile_type *query_result_type(const struct query *query,
 	return result->type ?: query->selection.type;
 }
 
+struct rendering query_result_rendering(const struct query *query,
+					const struct query_result *result)
+{
+	return (struct rendering){ .profile = result->profile,
+				   .type = query_result_type(query, result),
+				   .functions =
+					   result->functions.list.count ? &result->functions : NULL,
+				   .is_pruned = result->is_pruned,
+				   .base = result->base,
+				   .report = query->report,
+				   .node_threshold = query->node_threshold,
+				   .edge_threshold = query->edge_threshold,
+				   .max_rows = query->max_rows,
+				   .columns = query->columns,
+				   .max_bytes = query->max_bytes };
+}
+
 static void replace(struct profile **profile, struct profile *successor)
 {
 	profile_free(*profile);
@@ -174,9 +191,8 @@ static void limit_stacks(const struct query *query, struct query_result *result)
 /* Only report=functions has rows for them. */
 static void comment_on_uncalled(const struct query *query, struct query_result *result)
 {
-	auto_call_figures list = call_figures_list(
-		&(struct rendering){ result->profile, query_result_type(query, result),
-				     .functions = result->functions });
+	struct rendering rendering = query_result_rendering(query, result);
+	auto_call_figures list = call_figures_list(&rendering);
 	struct words words = { 0 };
 	auto_buffer names = { 0 };
 	size_t count = 0;
@@ -212,7 +228,7 @@ static void add_comments(const struct query *query, struct query_result *result,
 		profile_add_comment(result->profile, selection.filters.count
 							     ? "The filters match nothing."
 							     : "There are no samples.");
-	if (result->functions && !(query->selection.parts & SELECT_LENGTHS))
+	if (result->functions.list.count && !(query->selection.parts & SELECT_LENGTHS))
 		comment_on_uncalled(query, result);
 	if (is_emptied_by_patterns)
 		profile_add_comment(result->profile, STACK_FILTER_LEAVES_NOTHING);
@@ -250,17 +266,7 @@ int query_render(const struct query *query, struct query_result *result, struct 
 	if (r < 0)
 		return r;
 
-	struct rendering rendering = { .profile = result->profile,
-				       .type = query_result_type(query, result),
-				       .functions = result->functions,
-				       .is_pruned = result->is_pruned,
-				       .base = result->base,
-				       .report = query->report,
-				       .node_threshold = query->node_threshold,
-				       .edge_threshold = query->edge_threshold,
-				       .max_rows = query->max_rows,
-				       .columns = query->columns,
-				       .max_bytes = query->max_bytes };
+	struct rendering rendering = query_result_rendering(query, result);
 
 	r = query->format->render(&rendering, out);
 	if (rendering_overflows(&rendering, out))
@@ -274,5 +280,6 @@ void query_result_clear(struct query_result *result)
 {
 	profile_free(result->profile);
 	profile_free(result->base);
+	probed_functions_clear(&result->functions);
 	*result = (struct query_result){ 0 };
 }

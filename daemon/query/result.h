@@ -3,23 +3,25 @@
 
 #include "query/query.h"
 
-/* Owns both profiles, and the functions below replace them. */
+/* Owns its profiles and its list of functions. Refining replaces the profiles. */
 struct query_result {
 	struct profile *profile;
 	struct profile *base; /* what base_selection chose, or NULL */
 	/* They come from files, which say for themselves what they cover and lack. */
 	bool is_saved;
-	bool is_recorded; /* by `dwell record`, without a daemon */
-	bool is_pruned;   /* set by query_refine(), if max_stacks was passed */
-	/* Neither is owned. */
-	const struct profile_type *type;          /* unless it is NULL, it replaces the query's */
-	const struct probed_functions *functions; /* for calls, and else NULL */
+	bool is_recorded;                  /* by `dwell record`, without a daemon */
+	bool is_pruned;                    /* set by query_refine(), if max_stacks was passed */
+	const struct profile_type *type;   /* unless it is NULL, it replaces the query's */
+	struct probed_functions functions; /* for a capture of calls, and else none */
 };
 
 #define auto_query_result __attribute__((cleanup(query_result_clear))) struct query_result
 
 const struct profile_type *query_result_type(const struct query *query,
 					     const struct query_result *result);
+/* All that a renderer needs of the two. */
+struct rendering query_result_rendering(const struct query *query,
+					const struct query_result *result);
 
 /* These return 0, or -errno with one sentence in @problem. -EINVAL blames the query. */
 

@@ -272,7 +272,7 @@ struct profile *session_select(struct session *session, const struct selection *
 }
 
 int session_select_capture(struct session *session, struct query *query,
-			   struct query_result *result, struct probed_functions *functions)
+			   struct query_result *result)
 {
 	capture_stop(query->capture);
 
@@ -292,13 +292,6 @@ int session_select_capture(struct session *session, struct query *query,
 	if (session->launch) {
 		start_at_release(session, range);
 		range->duration_ns = MIN(range->duration_ns, session->elapsed_ns);
-	}
-	if (result->functions) {
-		array_foreach(function, &result->functions->list)
-			array_push(&functions->list,
-				   (struct probed_function){ xstrdup(function->name),
-							     function->untimed });
-		result->functions = functions;
 	}
 	return 0;
 }

@@ -21,9 +21,9 @@ int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labe
 
 /* Returns a new profile with what @selection wants of the run. */
 struct profile *session_select(struct session *session, const struct selection *selection);
-/* Ends the capture of @query. Fills @result, and the empty @functions to which that refers. */
+/* Ends the capture of @query, and fills @result. */
 int session_select_capture(struct session *session, struct query *query,
-			   struct query_result *result, struct probed_functions *functions);
+			   struct query_result *result);
 /* How long the command ran, or the wait lasted. */
 uint64_t session_elapsed_ns(const struct session *session);
 void session_free(struct session *session);

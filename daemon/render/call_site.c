@@ -1,12 +1,9 @@
 #include "render/call_site.h"
 
+#include "profile/system_module.h"
 #include "render/layout.h"
 
-static const char *const system_modules[] = {
-	"libc.", "libc-", "ld-", "libpthread", "libstdc++", "libc++", "libgcc", "[vdso]", NULL,
-};
-
-/* Those that are linked or inlined into programs: of C, C++, Rust and Go. */
+/* What is linked or inlined into programs from the libraries of C, C++, Rust and Go. */
 static const char *const system_functions[] = {
 	"_start",   "__",       "pthread_", "std::",    "core::",    "<std::", "<core::",
 	"<alloc::", "runtime.", "runtime/", "syscall.", "internal/", "sync.",  NULL,
@@ -42,7 +39,7 @@ static enum familiarity judge(const struct frame *frame)
 		return starts_with_any(frame->name, scheduler_functions) ? OF_SCHEDULER : OF_KERNEL;
 	if (frame->kind != FRAME_NATIVE)
 		return OF_SCRIPT;
-	if (starts_with_any(layout_file_name(frame->module), system_modules) ||
+	if (system_module_find(layout_file_name(frame->module)) != SYSTEM_MODULE_NONE ||
 	    starts_with_any(frame->name, system_functions))
 		return OF_SYSTEM;
 	return OF_PROGRAM;

@@ -1,9 +1,8 @@
 #include "terminal/activity.h"
 
-#include <glib.h>
-
 #include "base/interner.h"
 #include "base/text.h"
+#include "profile/system_module.h"
 
 const char *const activity_grouping_names[ACTIVITY_GROUPINGS + 1] = { "process", "thread",
 								      "function" };
@@ -54,10 +53,7 @@ static const char *module_name(const struct profile *profile, uint32_t location)
 
 static bool is_in_libc(const struct profile *profile, uint32_t location)
 {
-	const char *name = module_name(profile, location);
-
-	return g_str_has_prefix(name, "libc.") || g_str_has_prefix(name, "libc-") ||
-	       g_str_has_prefix(name, "libpthread") || g_str_has_prefix(name, "ld-musl");
+	return system_module_find(module_name(profile, location)) == SYSTEM_MODULE_LIBC;
 }
 
 /* Returns the caller of libc, or what it called if the caller has no name. A kernel thread's wait

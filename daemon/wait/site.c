@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "profile/system_module.h"
+
 #define CALL(name) [SYS_##name] = #name
 
 /* The calls that rules can name. */
@@ -37,18 +39,7 @@ static const char *const syscall_names[] = {
 	// clang-format on
 };
 
-static bool is_standard_library(const char *module)
-{
-	static const char *const prefixes[] = { "libc.so", "libpthread.so", "libstdc++.so",
-						"libc++.so", "ld-" };
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (g_str_has_prefix(module, prefixes[i]))
-			return true;
-	return false;
-}
-
-/* Templates and inline functions of those libraries are in the program's own file. */
+/* Templates and inline functions of the standard libraries are in the program's own file. */
 static bool is_standard_function(const char *name, const char *file)
 {
 	return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "__gthread_") ||
@@ -65,7 +56,7 @@ static unsigned add_location(struct site *site, const struct profile *profile, u
 	size_t count;
 	const struct profile_line *lines = profile_get_lines(profile, id, &count);
 
-	bool is_library = frame.is_kernel || is_standard_library(frame.module);
+	bool is_library = frame.is_kernel || system_module_find(frame.module) != SYSTEM_MODULE_NONE;
 	unsigned own = 0;
 
 	while (count--) {

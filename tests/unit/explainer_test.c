@@ -79,6 +79,19 @@ static void a_condition_variable_is_idle_only_where_nothing_is_under_way(void **
 			 "lock");
 }
 
+static void the_c_library_is_known_under_each_of_its_names(void **state)
+{
+	(void)state;
+	assert_explained("clone@libc-2.31.so start_thread@libpthread-2.31.so run@app "
+			 "pthread_cond_wait@libpthread-2.31.so",
+			 CALL(futex, 0), "lock idle");
+	assert_explained("clone@ld-musl-x86_64.so.1 start@ld-musl-x86_64.so.1 run@app "
+			 "pthread_cond_wait@ld-musl-x86_64.so.1",
+			 CALL(futex, 0), "lock idle");
+	assert_explained(THREAD "run@app ask@libc-client.so.2007e pthread_cond_wait@libc.so.6",
+			 CALL(futex, 0), "lock");
+}
+
 static void an_event_loop_is_idle_but_not_in_doubt(void **state)
 {
 	(void)state;
@@ -198,6 +211,7 @@ int main(void)
 		cmocka_unit_test(
 			the_kind_of_file_decides_a_reads_reason_unless_the_kernel_knows_better),
 		cmocka_unit_test(a_condition_variable_is_idle_only_where_nothing_is_under_way),
+		cmocka_unit_test(the_c_library_is_known_under_each_of_its_names),
 		cmocka_unit_test(an_event_loop_is_idle_but_not_in_doubt),
 		cmocka_unit_test(a_wait_inside_a_loops_callback_or_a_pools_job_is_not_idle),
 		cmocka_unit_test(

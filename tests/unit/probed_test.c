@@ -127,7 +127,7 @@ static struct buffer render(const struct capture *capture, const char *parameter
 		select_from(capture, &query.selection),
 		query.has_base ? select_from(capture, &query.base_selection) : NULL,
 		.type = capture->type,
-		.functions = capture->functions.list.count ? &capture->functions : NULL,
+		.functions = probed_functions_copy(&capture->functions),
 	};
 	auto_buffer problem = { 0 };
 	struct buffer out = { 0 };

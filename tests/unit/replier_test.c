@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <semaphore.h>
 
+#include "api/api.h"
 #include "base/clock.h"
 #include "http/answer_profile.h"
 #include "query_fixture.h"
@@ -153,21 +154,18 @@ static void every_format_stops_soon_after_its_limit(void **state)
 	}
 }
 
-static void a_reply_past_its_share_is_refused_and_max_stacks_helps(void **state)
+static void assert_share_is_kept(replier_answer_fn *route, struct query whole, struct query less)
 {
 	scoped(schedule) *schedule = NULL;
 	scoped(history) *history = NULL;
 	struct replier *replier = NULL;
-	struct query whole = query_fixture(NULL, "seconds=1&format=folded");
-	struct query less = query_fixture(NULL, "seconds=1&format=folded&max_stacks=10");
 	struct reply reply = { 0 };
 
-	(void)state;
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 16 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 64 << 10, &replier), 0);
-	assert_int_equal(replier_submit(replier, answer_profile, &whole, &whole), 0);
-	assert_int_equal(replier_submit(replier, answer_profile, &less, &less), 0);
+	assert_int_equal(replier_submit(replier, route, &whole, &whole), 0);
+	assert_int_equal(replier_submit(replier, route, &less, &less), 0);
 	history_publish(history, wide_window(), 0, clock_now_ns() + 2 * NS_PER_S);
 	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
 	assert_ptr_equal(replier_take(replier, &reply), &whole);
@@ -179,12 +177,27 @@ static void a_reply_past_its_share_is_refused_and_max_stacks_helps(void **state)
 	replier_free(replier);
 }
 
+static void a_reply_past_its_share_is_refused_and_max_stacks_helps(void **state)
+{
+	(void)state;
+	assert_share_is_kept(answer_profile, query_fixture(NULL, "seconds=1&format=folded"),
+			     query_fixture(NULL, "seconds=1&format=folded&max_stacks=10"));
+}
+
+static void the_pages_profile_has_the_same_share(void **state)
+{
+	(void)state;
+	assert_share_is_kept(api_answer_profile, query_fixture(&api_kind_profile, "seconds=1"),
+			     query_fixture(&api_kind_profile, "seconds=1&max_stacks=10"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_is_refused_when_its_windows_never_come),
 		cmocka_unit_test(every_format_stops_soon_after_its_limit),
 		cmocka_unit_test(a_reply_past_its_share_is_refused_and_max_stacks_helps),
+		cmocka_unit_test(the_pages_profile_has_the_same_share),
 		RIG_TEST(windows_are_taken_in_during_a_long_live_render),
 		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};
