@@ -27,7 +27,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
 SOURCES := $(wildcard daemon/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 PROTOS := $(patsubst proto/%.proto,gen/%.pb-c,$(wildcard proto/*.proto))
-GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(if $(BPF_SOURCES),$(BUILD)/gen/dwell.skel.h)
+GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(BUILD)/gen/dwell.skel.h
 OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o) gen/page_files.o
 
 # A target that installs packages builds in a second make, which finds them there.
@@ -50,7 +50,7 @@ clean: ## Remove everything that was built or fetched
 help: ## Show this list
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "  %-22s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 	@echo
-	@echo 'As root, run, deb, test, bench, lint and format install the Debian packages that they lack.'
+	@echo 'As root, most of these install the Debian packages that they lack; all and install never do.'
 	@echo 'V=1 shows whole commands.'
 
 check-packages:
@@ -62,7 +62,10 @@ $(BUILD)/dwell: $(OBJECTS:%=$(BUILD)/obj/%)
 $(BUILD)/obj/%.o: %.c | check-packages $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(HARDENING) $(PORTABLE) -MD -MP -c -o $@ $<
 
-$(foreach tree,obj san,$(BUILD)/$(tree)/daemon/wait/explainer.o): $(wildcard daemon/wait/*.rules)
+# The assembler embeds these, which the compiler's list of dependencies does not show.
+in_each_tree = $(foreach tree,obj san fuzz/obj,$(BUILD)/$(tree)/$(1))
+$(call in_each_tree,daemon/wait/explainer.o): $(wildcard daemon/wait/*.rules)
+$(call in_each_tree,daemon/render/svg.o): $(wildcard daemon/render/flame.*)
 
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(HARDENING) $(PORTABLE) -c -o $@ $<

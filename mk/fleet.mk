@@ -16,7 +16,6 @@ $(FLEET_PEERS): $(FLEET)/%: tests/interop/%/main.go tests/interop/%/go.mod
 	$(call step,GO) CGO_ENABLED=0 $(FLEET_GO) -C $(<D) build -gcflags='all=-N -l -dwarf=false' -o $(abspath $@)
 
 $(FLEET)/compose/bin/docker-compose:
-	$(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \
-		--prefix $(abspath $(FLEET)/compose) docker-compose
+	$(call conda_create,$(FLEET)/compose) docker-compose
 
 .PHONY: interop-fleet

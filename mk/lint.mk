@@ -1,6 +1,6 @@
 # Formatting, linters, and the compilation database for editors.
 
-files_named = $(sort $(shell find $(wildcard bpf daemon include mk tests) -name '$(1)'))
+files_named = $(sort $(shell find bpf daemon include mk tests -name '$(1)'))
 C_FILES = $(call files_named,*.[ch]) $(call files_named,*.cc)
 SHELL_FILES = .ci/run deploy/debian/postrm $(call files_named,*.sh)
 PYTHON_FILES = $(call files_named,*.py)

@@ -3,8 +3,6 @@
 PYTHON_VERSIONS ?= 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t
 UNKNOWN_PYTHON := 3.8
 PYTHONS := $(abspath $(BUILD))/interop/python
-conda_create = $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \
-	--prefix $(abspath $(@D)/..)
 
 PY_SPY := $(abspath $(BUILD))/interop/py-spy/bin/py-spy
 
@@ -24,17 +22,17 @@ interop-python: interop-python-layouts interop-python-unknown $(PYTHON_VERSIONS:
 interop-python-%: $(PYTHONS)-%/bin/python $(PY_SPY) all $(EMBEDDER) $(BUILD)/unit/python_lines_test
 	@$< -VV
 	@DWELL_PYTHON=$< $(BUILD)/unit/python_lines_test
-	@DWELL_PYTHON=$< DWELL_PY_SPY=$(PY_SPY) $(PYTHON) tests/system/launch.py \
+	@DWELL_PYTHON=$< DWELL_PY_SPY=$(PY_SPY) $(LAUNCH) \
 		tests/system/test_python.py $(if $(filter %t,$*),,tests/system/test_py_spy.py) $(ARGS)
 
 interop-python-unknown: $(PYTHONS)-$(UNKNOWN_PYTHON)/bin/python all
-	@DWELL_OLD_PYTHON=$< $(PYTHON) tests/system/launch.py tests/system/test_old_python.py $(ARGS)
+	@DWELL_OLD_PYTHON=$< $(LAUNCH) tests/system/test_old_python.py $(ARGS)
 
 $(PYTHONS)-%/bin/python:
-	$(conda_create) $(if $(filter %t,$*),python-freethreading,python)=$(*:t=)
+	$(call conda_create,$(@D)/..) $(if $(filter %t,$*),python-freethreading,python)=$(*:t=)
 
 $(PY_SPY):
-	$(conda_create) py-spy
+	$(call conda_create,$(@D)/..) py-spy
 
 print_layouts = mk/python_layouts.sh $(foreach v,$(PYTHON_VERSIONS),$(PYTHONS)-$(v)/include/python$(v))
 

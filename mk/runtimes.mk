@@ -15,13 +15,12 @@ $(RUNTIMES)/hot.jar: tests/workloads/runtimes/Hot.java
 	$(call step,JAVAC) $(JDK)/bin/javac -Xlint:all -Werror -d $(@D)/classes $< && \
 		$(JDK)/bin/jar --create --file $@ --main-class shop.Hot -C $(@D)/classes .
 
-interop-dotnet: $(RUNTIMES)/hot.dll
-	@DWELL_DOTNET=$(DOTNET_ROOT)/dotnet $(PYTHON) tests/system/launch.py \
+interop-dotnet: $(RUNTIMES)/hot.dll all
+	@DWELL_DOTNET=$(DOTNET_ROOT)/dotnet $(LAUNCH) \
 		tests/system/test_dotnet.py $(ARGS)
 
 $(DOTNET_ROOT)/dotnet:
-	$(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge \
-		--prefix $(abspath $(BUILD))/interop/dotnet dotnet-sdk
+	$(call conda_create,$(BUILD)/interop/dotnet) dotnet-sdk
 
 # The compiler by itself, since `dotnet build` would ask a registry for packages.
 $(RUNTIMES)/hot.dll: tests/workloads/runtimes/Hot.cs $(DOTNET_ROOT)/dotnet

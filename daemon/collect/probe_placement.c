@@ -179,7 +179,7 @@ int placement_start(struct placement *placement, struct buffer *problem)
 
 	placement->processes = MAP_OF(struct process_key, struct placed_process);
 	for (size_t i = 0; i < targets->sites.count; i++) {
-		const struct site *site = &targets->sites.items[i];
+		const struct target_site *site = &targets->sites.items[i];
 		int r = site->kind == SITE_TRACEPOINT || site->kind == SITE_PAGE_FAULT
 				? probe_links_add_event(&placement->events, placement->programs,
 							targets, i)

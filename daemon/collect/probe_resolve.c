@@ -6,7 +6,7 @@
 /* The probed function under its matched name, which may be one of several, and without what is
  * inlined at its first instruction. @walked is its location in the stack, or 0. */
 static uint32_t intern_callee(struct profile *profile, const struct targets *targets,
-			      const struct site *site, uint32_t walked)
+			      const struct target_site *site, uint32_t walked)
 {
 	struct profile_location location = { .kind = FRAME_NATIVE };
 	struct profile_function function = { 0 };
@@ -47,7 +47,7 @@ static bool has_several_names(const struct targets *targets)
 /* Even a stack that is lost or truncated ends in the function that was called, or in the event if
  * there are several. */
 static uint32_t add_leaf(struct profile *profile, const struct targets *targets,
-			 const struct site *site, uint32_t stack)
+			 const struct target_site *site, uint32_t stack)
 {
 	size_t count;
 	const uint32_t *frames = profile_get_stack(profile, stack, &count);

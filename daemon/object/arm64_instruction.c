@@ -3,6 +3,10 @@
 #include "base/alloc.h"
 #include "unwind_table.h"
 
+enum {
+	ADRP_PAGE_BITS = 12
+};
+
 static const uint32_t NOP = 0xd503201f;
 
 /* The first match counts. An offset is a field of `offset_bits` bits from bit `offset_at`. */
@@ -110,4 +114,11 @@ struct arm64_instruction arm64_decode(uint32_t word)
 	if (field(word, 0, 5) == UNWIND_ARM64_SP)
 		decode_arithmetic(word, &instruction);
 	return instruction;
+}
+
+uint64_t arm64_adrp_page(uint32_t word, uint64_t address)
+{
+	int64_t pages = (int64_t)signed_field(word, 5, 19) * 4 + field(word, 29, 2);
+
+	return ((address >> ADRP_PAGE_BITS) + pages) << ADRP_PAGE_BITS;
 }

@@ -34,3 +34,5 @@ struct arm64_instruction {
 };
 
 struct arm64_instruction arm64_decode(uint32_t word);
+/* Returns the page that the adrp instruction @word gives when it stands at @address. */
+uint64_t arm64_adrp_page(uint32_t word, uint64_t address);

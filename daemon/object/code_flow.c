@@ -3,10 +3,6 @@
 #include "object/arm64_instruction.h"
 #include "object/x86_instruction.h"
 
-enum {
-	ARM64_PAGE_BITS = 12
-};
-
 static bool next_x86(struct code_flow *code, struct cursor bytes)
 {
 	static const enum flow flows[] = {
@@ -45,10 +41,7 @@ static void track_arm64(struct code_flow *code, uint32_t word)
 	uint64_t page = 0, slot = 0;
 
 	if ((word & 0x9f000000) == 0x90000000) { /* adrp */
-		uint64_t pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
-
-		pages -= (pages & 1 << 20) << 1;
-		page = ((code->address >> ARM64_PAGE_BITS) + pages) << ARM64_PAGE_BITS;
+		page = arm64_adrp_page(word, code->address);
 	} else if ((word & 0xffc00000) == 0xf9400000 && code->pages[base]) { /* ldr */
 		slot = code->pages[base] + (uint64_t)(word >> 10 & 0xfff) * 8;
 	} else if ((word & 0x3a400000) == 0x28400000) { /* ldp, which has a second result */

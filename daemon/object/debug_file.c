@@ -17,34 +17,24 @@ enum {
 
 #define MAX_CHECKSUM_BYTES (UINT64_C(4) << 30)
 
-/* The try_ functions take over @path. */
-static bool try_debug_file(struct debug_search *search, int root_fd, char *path)
+/* Takes over @path. Returns whether there is such a file. */
+static bool try_path(debug_candidates *fds, int root_fd, char *path)
 {
 	int fd = path_open_in_root(root_fd, path);
 
 	if (fd >= 0)
-		array_push(&search->debug_fds, fd);
+		array_push(fds, fd);
 	free(path);
 	return fd >= 0;
 }
 
-static void try_supplement(struct debug_search *search, int root_fd, char *path)
-{
-	int fd = path_open_in_root(root_fd, path);
-
-	if (fd >= 0)
-		array_push(&search->supplement_fds, fd);
-	free(path);
-}
-
 /* A relative link starts from the directory of the file that holds it. */
-static void try_supplement_beside(struct debug_search *search, int root_fd, char *path,
+static void try_supplement_beside(struct debug_search *search, int root_fd, const char *path,
 				  const struct supplement_link *link)
 {
 	if (link->build_id[0] && link->path[0] != '/')
-		try_supplement(search, root_fd,
-			       xasprintf("%.*s%s", (int)(basename(path) - path), path, link->path));
-	free(path);
+		try_path(&search->supplement_fds, root_fd,
+			 xasprintf("%.*s%s", (int)(basename(path) - path), path, link->path));
 }
 
 static char *path_of_build_id(const char *build_id)
@@ -67,17 +57,17 @@ static void search_root(struct debug_search *search, int root_fd, const char *pa
 			   xasprintf(DEBUG_DIR "%.*s%s", directory, path, info->debug_link));
 	}
 	array_foreach(candidate, &paths) {
-		if (try_debug_file(search, root_fd, xstrdup(*candidate)))
-			try_supplement_beside(search, root_fd, take_ptr(*candidate), link);
+		if (try_path(&search->debug_fds, root_fd, xstrdup(*candidate)))
+			try_supplement_beside(search, root_fd, *candidate, link);
 		free(*candidate);
 	}
 	array_free(&paths);
 
 	if (strlen(link->build_id) > 2) {
-		try_supplement(search, root_fd, path_of_build_id(link->build_id));
-		try_supplement_beside(search, root_fd, xstrdup(path), link);
+		try_path(&search->supplement_fds, root_fd, path_of_build_id(link->build_id));
+		try_supplement_beside(search, root_fd, path, link);
 		if (link->path[0] == '/')
-			try_supplement(search, root_fd, xstrdup(link->path));
+			try_path(&search->supplement_fds, root_fd, xstrdup(link->path));
 	}
 }
 
@@ -90,8 +80,8 @@ void debug_search_open(struct debug_search *search, const struct debug_places *p
 	/* Names are shared by all who run the same file, so a container's word counts last. */
 	search_root(search, host_fd, places->path, info, link);
 	if (cache_fd >= 0) {
-		try_debug_file(search, cache_fd, xasprintf("%s.debug", info->build_id));
-		try_supplement(search, cache_fd, xasprintf("%s.debug", link->build_id));
+		try_path(&search->debug_fds, cache_fd, xasprintf("%s.debug", info->build_id));
+		try_path(&search->supplement_fds, cache_fd, xasprintf("%s.debug", link->build_id));
 	}
 	if (places->root_fd >= 0)
 		search_root(search, places->root_fd, places->path, info, link);

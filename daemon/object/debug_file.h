@@ -22,9 +22,11 @@ struct debug_places {
 	const char *cache_dir; /* of downloads, or "" */
 };
 
+typedef ARRAY(int) debug_candidates;
+
 /* All zeroes is a search that has found nothing. */
 struct debug_search {
-	ARRAY(int) debug_fds, supplement_fds;
+	debug_candidates debug_fds, supplement_fds;
 };
 
 /* Before the sandbox. */

@@ -1,3 +1,4 @@
+/* From the names in symbol tables to those that people read. */
 #pragma once
 
 /* Returns a function's name as its author knows it: C++ and Rust demangled, and without the suffix

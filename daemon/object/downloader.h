@@ -2,8 +2,9 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 
-#include "object/elf_file.h"
+#include "object/build_id.h"
 
 struct downloader_request {
 	char build_id[BUILD_ID_SIZE];

@@ -34,7 +34,8 @@ struct question {
 	size_t index;
 };
 
-struct frames {
+/* The functions at one place, innermost first, and the strings made for them. */
+struct inline_chain {
 	ARRAY(struct object_line) lines;
 	ARRAY(char *) strings;
 };
@@ -171,13 +172,13 @@ static const char *function_name(Dwarf_Die *die)
 	return string_of(die, DW_AT_name) ?: linked;
 }
 
-static const char *keep(struct frames *frames, char *text)
+static const char *keep(struct inline_chain *chain, char *text)
 {
-	array_push(&frames->strings, text);
+	array_push(&chain->strings, text);
 	return text;
 }
 
-static const char *full_path(struct frames *frames, Dwarf_Die *unit, const char *path)
+static const char *full_path(struct inline_chain *chain, Dwarf_Die *unit, const char *path)
 {
 	const char *directory = string_of(unit, DW_AT_comp_dir);
 
@@ -185,7 +186,7 @@ static const char *full_path(struct frames *frames, Dwarf_Die *unit, const char 
 	if (!path || !directory || path[0] == '/' ||
 	    strncmp(path, directory, strlen(directory)) == 0)
 		return path;
-	return keep(frames, xasprintf("%s/%s", directory, path));
+	return keep(chain, xasprintf("%s/%s", directory, path));
 }
 
 /* A linker moves the code that it discards to address 0, and libdw mixes its rows with those of the
@@ -221,7 +222,7 @@ static void describe(Dwarf_Die *unit, const struct dwarf_scopes *scopes, size_t 
 	Dwarf_Line *row =
 		place->address < discarded ? NULL : dwarf_getsrc_die(unit, place->address);
 	const char *file = dwarf_linesrc(row, NULL, NULL);
-	struct frames frames = { 0 };
+	struct inline_chain chain = { 0 };
 	Dwarf_Files *files = NULL;
 	int line = 0;
 
@@ -229,7 +230,7 @@ static void describe(Dwarf_Die *unit, const struct dwarf_scopes *scopes, size_t 
 	dwarf_getsrcfiles(unit, &files, NULL);
 	do {
 		Dwarf_Die *die = scope ? &scopes->all.items[scope].die : NULL;
-		struct object_line frame = { .file = full_path(&frames, unit, file), .line = line };
+		struct object_line frame = { .file = full_path(&chain, unit, file), .line = line };
 
 		scope = scopes->all.items[scope].caller;
 		if (die) {
@@ -246,22 +247,22 @@ static void describe(Dwarf_Die *unit, const struct dwarf_scopes *scopes, size_t 
 			const struct naming_line *symbol =
 				&naming->lines.items[place->first_line + place->line_count - 1];
 
-			frame.name = keep(&frames, xstrdup(naming->strings.data + symbol->name));
+			frame.name = keep(&chain, xstrdup(naming->strings.data + symbol->name));
 			frame.system_name =
-				keep(&frames, xstrdup(naming->strings.data + symbol->system_name));
+				keep(&chain, xstrdup(naming->strings.data + symbol->system_name));
 		}
 		if (frame.system_name)
-			array_push(&frames.lines, frame);
+			array_push(&chain.lines, frame);
 		else if (!scope) /* An inlined function must not pass for the real one. */
-			frames.lines.count = 0;
+			chain.lines.count = 0;
 	} while (scope);
 
-	if (frames.lines.count)
-		naming_set(naming, index, frames.lines.items, frames.lines.count);
-	array_foreach(text, &frames.strings)
+	if (chain.lines.count)
+		naming_set(naming, index, chain.lines.items, chain.lines.count);
+	array_foreach(text, &chain.strings)
 		free(*text);
-	array_free(&frames.strings);
-	array_free(&frames.lines);
+	array_free(&chain.strings);
+	array_free(&chain.lines);
 }
 
 static void answer_unit(struct dwarf_lines *lines, const struct question *questions, size_t count,

@@ -1,11 +1,12 @@
 #include "object/elf_file.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "object/image.h"
 
 enum {
 	MAX_NOTE_BYTES = 1 << 16
@@ -80,11 +81,7 @@ size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *data, s
 
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
-	size_t names;
-
-	if (elf_getshdrstrndx(file->elf, &names) < 0)
-		return "";
-	return elf_strptr(file->elf, names, header->sh_name) ?: "";
+	return image_section_name(file->elf, header);
 }
 
 Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
@@ -123,15 +120,6 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ad
 			return true;
 		}
 	return false;
-}
-
-void build_id_format(const void *bytes, size_t size, char hex[BUILD_ID_SIZE])
-{
-	hex[0] = '\0';
-	if (size < 2 || size > BUILD_ID_SIZE / 2)
-		return;
-	for (size_t i = 0; i < size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 }
 
 static void search_notes(Elf_Data *notes, char hex[BUILD_ID_SIZE])

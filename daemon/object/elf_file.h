@@ -9,10 +9,7 @@
 #include "base/alloc.h"
 #include "base/array.h"
 #include "base/buffer.h"
-
-enum {
-	BUILD_ID_SIZE = 129 /* in hex, with its NUL */
-};
+#include "object/build_id.h"
 
 struct elf_file {
 	Elf *elf;
@@ -44,6 +41,5 @@ Elf_Data *elf_file_section_data(const struct elf_file *file, const char *name);
 /* Returns false if no loaded segment holds the file @offset. */
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
-/* Both store "" where there is no ID of a usable size. */
+/* Stores "" if it has no ID of a usable size. */
 void elf_file_build_id(const struct elf_file *file, char hex[BUILD_ID_SIZE]);
-void build_id_format(const void *bytes, size_t size, char hex[BUILD_ID_SIZE]);

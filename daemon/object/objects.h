@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/spawner.h"
+#include "object/build_id.h"
 #include "object/locator.h"
 #include "object/python_build.h"
 #include "object/sites.h"
@@ -35,7 +36,7 @@ struct object_source {
 struct object_info {
 	/* Tells contents apart, also a stripped file from its original. */
 	uint64_t fingerprint[2];
-	char build_id[129]; /* in hex, or empty */
+	char build_id[BUILD_ID_SIZE]; /* in hex, or empty */
 
 	/* The rest is for later calls, and no part of the file's identity. */
 	char debug_link[256]; /* the name of its separate debug file, or empty */

@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "object/arm64_instruction.h"
 #include "object/demangle.h"
 #include "object/symbols.h"
 
@@ -53,14 +54,9 @@ static uint64_t arm64_slot(const struct elf_file *file, const GElf_Shdr *section
 		at += 4;
 	/* adrp x16, page; ldr x17, [x16, offset]; add; perhaps autia1716; br x17 */
 	for (int i = 0; i < 5 && read_code(file, section, at, code, sizeof(code)); i++, at -= 4) {
-		if ((code[0] & 0x9f00001f) != 0x90000010 || (code[1] & 0xffc003ff) != 0xf9400211)
-			continue;
-
-		uint64_t pages = (code[0] >> 5 & 0x7ffff) << 2 | (code[0] >> 29 & 3);
-
-		pages -= pages & 1 << 20 ? 1 << 21 : 0;
-		return (((section->sh_addr + at) >> 12) + pages) * 4096 +
-		       (code[1] >> 10 & 0xfff) * 8;
+		if ((code[0] & 0x9f00001f) == 0x90000010 && (code[1] & 0xffc003ff) == 0xf9400211)
+			return arm64_adrp_page(code[0], section->sh_addr + at) +
+			       (code[1] >> 10 & 0xfff) * 8;
 	}
 	return 0;
 }

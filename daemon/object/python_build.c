@@ -58,11 +58,9 @@ static uint64_t take_jump(struct cursor *code, bool is_arm64)
 static void add_part(const struct image *image, uint64_t address, uint64_t size,
 		     struct python_build *build)
 {
-	const Elf64_Phdr *segment = image_segment_at(image, address, PF_X);
+	uint64_t start = image_offset(image, address, PF_X);
 
-	for (int i = 0; segment && i < PYTHON_EVALUATOR_PARTS; i++) {
-		uint64_t start = address - segment->p_vaddr + segment->p_offset;
-
+	for (int i = 0; start && i < PYTHON_EVALUATOR_PARTS; i++) {
 		if (!build->evaluator[i].size || build->evaluator[i].start == start) {
 			build->evaluator[i].start = start;
 			build->evaluator[i].size = size;

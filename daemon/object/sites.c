@@ -18,11 +18,6 @@ static int compare_sites(const void *a, const void *b)
 	return strcmp(x->name, y->name) ?: compare_numbers(x->facts.offset, y->facts.offset);
 }
 
-void object_sites_sort(struct object_sites *sites)
-{
-	array_sort(&sites->list, compare_sites);
-}
-
 static void encode_name(const char *name, struct buffer *out)
 {
 	size_t length = strnlen(name, NAMING_MAX_STRING_BYTES);
@@ -86,7 +81,7 @@ int object_sites_decode(struct object_sites *sites, const struct buffer *bytes)
 		object_sites_clear(sites);
 		return -ENOEXEC;
 	}
-	object_sites_sort(sites);
+	array_sort(&sites->list, compare_sites);
 	return 0;
 }
 

@@ -64,7 +64,6 @@ struct object_sites {
 
 #define auto_sites __attribute__((cleanup(object_sites_clear))) struct object_sites
 
-void object_sites_sort(struct object_sites *sites);
 void object_sites_encode(const struct object_sites *sites, struct buffer *out);
 /* Fills the empty @sites from bytes that nobody vouches for. Afterwards every fault and hazard
  * exists, and every name is printable UTF-8 of bounded length. Returns 0 or -ENOEXEC. */

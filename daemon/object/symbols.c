@@ -196,25 +196,26 @@ static bool has_string(const struct symbol_table *table, const char *text)
 	return false;
 }
 
+struct wanted {
+	const char *const *names;
+	size_t count;
+	GElf_Sym *symbols;
+};
+
+static void keep_if_wanted(const GElf_Sym *symbol, const char *name, void *context)
+{
+	const struct wanted *wanted = context;
+
+	for (size_t i = 0; symbol->st_shndx != SHN_UNDEF && i < wanted->count; i++)
+		if (strcmp(name, wanted->names[i]) == 0)
+			wanted->symbols[i] = *symbol;
+}
+
 void symbols_find_named(const struct symbol_table *table, const char *const *names, size_t count,
 			GElf_Sym *symbols)
 {
-	if (!has_string(table, names[0]))
-		return;
-
-	auto_free GElf_Sym *block = xcalloc(BLOCK_SYMBOLS, sizeof(*block));
-	size_t got;
-
-	for (uint64_t first = 0; (got = read_symbols(table, first, block, BLOCK_SYMBOLS));
-	     first += got)
-		for (const GElf_Sym *symbol = block; symbol < block + got; symbol++) {
-			auto_free char *name =
-				symbol->st_shndx == SHN_UNDEF ? NULL : read_name(table, symbol);
-
-			for (size_t i = 0; name && i < count; i++)
-				if (strcmp(name, names[i]) == 0)
-					symbols[i] = *symbol;
-		}
+	if (has_string(table, names[0]))
+		symbols_visit(table, keep_if_wanted, &(struct wanted){ names, count, symbols });
 }
 
 static size_t underscores(const char *name)

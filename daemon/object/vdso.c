@@ -1,3 +1,4 @@
+/* The vDSO is in no file, so a worker is given a copy of the daemon's own. */
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>

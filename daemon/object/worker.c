@@ -23,7 +23,8 @@ struct worker_state {
 	struct dwarf_lines *lines;
 };
 
-struct job {
+/* One request and its reply. */
+struct errand {
 	const struct worker_request *request;
 	const void *input;
 	size_t input_size;
@@ -31,25 +32,25 @@ struct job {
 	struct worker_report report;
 };
 
-static int identify(struct worker_state *state, struct job *job)
+static int identify(struct worker_state *state, struct errand *errand)
 {
-	struct object_info *info = buffer_extend(&job->output, sizeof(*info));
+	struct object_info *info = buffer_extend(&errand->output, sizeof(*info));
 
 	identity_read(state->file, info);
 	python_build_read(state->file, &info->python);
 	return 0;
 }
 
-static int build_table(struct worker_state *state, struct job *job)
+static int build_table(struct worker_state *state, struct errand *errand)
 {
 	struct unwind_table table = { 0 };
 	int r = table_build(state->file->elf, state->debug ? state->debug->elf : NULL, &table);
 	size_t size = table.word_count * sizeof(*table.words);
 
-	if (r == 0 && size > job->request->limit_bytes)
+	if (r == 0 && size > errand->request->limit_bytes)
 		r = -EFBIG;
 	if (r == 0)
-		job->output = (struct buffer){ (char *)table.words, size, size };
+		errand->output = (struct buffer){ (char *)table.words, size, size };
 	return r;
 }
 
@@ -58,29 +59,29 @@ static struct elf_file *file_with_dwarf(const struct worker_state *state)
 	return state->debug && !dwarf_sections_size(state->file) ? state->debug : state->file;
 }
 
-static void unpack_debug_file(struct worker_state *state, const struct job *job)
+static void unpack_debug_file(struct worker_state *state, const struct errand *errand)
 {
-	if (!state->debug && job->request->wants_debug_files)
+	if (!state->debug && errand->request->wants_debug_files)
 		state->debug = debug_file_unpack_embedded(state->file);
 }
 
-static int name_symbols(struct worker_state *state, struct job *job)
+static int name_symbols(struct worker_state *state, struct errand *errand)
 {
 	auto_naming naming = { 0 };
 
-	unpack_debug_file(state, job);
-	name_sources_ask(state->file, state->debug, job->input, job->request->count, &naming);
-	naming_encode(&naming, &job->output);
-	job->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
-	debug_file_read_supplement_link(file_with_dwarf(state), &job->report.supplement);
+	unpack_debug_file(state, errand);
+	name_sources_ask(state->file, state->debug, errand->input, errand->request->count, &naming);
+	naming_encode(&naming, &errand->output);
+	errand->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
+	debug_file_read_supplement_link(file_with_dwarf(state), &errand->report.supplement);
 	return 0;
 }
 
-static int name_lines(struct worker_state *state, struct job *job)
+static int name_lines(struct worker_state *state, struct errand *errand)
 {
-	const struct supplement_link *link = &job->request->supplement;
+	const struct supplement_link *link = &errand->request->supplement;
 	auto_naming naming = { 0 };
-	int r = naming_decode(&naming, job->input, job->input_size, job->request->count);
+	int r = naming_decode(&naming, errand->input, errand->input_size, errand->request->count);
 
 	if (r == 0 && !state->lines) {
 		state->supplement = debug_search_pick_supplement(&state->search, link);
@@ -89,35 +90,35 @@ static int name_lines(struct worker_state *state, struct job *job)
 	if (r < 0)
 		return r;
 	dwarf_lines_name(state->lines, &naming);
-	naming_encode(&naming, &job->output);
-	job->report.lacks_supplement = link->build_id[0] && !state->supplement;
+	naming_encode(&naming, &errand->output);
+	errand->report.lacks_supplement = link->build_id[0] && !state->supplement;
 	return 0;
 }
 
-static int find_sites(struct worker_state *state, struct job *job)
+static int find_sites(struct worker_state *state, struct errand *errand)
 {
 	auto_sites sites = { 0 };
 	struct linkage linkage;
 	auto_image image;
 
 	if (image_init(&image, state->file->elf) == 0) {
-		unpack_debug_file(state, job);
+		unpack_debug_file(state, errand);
 		linkage_init(&linkage, state->file, &image);
 		sites.summary.machine = state->file->header.e_machine;
 		sites.summary.is_program = linkage.is_program;
-		if (job->request->task == WORKER_MARKERS)
+		if (errand->request->task == WORKER_MARKERS)
 			markers_find(&image, state->file, state->debug, &sites);
 		else
-			function_sites_find(&linkage, state->debug, job->input, &sites);
+			function_sites_find(&linkage, state->debug, errand->input, &sites);
 		linkage_clear(&linkage);
 	}
-	object_sites_encode(&sites, &job->output);
+	object_sites_encode(&sites, &errand->output);
 	return 0;
 }
 
-static int perform(struct worker_state *state, struct job *job)
+static int perform(struct worker_state *state, struct errand *errand)
 {
-	static int (*const tasks[])(struct worker_state *, struct job *) = {
+	static int (*const tasks[])(struct worker_state *, struct errand *) = {
 		[WORKER_IDENTIFY] = identify,    [WORKER_TABLE] = build_table,
 		[WORKER_SYMBOLS] = name_symbols, [WORKER_LINES] = name_lines,
 		[WORKER_MARKERS] = find_sites,   [WORKER_FUNCTIONS] = find_sites,
@@ -125,7 +126,7 @@ static int perform(struct worker_state *state, struct job *job)
 
 	errno = 0;
 
-	int r = tasks[job->request->task](state, job);
+	int r = tasks[errand->request->task](state, errand);
 
 	/* To libelf's callers, a section that does not fit looks like one that is not there. */
 	return errno == ENOMEM ? -ENOMEM : r;
@@ -140,10 +141,10 @@ static bool has_changed(int fd, const struct stat *before)
 	       now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
 }
 
-static int open_and_perform(struct worker_state *state, struct job *job, int socket,
+static int open_and_perform(struct worker_state *state, struct errand *errand, int socket,
 			    struct message *message)
 {
-	const struct worker_request *request = job->request;
+	const struct worker_request *request = errand->request;
 	bool is_known = request->task != WORKER_IDENTIFY;
 	auto_close int fd = message->fd_count ? path_reopen(message->fds[0]) : -EMFILE;
 	struct debug_places places = { message->fd_count > 1 ? message->fds[1] : -1, request->path,
@@ -167,7 +168,7 @@ static int open_and_perform(struct worker_state *state, struct job *job, int soc
 	if (is_known && !(state->file && identity_matches(state->file, &request->info)))
 		return -ESTALE;
 	state->debug = debug_search_pick(&state->search, &request->info);
-	r = state->file ? perform(state, job) : -ENOEXEC;
+	r = state->file ? perform(state, errand) : -ENOEXEC;
 	return has_changed(fd, &before) ? -ESTALE : r;
 }
 
@@ -180,16 +181,16 @@ static int answer(struct worker_state *state, int socket)
 		return r;
 
 	const struct worker_request *request = (const void *)message.body.data;
-	struct job job = { .request = request,
-			   .input = request + 1,
-			   .input_size = message.body.size - sizeof(*request) };
+	struct errand errand = { .request = request,
+				 .input = request + 1,
+				 .input_size = message.body.size - sizeof(*request) };
 
-	job.report.result = state->lines ? perform(state, &job)
-					 : open_and_perform(state, &job, socket, &message);
+	errand.report.result = state->lines ? perform(state, &errand)
+					    : open_and_perform(state, &errand, socket, &message);
 	debug_search_close(&state->search);
-	buffer_append(&job.output, &job.report, sizeof(job.report));
-	r = message_send(socket, job.output.data, job.output.size, NULL, 0, NULL);
-	buffer_clear(&job.output);
+	buffer_append(&errand.output, &errand.report, sizeof(errand.report));
+	r = message_send(socket, errand.output.data, errand.output.size, NULL, 0, NULL);
+	buffer_clear(&errand.output);
 	return r;
 }
 

@@ -8,13 +8,13 @@ enum {
 
 typedef ARRAY(uint64_t) addresses;
 
-/* Compilers keep data out of x86-64 code, so one instruction's end is the next one's start. */
 /* As a PLT stub does. */
 static bool jumps_by_slot(const struct x86_instruction *instruction)
 {
 	return instruction->flow == X86_JUMPS && instruction->slot;
 }
 
+/* Compilers keep data out of x86-64 code, so one instruction's end is the next one's start. */
 static void decode_gap(struct image *image, struct code_range gap, x86_graph *graph,
 		       addresses *targets, rule_spans *spans)
 {

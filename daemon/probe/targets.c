@@ -59,7 +59,7 @@ static size_t add_file(struct search *search, struct binary *binary)
 }
 
 /* Copies the name of @site. */
-static int add_site(struct search *search, struct site site)
+static int add_site(struct search *search, struct target_site site)
 {
 	array_foreach(known, &search->targets.sites)
 		if (known->kind == site.kind && known->tracepoint_id == site.tracepoint_id &&
@@ -116,26 +116,26 @@ static int add_marker(struct search *search, const char *event)
 		r = site->facts.fault
 			    ? binary_refuse_site(binary, site, search->problem)
 			    : add_site(search,
-				       (struct site){ .kind = SITE_MARKER,
-						      .name = (char *)event,
-						      .file = file,
-						      .offset = site->facts.offset,
-						      .semaphore_offset =
-							      site->facts.semaphore_offset });
+				       (struct target_site){
+					       .kind = SITE_MARKER,
+					       .name = (char *)event,
+					       .file = file,
+					       .offset = site->facts.offset,
+					       .semaphore_offset = site->facts.semaphore_offset });
 	}
 	return is_found ? r : refuse_marker(binary, colon + 1, search->problem);
 }
 
 static int add_event(struct search *search, const char *event)
 {
-	struct site site = { .kind = SITE_TRACEPOINT, .name = (char *)event };
+	struct target_site site = { .kind = SITE_TRACEPOINT, .name = (char *)event };
 	int r = 0;
 
 	if (g_str_has_prefix(event, BINARY_MARKER_PREFIX))
 		return add_marker(search, event);
 	if (strcmp(event, PAGE_FAULTS_EVENT) == 0)
 		return add_site(search,
-				(struct site){ .kind = SITE_PAGE_FAULT, .name = site.name });
+				(struct target_site){ .kind = SITE_PAGE_FAULT, .name = site.name });
 	if (!search->tracepoints.directory)
 		r = tracepoints_read(&search->tracepoints, TRACEPOINTS_MOUNTS, search->problem);
 	if (r == 0)
@@ -258,11 +258,12 @@ static int add_functions(struct search *search, const char *function)
 	array_foreach(listed, &functions->list)
 		array_foreach(site, &binary->sites.list)
 			if (r == 0 && !site->facts.fault && strcmp(site->name, listed->name) == 0)
-				r = add_site(search, (struct site){ .kind = SITE_FUNCTION,
-								    .name = site->name,
-								    .file = file,
-								    .offset = site->facts.offset,
-								    .is_timed = !listed->untimed });
+				r = add_site(search,
+					     (struct target_site){ .kind = SITE_FUNCTION,
+								   .name = site->name,
+								   .file = file,
+								   .offset = site->facts.offset,
+								   .is_timed = !listed->untimed });
 	return r;
 }
 

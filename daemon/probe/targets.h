@@ -23,7 +23,7 @@ struct target_file {
 };
 
 /* No two are in the same place. A marker, or a name of several static functions, has many. */
-struct site {
+struct target_site {
 	enum site_kind kind;
 	/* An event as a profile should name it, or a function as in the list of functions. */
 	char *name;
@@ -38,7 +38,7 @@ struct site {
 /* All zeroes is none. */
 struct targets {
 	ARRAY(struct target_file) files;
-	ARRAY(struct site) sites;
+	ARRAY(struct target_site) sites;
 	struct probed_functions functions;
 	ARRAY(char *) omissions; /* sentences on the matched functions that can take no probe */
 };

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 /* The first that matches counts. Up to 2.33, glibc's files have its version in their names. musl's
- * loader is its whole library. */
+ * loader is its whole library. The web page has the same list, in views/stall_detail.js. */
 static const struct {
 	const char *prefix;
 	enum system_module kind;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "query/parameters.h"
+#include "query/words.h"
 #include "render/report.h"
 
 static int check_range(const struct time_span *span, const char *prefix, struct buffer *problem)

@@ -8,11 +8,10 @@ struct query_help {
 	unsigned group;
 	const char *value_name; /* such as DURATION */
 	const char *summary;
-	const char *values; /* in words: "cpu, offcpu or wall" */
-	const char *const
-		*choices;          /* all values and then NULL; only NULL if they are an open set */
-	const char *default_value; /* or NULL */
-	bool is_filter;            /* it can be repeated, and excludes if its name ends in '!' */
+	const char *values;         /* in words: "cpu, offcpu or wall" */
+	const char *const *choices; /* up to a NULL; none if they are an open set */
+	const char *default_value;  /* or NULL */
+	bool is_filter;             /* it can be repeated, and excludes if its name ends in '!' */
 };
 
 /* @help holds only during the call. */

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/moment.h"
+#include "query/words.h"
 #include "render/report.h"
 
 #define A_TIME                                                                                     \
@@ -215,16 +216,6 @@ char *parameter_default(const struct parameter *parameter, const struct query_ki
 		return parameter->default_value ? xstrdup(parameter->default_value) : NULL;
 	found += strlen(key);
 	return xasprintf("%.*s", (int)strcspn(found, "&"), found);
-}
-
-void words_print(struct words *words, const char *prefix, struct buffer *text)
-{
-	for (size_t i = 0; i < words->list.count; i++) {
-		if (i)
-			buffer_printf(text, i + 1 == words->list.count ? " or " : ", ");
-		buffer_printf(text, "%s%s", prefix, words->list.items[i]);
-	}
-	array_free(&words->list);
 }
 
 void parameter_print_values(struct buffer *text, const struct parameter *parameter)

@@ -1,13 +1,8 @@
-/* The one table of parameters, and what the files of this folder share. */
+/* The one table of parameters. */
 #pragma once
 
-#include <errno.h>
-
-#include "base/problem.h"
 #include "query/query.h"
 
-/* How much of a user's text a sentence repeats. */
-#define QUOTED "\"%.64s\""
 #define BASE_PREFIX "base_"
 
 struct parameter {
@@ -33,11 +28,3 @@ void parameter_print_values(struct buffer *text, const struct parameter *paramet
 bool parameter_has_label(const struct query_kind *kind, enum label_key key);
 void parameter_print_labels(struct buffer *text, const struct query_kind *kind);
 void parameter_print_label_values(struct buffer *text, enum label_key key);
-
-/* Words that are printed as "a, b or c". All zeroes is none. */
-struct words {
-	ARRAY(const char *) list;
-};
-
-/* Puts @prefix before each, and leaves @words empty. */
-void words_print(struct words *words, const char *prefix, struct buffer *text);

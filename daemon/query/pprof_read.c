@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "query/parameters.h"
 #include "query/pprof_unpack.h"
 #include "query/saved.h"
+#include "query/words.h"
 
 #define NO_STACK "[no stack]"
 

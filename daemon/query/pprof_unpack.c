@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "query/parameters.h"
+#include "base/problem.h"
 #include "query/saved.h"
 
 #define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)

@@ -6,6 +6,7 @@
 #include "collect/capture.h"
 #include "query/contradictions.h"
 #include "query/parameters.h"
+#include "query/words.h"
 #include "render/report.h"
 
 const struct query_kind query_kind_profile = { QUERY_TIME | QUERY_BASE | QUERY_VIEW | QUERY_PROBES,

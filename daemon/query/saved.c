@@ -2,9 +2,9 @@
 
 #include <glib.h>
 
+#include "base/problem.h"
 #include "base/text.h"
 #include "profile/merge.h"
-#include "query/parameters.h"
 #include "render/report.h"
 #include "render/weight.h"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sample_profiles.h"
+#include "unit.h"
 
 #define TOKEN "s3cr3t:with-a-colon"
 #define LOOPBACK "127.0.0.1:9747"

@@ -1,11 +1,6 @@
 #include "base/array.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "unit.h"
 
 static void array_agrees_with_a_plain_one_under_random_changes(void **state)
 {

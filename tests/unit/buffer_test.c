@@ -1,12 +1,8 @@
 #include "base/buffer.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
+
+#include "unit.h"
 
 static void contents_always_end_in_nul(void **state)
 {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/options.h"
-#include "sample_profiles.h"
+#include "unit.h"
 
 #define CLEAN                                                                                      \
 	"listen = [::1]:1234\nfrequency = 19\njvm-attach = true\ncgroup = /a#1\ncgroup = /b c\n"

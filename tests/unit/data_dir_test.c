@@ -1,17 +1,12 @@
 #include "cli/data_dir.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "unit.h"
 
 static void the_directory_is_created_private_and_refused_once_others_can_write(void **state)
 {

@@ -81,7 +81,7 @@ static void moved_sections_are_corrected_by_the_base(void **state)
 	build_note("site, base, semaphore");
 	find_events("usdt:./noted:p:n", NULL);
 
-	struct site unmoved = found.sites.items[0];
+	struct target_site unmoved = found.sites.items[0];
 
 	assert_int_equal(unmoved.offset, fixture_offset_of("noted", "site"));
 	build_note("site - 0x5000, base - 0x5000, semaphore - 0x5000");

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "object/go_symbols.h"
 #include "table_fixture.h"
+#include "tracer.h"
 
 struct observation {
 	struct tabled_file *file;

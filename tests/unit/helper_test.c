@@ -1,17 +1,12 @@
 #include "base/helper.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "unit.h"
 
 #define STALL_NS (100 * NS_PER_MS)
 #define FOREVER_NS (3600 * NS_PER_S)

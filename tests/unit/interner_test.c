@@ -1,11 +1,6 @@
 #include "base/interner.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "unit.h"
 
 static void equal_contents_get_one_id_and_ids_count_from_one(void **state)
 {

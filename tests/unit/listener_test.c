@@ -1,15 +1,11 @@
 #include "http/listener.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "unit.h"
 
 static int listen_on(const char *text, struct listener **listener)
 {

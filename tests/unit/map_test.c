@@ -1,12 +1,8 @@
 #include "base/map.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <stdlib.h>
+
+#include "unit.h"
 
 enum {
 	KEYS = 500

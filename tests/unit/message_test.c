@@ -1,11 +1,5 @@
 #include "base/message.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "unit.h"
 
 static int ends[2];
 static char big[4 << 20];

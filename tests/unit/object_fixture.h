@@ -1,14 +1,8 @@
 /* For tests that build real programs in a scratch directory and ask workers about them. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "object/objects.h"
+#include "unit.h"
 
 /* What fixture_describe() says of the label in_inner of samples/plain.c. */
 #define FIXTURE_INLINED "inner plain.c:9 < middle plain.c:14 < exported plain.c:20"

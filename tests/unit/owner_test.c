@@ -1,17 +1,11 @@
 #include "process/owner.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define OTHER_ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcde0"
@@ -32,20 +26,12 @@ static int set_up(void **state)
 	return !root;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-	(void)status;
-	(void)kind;
-	(void)place;
-	return remove(path);
-}
-
 static int tear_down(void **state)
 {
 	auto_free char *path = root;
 
 	(void)state;
-	return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	return remove_tree(path);
 }
 
 /* Without @contents it makes a FIFO. */

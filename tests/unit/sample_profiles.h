@@ -1,14 +1,8 @@
 /* Profiles for tests, written as text or drawn from random(). */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "profile/selection.h"
+#include "unit.h"
 
 /* @stack is "root leaf", where a frame is NAME, or NAME@MODULE, or ?NAME@MODULE if it has no
  * symbol, or ??NAME@MODULE if none could be read. @labels is "key=value key=value". The sample
@@ -25,6 +19,3 @@ const char *sample_label(const struct profile *profile, const struct profile_sam
 /* The caller frees these. Comments come one to a line. */
 char *sample_folded(const struct profile *profile);
 char *sample_comments(const struct profile *profile);
-
-#define assert_contains(text, part)                                                                \
-	(strstr(text, part) ? (void)0 : ({ fail_msg("no \"%s\" in \"%s\"", part, text); }))

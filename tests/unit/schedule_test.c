@@ -1,15 +1,10 @@
 #include "collect/schedule.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <poll.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "unit.h"
 
 static struct schedule *schedule;
 static uint64_t start_ns; /* of the first window after a cut */

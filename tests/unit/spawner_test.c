@@ -1,11 +1,5 @@
 #include "base/spawner.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -13,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "unit.h"
 
 #define BURN_NS (20 * NS_PER_MS)
 

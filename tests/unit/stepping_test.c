@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "table_fixture.h"
+#include "tracer.h"
 
 struct pending_return {
 	uint64_t pc, sp; /* as they will be */

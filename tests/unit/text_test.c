@@ -1,14 +1,9 @@
 #include "base/text.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "unit.h"
 
 static void broken_utf8_is_repaired_and_the_rest_kept(void **state)
 {

@@ -1,12 +1,8 @@
 #include "base/usage.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <sys/mman.h>
+
+#include "unit.h"
 
 static void own_memory_grows_by_the_pages_that_are_touched(void **state)
 {

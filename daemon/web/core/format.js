@@ -75,3 +75,6 @@ export function period({ from, to }) {
 
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/** @param {string} text */
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,7 +1,7 @@
 /* The words around a flame graph: the tooltip, the line above it and the legend below. */
 
 import { div, element, span } from "../core/dom.js";
-import { baseName, count, duration, percent, signed } from "../core/format.js";
+import { baseName, capital, count, duration, percent, signed } from "../core/format.js";
 import { showTooltip, swatch } from "../core/tooltip.js";
 import { HARMLESS, weighHoles } from "../model/holes.js";
 import { isCode, sum } from "../model/profile.js";
@@ -52,9 +52,6 @@ export function describe(point, { type }, { tree, focus }, node) {
       .filter(Boolean).join(" · ")),
     rows, func && isCode(func) ? "Click to zoom. Ctrl-click for callers and source." : "");
 }
-
-/** @param {string} text */
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** @param {Scene} scene */
 export function summary({ tree, focus, matches }) {

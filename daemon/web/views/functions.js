@@ -1,7 +1,7 @@
 /* The table of functions. */
 
 import { div, element, span } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { capital, count } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { functionSums } from "../model/functions.js";
 import { matcher } from "../model/search.js";
@@ -9,7 +9,6 @@ import { table } from "../parts/table.js";
 import { functionLink, moduleName, notice, segments } from "../parts/widgets.js";
 import { callColumns } from "./calls.js";
 import { emptiness } from "./empty.js";
-import { capital } from "./flame_text.js";
 import { Measure } from "./measure.js";
 
 /** @typedef {import("../core/query.js").Context} Context */

@@ -16,7 +16,8 @@ import { card, functionLink, link, notice } from "../parts/widgets.js";
  *   waker?: Place}} Wait
  */
 
-const SYSTEM_LIBRARY = /^(libc|libpthread|libstdc\+\+|libc\+\+|ld)[.-]|^\[vdso]/;
+/** As in daemon/profile/system_module.c. */
+const SYSTEM_LIBRARY = /^(libc\.|libc-2\.|libpthread|ld-|\[vdso]|libstdc\+\+|libc\+\+|libgcc_s)/;
 const RUNTIME_FUNCTION = /^(runtime\.|sync\.|syscall\.|internal\/|std::|core::|__gthread)/;
 
 /**
