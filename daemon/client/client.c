@@ -155,6 +155,13 @@ void client_begin(struct client *client, const char *target, uint64_t patience_n
 	client->curl.multi_add_handle(client->multi, client->easy);
 }
 
+/* A port that speaks TLS hangs up on a plain request. */
+static bool may_want_tls(const struct client *client, CURLcode code)
+{
+	return g_str_has_prefix(client->name, "http://") &&
+	       (code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR);
+}
+
 static int explain_failure(struct client *client, CURLcode code, struct buffer *problem)
 {
 	long error = 0;
@@ -174,8 +181,11 @@ static int explain_failure(struct client *client, CURLcode code, struct buffer *
 		buffer_printf(problem, "the reply from %s is larger than %d MiB; ask for less",
 			      client->name, MAX_REPLY_BYTES >> 20);
 	else
-		buffer_printf(problem, "no reply from %s: %s", client->name,
-			      *client->error ? client->error : client->curl.easy_strerror(code));
+		buffer_printf(problem, "no reply from %s: %s%s", client->name,
+			      *client->error ? client->error : client->curl.easy_strerror(code),
+			      may_want_tls(client, code)
+				      ? "; if it serves TLS, give --url with https://"
+				      : "");
 	return -EIO;
 }
 

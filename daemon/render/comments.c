@@ -59,7 +59,8 @@ static void comment_on_emptiness(struct profile *profile, const struct selection
 		return;
 	}
 	if (!selection->filters.count) {
-		profile_add_comment(profile, "No thread in scope had any %s time in this range.",
+		profile_add_comment(profile,
+				    "The threads in scope have no %s samples in this range.",
 				    selection->type->name);
 		return;
 	}

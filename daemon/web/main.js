@@ -13,6 +13,7 @@ import { onKey } from "./parts/keys.js";
 import { showTimeline } from "./parts/timeline.js";
 import { showToolbar } from "./parts/toolbar.js";
 import { link, notice, updateLinks } from "./parts/widgets.js";
+import { unrecorded } from "./views/empty.js";
 import { stopProbing } from "./views/probes.js";
 import { VIEWS } from "./views/views.js";
 
@@ -113,9 +114,8 @@ async function draw(state, mayDraw) {
   const key = JSON.stringify([type.name, timeline ? range : state.capture, state.filters]);
   if (key !== frameKey) showToolbar(context, view, null);
 
-  const content = recorded || state.range ? view.show(context) : notice("Nothing was recorded then",
-    "dwell was not running at that time, or its history does not reach back so far.",
-    link({ span: "", last: "7d" }, { class: "button" }, "Show the last 7 days"));
+  const content = recorded || state.range ? view.show(context) :
+    unrecorded(link({ span: "", last: "7d" }, { class: "button" }, "Show the last 7 days"));
   await Promise.all([
     Promise.resolve(content).then(async (node) => await mayDraw() && showView(node)),
     loadFacets(context).then(async (facets) => {

@@ -160,6 +160,11 @@ def test_the_clients_take_a_token_and_a_ca_and_name_the_one_that_they_lack(guard
         assert result.returncode == 1 and lacking[0] in result.stderr and TOKEN not in result.stderr
 
 
+def test_a_client_that_asks_a_tls_port_in_plain_http_is_told_so(guarded):
+    result = run_dwell("threads", "--url", guarded.address)
+    assert result.returncode == 1 and "--url with https://" in result.stderr, result.stderr
+
+
 def test_500_slow_or_idle_clients_stop_neither_a_request_nor_a_window(guarded):
     with contextlib.ExitStack() as clients:
         for index in range(500):

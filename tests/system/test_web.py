@@ -370,6 +370,8 @@ def test_each_format_can_be_downloaded(site, page):
 @pytest.mark.parametrize("fragment, words, is_refused", [
     ("comm=nobody", "The filters match nothing", False),
     ("span=2001-01-01T00:00:00Z/2001-01-02T00:00:00Z", "Nothing was recorded then", False),
+    ("view=stalls&range=2001-01-01T00:00:00Z/2001-01-02T00:00:00Z", "Nothing was recorded then",
+     False),
     ("view=function&function=nothing", "This function has no time here", False),
     ("view=nowhere", "There is no view called", False),
     ("colour=red", '"colour"', True),
@@ -380,6 +382,11 @@ def test_an_empty_or_wrong_view_says_why_and_offers_a_way_out(page, fragment, wo
     assert ["400" in message for message in page.take_console()] == [True] * is_refused
     page.click("#view a.button")
     assert words not in page.text("#view")
+
+
+def test_a_filter_that_excludes_all_of_a_type_lies_dormant(page):
+    page.go("type=cpu&state!=running")
+    assert "running" in page.text(".chip.dormant") and "of thread time" in page.text("#view")
 
 
 def test_namesakes_share_a_row_and_unnamed_generated_code_is_pointed_out(page):

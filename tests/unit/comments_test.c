@@ -93,6 +93,15 @@ static void filters_that_match_nothing_are_said_to(void **state)
 	assert_contains(text, "try comm=redis-benchmark.");
 }
 
+/* A thread can run between two ticks. */
+static void an_empty_profile_does_not_claim_that_nothing_ran(void **state)
+{
+	auto_free char *text = comment_on(profile_new(), "cpu", NULL);
+
+	(void)state;
+	assert_contains(text, "The threads in scope have no cpu samples");
+}
+
 static void shed_detail_is_named_and_totals_are_promised_only_where_true(void **state)
 {
 	struct profile *profiles[] = { profile_new(), profile_new() };
@@ -129,6 +138,7 @@ int main(void)
 		cmocka_unit_test(a_file_that_could_not_be_read_is_not_said_to_lack_symbols),
 		cmocka_unit_test(only_the_heaviest_files_are_listed),
 		cmocka_unit_test(filters_that_match_nothing_are_said_to),
+		cmocka_unit_test(an_empty_profile_does_not_claim_that_nothing_ran),
 		cmocka_unit_test(shed_detail_is_named_and_totals_are_promised_only_where_true),
 		cmocka_unit_test(a_range_without_history_claims_no_precision),
 	};

@@ -57,8 +57,9 @@ export function timeParameters({ from, to }, prefix = "") {
  * @param {About} about
  * @param {Pick<Type, "states" | "of_wakers">} type
  */
-export function applies({ label, value }, about, type) {
+export function applies({ label, value, excludes }, about, type) {
   if (!Object.hasOwn(about.labels, label)) return true;
+  if (label === "state" && excludes && type.states.every((state) => state === value)) return false;
   const only = label === "state" ? value : label === "reason" && about.reasons[value];
   const states = only ? [only] : about.labels[label].states;
   return states.some((state) => type.states.includes(state)) &&

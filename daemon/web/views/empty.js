@@ -17,6 +17,10 @@ export function wayOut(context) {
   return type.name === "cpu" && link({ type: "offcpu" }, button, "See where threads wait");
 }
 
+/** @param {import("../core/dom.js").Child} step */
+export const unrecorded = (step) => notice("Nothing was recorded then",
+  "dwell was not running at that time, or its history does not reach back so far.", step);
+
 /**
  * Returns null unless the profile is empty.
  * @param {import("../core/query.js").Context} context

@@ -7,7 +7,7 @@ import { applies, hidesIdle, timeParameters } from "../core/query.js";
 import { filterParameter, go } from "../core/state.js";
 import { matcher } from "../model/search.js";
 import { card, link, notice, segments } from "../parts/widgets.js";
-import { wayOut } from "./empty.js";
+import { unrecorded, wayOut } from "./empty.js";
 import { reasonTag, siteName, stallDetail, threadName } from "./stall_detail.js";
 
 /** @typedef {import("../core/query.js").Context} Context */
@@ -23,20 +23,23 @@ export function stallControls({ state }) {
   return state.list === "threads" ? lists : [lists, segments(state, "min", LEAST)];
 }
 
-/** @param {Context} context @returns {Promise<{waits: Wait[], matched: number, shed: number}>} */
+/**
+ * @param {Context} context
+ * @returns {Promise<{waits: Wait[], matched: number, shed: number, isRecorded: boolean}>}
+ */
 async function loadWaits(context) {
   const { state, about, type, range } = context;
   const filters = [...state.filters.filter((filter) => applies(filter, about, type))
     .map(filterParameter), ...hidesIdle(context) ? [["idle", "false"]] : []];
   if (state.list === "threads") {
     const { threads } = await load("threads", "threads", filters);
-    return { waits: threads, matched: threads.length, shed: 0 };
+    return { waits: threads, matched: threads.length, shed: 0, isRecorded: true };
   }
   const when = state.list === "stuck" ? [["last", "1s"], ["ongoing", "true"]] :
     timeParameters(range);
-  const { stalls, matched, shed } = await load("stalls", "stalls",
+  const { stalls, matched, shed, from } = await load("stalls", "stalls",
     [...when, ...filters, ["min", state.min], ["limit", `${MOST_ROWS}`]]);
-  return { waits: stalls, matched, shed };
+  return { waits: stalls, matched, shed, isRecorded: from !== null };
 }
 
 /** @param {Wait} wait */
@@ -70,7 +73,7 @@ function onKey({ key, target }) {
 /** @param {Context} context */
 export async function showStalls(context) {
   const { list, min, search, stall } = context.state;
-  const { waits: all, matched, shed } = await loadWaits(context);
+  const { waits: all, matched, shed, isRecorded } = await loadWaits(context);
   const matches = matcher(search);
   const waits = all.filter((wait) => !search ||
     [threadName(wait), ...wait.stack ?? [], ...wait.waker?.stack ?? []].some(matches))
@@ -78,6 +81,9 @@ export async function showStalls(context) {
   const chosen = waits.find((wait) => idOf(wait) === stall) ?? waits[0];
 
   if (!chosen && all.length) return notice("No stack matches the search");
+  if (!chosen && !isRecorded) {
+    return unrecorded(link({ range: "" }, { class: "button" }, "Clear the range"));
+  }
   if (!chosen) {
     return notice(list === "longest" ? "No stalls" : "Nothing is stuck",
       list === "longest" ? `No wait in this range lasted ${min} or more.` :
