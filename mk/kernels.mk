@@ -25,20 +25,39 @@ arm64-root:
 arm64: arm64-root ## Cross-compile dwell and the workloads for arm64, into build/arm64
 	+@$(ARM64_MAKE) $(JOBS) all arm64-workloads
 
-test-kernels: ## Run the kernel-dependent system tests in x86-64 guests, for each of CLANGS, and on arm64
-	@$(PACKAGES) install build deb test cross
-	@$(MAKE) $(JOBS) all workloads arm64
-	@$(MAKE) -j1 --keep-going $(CLANGS:%=test-with-%) test-arm64
-
 # The verifier sees what the compiler made, so each clang's programs must pass on each kernel.
 CLANGS ?= clang-14 clang-19
+SETUPS ?= $(foreach kernel,$(KERNELS),$(CLANGS:%=amd64_$(kernel)_%) arm64_$(kernel))
 
-test-with-%: workloads
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CLANG=$* all
-	@DWELL_VARIANT=$* $(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-guest-%)
+# A part is what one guest runs: the tests that depend on the kernel, or the others of some files,
+# as in `cpu+output`. Listing those also leaves their bytecode, which a guest is slow to make.
+PARTS ?= guest $(shell $(PYTHON) -m pytest -q --collect-only -m 'not guest' tests/system | \
+	sed -n 's/.*test_\(\w*\)\.py::.*/\1/p' | sort -u | xargs -n 3 | tr ' ' +)
+RESULTS := $(BUILD)/kernels
 
-test-arm64: arm64 ## Run only the arm64 guests, on each of KERNELS
-	@$(MAKE) -j2 --keep-going --output-sync=target $(KERNELS:%=test-arm64-%)
+test-kernels: ## Run all system tests in guests: on each of KERNELS, by each of CLANGS and on arm64
+	@$(PACKAGES) install build deb test cross
+	@$(MAKE) $(JOBS) all workloads $(CLANGS:%=all-by-%) arm64
+	@$(MAKE) test-parts
+
+all-by-%:
+	@$(MAKE) BUILD=$(BUILD)/$* CLANG=$* all
+
+test-parts:
+	@$(MAKE) $(JOBS) --keep-going \
+		$(foreach part,$(PARTS),$(SETUPS:%=$(RESULTS)/%/$(part).passed))
+
+of_setup = $(word $(1),$(subst _, ,$(*D)))
+tests_of_part = $(if $(filter guest,$(*F)),-m 'guest or arm64',--paced -m 'not (guest or arm64)' \
+	$(patsubst %,tests/system/test_%.py,$(subst +, ,$(*F))))
+
+$(RESULTS)/%.passed: $(wildcard $(BUILD)/dwell $(BUILD)/*/dwell tests/system/*.py tests/harness/*.py)
+	@mkdir -p $(@D)
+	@start=$$(date +%s); DWELL_VARIANT=$(call of_setup,3) $(PYTHON) tests/system/launch.py \
+		--architecture $(call of_setup,1) --kernel $(call of_setup,2) $(tests_of_part) \
+		--verbose --durations=5 >$(RESULTS)/$*.log 2>&1; status=$$?; \
+	echo "$*, $$(($$(date +%s) - start)) s: $$(tail -n 1 $(RESULTS)/$*.log | tr -d =)"; exit $$status
+	@touch $@
 
 test-arm64-%:
 	@$(PYTHON) tests/system/launch.py --architecture arm64 --kernel $* -m 'guest or arm64' $(ARGS)
@@ -74,4 +93,4 @@ $(STEPPED): $(BUILD)/workloads/arm64/stepped_%: tests/workloads/arm64/stepped.c 
 $(BUILD)/workloads/arm64/%: tests/workloads/arm64/%.go
 	$(call step,GO) GOARCH=arm64 GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
 
-.PHONY: arm64 arm64-root arm64-workloads test-arm64 test-kernels
+.PHONY: arm64 arm64-root arm64-workloads test-kernels test-parts

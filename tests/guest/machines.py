@@ -17,7 +17,9 @@ class Machine:
 
 MACHINES = {
     "amd64": Machine(
-        qemu=("qemu-system-x86_64", "-cpu", "max"),
+        # Five-level paging, protection keys, SMAP and copying by bytes are slow to emulate.
+        qemu=("qemu-system-x86_64",
+              "-cpu", "max,la57=off,pku=off,pks=off,smap=off,erms=off,fsrm=off"),
         # Emulation makes timers look broken, and the kernel would fall back to a far slower clock.
         kernel_arguments="console=ttyS0 no_timer_check tsc=reliable",
         root=Path("/"),

@@ -48,7 +48,10 @@ def parse_arguments() -> argparse.Namespace:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kernel", choices=kernels.META_PACKAGES)
     parser.add_argument("--architecture", choices=MACHINES, default="amd64")
-    parser.add_argument("--cpus", type=int, default=2)
+    clock = parser.add_mutually_exclusive_group()
+    clock.add_argument("--cpus", type=int, default=2)
+    clock.add_argument("--paced", action="store_true",
+                       help="have one CPU, whose clock takes 2 ns for each instruction")
     parser.add_argument("--memory", type=int, default=1024, metavar="MB")
     parser.add_argument("--timeout", type=float, default=900, metavar="SECONDS")
     parser.add_argument("--share", type=Path, action="append", default=[], metavar="DIR",
@@ -77,15 +80,16 @@ def list_shares(arguments: argparse.Namespace, exchange: Path) -> list[Share]:
     return shares + [Share(path.resolve(), path.resolve(), True) for path in arguments.writable]
 
 
-def write_command(command: list[str], build: Path, path: Path) -> None:
+def write_command(arguments: argparse.Namespace, path: Path) -> None:
     environment = [
         "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
         *(f"{name}={value}" for name, value in os.environ.items() if name.startswith("DWELL_")),
-        f"DWELL_BUILD={build}", "DWELL_GUEST=1",
+        f"DWELL_BUILD={arguments.machine.build}",
+        f"DWELL_GUEST={'paced' if arguments.paced else 'real-time'}",
         f"DWELL_VARIANT={os.environ.get('DWELL_VARIANT', '')}",
     ]
     path.write_text(f"cd {shlex.quote(os.getcwd())} 2>/dev/null || cd {shlex.quote(str(CHECKOUT))}"
-                    f"\nexec /usr/bin/env -i {shlex.join(environment + command)}\n")
+                    f"\nexec /usr/bin/env -i {shlex.join(environment + arguments.command)}\n")
 
 
 def write_initramfs(machine: Machine, kernel: Path, shares: list[Share], scratch: Path) -> Path:
@@ -114,7 +118,9 @@ def qemu_command(arguments: argparse.Namespace, kernel: Path, shares: list[Share
     command = [
         # With a thread for each CPU, QEMU 7.2 crashes when the kernel patches a tracepoint.
         *machine.qemu, "-accel", "tcg,thread=single",
-        "-smp", str(arguments.cpus), "-m", str(arguments.memory),
+        # While it counts instructions, QEMU 7.2 starves a second CPU.
+        *(("-icount", "shift=1") if arguments.paced else ("-smp", str(arguments.cpus))),
+        "-m", str(arguments.memory),
         "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot",
         "-serial", f"file:{scratch / 'console'}",
         "-kernel", str(kernel / "vmlinuz"),
@@ -148,7 +154,7 @@ def run(arguments: argparse.Namespace, scratch: Path) -> int:
     exchange.mkdir()
     for path in exchange / "stdout", exchange / "stderr", exchange / "status", scratch / "console":
         path.touch()
-    write_command(arguments.command, build, exchange / "command")
+    write_command(arguments, exchange / "command")
 
     command = qemu_command(arguments, kernel, list_shares(arguments, exchange), scratch)
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as qemu:

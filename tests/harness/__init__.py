@@ -10,8 +10,10 @@ VARIANT = os.environ.get("DWELL_VARIANT", "")
 DWELL = BUILD / VARIANT / "dwell"
 
 IN_GUEST = "DWELL_GUEST" in os.environ
+# An emulated CPU that must keep up with the real clock. In a paced guest the clock waits for it.
+IS_SLOW = os.environ.get("DWELL_GUEST") == "real-time"
 # How long to wait for something that should come at once. It only turns a hang into a failure.
-PATIENCE_S = 240 if IN_GUEST else 90
+PATIENCE_S = 240 if IS_SLOW else 90
 
 MS = 1_000_000
 SECOND = 1_000_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import TypeVar
 
-from . import IN_GUEST, PATIENCE_S
+from . import IS_SLOW, PATIENCE_S
 from .cgroup import Cgroup
 from .daemon import Daemon, Request
 from .pprof import Profile
@@ -58,7 +58,7 @@ def begin(daemon: Daemon, query: str, seconds: int = 300) -> Request:
 def capture_all(daemon: Daemon, queries: list[str],
                 action: Callable[[], Result]) -> tuple[list[Profile], Result]:
     """Returns profiles that each hold all of the action, which is run again if it overruns."""
-    for seconds in (4, 20, 90) if IN_GUEST else (len(queries), 6, 30):
+    for seconds in (4, 20, 90) if IS_SLOW else (len(queries), 6, 30):
         requests = [begin(daemon, query, seconds) for query in queries]
         result = action()
         end_ns = time.time_ns()

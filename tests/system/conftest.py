@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, probes
+from harness import IN_GUEST, IS_SLOW, probes
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import await_tables
@@ -16,7 +16,7 @@ from harness.workload import Workload
 
 # Proportions need many samples. An emulated CPU takes milliseconds to walk a stack, so it gets
 # fewer of them, and a larger budget for the stacks of waits.
-SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IN_GUEST else ("--frequency", 997)
+SAMPLING = ("--frequency", 99, "--offcpu-budget", "10%") if IS_SLOW else ("--frequency", 997)
 
 # Started first, so that none is left to run by itself at the end.
 LONGEST_FILES = {"test_web.py", "test_churn.py", "test_short_lives.py", "test_idle.py",
@@ -38,12 +38,18 @@ def pytest_ignore_collect(collection_path, config):
         return not re.search(r"mark\.(guest|arm64|package)", collection_path.read_text()) or None
 
 
+def uses_prober(item):
+    return item.get_closest_marker("probes") is not None and "dwell" in item.fixturenames
+
+
 def shares_daemon(item):
-    return IN_GUEST and item.get_closest_marker("shares_daemon") is not None
+    is_marked = any(map(item.get_closest_marker, ("shares_daemon", "probes")))
+    return IN_GUEST and is_marked and not {"dwell", "module_dwell"}.isdisjoint(item.fixturenames)
 
 
 def pytest_collection_modifyitems(config, items):
     runs_here = {"guest_only": IN_GUEST, "arm64": IN_GUEST and platform.machine() == "aarch64",
+                 "native_speed": not IN_GUEST,
                  "dotnet": "DWELL_DOTNET" in os.environ, "py_spy": "DWELL_PY_SPY" in os.environ,
                  "old_python": "DWELL_OLD_PYTHON" in os.environ,
                  "fleet": "DWELL_FLEET" in os.environ}
@@ -58,28 +64,34 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def shared():
     """A daemon and its scope. On an emulated CPU, starting one takes longer than most tests."""
-    with Cgroup() as cgroup, Daemon(*SAMPLING, "--cgroup", cgroup.path) as daemon:
+    flags = *SAMPLING, *probes.UNLIMITED
+    with Cgroup() as cgroup, Daemon(*flags, "--cgroup", cgroup.path) as daemon:
         (cgroup.path / "cgroup.subtree_control").write_text("+cpu")
         yield cgroup, daemon
 
 
-@pytest.fixture(scope="module")
-def module_dwell(request):
-    """A scope and its daemon for all tests of a file, each of which is marked `shares_daemon`."""
+@contextlib.contextmanager
+def lasting_daemon(request, *flags):
     if IN_GUEST:
         parent, daemon = request.getfixturevalue("shared")
         with Cgroup(parent) as cgroup:
             yield cgroup, daemon
     else:
-        with Cgroup() as cgroup, Daemon(*SAMPLING, "--cgroup", cgroup.path) as daemon:
+        with Cgroup() as cgroup, Daemon(*SAMPLING, *flags, "--cgroup", cgroup.path) as daemon:
             yield cgroup, daemon
 
 
 @pytest.fixture(scope="module")
-def module_prober():
-    """A daemon that allows probes, and its scope, for all tests of a file."""
-    flags = *SAMPLING, *probes.UNLIMITED
-    with Cgroup() as cgroup, Daemon(*flags, "--cgroup", cgroup.path) as daemon:
+def module_dwell(request):
+    """A scope and its daemon for all tests of a file, each of which is marked `shares_daemon`."""
+    with lasting_daemon(request) as (cgroup, daemon):
+        yield cgroup, daemon
+
+
+@pytest.fixture(scope="module")
+def prober(request):
+    """A scope and its daemon for the tests of a file that are marked `probes`."""
+    with lasting_daemon(request, *probes.UNLIMITED) as (cgroup, daemon):
         # Exact counts by stack need the tables, and a window does not wait long for those.
         Workload(cgroup, "probed")
         await_tables(daemon)
@@ -87,18 +99,19 @@ def module_prober():
 
 
 @pytest.fixture
-def prober(module_prober):
-    """That daemon, once the captures of the previous test are gone."""
-    probes.await_captures(module_prober[1], "running", 0)
-    return module_prober[1]
+def program(tmp_path):
+    """A file to put probes on."""
+    return probes.private_copy(tmp_path)
 
 
 @pytest.fixture
 def scope(request):
     """The cgroup that the test profiles."""
-    parent = request.getfixturevalue("shared")[0] if shares_daemon(request.node) else None
-    if "prober" in request.fixturenames:
-        parent = request.getfixturevalue("module_prober")[0]
+    parent = None
+    if uses_prober(request.node):
+        parent, _ = request.getfixturevalue("prober")
+    elif shares_daemon(request.node):
+        parent, _ = request.getfixturevalue("shared")
     with Cgroup(parent) as cgroup:
         yield cgroup
 
@@ -127,6 +140,10 @@ def serve():
 
 @pytest.fixture
 def dwell(request, scope, serve):
+    if uses_prober(request.node):
+        _, daemon = request.getfixturevalue("prober")
+        probes.await_captures(daemon, "running", 0)
+        return daemon
     if not shares_daemon(request.node):
         return serve("--cgroup", scope.path)
     _, daemon = request.getfixturevalue("shared")

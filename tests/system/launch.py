@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Runs the system tests: here if this kernel can load BPF programs, else in a guest.
 
-    launch.py [--kernel 6.1|6.12 [--architecture amd64|arm64]] [--together] [PYTEST ARGUMENT...]
+    launch.py [--kernel 6.1|6.12 [--architecture amd64|arm64] [--paced]] [--together]
+              [PYTEST ARGUMENT...]
 
 With --together several files run at a time, except in a guest.
 """
@@ -15,6 +16,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 FALLBACK_KERNEL = "6.12"
 GUEST_TIMEOUT_S = 3600
+# Such a guest runs the tests with browsers, JVMs and 20,000 threads, and `make`, which asks dpkg.
+PACED = ("--paced", "--memory", "3072", "--share", "/var/lib/dpkg")
 # Most of a test's time is spent waiting for a window to end.
 FILES_PER_CPU = 3
 
@@ -33,6 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("--kernel")
     parser.add_argument("--architecture", default="amd64")
+    parser.add_argument("--paced", action="store_true")
     parser.add_argument("--together", action="store_true")
     options, arguments = parser.parse_known_args()
 
@@ -48,6 +52,7 @@ def main() -> None:
         print(f"System tests on Linux {kernel} for {options.architecture}:")
         command = [sys.executable, str(HERE.parent / "guest" / "run.py"), kernel,
                    "--architecture", options.architecture, "--timeout", str(GUEST_TIMEOUT_S),
+                   *(PACED if options.paced else ()),
                    "--", "env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", *command]
     elif options.together:
         command += [f"--numprocesses={FILES_PER_CPU * len(os.sched_getaffinity(0))}",

@@ -7,6 +7,7 @@ import http.client
 import json
 import os
 import re
+import resource
 import socket
 import ssl
 import subprocess
@@ -181,7 +182,16 @@ def test_500_slow_or_idle_clients_stop_neither_a_request_nor_a_window(guarded):
         assert int(count[1]) > 500
 
 
-def test_refusals_at_the_limits_come_through_tls(guarded):
+@pytest.fixture
+def many_descriptors():
+    """The usual soft limit is no more than dwell's limit on connections."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def test_refusals_at_the_limits_come_through_tls(guarded, many_descriptors):
     reply = guarded.get("/profile?" + "a&" * 200)
     assert reply.status == 414 and "128 parameters" in reply.text
     with contextlib.ExitStack() as clients:

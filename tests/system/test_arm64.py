@@ -19,7 +19,7 @@ PLACES = {
     "places": (*PROCESS_ENTRY, "stay"),
     "leaf": (*THREAD_ENTRY, "in_leaf", "stay"),
     "handler": (*THREAD_ENTRY, "in_handler", "trapping_leaf", "[vdso]", "on_trap", "stay"),
-    "generated": (*THREAD_ENTRY, "in_generated", "[anon]", "stay"),
+    "generated": (*THREAD_ENTRY, "in_generated", "[jit]", "stay"),
     "huge-frame": (*THREAD_ENTRY, "in_huge_frame", "stay"),
 }
 

@@ -1,6 +1,7 @@
 """Code that is hard to unwind. The programs run side by side, and share one profile."""
 
 import re
+from pathlib import Path
 from subprocess import DEVNULL
 
 import pytest
@@ -140,8 +141,11 @@ def stepped(dwell, scope):
     profile = run_together(dwell, [workload], 0.6).where(pid=workload.pid)
     # GCC writes no unwind data for the push in set_flags. While the kernel sets the handler up, the
     # instruction pointer is the handler's before the stack pointer is.
+    # Linux 6.1 has that code inlined.
+    is_inlined = " x64_setup_rt_frame" not in Path("/proc/kallsyms").read_text()
+    setting_up = "arch_do_signal_or_restart$" if is_inlined else "setup_rt_frame"
     return profile.under("on_step").keep(
-        lambda sample: not re.search("set_flags|setup_rt_frame", " ".join(sample.names)))
+        lambda sample: not re.search(f"set_flags|{setting_up}", " ".join(sample.names)))
 
 
 def stacks_by_interrupted_address(profile):

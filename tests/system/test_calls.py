@@ -9,15 +9,7 @@ from harness import DWELL, IN_GUEST, PATIENCE_S, pprof, probes
 from harness.stacks import MAIN, THREAD, user_stack, with_stack
 from harness.workload import Workload, parse_truth
 
-
-@pytest.fixture
-def dwell(prober):
-    return prober
-
-
-@pytest.fixture
-def program(tmp_path):
-    return probes.private_copy(tmp_path)
+pytestmark = pytest.mark.probes
 
 
 def calls_of(profile, function):

@@ -16,6 +16,8 @@ from harness.waiting import wait_until
 from harness.watching import watch
 from harness.workload import Workload, workload_path
 
+pytestmark = pytest.mark.shares_daemon
+
 
 @pytest.fixture(scope="module")
 def marked():

@@ -6,12 +6,9 @@ from harness import probes
 from harness.stacks import MAIN, user_stack
 from harness.workload import Workload
 
+pytestmark = pytest.mark.probes
+
 FORK, FSYNC = "sched:sched_process_fork", "syscalls:sys_enter_fsync"
-
-
-@pytest.fixture
-def dwell(prober):
-    return prober
 
 
 def by_caller(profile):
@@ -21,8 +18,7 @@ def by_caller(profile):
 
 
 @pytest.mark.guest
-def test_forks_fsyncs_and_markers_are_counted_exactly_by_whole_stacks(dwell, scope, tmp_path):
-    program = probes.private_copy(tmp_path)
+def test_forks_fsyncs_and_markers_are_counted_exactly_by_whole_stacks(dwell, scope, program):
     events = [FORK, FSYNC, f"usdt:{program}:shop:sale"]
     profile, _ = probes.capture(dwell, f"type=event&event={'&event='.join(events)}&comm=probed",
                                 lambda: probes.run_once(scope, program, "fork", "fsync", "marker"))
@@ -50,8 +46,7 @@ def test_page_faults_are_counted_where_they_happen(dwell, scope):
     assert profile.keep(lambda sample: user_stack(sample) == f"{MAIN};touch_pages").weight == 300
 
 
-def test_a_marker_is_on_only_during_its_capture(dwell, scope, tmp_path):
-    program = probes.private_copy(tmp_path)
+def test_a_marker_is_on_only_during_its_capture(dwell, scope, program):
     workload = Workload(scope, program, "marker")
     profile, truth = probes.capture(dwell, f"type=event&event=usdt:{program}:shop:sale",
                                     lambda: workload.run(0))
@@ -81,8 +76,7 @@ def test_a_named_capture_is_read_again_in_every_format(dwell, scope):
     assert dwell.metrics()["dwell_running_captures"] == 0
 
 
-def test_mistakes_get_400_with_the_nearest_names(dwell, tmp_path):
-    program = probes.private_copy(tmp_path)
+def test_mistakes_get_400_with_the_nearest_names(dwell, program):
     for query, nearest in (("type=event&event=sched:sched_proces_fork", FORK),
                            (f"type=event&event=usdt:{program}:shop:sail", "shop:sale"),
                            (f"type=calls&function={program}:wrok_nap", "work_nap")):

@@ -111,9 +111,9 @@ def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve
         wait_until(is_walked_in_kernel, "the kernel walks the workload's stacks")
         with stopped(dwell):
             # Some 12,000 stacks, most of them new: twice what the counts hold, and 3 MB.
-            until_ns = inner.cpu_ns() + 2.5 * SECOND
-            while inner.cpu_ns() < until_ns:
-                workload.run(0.2)
+            until_ns, stacks = inner.cpu_ns() + 2.5 * SECOND, 0
+            while inner.cpu_ns() < until_ns or stacks < 12_000:
+                stacks += workload.run(0.2)["calls"]
             assert is_a_count_map_full(dwell, capacity)
     scene.assert_all_is_there()
 

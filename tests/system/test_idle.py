@@ -17,7 +17,11 @@ SERVERS = CHECKOUT / "tests" / "workloads" / "servers"
 NGINX_CONFIGURATION = """daemon off; worker_processes 2; pid {0}/nginx.pid;
 thread_pool files threads=4;
 events {{}}
-http {{ access_log off; server {{ listen unix:{0}/nginx.socket; aio threads=files; }} }}
+http {{
+    access_log off; client_body_temp_path {0}/temp; proxy_temp_path {0}/temp;
+    fastcgi_temp_path {0}/temp; uwsgi_temp_path {0}/temp; scgi_temp_path {0}/temp;
+    server {{ listen unix:{0}/nginx.socket; aio threads=files; }}
+}}
 """
 
 

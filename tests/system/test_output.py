@@ -3,8 +3,12 @@
 import os
 import re
 
+import pytest
+
 from harness.tolerance import cpu_time
 from harness.workload import Workload
+
+pytestmark = pytest.mark.shares_daemon
 
 
 def test_each_type_has_its_sample_types_and_its_states(dwell, scope):

@@ -5,11 +5,15 @@ import signal
 import struct
 import time
 
+import pytest
+
 from harness import SECOND
 from harness.apart import AS_NOBODY, NOBODY, Apart
 from harness.stacks import MAIN, assert_stack, run_together, run_until_named
 from harness.waiting import wait_until
 from harness.watching import watch
+
+pytestmark = pytest.mark.shares_daemon
 
 ADVICE = "has generated code without names"
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -11,15 +12,7 @@ from harness.stacks import MAIN, assert_stack, with_stack
 from harness.waiting import wait_until
 from harness.workload import Workload
 
-
-@pytest.fixture
-def dwell(prober):
-    return prober
-
-
-@pytest.fixture
-def program(tmp_path):
-    return probes.private_copy(tmp_path)
+pytestmark = pytest.mark.probes
 
 
 class Witness(Workload):
@@ -49,6 +42,24 @@ def test_cxx_and_go_run_on_and_get_counts_without_times(dwell, scope, tmp_path, 
     assert reported == truth == workload.run(0)
     assert (profile.sample_types, profile.count) == (["calls/count"], calls)
     assert has_comment(profile, "No times for", function.rstrip("*"))
+
+
+@pytest.mark.guest
+@pytest.mark.guest_only
+def test_a_cxx_thread_that_is_cancelled_in_a_timed_read_ends_without_its_destructors(dwell, scope):
+    def cancel_in_read():
+        workload.run(0)
+        wait_until(lambda: all("pipe_read" in path.read_text() for path
+                               in Path(f"/proc/{workload.pid}/task").glob("*/stack")), "it reads")
+        return workload.run(0)
+
+    workload = Workload(scope, "cancelled")
+    libc = re.search(r"/\S+/libc\.so\.6", Path(f"/proc/{workload.pid}/maps").read_text())[0]
+    assert cancel_in_read() == {"cancelled": 1, "destroyed": 1}
+    profile, truth = probes.capture(dwell, f"type=calls&function={libc}:read",
+                                    cancel_in_read)
+    assert truth == {"cancelled": 1, "destroyed": 0}
+    assert profile.under("read_until_cancelled(void*)").count == 1, profile
 
 
 def test_captures_at_once_stay_apart(dwell, scope, program):

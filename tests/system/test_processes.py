@@ -1,8 +1,12 @@
 """Processes that start, fork, exec and exit while dwell runs."""
 
+import pytest
+
 from harness.roots import broken, whole_share
 from harness.tolerance import cpu_time
 from harness.workload import Workload, run_burst, workload_path
+
+pytestmark = pytest.mark.shares_daemon
 
 
 def test_a_process_that_starts_and_exits_inside_the_window_is_whole_and_named(dwell, scope):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import IN_GUEST
+from harness import IS_SLOW
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.python import PYTHON, Script, python_stack
@@ -11,8 +11,8 @@ from harness.stacks import output_of, user_frames
 from harness.waiting import wait_until
 from harness.workload import workload_path
 
-SAMPLING = ("--frequency", 49, "--offcpu-budget", "10%") if IN_GUEST else ("--frequency", 1999)
-SLOWNESS = 5 if IN_GUEST else 1
+SAMPLING = ("--frequency", 49, "--offcpu-budget", "10%") if IS_SLOW else ("--frequency", 1999)
+SLOWNESS = 5 if IS_SLOW else 1
 EVALUATOR = "_PyEval_EvalFrameDefault"
 
 

@@ -11,6 +11,8 @@ from harness.programs import PROGRAMS
 from harness.roots import broken, whole_share
 from harness.watching import watch
 
+pytestmark = pytest.mark.shares_daemon
+
 
 def go_pprof_top(source, directory):
     environment = {"PATH": os.defpath, "HOME": str(directory)}

@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+import pytest
+
 from harness import MS
 from harness.roots import broken, is_whole, whole_share
 from harness.stacks import MAIN, SOURCES, Template, build_id_of, output_of, run, with_stack
 from harness.watching import watch
+
+pytestmark = pytest.mark.shares_daemon
 
 RUNS = 200
 

@@ -9,6 +9,7 @@ from harness.workload import Workload
 
 
 @pytest.mark.alone
+@pytest.mark.native_speed
 def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switches(dwell, scope):
     storm = Workload(scope, "ping_pong")
     # The storm takes the last CPU, and the waiter would slow it down there.

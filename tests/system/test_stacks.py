@@ -4,18 +4,19 @@ import re
 
 import pytest
 
-from harness import IN_GUEST, MS
+from harness import IS_SLOW, MS
 from harness.roots import broken, whole_share
 from harness.watching import watch
 from harness.workload import Workload
 
+pytestmark = pytest.mark.shares_daemon
+
 
 def profile_round(dwell, workload, query=""):
-    return watch(dwell, lambda: workload.run(1 if IN_GUEST else 0.4), query)
+    return watch(dwell, lambda: workload.run(1 if IS_SLOW else 0.4), query)
 
 
 @pytest.mark.guest
-@pytest.mark.shares_daemon
 def test_a_stack_of_300_frames_is_whole_on_and_off_the_cpu(dwell, scope):
     profile = profile_round(dwell, Workload(scope, "deep", 300), "type=wall")
     for state in "running", "blocked":
@@ -48,7 +49,6 @@ def test_kernel_frames_are_named_and_follow_the_user_frames(dwell, scope):
 
 
 @pytest.mark.guest
-@pytest.mark.shares_daemon
 def test_the_profilers_own_frames_are_removed(dwell, scope):
     Workload(scope, "mixed")
     profile = dwell.glance(0.3, "type=offcpu")

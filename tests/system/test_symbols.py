@@ -16,6 +16,8 @@ from harness.waiting import wait_until
 from harness.watching import watch
 from harness.workload import Workload
 
+pytestmark = pytest.mark.shares_daemon
+
 SOURCE = SOURCES / "lines.c"
 STACK = f"{MAIN};calls_twice;outer;inner;leaf"
 

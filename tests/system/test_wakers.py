@@ -7,9 +7,10 @@ from harness.waits import share, stalls
 from harness.watching import watch
 from harness.workload import Workload
 
+pytestmark = pytest.mark.shares_daemon
+
 
 @pytest.mark.guest
-@pytest.mark.shares_daemon
 def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(dwell, scope):
     workload = Workload(scope, "woken")
     writer = workload.run(0.1)["writer"]

@@ -89,6 +89,10 @@ def run_round(seconds: float) -> None:
         for count in itertools.count():
             time.sleep(0.05)
             jobs.put(True)
+            # On one CPU the consumer would otherwise find the GIL just given up.
+            busy_until = time.thread_time() + 0.01
+            while time.thread_time() < busy_until:
+                pass
             if count >= 5 and time.process_time() > deadline:
                 break
         is_over = True
