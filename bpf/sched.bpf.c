@@ -6,17 +6,32 @@
 
 struct kernel_landmarks landmarks = { 0 };
 
-/* What the daemon spends on a snapshot and on a note, which the budget also pays for. */
+/* What the daemon spends on a snapshot and on a note, which the budget also pays for. New
+ * frames and cold caches make a walk slow, and its note costly too. */
 enum {
 	SNAPSHOT_HOST_NS = 20000,
 	NOTE_HOST_NS = 1000,
+	WALK_NS_PER_HOST_NS = 8,
 };
+
+__noinline int sched_adjust_budget(__u64 now_ns)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu)
+		wait_budget_adjust(&cpu->budget, settings.budget_ppm, now_ns);
+	return 0;
+}
 
 /* Returns the time that the blocked or the runnable part of a wait stands for: its own length if it
  * is kept exactly, else mostly 0. */
 static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *thread, __u64 part_ns,
 					enum wait_kind kind, __u64 now_ns)
 {
+	/* Lets the threshold fall again when no wait is being kept. */
+	if (wait_budget_is_due(&cpu->budget, now_ns))
+		sched_adjust_budget(now_ns);
+
 	__u64 threshold_ns = cpu->budget.threshold_ns;
 	/* The moment between a wake-up and the CPU says nothing about a thread's usual waits. */
 	bool is_telling =
@@ -125,10 +140,11 @@ int dwell_switch(__u64 *arguments)
 static __always_inline void charge_budget(struct cpu_state *cpu, __u64 walk_ns, bool is_snapshot,
 					  bool is_rescued, __u64 now_ns)
 {
-	__u64 cost_ns = walk_ns + (is_snapshot ? SNAPSHOT_HOST_NS : NOTE_HOST_NS);
+	__u64 cost_ns = walk_ns + walk_ns / WALK_NS_PER_HOST_NS +
+			(is_snapshot ? SNAPSHOT_HOST_NS : NOTE_HOST_NS);
 
 	wait_budget_charge(&cpu->budget, cost_ns, is_rescued);
-	wait_budget_adjust(&cpu->budget, settings.budget_ppm, now_ns);
+	sched_adjust_budget(now_ns);
 }
 
 SEC("tp_btf/sched_waking")

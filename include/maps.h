@@ -82,7 +82,6 @@ struct cpu_state {
 	__u64 has_kept_wait;
 	struct wait_budget budget;
 	struct kept_wait kept_wait;
-	__u64 last_sample_ns;
 	__u64 counted_ns; /* see ticks.h */
 	__u64 dropped_records;
 	__u64 lost_waker_ns; /* of waits whose note found no room */

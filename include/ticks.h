@@ -18,3 +18,14 @@ static inline __u64 ticks_take(__u64 *counted_ns, __u64 period_ns, __u64 now_ns)
 	*counted_ns = from_ns > now_ns ? now_ns + period_ns : from_ns + ticks * period_ns;
 	return ticks;
 }
+
+/* Of the @due ticks, returns those that fell after a thread got the CPU at @on_ns. An idle CPU
+ * takes none, and the thread may have been woken by the very interrupt that brought the latest of
+ * those. */
+static inline __u64 ticks_of_thread(__u64 due, __u64 period_ns, __u64 on_ns, __u64 now_ns)
+{
+	__u64 from_ns = on_ns + period_ns / 8;
+	__u64 possible = from_ns > now_ns ? 1 : (now_ns - from_ns) / period_ns + 1;
+
+	return due < possible ? due : possible;
+}

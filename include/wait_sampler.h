@@ -14,6 +14,8 @@ enum {
 	WAIT_MIN_THRESHOLD_NS = 4000,
 	WAIT_MAX_THRESHOLD_NS = 1000 * 1000 * 1000,
 	WAIT_BUDGET_PERIOD_NS = 100 * 1000 * 1000,
+	/* The budget is a ceiling, and the cost swings around what the threshold aims at. */
+	WAIT_BUDGET_AIM_PERCENT = 75,
 	/* From this length on a wait may be a stall, and is rescued if it stands out. */
 	WAIT_STALL_NS = 10 * 1000 * 1000,
 	WAIT_STALL_FACTOR = 8,
@@ -52,23 +54,41 @@ static inline void wait_budget_charge(struct wait_budget *budget, __u64 cost_ns,
 	budget->rescue_debt_ns += is_rescue ? cost_ns : 0;
 }
 
+static inline int wait_budget_is_due(const struct wait_budget *budget, __u64 now_ns)
+{
+	return (__s64)(now_ns - budget->period_start_ns) >= WAIT_BUDGET_PERIOD_NS;
+}
+
+/* Nothing adjusts the threshold of a CPU on which no wait ends, but it falls in each such period.
+ */
+static inline __u64 wait_budget_threshold_ns(const struct wait_budget *budget, __u64 now_ns)
+{
+	__u64 periods = wait_budget_is_due(budget, now_ns)
+				? (now_ns - budget->period_start_ns) / WAIT_BUDGET_PERIOD_NS - 1
+				: 0;
+	__u64 threshold_ns = periods < 16 ? budget->threshold_ns >> 2 * periods : 0;
+
+	return threshold_ns < WAIT_MIN_THRESHOLD_NS ? 0 : threshold_ns;
+}
+
 /* Moves the threshold toward the budget, once a period or the period's allowance is over. */
 static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_ppm, __u64 now_ns)
 {
 	__u64 elapsed_ns = now_ns - budget->period_start_ns;
-	__u64 spent_ns = budget->spent_ns, threshold_ns = budget->threshold_ns;
+	__u64 spent_ns = budget->spent_ns;
 
 	if ((__s64)elapsed_ns < 0 ||
 	    (elapsed_ns < WAIT_BUDGET_PERIOD_NS &&
 	     spent_ns < wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm)))
 		return;
 
+	__u64 threshold_ns = wait_budget_threshold_ns(budget, now_ns);
 	__u64 allowed_ns = wait_budget_allowance_ns(elapsed_ns, budget_ppm);
 	/* Rescues may take half of the budget. A burst of them is paid off over many periods: no
 	 * threshold would have spared it, so it must not drive the threshold up. */
 	__u64 repaid_ns =
 		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
-	__u64 percent = (spent_ns + repaid_ns) * 100 / allowed_ns;
+	__u64 percent = (spent_ns + repaid_ns) * (100 * 100 / WAIT_BUDGET_AIM_PERCENT) / allowed_ns;
 
 	/* Cost falls as the threshold rises. Bounded steps keep one burst from throwing it far. */
 	percent = percent < 25 ? 25 : percent > 400 ? 400 : percent;

@@ -196,6 +196,7 @@ int capture_run(struct capture_run *run)
 	struct profile_range range = { 0 };
 
 	probe_feeds_add(&pipeline->probes, &feed);
+	schedule_note_request(pipeline->options.schedule);
 	r = placement_start(&placement, &run->problem);
 
 	bool is_wanted = r == 0 && probe(run, &placement, &range);

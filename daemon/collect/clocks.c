@@ -13,20 +13,16 @@
 #include "collect/ring.h"
 #include "process/reader.h"
 
-#define SILENCE_NS (2 * NS_PER_S)
-/* For a CPU that has switched tasks meanwhile, and so is plugged in. */
-#define BUSY_SILENCE_NS (100 * NS_PER_MS)
-
 struct cpu_clock {
 	int fd;
 	struct perf_event_mmap_page *page;
-	uint64_t checked_ns, switches;
 };
 
 struct clocks {
 	const struct programs *programs;
 	int epoll_fd;
 	uint64_t period_ns;
+	uint64_t checked_hotplug_steps;
 	size_t ring_bytes, mapped_bytes;
 	struct cpu_clock cpus[];
 };
@@ -69,6 +65,7 @@ static int open_clock(struct clocks *clocks, unsigned cpu)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.disabled = 1,
+		.exclude_idle = 1,
 		.mmap = 1,
 		.mmap2 = 1,
 		.comm = 1,
@@ -80,7 +77,6 @@ static int open_clock(struct clocks *clocks, unsigned cpu)
 	auto_close int fd = perf_event_open_on_cpu(&attributes, (int)cpu);
 	struct cpu_clock *clock = &clocks->cpus[cpu];
 
-	clock->checked_ns = clock_now_ns();
 	if (fd < 0)
 		return fd;
 
@@ -212,22 +208,24 @@ static bool is_running(struct cpu_clock *clock)
 
 void clocks_revive(struct clocks *clocks, struct timeline *timeline, uint64_t now_ns)
 {
-	for (unsigned cpu = 0; cpu < clocks->programs->cpu_count; cpu++) {
-		struct cpu_clock *clock = &clocks->cpus[cpu];
-		uint64_t heard_ns =
-			MAX(clock->checked_ns, clocks->programs->cpus[cpu].last_sample_ns);
-		uint64_t switches = clocks->programs->cpus[cpu].switches;
-		bool is_busy = switches != clock->switches;
+	uint64_t steps = programs_hotplug_steps(clocks->programs);
+	bool has_failed = false;
 
-		clock->switches = switches;
-		if (now_ns <
-		    heard_ns + (is_busy ? BUSY_SILENCE_NS + clocks->period_ns : SILENCE_NS))
+	if (steps == clocks->checked_hotplug_steps)
+		return;
+	for (unsigned cpu = 0; cpu < clocks->programs->cpu_count; cpu++) {
+		if (is_running(&clocks->cpus[cpu]))
 			continue;
-		clock->checked_ns = now_ns;
+
+		int r = open_clock(clocks, cpu);
+
 		/* Mappings made on that CPU meanwhile went unreported. */
-		if (!is_running(clock) && open_clock(clocks, cpu) == 0)
+		if (r == 0)
 			add_record(timeline, RECORD_GAP, now_ns, 0);
+		has_failed |= r < 0 && r != -ENODEV;
 	}
+	if (!has_failed)
+		clocks->checked_hotplug_steps = steps;
 }
 
 uint64_t clocks_memory_bytes(const struct clocks *clocks)

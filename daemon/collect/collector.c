@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "collect/pipeline.h"
 
-#define TIDY_INTERVAL_NS (200 * NS_PER_MS)
 /* The rings wake the thread at most this often, however busy the machine is. */
 #define RING_PAUSE_NS (4 * NS_PER_MS)
 #define STALLED_NS (10 * NS_PER_S)
@@ -116,14 +115,13 @@ static bool wait_for_work(struct collector *collector, uint64_t until_ns, uint64
 static void *run(void *argument)
 {
 	struct collector *collector = argument;
-	uint64_t tidy_ns = 0, paused_until_ns = 0;
+	const struct pipeline *pipeline = collector->pipeline;
+	uint64_t paused_until_ns = 0;
 
-	while (wait_for_work(collector, tidy_ns, &paused_until_ns)) {
+	while (wait_for_work(collector, pipeline_next_tidy_ns(pipeline), &paused_until_ns)) {
 		cut_if_due(collector);
-		if (clock_now_ns() >= tidy_ns) {
+		if (clock_now_ns() >= pipeline_next_tidy_ns(pipeline))
 			pipeline_tidy(collector->pipeline);
-			tidy_ns = clock_now_ns() + TIDY_INTERVAL_NS;
-		}
 		pipeline_advance(collector->pipeline);
 		report(collector);
 	}

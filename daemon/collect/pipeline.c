@@ -13,6 +13,11 @@
 /* A process is still sampled for a moment after it has reported its exit. */
 #define EXIT_GRACE_NS (200 * NS_PER_MS)
 
+/* On an idle machine each wake-up finds cold caches, and those would be most of dwell's cost. */
+#define TIDY_NS (200 * NS_PER_MS)
+#define CALM_TIDY_NS NS_PER_S
+#define CALM_NS (2 * NS_PER_S)
+
 /* Ended images can be forgotten only after a drain. */
 enum {
 	MAX_NEW_IMAGES = 512
@@ -78,8 +83,10 @@ static void replay_record(void *context, const struct record *record)
 {
 	struct pipeline *pipeline = context;
 	const struct process_record *process = (const void *)record;
-
 	const struct map_record *map = (const void *)record;
+
+	if (record->type != RECORD_NOTE && record->type != RECORD_SWEPT)
+		pipeline->stirred_ns = record->time_ns;
 
 	switch (record->type) {
 	case RECORD_SNAPSHOT:
@@ -308,7 +315,7 @@ static void tidy_files(struct pipeline *pipeline, uint64_t now_ns)
 {
 	jobs_finish(jobs_take(pipeline->close_jobs));
 	files_tidy(&pipeline->files, now_ns);
-	namer_tidy(&pipeline->namer);
+	namer_tidy(&pipeline->namer, schedule_asked_ns(pipeline->options.schedule));
 }
 
 void pipeline_advance(struct pipeline *pipeline)
@@ -351,10 +358,24 @@ void pipeline_tidy(struct pipeline *pipeline)
 	if (window_is_filling(open_window(pipeline)) || probe_needs & PROBES_NEED_CUT)
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
-	runtimes_tidy(&pipeline->runtimes, now_ns);
+	pipeline->has_polling =
+		runtimes_tidy(&pipeline->runtimes, now_ns) || probe_needs & PROBES_NEED_TIDY;
 	if (pipeline->runtimes.wants_cut)
 		schedule_book(pipeline->options.schedule, (now_ns / NS_PER_S + 1) * NS_PER_S);
 	pipeline->runtimes.wants_cut = false;
 	pipeline_watch_memory(pipeline, now_ns);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
+	pipeline->tidied_ns = clock_now_ns();
+}
+
+uint64_t pipeline_next_tidy_ns(const struct pipeline *pipeline)
+{
+	uint64_t active_ns =
+		MAX(pipeline->stirred_ns, schedule_asked_ns(pipeline->options.schedule));
+	bool is_busy = pipeline->tidied_ns < active_ns + CALM_NS || pipeline->windows.count > 1 ||
+		       pipeline->has_polling;
+	/* A drain is due at half full, and the other half must last until it is noticed. */
+	uint64_t calm_ns = MIN(pipeline->programs->count_capacity_ns / 2, CALM_TIDY_NS);
+
+	return pipeline->tidied_ns + (is_busy ? TIDY_NS : MAX(TIDY_NS, calm_ns));
 }

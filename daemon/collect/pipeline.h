@@ -47,6 +47,9 @@ struct pipeline {
 	ARRAY(struct window *) windows; /* oldest first; the last one is open */
 
 	bool is_sweep_wanted;
+	bool has_polling; /* of captures, or of the files that name generated code */
+	uint64_t tidied_ns;
+	uint64_t stirred_ns; /* when a process last began, ended or changed */
 	/* Totals as of the latest drain. */
 	struct weights drained_lost;
 	uint64_t drained_lost_waker_ns, drained_counts, drained_images;
@@ -70,5 +73,6 @@ void pipeline_advance(struct pipeline *pipeline);
 int pipeline_sweep(struct pipeline *pipeline, uint64_t until_ns);
 /* Closes the open window, for the cut that was due at @due_ns. Returns 0 or -errno. */
 int pipeline_cut(struct pipeline *pipeline, uint64_t due_ns);
-/* Call a few times a second. */
+/* Does what no event announces. Call it at pipeline_next_tidy_ns(), which any event can advance. */
 void pipeline_tidy(struct pipeline *pipeline);
+uint64_t pipeline_next_tidy_ns(const struct pipeline *pipeline);

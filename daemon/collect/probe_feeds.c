@@ -173,6 +173,7 @@ unsigned probe_feeds_tidy(struct probe_feeds *feeds)
 		struct probe_feed *feed = feeds->list.items[i];
 		uint64_t new_tallies = probe_programs_sum_cpus(feed->programs).new_tallies;
 
+		needs |= PROBES_NEED_TIDY;
 		if (feed->is_abandoned)
 			remove_feed(feeds, i);
 		else if (feed->is_ended && !feed->last_flip_ns)

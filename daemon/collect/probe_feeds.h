@@ -54,6 +54,7 @@ void probe_feeds_resolve(struct probe_feeds *feeds, struct resolver *resolver,
 enum probe_need {
 	PROBES_NEED_DRAIN = 1 << 0,
 	PROBES_NEED_CUT = 1 << 1,
+	PROBES_NEED_TIDY = 1 << 2, /* again, soon */
 };
 
 /* Lets go of abandoned feeds, and returns what the others need. */

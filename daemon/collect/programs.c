@@ -40,6 +40,7 @@ static void choose_sizes(struct programs *programs, const struct collector_optio
 			      MAX(1 << 20, (uint64_t)options->frequency_hz * RING_BYTES_PER_HZ),
 		      2 << 20, share_bytes));
 	programs->count_capacity = clamp(3 * per_second, 4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
+	programs->count_capacity_ns = programs->count_capacity * NS_PER_S / per_second;
 	programs->image_capacity = share_bytes / 1024;
 	programs->announced.mask = power_of_two_at_most(share_bytes / 256) - 1;
 }

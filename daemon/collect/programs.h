@@ -20,6 +20,8 @@ struct programs {
 	int sweep_fd; /* stays open, to make room for the next one when no descriptor is left */
 	unsigned active_counts;
 	uint32_t count_capacity, image_capacity;
+	uint64_t
+		count_capacity_ns; /* how long all CPUs take to fill an empty count map, at least */
 
 	/* Maps that are also mapped here. */
 	unsigned cpu_count;
@@ -42,6 +44,8 @@ DEFINE_CLEANUP(programs)
 int programs_sampler_fd(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
 struct kernel_landmarks *programs_landmarks(struct programs *programs);
+/* Changes whenever a CPU takes a step toward being plugged in or unplugged. */
+uint64_t programs_hotplug_steps(const struct programs *programs);
 
 /* Passes on the records that had been begun when it was called; each is the callee's to free.
  * Returns the bytes read. */

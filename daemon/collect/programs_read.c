@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/usage.h"
 #include "collect/programs.h"
 #include "collect/ring.h"
@@ -23,6 +24,11 @@ int programs_ring_fd(const struct programs *programs)
 struct kernel_landmarks *programs_landmarks(struct programs *programs)
 {
 	return &programs->skeleton->bss->landmarks;
+}
+
+uint64_t programs_hotplug_steps(const struct programs *programs)
+{
+	return __atomic_load_n(&programs->skeleton->bss->hotplug_steps, __ATOMIC_RELAXED);
 }
 
 /* libbpf's reader would stop at a record that is still being written, and so hide finished ones
@@ -151,6 +157,7 @@ static void add_source_stats(struct source_stats *sum, const struct source_stats
 struct cpu_state programs_sum_cpus(const struct programs *programs)
 {
 	struct cpu_state sum = { 0 };
+	uint64_t now_ns = clock_now_ns();
 
 	for (unsigned i = 0; i < programs->cpu_count; i++) {
 		const struct cpu_state *cpu = &programs->cpus[i];
@@ -158,7 +165,8 @@ struct cpu_state programs_sum_cpus(const struct programs *programs)
 		sum.switches += cpu->switches;
 		sum.lost_waker_ns += cpu->lost_waker_ns;
 		sum.dropped_records += cpu->dropped_records;
-		sum.budget.threshold_ns = MAX(sum.budget.threshold_ns, cpu->budget.threshold_ns);
+		sum.budget.threshold_ns = MAX(sum.budget.threshold_ns,
+					      wait_budget_threshold_ns(&cpu->budget, now_ns));
 		for (int source = 0; source < SOURCE_COUNT; source++)
 			add_source_stats(&sum.stats[source], &cpu->stats[source]);
 	}
@@ -167,12 +175,13 @@ struct cpu_state programs_sum_cpus(const struct programs *programs)
 
 uint64_t programs_take_peak_threshold(struct programs *programs)
 {
-	uint64_t peak_ns = 0;
+	uint64_t peak_ns = 0, now_ns = clock_now_ns();
 
 	for (unsigned i = 0; i < programs->cpu_count; i++) {
 		struct wait_budget *budget = &programs->cpus[i].budget;
 		uint64_t taken_ns = __atomic_exchange_n(&budget->peak_threshold_ns,
-							budget->threshold_ns, __ATOMIC_RELAXED);
+							wait_budget_threshold_ns(budget, now_ns),
+							__ATOMIC_RELAXED);
 
 		peak_ns = MAX(peak_ns, taken_ns);
 	}

@@ -25,6 +25,7 @@ struct schedule {
 	ARRAY(struct cut) cuts; /* earliest first, and all after latest_ns */
 	uint64_t latest_ns;     /* the latest cut made, or else the start */
 	bool has_made_cut;
+	_Atomic uint64_t asked_ns;
 	uint64_t cost_ns; /* a moving average */
 };
 
@@ -83,8 +84,18 @@ static uint64_t book(struct schedule *schedule, uint64_t when_ns)
 	}
 	array_push(&schedule->cuts, (struct cut){ when_ns, 1 });
 	array_sort(&schedule->cuts, compare_cuts);
-	eventfd_write(schedule->event_fd, 1);
 	return when_ns;
+}
+
+void schedule_note_request(struct schedule *schedule)
+{
+	schedule->asked_ns = clock_now_ns();
+	eventfd_write(schedule->event_fd, 1);
+}
+
+uint64_t schedule_asked_ns(const struct schedule *schedule)
+{
+	return schedule->asked_ns;
 }
 
 uint64_t schedule_book(struct schedule *schedule, uint64_t when_ns)
@@ -94,6 +105,7 @@ uint64_t schedule_book(struct schedule *schedule, uint64_t when_ns)
 	uint64_t due_ns = book(schedule, when_ns);
 
 	pthread_mutex_unlock(&schedule->lock);
+	schedule_note_request(schedule);
 	return due_ns;
 }
 

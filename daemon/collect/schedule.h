@@ -22,10 +22,15 @@ uint64_t schedule_book(struct schedule *schedule, uint64_t when_ns);
 /* Takes back one booking of the cut that is @due_ns. Harmless once it has been made. */
 void schedule_cancel(struct schedule *schedule, uint64_t due_ns);
 
-/* The collector's side. The descriptor is readable from a change of bookings until the next call
- * of schedule_next_ns(). */
+/* Tells the collector that somebody wants something of it. Booking does so too. */
+void schedule_note_request(struct schedule *schedule);
+
+/* The collector's side. The descriptor is readable from a request or a cancellation until the next
+ * call of schedule_next_ns(). */
 int schedule_fd(const struct schedule *schedule);
 uint64_t schedule_next_ns(struct schedule *schedule);
+/* The time of the latest request, or 0. */
+uint64_t schedule_asked_ns(const struct schedule *schedule);
 /* Marks all cuts that are due by @now_ns as made. Returns the latest of them, or 0 for none. */
 uint64_t schedule_take(struct schedule *schedule, uint64_t now_ns);
 /* Costly cuts are shared more widely. */

@@ -9,8 +9,10 @@
 enum {
 	TEXT_LEVEL = 6,
 	COLUMNS_LEVEL = 1,
-	/* Part of the format. Compressing costs as much time for it as for the new bytes. */
+	/* Part of the format. Compressing costs as much time for it as for the new bytes, so a few
+	 * of those are given only its end. */
 	CONTEXT_BYTES = 256 << 10,
+	CONTEXT_PER_NEW_BYTE = 64,
 	/* A column of this size pays for a code table of its own. */
 	OWN_BLOCK_BYTES = 512,
 	MAX_NUMBER_BYTES = 10,
@@ -76,7 +78,7 @@ static void compress(ZSTD_CCtx *context, const void *data, size_t size, ZSTD_End
 void wire_pack(const struct buffer *text, size_t from, struct buffer *packed)
 {
 	ZSTD_CCtx *context = begin_frame(TEXT_LEVEL, text->size - from);
-	size_t known = MIN(from, CONTEXT_BYTES);
+	size_t known = MIN(MIN(from, CONTEXT_BYTES), CONTEXT_PER_NEW_BYTE * (text->size - from));
 
 	ZSTD_CCtx_refPrefix(context, text->data + from - known, known);
 	compress(context, text->data + from, text->size - from, ZSTD_e_end, packed);

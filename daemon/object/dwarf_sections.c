@@ -1,5 +1,6 @@
 #include "object/dwarf_sections.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -8,6 +9,7 @@
 enum {
 	COMPRESSED_BY_ZSTD = 2, /* glibc 2.37 names it ELFCOMPRESS_ZSTD */
 	USUAL_COMPRESSION_RATIO = 4,
+	MAX_COMPRESSION_RATIO = 4096,
 };
 
 #define MAX_SECTION_BYTES (UINT64_C(1) << 40)
@@ -76,27 +78,58 @@ uint64_t dwarf_sections_size(const struct elf_file *file)
 	return has_info ? size : 0;
 }
 
-/* For elfutils before 0.189, which knows only zlib. */
-static bool unpack_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+static bool unpack_zlib(const void *packed, size_t packed_size, void *out, size_t size)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, out,
+							       size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
+/* Gives a section other contents, without libelf reading and keeping its own. Some versions of
+ * libdw ask for its data, and others for its raw data. */
+static bool replace_data(Elf_Scn *section, GElf_Shdr *header, void *bytes, size_t size)
+{
+	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+	header->sh_size = 0;
+	if (!gelf_update_shdr(section, header))
+		return false;
+
+	Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+
+	if (!raw || !data)
+		return false;
+	raw->d_buf = data->d_buf = bytes;
+	raw->d_size = data->d_size = header->sh_size = size;
+	return gelf_update_shdr(section, header);
+}
+
+/* libelf's own takes three times as long, and before 0.189 knows no zstd. */
+static bool unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
 	Elf64_Chdr compression;
 
-	if (!data || !read_compression(file, header, &compression) ||
-	    compression.ch_type != COMPRESSED_BY_ZSTD)
+	if (!read_compression(file, header, &compression))
+		return elf_compress(section, 0, 0) >= 0;
+
+	size_t packed_size = header->sh_size - sizeof(compression), size = compression.ch_size;
+
+	if (packed_size > file->size || size / MAX_COMPRESSION_RATIO > packed_size)
 		return false;
 
-	char *unpacked = xcalloc(compression.ch_size, 1);
+	auto_free char *packed = xrealloc(NULL, packed_size, 1);
+	char *unpacked = array_push(&file->unpacked, xrealloc(NULL, size, 1));
 
-	array_push(&file->unpacked, unpacked);
-	if (ZSTD_decompress(unpacked, compression.ch_size,
-			    (char *)data->d_buf + sizeof(compression),
-			    data->d_size - sizeof(compression)) != compression.ch_size)
-		return false;
-	data->d_buf = unpacked;
-	data->d_size = compression.ch_size;
-	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-	return gelf_update_shdr(section, header);
+	packed_size =
+		elf_file_read(file, header->sh_offset + sizeof(compression), packed, packed_size);
+
+	bool is_whole = compression.ch_type == COMPRESSED_BY_ZSTD
+				? ZSTD_decompress(unpacked, size, packed, packed_size) == size
+				: unpack_zlib(packed, packed_size, unpacked, size);
+
+	return is_whole && replace_data(section, header, unpacked, size);
 }
 
 static bool load_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
@@ -107,8 +140,7 @@ static bool load_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *hea
 		return false;
 	if (elf_file_section_name(file, header)[1] == 'z')
 		elf_compress_gnu(section, 0, 0);
-	else if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0 &&
-		 !unpack_zstd(file, section, header))
+	else if (header->sh_flags & SHF_COMPRESSED && !unpack(file, section, header))
 		return false;
 
 	Elf_Data *data = elf_getdata(section, NULL);

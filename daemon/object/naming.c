@@ -221,5 +221,6 @@ void object_names_free(struct object_names *names)
 	free(names->places);
 	free(names->lines);
 	free(names->strings);
+	buffer_clear(&names->lines_request);
 	free(names);
 }

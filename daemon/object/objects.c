@@ -234,56 +234,19 @@ static void note_bad_dwarf(struct objects *objects, uint64_t key)
 	pthread_mutex_unlock(&objects->lock);
 }
 
-/* Improves @naming, which @symbols has returned, or leaves it as it is. DWARF has a worker of its
- * own because it is far more likely to kill one. Returns whether its supplement is missing. */
-static bool add_lines(struct objects *objects, const struct call *symbols, struct naming *naming)
+static bool is_download_coming(struct objects *objects, const char *build_id, uint64_t since_ns)
 {
-	const struct object_info *info = &symbols->request.info;
-	uint64_t size = symbols->report.dwarf_bytes;
-	uint64_t key = XXH3_64bits_withSeed(info->fingerprint, sizeof(info->fingerprint), size) | 1;
-
-	if (!size || size >= most_memory(objects, WORKER_LINES) || is_bad_dwarf(objects, key) ||
-	    !naming_select(naming, NAMING_WITHOUT_LINE))
-		return false;
-
-	scoped(call) *call =
-		call_new(objects, WORKER_LINES, symbols->source, info, MAX_NAMES_BYTES);
-	struct naming better = { 0 };
-	struct worker worker;
-
-	call->request.wants_debug_files = symbols->request.wants_debug_files;
-	call->request.supplement = symbols->report.supplement;
-	call->request.count = naming->places.count;
-	call->input = symbols->output.data;
-	call->input_size = symbols->output.size;
-	call->dwarf_key = size >= MIN_KEPT_DWARF_BYTES ? key : 0;
-
-	int r = worker_pool_resume(objects->pool, key, &worker) ? ask(objects, call, &worker)
-								: -ESRCH;
-
-	/* While a section is unpacked it is there twice. */
-	if (r < 0)
-		r = run(objects, call, size + size / 2 + objects->share_bytes);
-	if (r == 0)
-		r = naming_decode(&better, call->output.data, call->output.size,
-				  call->request.count);
-	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT || r == -EAGAIN)
-		note_bad_dwarf(objects, key);
-	if (r < 0)
-		return false;
-	naming_clear(naming);
-	*naming = better;
-	return call->report.lacks_supplement;
+	return objects->downloads && build_id[0] &&
+	       downloads_want(objects->downloads, build_id, since_ns);
 }
 
 int objects_name(struct objects *objects, const struct object_source *source,
-		 const struct object_info *info, enum object_detail detail, const uint64_t *offsets,
-		 size_t count, struct object_names **out)
+		 const struct object_info *info, const uint64_t *offsets, size_t count,
+		 struct object_names **out)
 {
 	scoped(call) *call = call_new(objects, WORKER_SYMBOLS, source, info, MAX_NAMES_BYTES);
 	uint64_t start_ns = clock_now_ns();
 	auto_naming naming = { 0 };
-	const char *wanted = "";
 
 	call->request.count = count;
 	call->input = offsets;
@@ -295,18 +258,79 @@ int objects_name(struct objects *objects, const struct object_source *source,
 		return r;
 	if (naming_decode(&naming, call->output.data, call->output.size, count) < 0)
 		return -ENOEXEC;
-	if (detail == OBJECT_LINES && add_lines(objects, call, &naming))
-		wanted = call->report.supplement.build_id;
-	else if (!call->report.dwarf_bytes && naming_select(&naming, NAMING_WITHOUT_LINE))
-		wanted = call->request.info.build_id;
 
-	*out = naming_export(&naming);
-	(*out)->is_provisional = call->debug_files_stalled;
-	(*out)->dwarf_bytes = call->report.dwarf_bytes;
-	(*out)->is_dwarf_too_large = call->report.dwarf_bytes >= most_memory(objects, WORKER_LINES);
-	if (objects->downloads && wanted[0] && downloads_want(objects->downloads, wanted, start_ns))
-		(*out)->is_provisional = true;
+	struct object_names *names = naming_export(&naming);
+	bool lacks_lines = naming_select(&naming, NAMING_WITHOUT_LINE);
+
+	names->is_provisional = call->debug_files_stalled;
+	names->dwarf_bytes = call->report.dwarf_bytes;
+	names->is_dwarf_too_large = names->dwarf_bytes >= most_memory(objects, WORKER_LINES);
+	if (lacks_lines && !names->dwarf_bytes) {
+		names->is_provisional |= is_download_coming(objects, info->build_id, start_ns);
+	} else if (lacks_lines && !names->is_dwarf_too_large) {
+		call->request.task = WORKER_LINES;
+		call->request.supplement = call->report.supplement;
+		buffer_append(&names->lines_request, &call->request, sizeof(call->request));
+		buffer_append(&names->lines_request, call->output.data, call->output.size);
+	}
+	*out = names;
 	return 0;
+}
+
+/* DWARF has a worker of its own because it is far more likely to kill one. */
+static int read_lines(struct objects *objects, struct call *call, uint64_t size,
+		      struct naming *naming)
+{
+	const struct object_info *info = &call->request.info;
+	uint64_t key = XXH3_64bits_withSeed(info->fingerprint, sizeof(info->fingerprint), size) | 1;
+	struct worker worker;
+
+	if (is_bad_dwarf(objects, key))
+		return -ENOEXEC;
+	call->dwarf_key = size >= MIN_KEPT_DWARF_BYTES ? key : 0;
+
+	int r = worker_pool_resume(objects->pool, key, &worker) ? ask(objects, call, &worker)
+								: -ESRCH;
+
+	/* While a section is unpacked it is there twice. */
+	if (r < 0)
+		r = run(objects, call, size + size / 2 + objects->share_bytes);
+	if (r == 0)
+		r = naming_decode(naming, call->output.data, call->output.size,
+				  call->request.count);
+	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT || r == -EAGAIN)
+		note_bad_dwarf(objects, key);
+	return r;
+}
+
+void objects_add_lines(struct objects *objects, const struct object_source *source,
+		       struct object_names **names)
+{
+	const struct object_names *symbols = *names;
+	const struct worker_request *request = (const void *)symbols->lines_request.data;
+	uint64_t start_ns = clock_now_ns();
+	auto_naming naming = { 0 };
+
+	if (!request)
+		return;
+
+	scoped(call) *call = call_new(objects, WORKER_LINES, source, NULL, 0);
+
+	call->request = *request;
+	call->input = request + 1;
+	call->input_size = symbols->lines_request.size - sizeof(*request);
+	if (read_lines(objects, call, symbols->dwarf_bytes, &naming) < 0)
+		return;
+
+	struct object_names *better = naming_export(&naming);
+
+	better->dwarf_bytes = symbols->dwarf_bytes;
+	better->is_provisional = symbols->is_provisional;
+	if (call->report.lacks_supplement)
+		better->is_provisional |=
+			is_download_coming(objects, request->supplement.build_id, start_ns);
+	object_names_free(*names);
+	*names = better;
 }
 
 int objects_find_sites(struct objects *objects, const struct object_source *source,

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/spawner.h"
 #include "object/build_id.h"
 #include "object/locator.h"
@@ -65,9 +66,10 @@ struct object_names {
 	size_t count;
 	/* Better names may be on their way: ask again later. */
 	bool is_provisional;
-	/* What the file and its debug files have for OBJECT_LINES, unless that is too much. */
+	/* What the file and its debug files have for lines, unless that is too much. */
 	uint64_t dwarf_bytes;
 	bool is_dwarf_too_large;
+	struct buffer lines_request; /* for objects_add_lines(); empty if that has nothing to add */
 	struct object_line *lines;
 	char *strings;
 };
@@ -91,18 +93,17 @@ int objects_read_table(struct objects *objects, const struct object_source *sour
 		       const struct object_info *info, size_t limit_bytes,
 		       struct unwind_table *table);
 
-/* Lines and inlined functions from DWARF can take far longer than symbols. Ask for them from one
- * thread at a time, so that they always leave memory for other calls. */
-enum object_detail {
-	OBJECT_SYMBOLS,
-	OBJECT_LINES
-};
-
-/* Gives one place for each of the ascending file @offsets. A caller's offset lies inside its call
- * instruction. */
+/* Gives one place for each of the ascending file @offsets, from symbols. A caller's offset lies
+ * inside its call instruction. */
 int objects_name(struct objects *objects, const struct object_source *source,
-		 const struct object_info *info, enum object_detail detail, const uint64_t *offsets,
-		 size_t count, struct object_names **out);
+		 const struct object_info *info, const uint64_t *offsets, size_t count,
+		 struct object_names **out);
+
+/* Replaces *@names, which objects_name() gave, with names that have lines and inlined functions,
+ * if DWARF has any. That can take far longer than symbols. Call it from one thread at a time, so
+ * that it always leaves memory for other calls. */
+void objects_add_lines(struct objects *objects, const struct object_source *source,
+		       struct object_names **names);
 
 /* Fills the empty @sites with the functions that @glob matches, or for NULL with every marker. */
 int objects_find_sites(struct objects *objects, const struct object_source *source,

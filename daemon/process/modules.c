@@ -45,7 +45,6 @@ static void remove_module(struct modules *modules, struct module *module)
 	map_remove(&modules->by_key, &module->key);
 	array_free(&module->open_files);
 	array_free(&module->naming.unnamed);
-	array_free(&module->naming.unlined);
 	free(module->python);
 	free(module->path);
 	free(module->build_id);

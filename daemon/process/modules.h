@@ -24,11 +24,12 @@ typedef ARRAY(uint64_t) offset_list;
 
 /* The namer's state for one module. */
 struct module_naming {
-	offset_list unnamed, unlined;
-	bool is_asking;          /* for symbols */
-	bool is_closing;         /* its last file is waiting only for those */
-	unsigned owed_rounds;    /* to the window that is being closed */
-	uint64_t lines_since_ns; /* 0 unless lines are being asked for */
+	offset_list unnamed;
+	bool is_asking;       /* for symbols */
+	bool is_closing;      /* its last file is waiting only for those */
+	unsigned owed_rounds; /* to the window that is being closed */
+	unsigned line_jobs;
+	uint64_t lines_since_ns; /* since when there have been some */
 	bool is_lines_awaited;
 
 	bool has_provisional, has_failed;

@@ -9,6 +9,7 @@
 #define NAMES_RETRY_MAX_NS (8 * NS_PER_S)
 /* A debug file can be installed at any time. The search for one backs off from this. */
 #define FIRST_RECHECK_NS (8 * NS_PER_S)
+#define UNASKED_RECHECK_NS (600 * NS_PER_S)
 /* How long windows wait for a module's lines, before they make do with its symbols. */
 #define LINES_PATIENCE_NS (2 * NS_PER_S)
 
@@ -16,7 +17,6 @@ struct name_job {
 	struct job job;
 	struct namer *namer;
 	struct file *file;
-	enum object_detail detail;
 	offset_list offsets;
 	struct object_names *names;
 };
@@ -120,7 +120,7 @@ static int compare_offsets(const void *a, const void *b)
 	return compare_numbers(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static int ask(struct job *base)
+static int ask_for_symbols(struct job *base)
 {
 	struct name_job *job = (struct name_job *)base;
 	size_t count = 0;
@@ -131,21 +131,15 @@ static int ask(struct job *base)
 			job->offsets.items[count++] = *offset;
 	job->offsets.count = count;
 	return objects_name(job->namer->files->objects, &job->file->source, &job->file->info,
-			    job->detail, job->offsets.items, count, &job->names);
+			    job->offsets.items, count, &job->names);
 }
 
-static void submit(struct namer *namer, struct file *file, enum object_detail detail,
-		   offset_list *offsets, void (*done)(struct job *, int))
+static int ask_for_lines(struct job *base)
 {
-	struct name_job job = { .job = { .run = ask, .done = done },
-				.namer = namer,
-				.file = file_hold(file),
-				.detail = detail,
-				.offsets = *offsets };
+	struct name_job *job = (struct name_job *)base;
 
-	*offsets = (offset_list){ 0 };
-	jobs_submit(detail == OBJECT_LINES ? namer->line_jobs : namer->files->jobs,
-		    xmemdup(&job, sizeof(job)));
+	objects_add_lines(job->namer->files->objects, &job->file->source, &job->names);
+	return 0;
 }
 
 static void queue_again(struct namer *namer, struct module *module, bool only_provisional)
@@ -200,24 +194,19 @@ static void lines_answered(struct job *base, int result)
 	struct module_naming *naming = &job->file->module->naming;
 
 	apply(job, result, true);
-	if (naming->unlined.count && result != -ECANCELED)
-		submit(job->namer, job->file, OBJECT_LINES, &naming->unlined, lines_answered);
-	else
-		naming->lines_since_ns = naming->is_lines_awaited = 0;
+	if (!--naming->line_jobs)
+		naming->is_lines_awaited = false;
 	end_job(job);
 }
 
-static void ask_for_lines(const struct name_job *job)
+static void go_on_to_lines(struct name_job *job)
 {
 	struct module_naming *naming = &job->file->module->naming;
 
-	array_foreach(offset, &job->offsets)
-		array_push(&naming->unlined, *offset);
-	naming->is_lines_awaited |= naming->owed_rounds > 0;
-	if (naming->lines_since_ns)
-		return;
-	naming->lines_since_ns = clock_now_ns();
-	submit(job->namer, job->file, OBJECT_LINES, &naming->unlined, lines_answered);
+	if (!naming->line_jobs++)
+		naming->lines_since_ns = clock_now_ns();
+	job->job = (struct job){ .run = ask_for_lines, .done = lines_answered };
+	jobs_submit(job->namer->line_jobs, &job->job);
 }
 
 /* Returns whether a debug file has appeared since earlier frames were named. */
@@ -246,12 +235,11 @@ static void symbols_answered(struct job *base, int result)
 	struct namer *namer = job->namer;
 	struct module *module = job->file->module;
 	struct module_naming *naming = &module->naming;
-	bool has_lines = result == 0 && job->names->dwarf_bytes && !job->names->is_dwarf_too_large;
+	bool has_lines = result == 0 && job->names->lines_request.size;
 	unsigned owed_rounds = naming->owed_rounds > 1 && result == 0;
 
 	apply(job, result, false);
-	if (has_lines)
-		ask_for_lines(job);
+	naming->is_lines_awaited |= has_lines && naming->owed_rounds;
 	if (result == 0 && note_dwarf(job)) {
 		queue_again(namer, module, false);
 		owed_rounds = 1;
@@ -259,7 +247,10 @@ static void symbols_answered(struct job *base, int result)
 	naming->has_failed = result < 0 && result != -ENOEXEC;
 	naming->is_asking = false;
 	naming->owed_rounds = owed_rounds;
-	end_job(job);
+	if (has_lines)
+		go_on_to_lines(job);
+	else
+		end_job(job);
 	if (owed_rounds)
 		start_round(namer, module);
 }
@@ -280,9 +271,17 @@ static void start_round(struct namer *namer, struct module *module)
 	}
 	naming->is_asking = true;
 	naming->is_closing = false;
+
 	/* The latest file is the least likely to have changed on the disk. */
-	submit(namer, module->open_files.items[module->open_files.count - 1], OBJECT_SYMBOLS,
-	       &naming->unnamed, symbols_answered);
+	struct name_job job = {
+		.job = { .run = ask_for_symbols, .done = symbols_answered },
+		.namer = namer,
+		.file = file_hold(module->open_files.items[module->open_files.count - 1]),
+		.offsets = naming->unnamed,
+	};
+
+	naming->unnamed = (offset_list){ 0 };
+	jobs_submit(namer->files->jobs, xmemdup(&job, sizeof(job)));
 }
 
 void namer_flush(struct namer *namer)
@@ -313,16 +312,25 @@ bool namer_is_busy(const struct namer *namer)
 	return false;
 }
 
-void namer_tidy(struct namer *namer)
+/* Each search takes a worker, so it is made promptly only for somebody who asks. */
+static bool wants_recheck(const struct module_naming *naming, uint64_t asked_ns, uint64_t now_ns)
 {
+	uint64_t due_ns = naming->recheck.until_ns;
+
+	return !naming->has_dwarf && !naming->has_failed && backoff_has_failed(&naming->recheck) &&
+	       (asked_ns >= due_ns || now_ns >= due_ns + UNASKED_RECHECK_NS);
+}
+
+void namer_tidy(struct namer *namer, uint64_t asked_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+
 	map_foreach(struct module *, entry, &namer->files->modules->by_id) {
 		struct module *module = *entry;
 		struct module_naming *naming = &module->naming;
 		bool is_retry_due = (naming->has_provisional || naming->has_failed) &&
 				    !backoff_is_waiting(&naming->retry);
-		bool is_recheck_due = !naming->has_dwarf && !naming->has_failed &&
-				      backoff_has_failed(&naming->recheck) &&
-				      !backoff_is_waiting(&naming->recheck);
+		bool is_recheck_due = wants_recheck(naming, asked_ns, now_ns);
 
 		if (naming->is_asking || !module->open_files.count)
 			continue;

@@ -37,5 +37,6 @@ void namer_shrink(struct namer *namer);
 /* Asks for the names of all frames held by now. They are in once the namer is no longer busy. */
 void namer_flush(struct namer *namer);
 bool namer_is_busy(const struct namer *namer);
-/* Asks for the names that keep a file open, and again for those that may have improved. */
-void namer_tidy(struct namer *namer);
+/* Asks for the names that keep a file open, and again for those that may have improved. @asked_ns
+ * is when a client last asked for a profile. */
+void namer_tidy(struct namer *namer, uint64_t asked_ns);

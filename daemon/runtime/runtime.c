@@ -95,11 +95,17 @@ void runtimes_examine(struct runtimes *runtimes, struct image *image)
 			found_kinds |= 1U << (*runtime)->kind;
 }
 
-void runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns)
+bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns)
 {
-	map_foreach(struct runtime_process *, process, &runtimes->processes)
-		if ((*process)->runtime->tidy)
-			(*process)->runtime->tidy(*process, now_ns);
+	bool has_polled = false;
+
+	map_foreach(struct runtime_process *, process, &runtimes->processes) {
+		if (!(*process)->runtime->tidy)
+			continue;
+		(*process)->runtime->tidy(*process, now_ns);
+		has_polled = true;
+	}
+	return has_polled;
 }
 
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns)

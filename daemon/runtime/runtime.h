@@ -106,7 +106,8 @@ void runtimes_clear(struct runtimes *runtimes);
 
 /* Attaches the runtimes that @image has. Costs nothing unless its mappings have changed. */
 void runtimes_examine(struct runtimes *runtimes, struct image *image);
-void runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
+/* Returns whether there are processes for which it must be called a few times a second. */
+bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
 /* Detaches from the images that nobody else holds and that have not been alive since @before_ns. */
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);
 

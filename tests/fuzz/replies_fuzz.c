@@ -75,9 +75,10 @@ static void name_places(struct objects *objects)
 {
 	scoped(object_names) *names = NULL;
 
-	if (objects_name(objects, &source, &known, OBJECT_LINES, (uint64_t[PLACES]){ 0 }, PLACES,
-			 &names) == 0)
-		check_names(names, PLACES);
+	if (objects_name(objects, &source, &known, (uint64_t[PLACES]){ 0 }, PLACES, &names) != 0)
+		return;
+	objects_add_lines(objects, &source, &names);
+	check_names(names, PLACES);
 }
 
 static void find_sites(struct objects *objects)

@@ -70,8 +70,7 @@ static int name_one(const struct fixture_file *file)
 {
 	scoped(object_names) *names = NULL;
 
-	return objects_name(fixture.objects, &file->source, &file->info, OBJECT_LINES,
-			    &(uint64_t){ 1 }, 1, &names);
+	return fixture_name(&file->source, &file->info, &(uint64_t){ 1 }, 1, &names);
 }
 
 static void file_changed_in_place_is_stale(void **state)
@@ -148,8 +147,7 @@ static bool ask_about_mutant(void)
 		r = objects_read_table(fixture.objects, &source, &info, 1 << 20, &table);
 		assert_true(r == 0 || r == -ENOEXEC || r == -EFBIG);
 		free(table.words);
-		r = objects_name(fixture.objects, &source, &info, OBJECT_LINES, offsets, PLACES,
-				 &names);
+		r = fixture_name(&source, &info, offsets, PLACES, &names);
 	}
 	assert_true(r == 0 || r == -ENOEXEC);
 	for (size_t i = 0; names && i < PLACES; i++)

@@ -151,9 +151,8 @@ static void assert_agreement(const char *addr2line, const char *path)
 
 	array_foreach(offset, &offsets)
 		*offset -= bias;
-	assert_int_equal(objects_name(fixture.objects, &file->source, &file->info, OBJECT_LINES,
-				      offsets.items, offsets.count, &names),
-			 0);
+	assert_int_equal(
+		fixture_name(&file->source, &file->info, offsets.items, offsets.count, &names), 0);
 	array_free(&offsets);
 
 	auto_free char *answers = xstrdup(fixture_shell("%s -afiC -e %s <sample", addr2line, path));

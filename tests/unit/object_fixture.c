@@ -158,13 +158,21 @@ uint64_t fixture_offset_of(const char *path, const char *symbol)
 	return fixture_offset_of_address(path, strtoull(line, NULL, 16));
 }
 
+int fixture_name(const struct object_source *source, const struct object_info *info,
+		 const uint64_t *offsets, size_t count, struct object_names **out)
+{
+	int r = objects_name(fixture.objects, source, info, offsets, count, out);
+
+	if (r == 0)
+		objects_add_lines(fixture.objects, source, out);
+	return r;
+}
+
 struct object_names *fixture_ask(const struct fixture_file *file, uint64_t offset)
 {
 	struct object_names *names = NULL;
 
-	assert_int_equal(objects_name(fixture.objects, &file->source, &file->info, OBJECT_LINES,
-				      &offset, 1, &names),
-			 0);
+	assert_int_equal(fixture_name(&file->source, &file->info, &offset, 1, &names), 0);
 	assert_int_equal(names->count, 1);
 	return names;
 }

@@ -40,6 +40,9 @@ uint64_t fixture_offset_of_address(const char *path, uint64_t address);
 /* The file offset of @symbol, according to nm. */
 uint64_t fixture_offset_of(const char *path, const char *symbol);
 
+/* Symbols, and then lines. */
+int fixture_name(const struct object_source *source, const struct object_info *info,
+		 const uint64_t *offsets, size_t count, struct object_names **out);
 struct object_names *fixture_ask(const struct fixture_file *file, uint64_t offset);
 /* Describes a place as "name file:line < name file:line", innermost first and without directories,
  * or as "" if it has no name. The text lasts until the next call. */

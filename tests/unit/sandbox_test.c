@@ -166,10 +166,9 @@ static void *ask_often(void *argument)
 	for (int i = 0; i < 10; i++) {
 		scoped(object_names) *names = NULL;
 
-		asker->answered +=
-			objects_name(fixture.objects, &asker->file->source, &asker->file->info,
-				     OBJECT_LINES, &asker->offset, 1, &names) == 0 &&
-			names->places[0].line_count == 3;
+		asker->answered += fixture_name(&asker->file->source, &asker->file->info,
+						&asker->offset, 1, &names) == 0 &&
+				   names->places[0].line_count == 3;
 	}
 	return NULL;
 }

@@ -103,9 +103,11 @@ static void the_threshold_holds_the_budget_and_returns_to_zero(void **state)
 	(void)state;
 	for (size_t i = 0; i < 3; i++) {
 		simulate(&budget, &now_ns, 10 * NS_PER_US, waits_ns[i]);
-		assert_true(fabs(simulate(&budget, &now_ns, 10 * NS_PER_US, waits_ns[i]) * 1e6 /
-					 BUDGET_PPM -
-				 1) < 0.15);
+
+		double used =
+			simulate(&budget, &now_ns, 10 * NS_PER_US, waits_ns[i]) * 1e6 / BUDGET_PPM;
+
+		assert_true(fabs(used * 100 / WAIT_BUDGET_AIM_PERCENT - 1) < 0.15);
 		assert_true(budget.peak_threshold_ns >= budget.threshold_ns);
 		simulate(&budget, &now_ns, 10 * NS_PER_MS, waits_ns[i]);
 		assert_int_equal(budget.threshold_ns, 0);
@@ -123,6 +125,18 @@ static int count_stalls(struct wait_sampler *sampler, const struct wait_budget *
 						WAIT_KIND_BLOCKED, *now_ns);
 	}
 	return stalls;
+}
+
+static void the_threshold_falls_on_a_cpu_where_no_wait_ends(void **state)
+{
+	struct wait_budget budget = { .threshold_ns = 64 * NS_PER_MS, .period_start_ns = NS_PER_S };
+
+	(void)state;
+	assert_int_equal(wait_budget_threshold_ns(&budget, NS_PER_S - 1), 64 * NS_PER_MS);
+	assert_int_equal(wait_budget_threshold_ns(&budget, 1300 * NS_PER_MS), 4 * NS_PER_MS);
+	assert_int_equal(wait_budget_threshold_ns(&budget, 3600 * NS_PER_S), 0);
+	wait_budget_adjust(&budget, BUDGET_PPM, 1300 * NS_PER_MS);
+	assert_int_equal(budget.threshold_ns, NS_PER_MS);
 }
 
 static void steady_polling_is_no_stall_but_a_far_longer_wait_is(void **state)
@@ -196,6 +210,7 @@ int main(void)
 		cmocka_unit_test(kinds_of_wait_keep_their_shares),
 		cmocka_unit_test(threads_that_wait_only_once_add_up),
 		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
+		cmocka_unit_test(the_threshold_falls_on_a_cpu_where_no_wait_ends),
 		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
 		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),
 		cmocka_unit_test(a_herd_of_lesser_stalls_leaves_an_allowance_for_a_contended_mutex),
