@@ -127,9 +127,9 @@ void host_walk_supersede(struct host_walk *walk, struct known_stack *stack,
 	stop(walk);
 }
 
-void host_walks_settle(struct host_walks *walks, struct window *window)
+static void settle_list(const host_walk_list *list, const struct window *window)
 {
-	array_foreach(walk, &walks->pending) {
+	array_foreach(walk, list) {
 		bool is_owing = false;
 
 		array_foreach(credit, &(*walk)->credits)
@@ -137,4 +137,10 @@ void host_walks_settle(struct host_walks *walks, struct window *window)
 		if (is_owing)
 			host_walk_pay_with_frames(*walk, WALK_NOT_LOADED);
 	}
+}
+
+void host_walks_settle(struct host_walks *walks, struct window *window)
+{
+	settle_list(&walks->pending, window);
+	settle_list(&walks->in_line, window);
 }

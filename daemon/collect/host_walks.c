@@ -173,33 +173,46 @@ void host_walk_confirm(struct host_walk *walk)
 	walk->dropped_records = walk->walks->dropped_records;
 }
 
+/* Moves @walk on, and keeps it in the list where it then belongs. */
+static void advance_and_sort(struct host_walks *walks, struct host_walk *walk)
+{
+	walk->awaits_turn = false;
+	advance_or_pack(walk);
+	if (walk->is_finished)
+		host_walk_release(walk);
+	else if (walk->awaits_turn)
+		array_push(&walks->in_line, walk);
+	else
+		array_push(&walks->pending, walk);
+}
+
 void host_walks_advance(struct host_walks *walks)
 {
-	bool may_read = true;
-	size_t kept = 0;
+	host_walk_list pending = walks->pending;
+	size_t waiting = walks->in_line.count, served = 0;
 
-	array_foreach(walk, &walks->pending) {
-		/* Thousands can be in line, and each would repeat its step at every turn. */
-		if (may_read || !(*walk)->awaits_turn) {
-			(*walk)->awaits_turn = false;
-			advance_or_pack(*walk);
-			may_read &= !(*walk)->awaits_turn;
-		}
-		if ((*walk)->is_finished)
-			host_walk_release(*walk);
-		else
-			walks->pending.items[kept++] = *walk;
+	walks->pending = (host_walk_list){ 0 };
+	while (served < waiting && host_walks_may_read(walks))
+		advance_and_sort(walks, walks->in_line.items[served++]);
+	array_remove(&walks->in_line, 0, served);
+	array_foreach(walk, &pending)
+		advance_and_sort(walks, *walk);
+	array_free(&pending);
+	if (!walks->in_line.count)
+		array_free(&walks->in_line);
+}
+
+static void clear_list(host_walk_list *list)
+{
+	array_foreach(walk, list) {
+		host_walk_supersede(*walk, NULL, NULL);
+		host_walk_release(*walk);
 	}
-	walks->pending.count = kept;
-	if (!kept)
-		array_free(&walks->pending);
+	array_free(list);
 }
 
 void host_walks_clear(struct host_walks *walks)
 {
-	array_foreach(walk, &walks->pending) {
-		host_walk_supersede(*walk, NULL, NULL);
-		host_walk_release(*walk);
-	}
-	array_free(&walks->pending);
+	clear_list(&walks->pending);
+	clear_list(&walks->in_line);
 }

@@ -9,11 +9,15 @@
 
 struct host_walk;
 
+typedef ARRAY(struct host_walk *) host_walk_list;
+
 struct host_walks {
 	struct loader *loader;
 	struct runtimes *runtimes;
 	struct stacks *stacks;
-	ARRAY(struct host_walk *) pending;
+	host_walk_list pending;
+	/* Sleepers that wait for room to read their stacks. Thousands can, so a turn skips them. */
+	host_walk_list in_line;
 	size_t copied_bytes, limit_bytes;
 	/* Set by the owner. While it stays the same, no notice of a resumed sleeper is lost. */
 	uint64_t dropped_records;
