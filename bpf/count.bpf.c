@@ -1,5 +1,5 @@
-/* Where a capture goes: into the counts, or to the host if the kernel could not finish its walk. */
-#include "capture.h"
+/* Where a trace goes: into the counts, or to the host if the kernel could not finish its walk. */
+#include "trace.h"
 
 enum {
 	/* An epilogue's rule can still point at a register that was popped. */
@@ -29,14 +29,14 @@ static __always_inline __u64 frames_bytes(const struct stack *stack)
 }
 
 /* Snapshots may fill half of the ring, so that there is always room for the small records. */
-__noinline int count_send_snapshot(struct capture *capture)
+__noinline int count_send_snapshot(struct trace *trace)
 {
-	if (!capture)
+	if (!trace)
 		return false;
 
-	struct snapshot_record *snapshot = &capture->snapshot;
-	struct stack *stack = &capture->record.stack;
-	struct unwinder *unwinder = &capture->unwinder;
+	struct snapshot_record *snapshot = &trace->snapshot;
+	struct stack *stack = &trace->record.stack;
+	struct unwinder *unwinder = &trace->unwinder;
 
 	snapshot->context.walk = unwinder->walk;
 	snapshot->context.diversion_count = unwinder->diversion_count;
@@ -51,7 +51,7 @@ __noinline int count_send_snapshot(struct capture *capture)
 				  STACK_BLOCK_BYTES;
 	struct bpf_dynptr out;
 
-	if (ring_used_bytes() + size > settings.ring_bytes / 2)
+	if (ring_is_past(RING_MARK_SNAPSHOTS, size))
 		return false;
 	if (bpf_ringbuf_reserve_dynptr(&dwell_ring, size, 0, &out)) {
 		bpf_ringbuf_discard_dynptr(&out, BPF_RB_NO_WAKEUP);
@@ -124,38 +124,37 @@ static __always_inline void add_weights(const struct sample_key *key, const stru
 		stats->new_counts++;
 }
 
-/* The last quarter of the ring is for the records that profiles need, and for a swept wait's. */
+/* The daemon needs a swept wait's note to know that the stack it reads has changed. */
 static __always_inline void send_note(struct cpu_state *cpu, struct snapshot_record *sample)
 {
-	bool has_room = sample->note.is_swept || ring_used_bytes() < settings.ring_bytes / 4ULL * 3;
+	bool has_room = sample->note.is_swept || !ring_is_past(RING_MARK_DETAILS, 0);
 
 	if (!has_room || !ring_send(&sample->header, RECORD_NOTE, sizeof(struct note_record)))
 		__sync_fetch_and_add(&cpu->lost_waker_ns, sample->note.waker_ns);
 }
 
-__noinline int count_capture(__u32 source)
+__noinline int count_trace(__u32 source)
 {
-	struct capture *capture = capture_for(source);
+	struct trace *trace = trace_for(source);
 	struct cpu_state *cpu = this_cpu();
 
-	if (!capture || !cpu)
+	if (!trace || !cpu)
 		return false;
 
 	struct source_stats *stats = source == SOURCE_SAMPLE ? &cpu->stats[SOURCE_SAMPLE]
 				     : source == SOURCE_WAIT ? &cpu->stats[SOURCE_WAIT]
 							     : &cpu->stats[SOURCE_WAKER];
-	struct snapshot_record *sample = &capture->snapshot;
-	__u64 end = capture->record.stack.shape.end;
+	struct snapshot_record *sample = &trace->snapshot;
+	__u64 end = trace->record.stack.shape.end;
 
 	for (int state = 0; state < STATE_COUNT; state++)
 		stats->kept[state] += sample->weights.count[state] != 0;
-	if (end == WALK_NOT_LOADED && count_send_snapshot(capture))
+	if (end == WALK_NOT_LOADED && count_send_snapshot(trace))
 		return true;
 	end = opaque(end);
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
-	sample->key.stack =
-		count_announce_stack(&capture->record) ? capture->record.hash : STACK_LOST;
+	sample->key.stack = count_announce_stack(&trace->record) ? trace->record.hash : STACK_LOST;
 	if (source != SOURCE_WAKER)
 		add_weights(&sample->key, &sample->weights, stats);
 	if (sample->note.role)

@@ -1,6 +1,6 @@
 /* On-CPU time: a sample of whoever runs, at each tick of a busy CPU's perf clock. */
-#include "capture.h"
 #include "ticks.h"
+#include "trace.h"
 
 /* Tells the daemon to look for clocks that have stopped. */
 __u64 hotplug_steps = 0;
@@ -21,20 +21,20 @@ int dwell_sample(void *context)
 	if (!thread || !thread_check_scope(thread, task))
 		return 0;
 
-	struct capture *capture = capture_begin(context, SOURCE_SAMPLE);
+	struct trace *trace = trace_begin(context, SOURCE_SAMPLE);
 
-	if (!capture)
+	if (!trace)
 		return 0;
 
 	/* A thread that entered the scope while running has no time of getting the CPU. */
 	__u64 ticks = ticks_of_thread(due, settings.period_ns, thread->on_ns ?: now_ns, now_ns);
 
-	thread_fill_key(thread, task, &capture->snapshot.key);
-	capture->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();
-	capture->snapshot.weights.ns[STATE_RUNNING] = ticks * settings.period_ns;
-	capture->snapshot.weights.count[STATE_RUNNING] = ticks * COUNT_ONE;
-	capture_finish(SOURCE_SAMPLE);
-	capture_charge(&cpu->stats[SOURCE_SAMPLE], now_ns);
+	thread_fill_key(thread, task, &trace->snapshot.key);
+	trace->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();
+	trace->snapshot.weights.ns[STATE_RUNNING] = ticks * settings.period_ns;
+	trace->snapshot.weights.count[STATE_RUNNING] = ticks * COUNT_ONE;
+	trace_finish(SOURCE_SAMPLE);
+	trace_charge(&cpu->stats[SOURCE_SAMPLE], now_ns);
 	return 0;
 }
 

@@ -93,8 +93,7 @@ static __always_inline __u64 hit_end(const struct hit *hit)
 {
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	__sync_fetch_and_add(&hit->cpu->spent_ns,
-			     clamp_ns(now_ns - hit->start_ns, 0, LONGEST_HIT_NS));
+	__sync_fetch_and_add(&hit->cpu->spent_ns, clamp(now_ns - hit->start_ns, 0, LONGEST_HIT_NS));
 	return now_ns;
 }
 
@@ -122,16 +121,16 @@ static __always_inline __u64 take_stack(void *kernel_context)
 {
 	__u32 index = probe_claim_slot();
 	struct probe_slot *slot = slot_at(index);
-	struct capture *capture =
-		kernel_context ? capture_begin(kernel_context, index) : capture_for(index);
+	struct trace *trace =
+		kernel_context ? trace_begin(kernel_context, index) : trace_for(index);
 
-	if (!slot || !capture)
+	if (!slot || !trace)
 		return STACK_LOST;
 	if (!kernel_context)
-		capture->record.stack.shape = (struct stack_shape){ 0 };
+		trace->record.stack.shape = (struct stack_shape){ 0 };
 	probe_take_stack(index);
 
-	__u64 stack = capture->snapshot.key.stack;
+	__u64 stack = trace->snapshot.key.stack;
 
 	__sync_lock_test_and_set(&slot->is_claimed, 0);
 	return stack;
@@ -362,13 +361,16 @@ int dwell_p_census(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || task->pid != task->tgid || !task->mm)
+	if (!task || task->pid != task->tgid || !task->signal->live.counter)
 		return 0;
 
 	struct thread *thread = thread_find(task);
-	struct census_record record = { .exe_inode = task->mm->exe_file->f_inode->i_ino,
-					.code_pages = task->mm->exec_vm };
+	struct census_record record = { 0 };
 
+	if (task->mm) {
+		record.exe_inode = task->mm->exe_file->f_inode->i_ino;
+		record.code_pages = task->mm->exec_vm;
+	}
 	if (thread) {
 		record.image = thread_image(thread, task);
 		record.is_in_scope = thread->is_in_scope;

@@ -41,27 +41,27 @@ __noinline int probe_mix_block(struct fingerprint *print, struct unwinder *unwin
 }
 
 /* The walk so far, and all that the rest of it can read. */
-__noinline int probe_fingerprint(struct capture *capture)
+__noinline int probe_fingerprint(struct trace *trace)
 {
-	if (!capture)
+	if (!trace)
 		return 0;
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct unwinder *unwinder = &capture->unwinder;
-	struct user_context *context = &capture->snapshot.context;
-	const struct image_key *image = &capture->snapshot.key.image;
+	struct unwinder *unwinder = &trace->unwinder;
+	struct user_context *context = &trace->snapshot.context;
+	const struct image_key *image = &trace->snapshot.key.image;
 	const struct walk *walk = &unwinder->walk;
 
 	context->walk = *walk;
 	user_context_complete(task, context);
-	count_hash_stack(&capture->record);
+	count_hash_stack(&trace->record);
 
 	struct fingerprint print = {
-		.hash = hash_mix(hash_mix(capture->record.hash, image->start_ns + image->exec_id),
+		.hash = hash_mix(hash_mix(trace->record.hash, image->start_ns + image->exec_id),
 				 hash_mix(probe_control.id << 32 | image->pid, walk->pc)),
 		.sp = walk->registers[UNWIND_SP],
 		.stack_bytes = context->stack_bytes,
-		.lowest = clamp_ns(task->mm->start_code, 0, LOWEST_MAPPING),
+		.lowest = clamp(task->mm->start_code, 0, LOWEST_MAPPING),
 		.heap = task->mm->start_brk,
 		.heap_bytes = task->mm->brk - task->mm->start_brk,
 	};
@@ -79,18 +79,17 @@ __noinline int probe_fingerprint(struct capture *capture)
 		if (address > print.sp + print.stack_bytes ||
 		    probe_mix_block(&print, unwinder, address))
 			break;
-	capture->snapshot.key.stack = stack_provisional(print.hash);
+	trace->snapshot.key.stack = stack_provisional(print.hash);
 	return 0;
 }
 
-/* Some of the ring's room for snapshots is left to the continuous profiles. */
-static __always_inline bool leave_to_host(struct capture *capture, struct thread *thread,
+static __always_inline bool leave_to_host(struct trace *trace, struct thread *thread,
 					  struct task_struct *task)
 {
-	struct snapshot_record *snapshot = &capture->snapshot;
+	struct snapshot_record *snapshot = &trace->snapshot;
 
 	thread_fill_key(thread, task, &snapshot->key);
-	probe_fingerprint(capture);
+	probe_fingerprint(trace);
 
 	__u64 *announced = announced_slot(snapshot->key.stack);
 
@@ -99,7 +98,7 @@ static __always_inline bool leave_to_host(struct capture *capture, struct thread
 	if (*announced == snapshot->key.stack)
 		return true;
 	snapshot->note = (struct wait_note){ .wait_id = probe_control.id, .role = NOTE_PROBE };
-	if (ring_used_bytes() > settings.ring_bytes / 8ULL * 3 || !count_send_snapshot(capture))
+	if (ring_is_past(RING_MARK_PROBE_SNAPSHOTS, 0) || !count_send_snapshot(trace))
 		return false;
 	*announced = snapshot->key.stack;
 	return true;
@@ -109,15 +108,14 @@ __noinline int probe_take_stack(__u32 slot)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_find(task);
-	struct capture *capture = capture_for(slot);
+	struct trace *trace = trace_for(slot);
 
-	if (!capture || !thread)
+	if (!trace || !thread)
 		return 0;
-	capture->snapshot.key.image = thread_image(thread, task);
+	trace->snapshot.key.image = thread_image(thread, task);
 	walk_user_stack(slot);
-	if (capture->record.stack.shape.end != WALK_NOT_LOADED ||
-	    !leave_to_host(capture, thread, task))
-		capture->snapshot.key.stack =
-			count_announce_stack(&capture->record) ? capture->record.hash : STACK_LOST;
+	if (trace->record.stack.shape.end != WALK_NOT_LOADED || !leave_to_host(trace, thread, task))
+		trace->snapshot.key.stack =
+			count_announce_stack(&trace->record) ? trace->record.hash : STACK_LOST;
 	return 0;
 }

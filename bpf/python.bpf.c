@@ -56,10 +56,10 @@ static __always_inline int python_read(struct python_walker *walker, void *to, _
 
 __noinline int python_add_frame(struct python_walker *walker, __u64 frame)
 {
-	struct capture *capture = walker ? capture_for(walker->source) : NULL;
+	struct trace *trace = walker ? trace_for(walker->source) : NULL;
 
-	if (capture)
-		capture_add_user_frame(capture, frame);
+	if (trace)
+		trace_add_user_frame(trace, frame);
 	return 0;
 }
 
@@ -74,8 +74,8 @@ static __always_inline bool send_site(struct python_walker *walker, __u64 room_b
 	struct python_site_record *site = &walker->walk.site;
 	const struct python_text *lines = &walker->walk.lines;
 
-	/* Like snapshots, these leave room for the small records. The next walk tries again. */
-	if (ring_used_bytes() + room_bytes > settings.ring_bytes / 4 * 3)
+	/* The next walk tries again. */
+	if (ring_is_past(RING_MARK_DETAILS, room_bytes))
 		return false;
 
 	struct python_site_record *out =
@@ -166,13 +166,13 @@ __noinline int python_remember(const struct python_process *process)
 __noinline int python_walk_thread(__u32 source, __u32 process_at)
 {
 	struct python_walker *walker = bpf_map_lookup_elem(&dwell_pythons, &source);
-	struct capture *capture = capture_for(source);
+	struct trace *trace = trace_for(source);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 slot = (__u32)task->pid % HINT_SLOTS;
 	__u64 tag = (__u32)task->pid / HINT_SLOTS;
 	__u64 *hint = bpf_map_lookup_elem(&dwell_py_hints, &slot);
 
-	if (!walker || !capture || !hint)
+	if (!walker || !trace || !hint)
 		return 0;
 
 	struct python_walk *walk = &walker->walk;
@@ -188,7 +188,7 @@ __noinline int python_walk_thread(__u32 source, __u32 process_at)
 		process_at && *hint >> HINT_TAG_SHIFT == tag ? *hint & FRAME_ADDRESS_MASK : 0;
 
 	walker->source = source;
-	python_walk_start(walk, task_thread_pointer(task), python_futex(&capture->unwinder.walk),
+	python_walk_start(walk, task_thread_pointer(task), python_futex(&trace->unwinder.walk),
 			  thread);
 	bpf_loop(PYTHON_MAX_ROUNDS, python_round, &source, 0);
 	if (process_at && walk->thread && walk->thread != thread) {

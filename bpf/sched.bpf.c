@@ -61,7 +61,7 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 	if (!from_ns || now_ns <= off_ns)
 		return;
 
-	__u64 woken_ns = clamp_ns(thread_runnable_since(thread, now_ns), off_ns, now_ns);
+	__u64 woken_ns = clamp(thread_runnable_since(thread, now_ns), off_ns, now_ns);
 	__u64 blocked_ns = woken_ns - off_ns, runnable_ns = now_ns - woken_ns;
 	bool is_swept = from_ns != off_ns;
 	__u64 waker_ns = thread->is_weighed ? thread->blocked_weight_ns
@@ -78,7 +78,7 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 		return;
 
 	__u64 to_ns = now_ns > from_ns ? now_ns : from_ns;
-	__u64 split_ns = clamp_ns(woken_ns, from_ns, to_ns);
+	__u64 split_ns = clamp(woken_ns, from_ns, to_ns);
 	struct kept_wait *kept = &cpu->kept_wait;
 
 	kept->weights.ns[STATE_BLOCKED] = is_swept ? split_ns - from_ns : waker_ns;
@@ -178,8 +178,8 @@ int dwell_waking(__u64 *arguments)
 	if (!thread->blocked_weight_ns)
 		return 0;
 
-	bool is_snapshot = waker_capture(arguments, thread);
-	__u64 walk_ns = capture_charge(&cpu->stats[SOURCE_WAKER], now_ns);
+	bool is_snapshot = waker_trace(arguments, thread);
+	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAKER], now_ns);
 
 	if (!is_swept)
 		charge_budget(cpu, walk_ns, is_snapshot, thread->is_rescued, now_ns);
@@ -204,27 +204,27 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	if (!thread_check_scope(thread, task))
 		return 0;
 
-	struct capture *capture = capture_begin(context, SOURCE_WAIT);
+	struct trace *trace = trace_begin(context, SOURCE_WAIT);
 
-	if (!capture)
+	if (!trace)
 		return 0;
 
-	struct stack *stack = &capture->record.stack;
-	struct wait_facts *facts = &capture->snapshot.key.facts;
+	struct stack *stack = &trace->record.stack;
+	struct wait_facts *facts = &trace->snapshot.key.facts;
 
 	if (is_kprobe)
 		kprobe_recover_caller(context, stack);
-	thread_fill_key(thread, task, &capture->snapshot.key);
+	thread_fill_key(thread, task, &trace->snapshot.key);
 	facts->scheduler_entry =
 		facts_find_scheduler_entry(stack->frames, stack->shape.kernel_count, false);
 	facts_gather(thread, task, facts);
 	if (throttle_has_held(&thread->throttle, task, kept->note.runnable_ns))
 		facts->flags |= WAIT_THROTTLED;
-	capture->snapshot.weights = kept->weights;
-	capture->snapshot.note = kept->note;
+	trace->snapshot.weights = kept->weights;
+	trace->snapshot.note = kept->note;
 
-	bool is_snapshot = capture_finish(SOURCE_WAIT);
-	__u64 walk_ns = capture_charge(&cpu->stats[SOURCE_WAIT], start_ns);
+	bool is_snapshot = trace_finish(SOURCE_WAIT);
+	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAIT], start_ns);
 
 	if (!kept->note.is_swept)
 		charge_budget(cpu, walk_ns, is_snapshot, kept->is_rescued, start_ns);

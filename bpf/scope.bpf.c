@@ -1,5 +1,5 @@
-/* Who a task is, as the daemon sees it: its IDs, its ancestors and its cgroup. None of this runs
- * on a context switch. */
+/* Who a task is, as the daemon sees it: its IDs, its ancestors and its cgroup. A context switch
+ * gets here only for a wait that is kept. */
 #include "thread.h"
 
 enum {

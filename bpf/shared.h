@@ -40,16 +40,26 @@ static __always_inline __u64 *announced_slot(__u64 hash)
 	return bpf_map_lookup_elem(&dwell_announced, &index);
 }
 
-static __always_inline __u64 ring_used_bytes(void)
+/* Eighths of the ring. Each kind of record stops at its mark, so that the least needed go first,
+ * and the rest is for those that totals and names depend on. */
+enum ring_mark {
+	RING_MARK_WAKEUP = 1,
+	RING_MARK_PROBE_SNAPSHOTS = 3,
+	RING_MARK_SNAPSHOTS = 4,
+	RING_MARK_DETAILS = 6, /* notes of waits, and Python's names */
+};
+
+static __always_inline bool ring_is_past(enum ring_mark mark, __u64 added_bytes)
 {
-	return bpf_ringbuf_query(&dwell_ring, BPF_RB_AVAIL_DATA);
+	return bpf_ringbuf_query(&dwell_ring, BPF_RB_AVAIL_DATA) + added_bytes >
+	       settings.ring_bytes / 8ULL * mark;
 }
 
 /* The daemon reads the ring on a timer, and is woken only for what cannot wait. */
 static __always_inline __u64 ring_flags(bool is_urgent)
 {
-	return is_urgent || ring_used_bytes() > settings.ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP
-									: BPF_RB_NO_WAKEUP;
+	return is_urgent || ring_is_past(RING_MARK_WAKEUP, 0) ? BPF_RB_FORCE_WAKEUP
+							      : BPF_RB_NO_WAKEUP;
 }
 
 static __always_inline void ring_count_drop(void)

@@ -49,7 +49,7 @@ static __always_inline __u64 add_wait(struct thread *thread, struct task_struct 
 	bool is_runnable = task_is_awake(task) || thread->was_preempted;
 	__u64 off_ns = thread->off_ns < to_ns ? thread->off_ns : to_ns;
 	__u64 woken_ns =
-		is_runnable ? clamp_ns(thread_runnable_since(thread, to_ns), off_ns, to_ns) : to_ns;
+		is_runnable ? clamp(thread_runnable_since(thread, to_ns), off_ns, to_ns) : to_ns;
 
 	record.state = is_runnable ? STATE_RUNNABLE : STATE_BLOCKED;
 	record.blocked_age_ns = woken_ns - off_ns + thread_unseen_ns(thread);
@@ -59,7 +59,7 @@ static __always_inline __u64 add_wait(struct thread *thread, struct task_struct 
 	if (!from_ns || from_ns >= to_ns || off_ns + SWEEP_MIN_WAIT_NS > to_ns)
 		return 0;
 
-	__u64 split_ns = clamp_ns(woken_ns, from_ns, to_ns);
+	__u64 split_ns = clamp(woken_ns, from_ns, to_ns);
 
 	record.wait_id = thread->off_ns;
 	record.blocked_ns = split_ns - from_ns;

@@ -176,12 +176,13 @@ static __always_inline __u64 thread_runnable_since(const struct thread *thread, 
 	return woken_ns > thread->off_ns ? woken_ns : thread->off_ns;
 }
 
-static __always_inline __u64 clamp_ns(__u64 time_ns, __u64 from_ns, __u64 to_ns)
+static __always_inline __u64 clamp(__u64 value, __u64 least, __u64 most)
 {
-	return time_ns < from_ns ? from_ns : time_ns > to_ns ? to_ns : time_ns;
+	return value < least ? least : value > most ? most : value;
 }
 
-/* Fills all of @key but its stack and CPU. */
+/* Fills all of @key but its stack and CPU, and tells the daemon of a cgroup that it may not know.
+ */
 static __always_inline void thread_fill_key(const struct thread *thread, struct task_struct *task,
 					    struct sample_key *key)
 {

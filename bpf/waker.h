@@ -1,7 +1,7 @@
 /* The stack that ends a wait. It is taken in whatever context makes the sleeper runnable. */
 #pragma once
 
-#include "capture.h"
+#include "trace.h"
 
 enum {
 	/* An interrupt's entry lies within so many frames of its wake-up, or the host finds it. */
@@ -29,22 +29,22 @@ __noinline int waker_cut_at_interrupt(struct stack *stack)
 }
 
 /* Tells the daemon who is ending the wait of @sleeper. Returns whether the walk was left to it. */
-static __always_inline bool waker_capture(void *context, const struct thread *sleeper)
+static __always_inline bool waker_trace(void *context, const struct thread *sleeper)
 {
-	struct capture *capture = capture_begin(context, SOURCE_WAKER);
+	struct trace *trace = trace_begin(context, SOURCE_WAKER);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *waker = thread_find(task);
 
-	if (!capture)
+	if (!trace)
 		return false;
-	capture->snapshot.note = (struct wait_note){ .role = NOTE_WAKER,
-						     .tid = sleeper->tid,
-						     .wait_id = sleeper->off_ns };
-	if (!waker_cut_at_interrupt(&capture->record.stack) && waker && waker->is_in_scope) {
-		thread_fill_key(waker, task, &capture->snapshot.key);
-		return capture_finish(SOURCE_WAKER);
+	trace->snapshot.note = (struct wait_note){ .role = NOTE_WAKER,
+						   .tid = sleeper->tid,
+						   .wait_id = sleeper->off_ns };
+	if (!waker_cut_at_interrupt(&trace->record.stack) && waker && waker->is_in_scope) {
+		thread_fill_key(waker, task, &trace->snapshot.key);
+		return trace_finish(SOURCE_WAKER);
 	}
-	capture->snapshot.key = (struct sample_key){ 0 };
-	capture->record.stack.shape.end = WALK_KERNEL_ONLY;
-	return count_capture(SOURCE_WAKER);
+	trace->snapshot.key = (struct sample_key){ 0 };
+	trace->record.stack.shape.end = WALK_KERNEL_ONLY;
+	return count_trace(SOURCE_WAKER);
 }

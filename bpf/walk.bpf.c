@@ -121,12 +121,12 @@ static __always_inline int identify(struct unwinder *unwinder)
 
 /* Adds one frame. Returns whether the walk has ended. With the CPU's mitigations a call costs as
  * much as a step, so the usual frame makes no other. */
-__noinline int walk_one_frame(struct capture *capture)
+__noinline int walk_one_frame(struct trace *trace)
 {
-	if (!capture || capture->record.stack.shape.user_count >= MAX_USER_FRAMES)
+	if (!trace || trace->record.stack.shape.user_count >= MAX_USER_FRAMES)
 		return true;
 
-	struct unwinder *unwinder = &capture->unwinder;
+	struct unwinder *unwinder = &trace->unwinder;
 
 	if (unwinder->diversion_count)
 		walk_undo_diversion(unwinder);
@@ -134,37 +134,37 @@ __noinline int walk_one_frame(struct capture *capture)
 	int end = identify(unwinder);
 
 	if (end == WALK_GOES_ON) {
-		if (!capture_add_user_frame(capture, unwinder->frame))
+		if (!trace_add_user_frame(trace, unwinder->frame))
 			return true;
 		end = unwinder->rule.kind == UNWIND_OFFSET ? unwind_by_rule(unwinder)
 							   : unwind_step(unwinder);
 	}
 	if (end == WALK_GOES_ON)
 		return false;
-	capture->record.stack.shape.end = end;
+	trace->record.stack.shape.end = end;
 	return true;
 }
 
 static long walk_round(__u32 round, const __u32 *source)
 {
-	struct capture *capture = capture_for(*source);
+	struct trace *trace = trace_for(*source);
 
 	(void)round;
 	for (int i = 0; i < FRAMES_PER_ROUND; i++)
-		if (walk_one_frame(capture))
+		if (walk_one_frame(trace))
 			return 1;
 	return 0;
 }
 
 __noinline int walk_user_stack(__u32 source)
 {
-	struct capture *capture = capture_for(source);
+	struct trace *trace = trace_for(source);
 
-	if (!capture)
+	if (!trace)
 		return 0;
 
-	struct unwinder *unwinder = &capture->unwinder;
-	struct stack_shape *shape = &capture->record.stack.shape;
+	struct unwinder *unwinder = &trace->unwinder;
+	struct stack_shape *shape = &trace->record.stack.shape;
 
 	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
 	if (shape->end != WALK_GOES_ON)
@@ -172,7 +172,7 @@ __noinline int walk_user_stack(__u32 source)
 	walk_read_diversions(unwinder);
 
 	const struct image_code *code =
-		bpf_map_lookup_elem(&dwell_images, &capture->snapshot.key.image);
+		bpf_map_lookup_elem(&dwell_images, &trace->snapshot.key.image);
 
 	shape->end = WALK_NOT_LOADED;
 	unwinder->code = code ? *code : (struct image_code){ 0 };

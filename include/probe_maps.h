@@ -86,6 +86,6 @@ static inline int stack_is_provisional(__u64 stack)
 /* One for each process that the daemon's PID namespace has. */
 struct census_record {
 	struct image_key image;
-	__u64 exe_inode, code_pages;
+	__u64 exe_inode, code_pages; /* both 0 once the main thread has exited */
 	__u64 is_in_scope;
 };

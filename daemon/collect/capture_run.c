@@ -154,7 +154,8 @@ static void add_comments(struct capture_run *run, const struct placement *placem
 		profile_add_comment(
 			profile,
 			"Some processes in scope were not probed: the kernel refused, "
-			"their mappings could not be read, or there were more than %d attachments.",
+			"their mappings could not be read, their main threads had exited, or there "
+			"were more than %d attachments.",
 			PLACEMENT_MAX_LINKS);
 	if (misses)
 		profile_add_comment(profile,

@@ -101,6 +101,15 @@ def test_a_process_out_of_scope_gets_no_probe(dwell, scope, outside, program):
     assert not inner.is_probed()
 
 
+def test_a_process_whose_main_thread_has_exited_is_said_to_be_left_out(dwell, scope, program):
+    library = program.with_name("libprobed.so")
+    heir = Workload(scope, "stacks/heir", wrapper=["env", f"LD_PRELOAD={library}"])
+    wait_until(lambda: "State:\tZ" in Path(f"/proc/{heir.pid}/status").read_text(),
+               "the main thread has ended")
+    profile = dwell.profile(1, f"type=calls&function={library}:library_nap")
+    assert has_comment(profile, "not probed", "main threads had exited")
+
+
 def test_more_attachments_than_go_at_once_are_all_detached(dwell, scope, outside, program):
     outer = Witness(outside, program)
     witnesses = [Witness(scope, program) for _ in range(20)]

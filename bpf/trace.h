@@ -26,9 +26,9 @@ struct unwinder {
 	struct diversion diversions[MAX_DIVERSIONS];
 };
 
-struct capture {
+struct trace {
 	struct unwinder unwinder;
-	struct snapshot_record snapshot; /* its key, weights and note are those of every capture */
+	struct snapshot_record snapshot; /* its key, weights and note are those of every trace */
 	struct stack_record record;
 };
 
@@ -36,51 +36,63 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SOURCE_COUNT);
 	__type(key, __u32);
-	__type(value, struct capture);
-} dwell_captures __weak SEC(".maps");
+	__type(value, struct trace);
+} dwell_traces __weak SEC(".maps");
 
-/* In walk.bpf.c: adds the user frames to the capture's stack, and sets how the walk ended. */
+/* In walk.bpf.c: adds the user frames to the trace's stack, and sets how the walk ended. */
 int walk_user_stack(__u32 source);
 int walk_fetch_block(struct unwinder *unwinder, __u64 address);
 /* In count.bpf.c. Returns whether the walk was left to the host. */
-int count_capture(__u32 source);
+int count_trace(__u32 source);
 /* Its steps. Both set the record's hash, and the second returns whether the daemon has, or is sure
  * to get, the frames. */
 int count_hash_stack(struct stack_record *record);
 int count_announce_stack(struct stack_record *record);
 /* Returns whether there was room. */
-int count_send_snapshot(struct capture *capture);
+int count_send_snapshot(struct trace *trace);
 
-static __always_inline struct capture *capture_for(__u32 source)
+static __always_inline struct trace *trace_for(__u32 source)
 {
-	return bpf_map_lookup_elem(&dwell_captures, &source);
+	return bpf_map_lookup_elem(&dwell_traces, &source);
 }
 
-/* Sets the capture's kernel frames. The caller adds the key, and the weights or the note. */
-static __always_inline struct capture *capture_begin(void *context, __u32 source)
+/* Sets the trace's kernel frames. The caller adds the key, and the weights or the note. */
+static __always_inline struct trace *trace_begin(void *context, __u32 source)
 {
-	struct capture *capture = capture_for(source);
+	struct trace *trace = trace_for(source);
 
-	if (!capture)
+	if (!trace)
 		return NULL;
 
-	struct stack *stack = &capture->record.stack;
+	struct stack *stack = &trace->record.stack;
 	long size = bpf_get_stack(context, stack->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 
 	stack->shape = (struct stack_shape){ .kernel_count = size > 0 ? size / sizeof(__u64) : 0 };
 
-	return capture;
+	return trace;
+}
+
+static __always_inline bool trace_add_user_frame(struct trace *trace, __u64 frame)
+{
+	struct stack *stack = &trace->record.stack;
+	__u64 index = opaque(stack_frame_count(&stack->shape));
+
+	if (index >= MAX_FRAMES)
+		return false;
+	stack->frames[index] = frame;
+	stack->shape.user_count++;
+	return true;
 }
 
 /* Returns whether the walk was left to the host. */
-static __always_inline bool capture_finish(enum walk_source source)
+static __always_inline bool trace_finish(enum walk_source source)
 {
 	walk_user_stack(source);
-	return count_capture(source);
+	return count_trace(source);
 }
 
 /* Returns the time since @start_ns. */
-static __always_inline __u64 capture_charge(struct source_stats *stats, __u64 start_ns)
+static __always_inline __u64 trace_charge(struct source_stats *stats, __u64 start_ns)
 {
 	__u64 spent_ns = bpf_ktime_get_ns() - start_ns;
 
