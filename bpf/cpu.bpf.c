@@ -1,5 +1,4 @@
 /* On-CPU time: a sample of whoever runs, at each tick of a busy CPU's perf clock. */
-#include "ticks.h"
 #include "trace.h"
 
 /* Tells the daemon to look for clocks that have stopped. */
@@ -21,14 +20,11 @@ int dwell_sample(void *context)
 	if (!thread || !thread_check_scope(thread, task))
 		return 0;
 
-	struct trace *trace = trace_begin(context, SOURCE_SAMPLE);
+	__u64 ticks = thread_take_ticks(thread, due, now_ns);
+	struct trace *trace = ticks ? trace_begin(context, SOURCE_SAMPLE) : NULL;
 
 	if (!trace)
 		return 0;
-
-	/* A thread that entered the scope while running has no time of getting the CPU. */
-	__u64 ticks = ticks_of_thread(due, settings.period_ns, thread->on_ns ?: now_ns, now_ns);
-
 	thread_fill_key(thread, task, &trace->snapshot.key);
 	trace->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();
 	trace->snapshot.weights.ns[STATE_RUNNING] = ticks * settings.period_ns;

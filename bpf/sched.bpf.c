@@ -123,6 +123,7 @@ int dwell_switch(__u64 *arguments)
 		lose_kept_wait(cpu);
 	if (leaving && leaving->is_in_scope) {
 		now_ns = bpf_ktime_get_ns();
+		leaving->uncounted_ns += thread_run_ns(leaving, now_ns);
 		thread_leave_cpu(leaving, previous,
 				 (bool)arguments[0] ? TASK_RUNNING : previous->__state, now_ns);
 		/* Last, because the sweep and the wake-up trust the rest once they see this. */

@@ -3,12 +3,14 @@
 
 #include "shared.h"
 #include "throttle.h"
+#include "ticks.h"
 
 struct thread {
 	/* How far the present wait has been credited; 0 while running. The sweep and sched_switch
 	 * both move it atomically, so no time is credited twice. */
 	__u64 credited_ns;
 	__u64 on_ns, off_ns, woken_ns; /* the latest of each; off_ns is also the wait's ID */
+	__s64 uncounted_ns;            /* its finished runs, less all its samples */
 	__u32 off_state;               /* the task's, at off_ns */
 	__u8 is_in_scope;
 	__u8 was_preempted;
@@ -111,8 +113,10 @@ static __always_inline bool thread_update_scope(struct thread *thread, struct ta
 			   (settings.cgroup_count ? scope_has_cgroup(kernel_address(cgroup))
 						  : !settings.pid_count);
 
-	if (!was_in_scope)
-		thread->credited_ns = 0;
+	if (!was_in_scope) {
+		thread->credited_ns = thread->uncounted_ns = 0;
+		thread->on_ns = bpf_ktime_get_ns();
+	}
 	thread->cgroup_id = cgroup_id;
 	thread->is_in_scope = is_in_scope;
 	return is_in_scope && !was_in_scope;
@@ -127,6 +131,28 @@ static __always_inline bool thread_check_scope(struct thread *thread, struct tas
 		ring_send(&record.header, RECORD_ENTER_SCOPE, sizeof(record));
 	}
 	return thread->is_in_scope;
+}
+
+/* How long a thread that has the CPU has had it, or 0 if that is not known. A mark means that its
+ * arrival was not seen, and that on_ns is an earlier one. */
+static __always_inline __s64 thread_run_ns(const struct thread *thread, __u64 now_ns)
+{
+	return !thread->credited_ns && now_ns > thread->on_ns ? (__s64)(now_ns - thread->on_ns) : 0;
+}
+
+/* Returns how many ticks the running thread's sample weighs, perhaps none, if its CPU has @due. */
+static __always_inline __u64 thread_take_ticks(struct thread *thread, __u64 due, __u64 now_ns)
+{
+	__s64 run_ns = thread_run_ns(thread, now_ns);
+
+	if (!run_ns)
+		return 1;
+
+	__u64 ticks = ticks_settle(ticks_of_thread(due, settings.period_ns, thread->on_ns, now_ns),
+				   settings.period_ns, thread->uncounted_ns + run_ns);
+
+	thread->uncounted_ns -= (__s64)(ticks * settings.period_ns);
+	return ticks;
 }
 
 /* Begins a wait, but for its mark. @state is the task's own, since the tracepoint's can miss a

@@ -7,6 +7,13 @@
 
 #include <linux/types.h>
 
+/* The periods by which a thread's samples may run ahead of its time on the CPU, and behind it. The
+ * middle is one ahead, since the time until the next sample is still to come. */
+enum {
+	TICKS_MOST_AHEAD = 5,
+	TICKS_MOST_BEHIND = 3,
+};
+
 /* Returns the ticks since *@counted_ns, at least 1, and moves that time on by as many periods. What
  * is rounded away thus goes to a later sample, or late ticks would lose time. */
 static inline __u64 ticks_take(__u64 *counted_ns, __u64 period_ns, __u64 now_ns)
@@ -28,4 +35,16 @@ static inline __u64 ticks_of_thread(__u64 due, __u64 period_ns, __u64 on_ns, __u
 	__u64 possible = from_ns > now_ns ? 1 : (now_ns - from_ns) / period_ns + 1;
 
 	return due < possible ? due : possible;
+}
+
+/* Returns @ticks, changed if need be to keep in step with @uncounted_ns: the thread's time on the
+ * CPU, less its samples. Runs of microseconds are not sampled fairly: they end before the interrupt
+ * comes, and are cheaper when the tick is the next timer anyway. */
+static inline __u64 ticks_settle(__u64 ticks, __u64 period_ns, __s64 uncounted_ns)
+{
+	__s64 most_ns = uncounted_ns + (__s64)(TICKS_MOST_AHEAD * period_ns);
+	__u64 most = most_ns > 0 ? (__u64)most_ns / period_ns : 0;
+	__u64 span = TICKS_MOST_AHEAD + TICKS_MOST_BEHIND - 1;
+
+	return ticks > most ? most : ticks + span < most ? most - span : ticks;
 }

@@ -48,12 +48,67 @@ static void a_thread_gets_no_tick_from_before_it_ran(void **state)
 	}
 }
 
+/* Returns the weight of the samples of a thread that runs for @life_ns in short runs. Each gets a
+ * tick with @percent of the fair chance. */
+static uint64_t sample_short_runs(uint64_t life_ns, uint64_t percent)
+{
+	const uint64_t run_ns = PERIOD_NS / 100;
+	uint64_t counted_ns = 0;
+
+	for (uint64_t ran_ns = run_ns; ran_ns <= life_ns; ran_ns += run_ns)
+		if (random_below(100 * 100) < percent)
+			counted_ns += ticks_settle(1, PERIOD_NS, (__s64)(ran_ns - counted_ns)) *
+				      PERIOD_NS;
+	return counted_ns;
+}
+
+static void unfairly_sampled_runs_keep_their_time(void **state)
+{
+	const uint64_t life_ns = 2000 * PERIOD_NS;
+
+	(void)state;
+	srandom(4);
+	for (uint64_t percent = 50; percent <= 200; percent += 25)
+		assert_in_range(sample_short_runs(life_ns, percent), life_ns - 20 * PERIOD_NS,
+				life_ns + TICKS_MOST_AHEAD * PERIOD_NS);
+}
+
+static void settling_favours_threads_of_no_age(void **state)
+{
+	const uint64_t all_ns = 40000 * PERIOD_NS;
+
+	(void)state;
+	srandom(5);
+	for (uint64_t life_ns = PERIOD_NS / 4; life_ns <= 16 * PERIOD_NS; life_ns *= 2) {
+		uint64_t counted_ns = 0;
+
+		for (uint64_t i = 0; i < all_ns / life_ns; i++)
+			counted_ns += sample_short_runs(life_ns, 100);
+		assert_in_range(counted_ns, all_ns / 100 * 98, all_ns / 100 * 102);
+	}
+}
+
+static void settling_leaves_a_long_run_alone(void **state)
+{
+	(void)state;
+	srandom(6);
+	for (int i = 0; i < 5000; i++) {
+		uint64_t ticks = 1 + random_below(50);
+		uint64_t uncounted_ns = (ticks - 1) * PERIOD_NS + random_below(2 * PERIOD_NS);
+
+		assert_int_equal(ticks_settle(ticks, PERIOD_NS, (__s64)uncounted_ns), ticks);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(punctual_ticks_count_once_each),
 		cmocka_unit_test(late_ticks_lose_no_time_and_add_none),
 		cmocka_unit_test(a_thread_gets_no_tick_from_before_it_ran),
+		cmocka_unit_test(unfairly_sampled_runs_keep_their_time),
+		cmocka_unit_test(settling_favours_threads_of_no_age),
+		cmocka_unit_test(settling_leaves_a_long_run_alone),
 	};
 
 	return cmocka_run_group_tests_name("ticks", tests, NULL, NULL);
