@@ -361,18 +361,16 @@ int dwell_p_census(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || task->pid != task->tgid || !task->signal->live.counter)
+	if (!task || !task->mm || (task->pid != task->tgid && task->group_leader->mm))
 		return 0;
 
 	struct thread *thread = thread_find(task);
-	struct census_record record = { 0 };
+	struct census_record record = { .exe_inode = task->mm->exe_file->f_inode->i_ino,
+					.code_pages = task->mm->exec_vm };
 
-	if (task->mm) {
-		record.exe_inode = task->mm->exe_file->f_inode->i_ino;
-		record.code_pages = task->mm->exec_vm;
-	}
 	if (thread) {
 		record.image = thread_image(thread, task);
+		record.tid = task->pid == task->tgid ? thread->pid : thread->tid;
 		record.is_in_scope = thread->is_in_scope;
 	}
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));

@@ -83,9 +83,10 @@ static inline int stack_is_provisional(__u64 stack)
 	return stack >> 62 == 1;
 }
 
-/* One for each process that the daemon's PID namespace has. */
+/* One for each process that the daemon's PID namespace has, or for each of its threads if the main
+ * one has exited. */
 struct census_record {
 	struct image_key image;
-	__u64 exe_inode, code_pages; /* both 0 once the main thread has exited */
-	__u64 is_in_scope;
+	__u64 exe_inode, code_pages;
+	__u32 tid, is_in_scope;
 };

@@ -41,18 +41,16 @@ static uint32_t read_mapped_files(struct placement *placement, pid_t pid)
 static void meet(struct placement *placement, const struct census_record *record)
 {
 	struct process_key key = { record->image.pid, record->image.start_ns };
-	bool is_new;
-	struct placed_process *process = map_put(&placement->processes, &key, &is_new);
+	struct placed_process *process = map_put(&placement->processes, &key, NULL);
 
 	process->pid = (pid_t)key.pid;
-	if (is_new || process->code_pages != record->code_pages ||
-	    process->exec_id != record->image.exec_id)
-		process->mapped = read_mapped_files(placement, process->pid);
+	if (process->code_pages != record->code_pages || process->exec_id != record->image.exec_id)
+		process->mapped = read_mapped_files(placement, (pid_t)record->tid);
 	process->exec_id = record->image.exec_id;
 	process->code_pages = record->code_pages;
 	process->is_met = true;
 	/* The kernel ties a process's probe to its main thread. */
-	placement->has_left_out |= !process->code_pages && process->mapped;
+	placement->has_left_out |= record->tid != key.pid && process->mapped;
 }
 
 static void retire(struct placement *placement, struct placed_process *process)
