@@ -15,7 +15,7 @@ enum {
 	WAIT_MAX_THRESHOLD_NS = 1000 * 1000 * 1000,
 	WAIT_BUDGET_PERIOD_NS = 100 * 1000 * 1000,
 	/* The budget is a ceiling, and the cost swings around what the threshold aims at. */
-	WAIT_BUDGET_AIM_PERCENT = 75,
+	WAIT_BUDGET_AIM_PERCENT = 65,
 	/* From this length on a wait may be a stall, and is rescued if it stands out. */
 	WAIT_STALL_NS = 10 * 1000 * 1000,
 	WAIT_STALL_FACTOR = 8,
