@@ -1,10 +1,11 @@
 """dwell's memory on a small and on a large host, and how its cost grows with what it watches."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 
 from harness import SECOND
 from harness.cgroup import Cgroup
@@ -104,9 +105,16 @@ def _measure(dimension: Dimension, factor: int, seconds: int) -> Cost:
     return Cost(dimension.count(profile), cpu_ns, memory.peak.total)
 
 
+def _median_cost(costs: Sequence[Cost]) -> Cost:
+    return Cost(median_low(cost.count for cost in costs), median_low(cost.cpu_ns for cost in costs),
+                median_low(cost.memory_bytes for cost in costs))
+
+
 def run_scaling(plan: Plan) -> Iterator[Row]:
     for dimension in DIMENSIONS:
-        small, large = (_measure(dimension, factor, 5 * plan.round_s) for factor in (1, 10))
+        rounds = [[_measure(dimension, factor, 5 * plan.round_s) for factor in (1, 10)]
+                  for _ in range(max(1, plan.rounds // 3))]
+        small, large = map(_median_cost, zip(*rounds))
         limit = min(10, large.count / small.count)
         for what, unit, scale, low, high in (
                 ("CPU time", "ms", 1e6, small.cpu_ns, large.cpu_ns),
