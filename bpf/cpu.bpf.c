@@ -21,7 +21,8 @@ int dwell_sample(void *context)
 		return 0;
 
 	__u64 ticks = thread_take_ticks(thread, due, now_ns);
-	struct trace *trace = ticks ? trace_begin(context, SOURCE_SAMPLE) : NULL;
+	struct trace *trace =
+		ticks ? trace_begin(context, sample_is_in_kernel(context), SOURCE_SAMPLE) : NULL;
 
 	if (!trace)
 		return 0;

@@ -121,13 +121,10 @@ static __always_inline __u64 take_stack(void *kernel_context)
 {
 	__u32 index = probe_claim_slot();
 	struct probe_slot *slot = slot_at(index);
-	struct trace *trace =
-		kernel_context ? trace_begin(kernel_context, index) : trace_for(index);
+	struct trace *trace = trace_begin(kernel_context, kernel_context != NULL, index);
 
 	if (!slot || !trace)
 		return STACK_LOST;
-	if (!kernel_context)
-		trace->record.stack.shape = (struct stack_shape){ 0 };
 	probe_take_stack(index);
 
 	__u64 stack = trace->snapshot.key.stack;

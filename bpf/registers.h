@@ -8,6 +8,8 @@ enum {
 	STACK_GUESS_BYTES = 32 << 10,
 	STACK_PLAUSIBLE_BYTES = 64 << 20,
 	MAX_SYSTEM_CALL = 4096,
+	/* A perf event's context begins with the interrupted registers, in the order of ptrace. */
+	SAMPLE_PC_WORD = UNWIND_ARM64 ? 32 : 16,
 };
 
 struct system_call {
@@ -116,6 +118,11 @@ static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct s
 }
 
 #endif
+
+static __always_inline bool sample_is_in_kernel(const __s64 *context)
+{
+	return context[SAMPLE_PC_WORD] < 0;
+}
 
 /* Returns whether @task is in a system call of the native kind. */
 static __always_inline bool system_call_read(struct task_struct *task, struct system_call *call)

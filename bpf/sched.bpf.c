@@ -205,7 +205,7 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	if (!thread_check_scope(thread, task))
 		return 0;
 
-	struct trace *trace = trace_begin(context, SOURCE_WAIT);
+	struct trace *trace = trace_begin(context, true, SOURCE_WAIT);
 
 	if (!trace)
 		return 0;

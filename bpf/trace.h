@@ -56,8 +56,9 @@ static __always_inline struct trace *trace_for(__u32 source)
 	return bpf_map_lookup_elem(&dwell_traces, &source);
 }
 
-/* Sets the trace's kernel frames. The caller adds the key, and the weights or the note. */
-static __always_inline struct trace *trace_begin(void *context, __u32 source)
+/* Sets the trace's kernel frames, if it @is_in_kernel. The caller adds the key, and the weights or
+ * the note. */
+static __always_inline struct trace *trace_begin(void *context, bool is_in_kernel, __u32 source)
 {
 	struct trace *trace = trace_for(source);
 
@@ -65,7 +66,9 @@ static __always_inline struct trace *trace_begin(void *context, __u32 source)
 		return NULL;
 
 	struct stack *stack = &trace->record.stack;
-	long size = bpf_get_stack(context, stack->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+	long size = is_in_kernel ? bpf_get_stack(context, stack->frames,
+						 MAX_KERNEL_FRAMES * sizeof(__u64), 0)
+				 : 0;
 
 	stack->shape = (struct stack_shape){ .kernel_count = size > 0 ? size / sizeof(__u64) : 0 };
 

@@ -31,7 +31,7 @@ __noinline int waker_cut_at_interrupt(struct stack *stack)
 /* Tells the daemon who is ending the wait of @sleeper. Returns whether the walk was left to it. */
 static __always_inline bool waker_trace(void *context, const struct thread *sleeper)
 {
-	struct trace *trace = trace_begin(context, SOURCE_WAKER);
+	struct trace *trace = trace_begin(context, true, SOURCE_WAKER);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *waker = thread_find(task);
 

@@ -136,8 +136,7 @@ __noinline int walk_one_frame(struct trace *trace)
 	if (end == WALK_GOES_ON) {
 		if (!trace_add_user_frame(trace, unwinder->frame))
 			return true;
-		end = unwinder->rule.kind == UNWIND_OFFSET ? unwind_by_rule(unwinder)
-							   : unwind_step(unwinder);
+		end = unwind_usual_step(unwinder);
 	}
 	if (end == WALK_GOES_ON)
 		return false;

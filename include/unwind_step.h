@@ -60,15 +60,21 @@ UNWIND_FUNCTION int unwind_find_rule(struct unwinder *unwinder, __u32 table, __u
 UNWIND_INLINE int unwind_get_register(const struct walk *walk, __u64 number, __u64 *value)
 {
 	/* Keeps the compiler from dropping the mask, which is the verifier's proof of the bound. */
-	*value = walk->registers[opaque(number) & (UNWIND_REGISTERS - 1)];
+	__u64 index = __builtin_constant_p(number) ? number : opaque(number);
+
+	*value = walk->registers[index & (UNWIND_REGISTERS - 1)];
 	return number >= UNWIND_REGISTERS || !(walk->known >> number & 1);
 }
 
-/* Finds the caller's value of register @number. Returns WALK_GOES_ON or why it is not to be had. */
-UNWIND_INLINE int unwind_restore(struct unwinder *unwinder, enum unwind_saved saved, __u32 number,
+/* Finds the caller's value of the register @saved. Returns WALK_GOES_ON or why it is not to be had.
+ */
+UNWIND_INLINE int unwind_restore(struct unwinder *unwinder, __u32 places, enum unwind_saved saved,
 				 __u64 cfa, __u64 *value)
 {
-	__u32 place = UNWIND_PLACE_OF(&unwinder->rule, saved);
+	__u32 place = UNWIND_PLACE_IN(places, saved);
+	__u32 number = saved == UNWIND_SAVED_BASE ? UNWIND_BASE
+		       : saved == UNWIND_SAVED_FP ? UNWIND_FP
+						  : UNWIND_ARM64_LR;
 	__s64 offset = unwinder->rule.saved_offset[saved];
 	__u64 base = cfa;
 
@@ -117,7 +123,8 @@ UNWIND_INLINE int unwind_cfa_by_record(const struct unwinder *unwinder, __u64 *c
 	return 0;
 }
 
-UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder)
+/* @kind and @places are the rule's. Where the compiler knows them, it leaves out most of this. */
+UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder, __u32 kind, __u32 places)
 {
 	const struct unwind_rule *rule = &unwinder->rule;
 	struct walk *walk = &unwinder->walk;
@@ -127,18 +134,18 @@ UNWIND_INLINE int unwind_by_rule(struct unwinder *unwinder)
 		cfa += rule->cfa_offset;
 	else if (!UNWIND_ARM64 || unwind_cfa_by_record(unwinder, &cfa))
 		return WALK_UNSUPPORTED;
-	if (rule->kind == UNWIND_INDIRECT) {
+	if (kind == UNWIND_INDIRECT) {
 		if (unwind_stack_word(unwinder, cfa, &cfa))
 			return WALK_UNREADABLE;
 		cfa += rule->cfa_addend;
-	} else if (rule->kind == UNWIND_PLT && (__s64)(walk->pc & 15) >= rule->cfa_addend) {
+	} else if (kind == UNWIND_PLT && (__s64)(walk->pc & 15) >= rule->cfa_addend) {
 		cfa += 8;
 	}
 
 	/* In the order of their addresses, so that a block of the stack is fetched once. */
-	int base_end = unwind_restore(unwinder, UNWIND_SAVED_BASE, UNWIND_BASE, cfa, &base);
-	int fp_end = unwind_restore(unwinder, UNWIND_SAVED_FP, UNWIND_FP, cfa, &fp);
-	int end = unwind_restore(unwinder, UNWIND_SAVED_RA, UNWIND_ARM64_LR, cfa, &pc);
+	int base_end = unwind_restore(unwinder, places, UNWIND_SAVED_BASE, cfa, &base);
+	int fp_end = unwind_restore(unwinder, places, UNWIND_SAVED_FP, cfa, &fp);
+	int end = unwind_restore(unwinder, places, UNWIND_SAVED_RA, cfa, &pc);
 
 	if (end != WALK_GOES_ON)
 		return end;
@@ -239,5 +246,20 @@ UNWIND_FUNCTION int unwind_step(struct unwinder *unwinder)
 		return unwind_by_frame_pointer(unwinder);
 	if (kind == UNWIND_SIGNAL)
 		return unwind_by_signal_frame(unwinder);
-	return kind < UNWIND_SIGNAL ? unwind_by_rule(unwinder) : WALK_UNSUPPORTED;
+	return kind < UNWIND_SIGNAL ? unwind_by_rule(unwinder, kind, unwinder->rule.places)
+				    : WALK_UNSUPPORTED;
+}
+
+/* The same as unwind_step(), without a call for nearly all frames: those that have pushed their
+ * return address, and either pushed each other register or left it alone. */
+UNWIND_INLINE int unwind_usual_step(struct unwinder *unwinder)
+{
+	const __u32 always = UNWIND_PLACE_BITS(UNWIND_SAVED_RA, UNWIND_AT_CFA);
+	const __u32 perhaps = UNWIND_PLACE_BITS(UNWIND_SAVED_BASE, UNWIND_AT_CFA) |
+			      UNWIND_PLACE_BITS(UNWIND_SAVED_FP, UNWIND_AT_CFA);
+	__u32 places = unwinder->rule.places;
+
+	if (unwinder->rule.kind != UNWIND_OFFSET || (places & ~perhaps) != always)
+		return unwind_step(unwinder);
+	return unwind_by_rule(unwinder, UNWIND_OFFSET, always | (opaque(places) & perhaps));
 }

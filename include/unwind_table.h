@@ -77,7 +77,8 @@ struct unwind_rule {
 };
 
 #define UNWIND_PLACE_BITS(saved, place) ((place) << 4 * (saved))
-#define UNWIND_PLACE_OF(rule, saved) ((rule)->places >> 4 * (saved)&15)
+#define UNWIND_PLACE_IN(places, saved) ((places) >> 4 * (saved)&15)
+#define UNWIND_PLACE_OF(rule, saved) UNWIND_PLACE_IN((rule)->places, saved)
 
 enum {
 	UNWIND_X86_64_RAX = 0,

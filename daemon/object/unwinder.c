@@ -46,7 +46,7 @@ enum walk_end unwinder_step(struct walk *walk, const struct unwind_rule *rule,
 			    const struct stack_copy *stack, uint64_t *missing)
 {
 	struct unwinder unwinder = { .walk = *walk, .rule = *rule, .stack = stack };
-	enum walk_end end = unwind_step(&unwinder);
+	enum walk_end end = unwind_usual_step(&unwinder);
 
 	*walk = unwinder.walk;
 	*missing = end == WALK_GOES_ON ? 0 : unwinder.missing;
