@@ -192,12 +192,13 @@ void host_walks_advance(struct host_walks *walks)
 	size_t waiting = walks->in_line.count, served = 0;
 
 	walks->pending = (host_walk_list){ 0 };
-	while (served < waiting && host_walks_may_read(walks))
-		advance_and_sort(walks, walks->in_line.items[served++]);
-	array_remove(&walks->in_line, 0, served);
 	array_foreach(walk, &pending)
 		advance_and_sort(walks, *walk);
 	array_free(&pending);
+	/* Last, to use the room that those have made: only a read brings the next turn soon. */
+	while (served < waiting && host_walks_may_read(walks))
+		advance_and_sort(walks, walks->in_line.items[served++]);
+	array_remove(&walks->in_line, 0, served);
 	if (!walks->in_line.count)
 		array_free(&walks->in_line);
 }

@@ -1,0 +1,39 @@
+#include "collect/host_walk_state.h"
+#include "unit.h"
+
+enum {
+	LIMIT_BYTES = 64 << 10
+};
+
+/* Otherwise no read would be under way, and nothing would wake the collector for the line. */
+static void room_that_a_turn_makes_goes_to_the_line_in_that_turn(void **state)
+{
+	struct host_walks walks = { .limit_bytes = LIMIT_BYTES };
+	/* The first only packs its bytes, and the second only leaves the line. */
+	struct host_walk holding = { .walks = &walks,
+				     .is_parked = true,
+				     .copy.account_bytes = &walks.copied_bytes };
+	struct host_walk waiting = { .walks = &walks, .holds = 2, .is_finished = true };
+
+	(void)state;
+	held_copy_set(&holding.copy,
+		      (struct stack_copy){ 0, xcalloc(LIMIT_BYTES, 1), LIMIT_BYTES });
+	array_push(&walks.pending, &holding);
+	array_push(&walks.in_line, &waiting);
+	assert_false(host_walks_may_read(&walks));
+
+	host_walks_advance(&walks);
+	assert_true(host_walks_may_read(&walks));
+	assert_int_equal(walks.in_line.count, 0);
+	held_copy_clear(&holding.copy);
+	array_free(&walks.pending);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(room_that_a_turn_makes_goes_to_the_line_in_that_turn),
+	};
+
+	return cmocka_run_group_tests_name("host walks", tests, NULL, NULL);
+}
