@@ -14,8 +14,9 @@ import pytest
 from harness import MS, SECOND
 from harness.cgroup import Cgroup
 from harness.crowd import Crowd
+from harness.daemon import Request
 from harness.helpers import find_helpers, signal_next_worker
-from harness.stacks import MAIN, PROGRAMS, Template, output_of, run, with_stack
+from harness.stacks import MAIN, PROGRAMS, Template, output_of, run, run_until_named, with_stack
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -125,6 +126,22 @@ def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve
     scene.await_stack(*scene.start_new_program())
 
 
+def test_a_library_that_was_loaded_while_a_perf_ring_was_full_gets_its_own_names(scene, tmp_path):
+    libraries = [Template("libplugin.so").write(tmp_path / f"{name}.so", name)
+                 for name in ("in_first", "in_second")]
+    workload = Workload(scene.scope, "plugin_swap", *libraries)
+    run_until_named(scene.dwell, [workload], BURST_MS / 1000, ["in_first"])
+    with stopped(scene.dwell):
+        workload.run(0)
+    scene.dwell.cut()
+    for profile in run_until_named(scene.dwell, [workload], BURST_MS / 1000, ["in_second"]):
+        assert not profile.under("in_first").samples, profile
+    # The kernel owns up to a loss only with that CPU's next record.
+    run(scene.scope, "taskset", "--cpu-list", *os.sched_getaffinity(workload.pid), "true")
+    wait_until(lambda: scene.dwell.metrics()["dwell_dropped_records_total"], "the loss is counted")
+    scene.assert_all_is_there()
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stuck"])
 def test_a_helper_that_fails_is_replaced(scene, number):
     programs = []
@@ -139,13 +156,16 @@ def test_a_helper_that_fails_is_replaced(scene, number):
     assert set(victims).isdisjoint(scene.dwell.cgroup.pids())
 
 
-@contextlib.contextmanager
-def without_descriptors(dwell):
-    """Those that it has stay open. Any that it closes below the limit it can use again."""
+def first_free_descriptor(dwell):
     taken = set(map(int, os.listdir(f"/proc/{dwell.pid}/fd")))
+    return min(set(range(len(taken) + 1)) - taken)
+
+
+@contextlib.contextmanager
+def without_descriptors(dwell, limit):
+    """Those that it has stay open. Any that it closes below the limit it can use again."""
     limits = resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE,
-                     (min(set(range(len(taken) + 1)) - taken), limits[1]))
+    resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE, (limit, limits[1]))
     try:
         yield
     finally:
@@ -156,7 +176,7 @@ def test_windows_stay_whole_while_there_are_no_descriptors(scene):
     requests = [scene.dwell.ask(seconds, "type=wall&comm=crowd") for seconds in (1, 2, 3)]
     # Connections are accepted in order, so the others have been once this one is answered.
     scene.dwell.metrics()
-    with without_descriptors(scene.dwell):
+    with without_descriptors(scene.dwell, first_free_descriptor(scene.dwell)):
         program = scene.start_new_program()
         for request in requests:
             scene.assert_sleepers_are_whole(request.profile())
@@ -164,6 +184,15 @@ def test_windows_stay_whole_while_there_are_no_descriptors(scene):
     scene.assert_sleepers_are_whole(waiting.profile())
     scene.await_stack(*program)
     scene.assert_all_is_there()
+
+
+def test_a_connection_waits_until_there_is_a_descriptor_for_it(scene):
+    # poll() refuses to watch more descriptors than the limit, and dwell holds all these for good.
+    with without_descriptors(scene.dwell, 10):
+        request = Request(scene.dwell.port, "/metrics")
+        time.sleep(0.5)
+        assert not request.is_answered()
+    assert request.reply().status == 200
 
 
 @pytest.mark.guest
