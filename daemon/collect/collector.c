@@ -40,7 +40,8 @@ static void report(struct collector *collector)
 		stats.walks[end] = pipeline->walks.ends[end];
 		stats.walks_finished_on_host += pipeline->walks.ends[end];
 	}
-	stats.helper_failures = pipeline->images.failures + pipeline->files.failures;
+	stats.helper_failures =
+		pipeline->images.failures + objects_count_failures(pipeline->objects);
 	stats.processes = pipeline->images.live_by_pid.count;
 	stats.files = pipeline->modules.by_id.count;
 	stats.stacks = pipeline->stacks.by_hash.count;

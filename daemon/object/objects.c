@@ -34,6 +34,7 @@ struct objects {
 	struct worker_pool *pool;
 	struct downloads *downloads; /* or NULL */
 	size_t share_bytes;
+	_Atomic uint64_t failures;
 	pthread_mutex_t lock;
 	struct map bad_dwarf; /* by key, when DWARF last cost a worker its life */
 };
@@ -97,6 +98,11 @@ void objects_trim(struct objects *objects)
 	worker_pool_expire(objects->pool, now_ns - MIN(now_ns, idle_ns));
 }
 
+uint64_t objects_count_failures(const struct objects *objects)
+{
+	return objects->failures;
+}
+
 static struct call *call_new(struct objects *objects, enum worker_task task,
 			     const struct object_source *source, const struct object_info *info,
 			     size_t limit_bytes)
@@ -135,6 +141,8 @@ static int ask(struct objects *objects, struct call *call, const struct worker *
 	int r = helper_call(worker->helper, body.data, body.size, fds, fd_count, &limits, &reply)
 			?: worker_reply_take_report(&reply.body, &call->report);
 
+	objects->failures +=
+		r == -EPIPE || r == -ETIMEDOUT || r == -ENOMEM || r == -EMSGSIZE || r == -EFBIG;
 	/* Without its supplement, it would go on giving poorer names after that has arrived. */
 	if (r == 0 && call->dwarf_key && !call->report.lacks_supplement)
 		worker_pool_park(objects->pool, worker, call->dwarf_key);

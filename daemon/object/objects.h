@@ -82,6 +82,9 @@ DEFINE_CLEANUP(objects)
  * may make none for long calls this now and then. Does not block. */
 void objects_trim(struct objects *objects);
 
+/* The workers that have died or met a limit, even where the next one then did their work. */
+uint64_t objects_count_failures(const struct objects *objects);
+
 /* Returns an O_PATH descriptor of a copy of this kernel's vDSO, or -errno. */
 int objects_open_vdso(void);
 

@@ -215,7 +215,6 @@ static void identified(struct job *base, int result)
 			modules_get(job->files->modules, file->path, result ? NULL : &file->info);
 		offer_to_module(file);
 	} else {
-		job->files->failures++;
 		backoff_fail(&file->retry);
 	}
 	file_drop(file);
@@ -247,7 +246,6 @@ static void table_read(struct job *base, int result)
 	auto_free struct file_job *job = (struct file_job *)base;
 	struct module *module = job->file->module;
 
-	job->files->failures += result < 0;
 	if (result == -EFBIG)
 		log_warning(
 			"the unwind table of %s is too large, so stacks end there; raise --max-memory",

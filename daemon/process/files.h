@@ -57,7 +57,6 @@ struct files {
 	struct file *vdso; /* or NULL */
 	struct file_id own_root;
 	bool needs_tidying; /* a file may be in the way of an unmount */
-	uint64_t failures;
 };
 
 void files_init(struct files *files, struct modules *modules, struct objects *objects,

@@ -171,7 +171,6 @@ static void apply(const struct name_job *job, int result, bool may_replace)
 		name->is_answered |= result == 0;
 		name->is_provisional = is_provisional;
 	}
-	namer->files->failures += result < 0;
 	if (!is_provisional)
 		return;
 	if (result == 0)

@@ -156,6 +156,14 @@ def test_a_helper_that_fails_is_replaced(scene, number):
     assert set(victims).isdisjoint(scene.dwell.cgroup.pids())
 
 
+def test_a_worker_that_is_killed_is_counted_though_the_next_one_succeeds(scene):
+    before, programs = scene.dwell.metrics()["dwell_helper_failures_total"], []
+    signal_next_worker(scene.dwell, signal.SIGKILL,
+                       lambda: programs.append(scene.start_new_program()))
+    scene.await_stack(*programs[0])
+    assert scene.dwell.metrics()["dwell_helper_failures_total"] > before
+
+
 def first_free_descriptor(dwell):
     taken = set(map(int, os.listdir(f"/proc/{dwell.pid}/fd")))
     return min(set(range(len(taken) + 1)) - taken)
