@@ -13,6 +13,7 @@ int dwell_sample(void *context)
 
 	if (!cpu)
 		return 0;
+	cpu->is_clock_stopped = false;
 
 	__u64 due = ticks_take(&cpu->counted_ns, settings.period_ns, now_ns);
 	struct thread *thread = thread_find(task);
@@ -37,9 +38,13 @@ int dwell_sample(void *context)
 
 /* It sends no record, whose wake-up could be stranded on the CPU that is going away. */
 SEC("tp_btf/cpuhp_exit")
-int dwell_hotplug(void *context)
+int dwell_hotplug(__u64 *arguments)
 {
-	(void)context;
+	__u32 number = arguments[0];
+	struct cpu_state *cpu = bpf_map_lookup_elem(&dwell_cpus, &number);
+
+	if (cpu)
+		cpu->is_clock_stopped = true;
 	__sync_fetch_and_add(&hotplug_steps, 1);
 	return 0;
 }

@@ -108,6 +108,22 @@ static __always_inline void lose_kept_wait(struct cpu_state *cpu)
 		ring_count_drop();
 }
 
+static __always_inline void end_run(struct cpu_state *cpu, struct thread *thread, __u64 now_ns)
+{
+	__s64 run_ns = thread_run_ns(thread, now_ns);
+	__u64 period_ns = settings.period_ns;
+	__u64 lost_ns =
+		cpu->is_clock_stopped
+			? (__u64)run_ns
+			: ticks_end_run(&thread->uncounted_ns, period_ns, run_ns) * period_ns;
+	struct weights *lost = &cpu->stats[SOURCE_SAMPLE].lost;
+
+	if (lost_ns) {
+		lost->ns[STATE_RUNNING] += lost_ns;
+		lost->count[STATE_RUNNING] += lost_ns * COUNT_ONE / period_ns;
+	}
+}
+
 SEC("tp_btf/sched_switch")
 int dwell_switch(__u64 *arguments)
 {
@@ -123,7 +139,7 @@ int dwell_switch(__u64 *arguments)
 		lose_kept_wait(cpu);
 	if (leaving && leaving->is_in_scope) {
 		now_ns = bpf_ktime_get_ns();
-		leaving->uncounted_ns += thread_run_ns(leaving, now_ns);
+		end_run(cpu, leaving, now_ns);
 		thread_leave_cpu(leaving, previous,
 				 (bool)arguments[0] ? TASK_RUNNING : previous->__state, now_ns);
 		/* Last, because the sweep and the wake-up trust the rest once they see this. */

@@ -10,7 +10,7 @@ struct thread {
 	 * both move it atomically, so no time is credited twice. */
 	__u64 credited_ns;
 	__u64 on_ns, off_ns, woken_ns; /* the latest of each; off_ns is also the wait's ID */
-	__s64 uncounted_ns;            /* its finished runs, less all its samples */
+	__s64 uncounted_ns;            /* its account: see ticks.h */
 	__u32 off_state;               /* the task's, at off_ns */
 	__u8 is_in_scope;
 	__u8 was_preempted;
@@ -148,9 +148,11 @@ static __always_inline __u64 thread_take_ticks(struct thread *thread, __u64 due,
 	if (!run_ns)
 		return 1;
 
-	__u64 ticks = ticks_settle(ticks_of_thread(due, settings.period_ns, thread->on_ns, now_ns),
-				   settings.period_ns, thread->uncounted_ns + run_ns);
+	__u64 ticks = ticks_of_thread(due, settings.period_ns, thread->on_ns, now_ns);
 
+	if (run_ns >= TICKS_START_NS)
+		return ticks;
+	ticks = ticks_settle(ticks, settings.period_ns, thread->uncounted_ns + run_ns);
 	thread->uncounted_ns -= (__s64)(ticks * settings.period_ns);
 	return ticks;
 }

@@ -79,7 +79,8 @@ struct kept_wait {
 /* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns. */
 struct cpu_state {
 	__u64 switches;
-	__u64 has_kept_wait;
+	__u32 has_kept_wait;
+	__u32 is_clock_stopped; /* from a step of hotplug until the next sample */
 	struct wait_budget budget;
 	struct kept_wait kept_wait;
 	__u64 counted_ns; /* see ticks.h */

@@ -12,6 +12,7 @@
 #include "collect/perf_event.h"
 #include "collect/ring.h"
 #include "process/reader.h"
+#include "ticks.h"
 
 struct cpu_clock {
 	int fd;
@@ -59,7 +60,7 @@ static int open_clock(struct clocks *clocks, unsigned cpu)
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = clocks->period_ns,
+		.sample_period = ticks_clock_period_ns(clocks->period_ns),
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
 		.use_clockid = 1,

@@ -274,7 +274,8 @@ int objects_name(struct objects *objects, const struct object_source *source,
 	names->dwarf_bytes = call->report.dwarf_bytes;
 	names->is_dwarf_too_large = names->dwarf_bytes >= most_memory(objects, WORKER_LINES);
 	if (lacks_lines && !names->dwarf_bytes) {
-		names->is_provisional |= is_download_coming(objects, info->build_id, start_ns);
+		names->is_provisional |=
+			is_download_coming(objects, call->request.info.build_id, start_ns);
 	} else if (lacks_lines && !names->is_dwarf_too_large) {
 		call->request.task = WORKER_LINES;
 		call->request.supplement = call->report.supplement;

@@ -39,3 +39,11 @@ def test_a_sample_weighs_one_period_of_the_frequency(scope, flags, hertz):
     with Daemon("--cgroup", scope.path, *flags) as dwell:
         profile = watch(dwell, lambda: workload.run(0.3))
     assert profile.weight / profile.count == pytest.approx(SECOND / hertz, rel=0.01)
+
+
+def test_a_timer_at_the_frequency_does_not_keep_step_with_the_samples(scope):
+    workload = Workload(scope, "metronome")
+    with Daemon("--cgroup", scope.path, "--frequency", 100) as dwell:
+        profile, _ = dwell.observe(lambda: workload.run(5), 5)
+    for chore in "first_chore", "second_chore":
+        assert profile.under(chore).weight == pytest.approx(SECOND, rel=0.4), profile

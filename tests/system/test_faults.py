@@ -210,8 +210,12 @@ def test_a_cpu_is_sampled_again_after_it_was_unplugged(scene):
     online.write_text("0")
     try:
         run(scene.scope, PROGRAMS / "marked", 1000)
+        with stopped(scene.dwell):
+            online.write_text("1")
+            Workload(scene.scope, "metronome", wrapper=("taskset", "--cpu-list", 1)).run(5)
     finally:
         online.write_text("1")
     run(scene.scope, "taskset", "--cpu-list", 1, PROGRAMS / "marked", 4000)
     scene.assert_all_is_there()
     assert scene.since_start("comm=marked&cpu=1").weight > 3 * SECOND
+    assert scene.since_start("type=cpu").under("[lost]").weight > 1.9 * SECOND

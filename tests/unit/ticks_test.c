@@ -100,6 +100,35 @@ static void settling_leaves_a_long_run_alone(void **state)
 	}
 }
 
+static void a_slow_clock_loses_no_time(void **state)
+{
+	__u64 counted_ns = 0, now_ns = 1000 * PERIOD_NS, ticks = 0;
+
+	(void)state;
+	for (int i = 0; i < 25600; i++, now_ns += ticks_clock_period_ns(PERIOD_NS))
+		ticks += ticks_take(&counted_ns, PERIOD_NS, now_ns);
+	assert_in_range(ticks, 25699, 25701);
+}
+
+static void the_starts_of_runs_that_are_never_sampled_are_written_off(void **state)
+{
+	__s64 uncounted_ns = -TICKS_MOST_AHEAD * (__s64)PERIOD_NS, starts_ns = uncounted_ns;
+	uint64_t lost = 0;
+
+	(void)state;
+	srandom(7);
+	for (int i = 0; i < 5000; i++) {
+		__s64 run_ns = (__s64)random_below(i % 2 ? 100 * PERIOD_NS : TICKS_START_NS);
+
+		starts_ns += run_ns < TICKS_START_NS ? run_ns : TICKS_START_NS;
+		lost += ticks_end_run(&uncounted_ns, PERIOD_NS, run_ns);
+		assert_int_equal(uncounted_ns + lost * PERIOD_NS, starts_ns);
+		assert_true(uncounted_ns < (TICKS_MOST_OWED + 1) * (__s64)PERIOD_NS);
+		assert_true(!lost || uncounted_ns >= TICKS_MOST_OWED * (__s64)PERIOD_NS);
+	}
+	assert_true(lost > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -109,6 +138,8 @@ int main(void)
 		cmocka_unit_test(unfairly_sampled_runs_keep_their_time),
 		cmocka_unit_test(settling_favours_threads_of_no_age),
 		cmocka_unit_test(settling_leaves_a_long_run_alone),
+		cmocka_unit_test(a_slow_clock_loses_no_time),
+		cmocka_unit_test(the_starts_of_runs_that_are_never_sampled_are_written_off),
 	};
 
 	return cmocka_run_group_tests_name("ticks", tests, NULL, NULL);
