@@ -10,7 +10,9 @@ SANITIZED_TESTS_thread := $(patsubst %,tests/system/test_%.py,requests history p
 	probe_safety stalls lifecycle)
 
 # The default quarantine alone would fill --max-memory, and a worker is meant to meet its limit.
-SANITIZED_LAUNCH = ASAN_OPTIONS=quarantine_size_mb=8:allocator_may_return_null=1 DWELL_VARIANT=$* $(LAUNCH)
+# A race ends the daemon at once, since a stop that runs out of time would not report it.
+SANITIZED_LAUNCH = ASAN_OPTIONS=quarantine_size_mb=8:allocator_may_return_null=1 \
+	TSAN_OPTIONS=halt_on_error=1 DWELL_VARIANT=$* $(LAUNCH)
 
 test-sanitized: ## Run the system tests under ASan and UBSan, and the threaded parts under TSan
 	@$(PACKAGES) install build deb test

@@ -181,7 +181,8 @@ static int start(struct daemon *daemon, const struct settings *settings)
 static void exit_now(int signal_number)
 {
 	(void)signal_number;
-	_exit(EXIT_SUCCESS);
+	/* ThreadSanitizer hooks _exit(), where it would take the unjoined threads for leaks. */
+	_Exit(EXIT_SUCCESS);
 }
 
 /* A long render or a read from a stuck file system must not hold up a stop. Exiting is as clean:
