@@ -8,6 +8,7 @@ BUILD = (CHECKOUT / os.environ.get("DWELL_BUILD", "build")).resolve()
 # Another build of the program: that of a sanitizer, or of another clang.
 VARIANT = os.environ.get("DWELL_VARIANT", "")
 DWELL = BUILD / VARIANT / "dwell"
+IS_SANITIZED = VARIANT in ("address", "thread")
 
 IN_GUEST = "DWELL_GUEST" in os.environ
 # An emulated CPU that must keep up with the real clock. In a paced guest the clock waits for it.

@@ -12,7 +12,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import DWELL, PATIENCE_S, SECOND
+from harness import DWELL, IS_SANITIZED, PATIENCE_S, SECOND
 from harness.daemon import Daemon
 from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
@@ -127,6 +127,8 @@ def test_a_damaged_database_is_left_alone_and_the_directory_has_one_daemon(scope
 @pytest.mark.alone
 def test_fifty_pollers_beside_20000_threads_multiply_neither_sweeps_nor_disk(scope, data):
     Workload(scope, "crowd", 20000)
+    # A sanitizer's shadow memory counts towards the limit, and dwell would shed the threads' IDs.
+    flags = ["--cgroup", scope.path, *(["--max-memory", "2G"] if IS_SANITIZED else [])]
 
     def stored_bytes():
         return (data / "history.db").stat().st_size
@@ -139,12 +141,12 @@ def test_fifty_pollers_beside_20000_threads_multiply_neither_sweeps_nor_disk(sco
         return replies
 
     # A chapter's first window pays for the names of all threads, so each run has just one chapter.
-    with Daemon("--cgroup", scope.path, data_dir=data) as dwell:
+    with Daemon(*flags, data_dir=data) as dwell:
         assert len(dwell.profile(1, "type=offcpu&labels=tid").values_of("tid")) > 19000
     quiet_bytes = stored_bytes()
     (data / "history.db").unlink()
 
-    with Daemon("--cgroup", scope.path, data_dir=data) as dwell, ThreadPoolExecutor(50) as pool:
+    with Daemon(*flags, data_dir=data) as dwell, ThreadPoolExecutor(50) as pool:
         began = time.monotonic()
         deadline = began + 4
         assert min(pool.map(poll, range(50))) >= 1
