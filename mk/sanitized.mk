@@ -21,7 +21,8 @@ test-sanitized: ## Run the system tests under ASan and UBSan, and the threaded p
 
 test-sanitized-%:
 	@$(MAKE) $(JOBS) BUILD=$(BUILD)/$* CFLAGS='$(SANITIZE_$*)' HARDENING= all
-	@$(SANITIZED_LAUNCH) --together -m 'not unsanitized and not alone' $(or $(ARGS),$(SANITIZED_TESTS_$*))
-	@$(if $(ARGS),,$(SANITIZED_LAUNCH) -m 'not unsanitized and alone' $(SANITIZED_TESTS_$*))
+	@$(if $(ARGS),,$(SANITIZED_LAUNCH) --together -m 'not unsanitized and not alone' $(SANITIZED_TESTS_$*))
+	@$(SANITIZED_LAUNCH) $(if $(ARGS),-m 'not unsanitized' $(ARGS), \
+		-m 'not unsanitized and alone' $(SANITIZED_TESTS_$*))
 
 .PHONY: test-sanitized

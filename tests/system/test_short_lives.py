@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS
+from harness import IS_SANITIZED, MS
 from harness.roots import broken, is_whole, whole_share
 from harness.stacks import MAIN, SOURCES, Template, build_id_of, output_of, run, with_stack
 from harness.watching import watch
 
-pytestmark = pytest.mark.shares_daemon
+# Each program takes three workers, and a sanitized one is too slow to start on a share of a CPU.
+pytestmark = [pytest.mark.shares_daemon, *([pytest.mark.alone] if IS_SANITIZED else [])]
 
 RUNS = 200
 
