@@ -286,6 +286,11 @@ int objects_name(struct objects *objects, const struct object_source *source,
 	return 0;
 }
 
+static bool blames_dwarf(int error)
+{
+	return error == -ENOEXEC || error == -EBADMSG || error == -ETIMEDOUT || error == -EAGAIN;
+}
+
 /* DWARF has a worker of its own because it is far more likely to kill one. */
 static int read_lines(struct objects *objects, struct call *call, uint64_t size,
 		      struct naming *naming)
@@ -307,7 +312,7 @@ static int read_lines(struct objects *objects, struct call *call, uint64_t size,
 	if (r == 0)
 		r = naming_decode(naming, call->output.data, call->output.size,
 				  call->request.count);
-	if (r == -ENOEXEC || r == -EBADMSG || r == -ETIMEDOUT || r == -EAGAIN)
+	if (blames_dwarf(r))
 		note_bad_dwarf(objects, key);
 	return r;
 }
@@ -315,7 +320,7 @@ static int read_lines(struct objects *objects, struct call *call, uint64_t size,
 void objects_add_lines(struct objects *objects, const struct object_source *source,
 		       struct object_names **names)
 {
-	const struct object_names *symbols = *names;
+	struct object_names *symbols = *names;
 	const struct worker_request *request = (const void *)symbols->lines_request.data;
 	uint64_t start_ns = clock_now_ns();
 	auto_naming naming = { 0 };
@@ -328,8 +333,13 @@ void objects_add_lines(struct objects *objects, const struct object_source *sour
 	call->request = *request;
 	call->input = request + 1;
 	call->input_size = symbols->lines_request.size - sizeof(*request);
-	if (read_lines(objects, call, symbols->dwarf_bytes, &naming) < 0)
+
+	int r = read_lines(objects, call, symbols->dwarf_bytes, &naming);
+
+	if (r < 0) {
+		symbols->is_provisional |= !blames_dwarf(r) && r != -ESTALE;
 		return;
+	}
 
 	struct object_names *better = naming_export(&naming);
 

@@ -193,6 +193,7 @@ static void lines_answered(struct job *base, int result)
 	struct module_naming *naming = &job->file->module->naming;
 
 	apply(job, result, true);
+	job->namer->line_job_count--;
 	if (!--naming->line_jobs)
 		naming->is_lines_awaited = false;
 	end_job(job);
@@ -202,6 +203,7 @@ static void go_on_to_lines(struct name_job *job)
 {
 	struct module_naming *naming = &job->file->module->naming;
 
+	job->namer->line_job_count++;
 	if (!naming->line_jobs++)
 		naming->lines_since_ns = clock_now_ns();
 	job->job = (struct job){ .run = ask_for_lines, .done = lines_answered };
@@ -237,6 +239,10 @@ static void symbols_answered(struct job *base, int result)
 	bool has_lines = result == 0 && job->names->lines_request.size;
 	unsigned owed_rounds = naming->owed_rounds > 1 && result == 0;
 
+	if (has_lines && namer->line_job_count >= NAMER_MAX_LINE_JOBS) {
+		has_lines = false;
+		job->names->is_provisional = true;
+	}
 	apply(job, result, false);
 	naming->is_lines_awaited |= has_lines && naming->owed_rounds;
 	if (result == 0 && note_dwarf(job)) {

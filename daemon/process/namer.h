@@ -5,6 +5,12 @@
 #include "base/atom.h"
 #include "process/files.h"
 
+/* Each holds a file open, and DWARF can be read more slowly than it is asked for. Frames past this
+ * make do with symbols until they are asked about again. */
+enum {
+	NAMER_MAX_LINE_JOBS = 256
+};
+
 struct frame_name {
 	struct module *module;
 	unsigned holds;
@@ -18,6 +24,7 @@ struct namer {
 	struct map frames;
 	size_t lines_bytes;
 	struct jobs *line_jobs; /* with one thread */
+	unsigned line_job_count;
 };
 
 void namer_init(struct namer *namer, struct files *files, struct atoms *atoms,
