@@ -20,7 +20,8 @@ struct diversion {
 static inline __attribute__((always_inline)) void diversions_undo(const struct diversion *list,
 								  __u32 count, struct walk *walk)
 {
-	if (!count || walk->pc != list[0].trampoline)
+	/* Where arm64 has 52 bits of address, the trampoline lies in those that a step strips. */
+	if (!count || unwind_strip_signature(walk->pc ^ list[0].trampoline))
 		return;
 	for (__u32 i = 0; i < MAX_DIVERSIONS && i < opaque(count); i++) {
 		if (list[i].sp >= walk->registers[UNWIND_SP]) {

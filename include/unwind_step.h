@@ -92,12 +92,6 @@ UNWIND_INLINE int unwind_restore(struct unwinder *unwinder, __u32 places, enum u
 	return unwind_stack_word(unwinder, base + offset, value) ? WALK_UNREADABLE : WALK_GOES_ON;
 }
 
-/* Pointer authentication keeps its signature in the bits above a user address. */
-UNWIND_INLINE __u64 unwind_strip_signature(__u64 address)
-{
-	return UNWIND_ARM64 ? address & ((1ULL << 48) - 1) : address;
-}
-
 /* x86-64's rax, rdx, rcx, rsi, rdi and r8 to r11. A call may change them, so a caller's rule names
  * one only where its author knows that this callee does not, as in OpenSSL's AES-GCM. */
 enum {

@@ -41,6 +41,12 @@ struct walk {
 	__u16 unused;
 };
 
+/* Pointer authentication keeps its signature in the bits above a user address. */
+static inline __u64 unwind_strip_signature(__u64 address)
+{
+	return UNWIND_ARM64 ? address & ((1ULL << 48) - 1) : address;
+}
+
 /* A return address points past its call, possibly into the next function. */
 static inline __u64 walk_lookup_pc(const struct walk *walk)
 {

@@ -1,6 +1,7 @@
 """The programs of tests/workloads/stacks, and assertions about exact stacks."""
 
 import hashlib
+import platform
 import re
 import struct
 import subprocess
@@ -20,7 +21,7 @@ PROGRAMS = BUILD / "workloads" / "stacks"
 SOURCES = CHECKOUT / "tests" / "workloads" / "stacks"
 
 MAIN = "_start;__libc_start_main;__libc_start_call_main;main"
-THREAD = "clone3;start_thread"
+THREAD = f"{'thread_start' if platform.machine() == 'aarch64' else 'clone3'};start_thread"
 # The inline functions of workload.h. They are frames only where there is DWARF.
 SPINNERS = {"burn", "burn_until", "burn_until_cpu", "burn_cpu"}
 # Where a workload talks with the test, and where a process is loaded and ends.

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from harness import DWELL, PATIENCE_S
+from harness import CHECKOUT, DWELL, PATIENCE_S
 from harness.terminal import run_dwell
 
 PYTHON = "/usr/bin/python3"
@@ -59,7 +59,7 @@ def test_an_empty_list_says_so():
 
 def test_failures_name_their_cause():
     for arguments, status, cause in ((["./absent"], 1, 'no file "./absent"'),
-                                     (["/usr/bin/ldd"], 1, "is a script"),
+                                     ([CHECKOUT / ".ci/run"], 1, "is a script"),
                                      ([PYTHON, "a", "b"], 2, "at most")):
         result = run_dwell("events", *arguments)
         assert (result.returncode, result.stdout) == (status, "")
