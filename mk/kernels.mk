@@ -11,7 +11,7 @@ ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT) \
 ARM64_PKG_CONFIG := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig
 
 # The ordinary rules, with the cross compiler and the root's libraries.
-ARM64_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_PKG_CONFIG) \
+ARM64_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) PKG_CONFIG_LIBDIR=$(ARM64_PKG_CONFIG) GOARCH=arm64 \
 	$(MAKE) BUILD=$(ARM64_BUILD) SYSROOT=$(ARM64_ROOT) CC='$(ARM64_CC)' CXX=aarch64-linux-gnu-g++
 
 arm64-root:
@@ -31,8 +31,13 @@ SETUPS ?= $(foreach kernel,$(KERNELS),$(CLANGS:%=amd64_$(kernel)_%) arm64_$(kern
 
 # A part is what one guest runs: the tests that depend on the kernel, or the others of some files,
 # as in `cpu+output`. Listing those also leaves their bytecode, which a guest is slow to make.
-PARTS ?= guest $(shell $(PYTHON) -m pytest -q --collect-only -m 'not guest' tests/system | \
-	sed -n 's/.*test_\(\w*\)\.py::.*/\1/p' | sort -u | xargs -n 3 | tr ' ' +)
+FILES_amd64 = $(shell $(PYTHON) -m pytest -q --collect-only -m 'not guest' tests/system | \
+	sed -n 's/.*test_\(\w*\)\.py::.*/\1/p' | sort -u)
+# The other files need programs that are for x86-64, or that the arm64 root lacks.
+FILES_arm64 := calls command_line cpu differences events events_command history lifecycle memory \
+	monitoring output probe_safety processes requests scope stalls wakers watchdog
+parts_of = $(or $(PARTS),guest \
+	$(shell echo $(FILES_$(firstword $(subst _, ,$(1)))) | xargs -n 3 | tr ' ' +))
 RESULTS := $(BUILD)/kernels
 
 test-kernels: ## Run all system tests in guests: on each of KERNELS, by each of CLANGS and on arm64
@@ -45,7 +50,7 @@ all-by-%:
 
 test-parts:
 	@$(MAKE) $(JOBS) --keep-going \
-		$(foreach part,$(PARTS),$(SETUPS:%=$(RESULTS)/%/$(part).passed))
+		$(foreach setup,$(SETUPS),$(patsubst %,$(RESULTS)/$(setup)/%.passed,$(call parts_of,$(setup))))
 
 of_setup = $(word $(1),$(subst _, ,$(*D)))
 tests_of_part = $(if $(filter guest,$(*F)),-m 'guest or arm64',--paced -m 'not (guest or arm64)' \
@@ -78,7 +83,7 @@ STEPPED := $(TOURS:%=$(BUILD)/workloads/arm64/stepped_%)
 ARM64_WORKLOADS := $(STEPPED) $(addprefix $(BUILD)/workloads/arm64/,places signals gopher)
 
 # Debian's rustc has no library for another architecture, and most of stacks/ is for x86-64.
-arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(ARM64_WORKLOADS) \
+arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(BUILD)/workloads/deep_caller $(ARM64_WORKLOADS) \
 	$(addprefix $(BUILD)/workloads/stacks/,marked stuck libplugin.so)
 
 $(BUILD)/workloads/arm64/places: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
@@ -89,8 +94,5 @@ $(BUILD)/workloads/arm64/tour_%.o: tests/workloads/arm64/tour.c
 $(STEPPED): $(BUILD)/workloads/arm64/stepped_%: tests/workloads/arm64/stepped.c \
 		$(BUILD)/workloads/arm64/tour_%.o
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -Wl,-z,lazy -o $@ $< $(filter %.o,$^)
-
-$(BUILD)/workloads/arm64/%: tests/workloads/arm64/%.go
-	$(call step,GO) GOARCH=arm64 GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
 
 .PHONY: arm64 arm64-root arm64-workloads test-kernels test-parts
