@@ -39,7 +39,7 @@ FUZZ_SUPPORT := $(patsubst %.c,$(FUZZ)/obj/%.o,$(filter-out %_fuzz.c,$(FUZZ_SOUR
 
 # The functions that a target replaces.
 FUZZ_WRAPS_python := process_vm_readv
-FUZZ_WRAPS_replies := helper_new helper_call
+FUZZ_WRAPS_replies := helper_new helper_memory_bytes helper_call
 FUZZ_WRAPS_windows := database_open_snapshot sqlite3_close
 
 $(FUZZ)/%_fuzz: $(FUZZ)/obj/tests/fuzz/%_fuzz.o $(FUZZ_SUPPORT) $(FUZZ)/libdwell.a

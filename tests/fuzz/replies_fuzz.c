@@ -26,6 +26,12 @@ int __wrap_helper_new(struct spawner *spawner, const char *name, helper_main_fn 
 	return 0;
 }
 
+uint64_t __wrap_helper_memory_bytes(const struct helper *helper)
+{
+	(void)helper;
+	return 1 << 20;
+}
+
 /* A reply is two parts with as many zeroes between them as the next two bytes say, since a report
  * is mostly an empty path. */
 int __wrap_helper_call(struct helper *helper, const void *request, size_t size, const int *fds,
