@@ -84,7 +84,7 @@ ARM64_WORKLOADS := $(STEPPED) $(addprefix $(BUILD)/workloads/arm64/,places signa
 
 # Debian's rustc has no library for another architecture, and most of stacks/ is for x86-64.
 arm64-workloads: $(filter-out %_rust,$(WORKLOADS)) $(BUILD)/workloads/deep_caller $(ARM64_WORKLOADS) \
-	$(addprefix $(BUILD)/workloads/stacks/,marked stuck libplugin.so)
+	$(addprefix $(BUILD)/workloads/stacks/,heir marked stuck libplugin.so)
 
 $(BUILD)/workloads/arm64/places: WORKLOAD_FLAGS += -mbranch-protection=pac-ret
 

@@ -55,7 +55,7 @@ WORKLOADS := $(addprefix $(BUILD)/workloads/,$(patsubst lib%,lib%.so,$(WORKLOAD_
 WORKLOAD_FLAGS := -D_GNU_SOURCE -O2 -g -pthread -Wall -Wextra -Werror -Wshadow \
 	-fomit-frame-pointer -fno-optimize-sibling-calls
 
-workloads: $(WORKLOADS) $(BUILD)/workloads/deep_caller
+workloads: $(WORKLOADS) $(addprefix $(BUILD)/workloads/,deep_caller idle_server)
 
 $(BUILD)/workloads/lib%.so: tests/workloads/lib%.c
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -shared -fPIC -Wl,-soname,$(@F) -o $@ $<

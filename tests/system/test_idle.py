@@ -5,15 +5,15 @@ import time
 
 import pytest
 
-from harness import BUILD, CHECKOUT, DWELL, MS
+from harness import CHECKOUT, DWELL, MS
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.programs import POSTGRES_BIN, Postgres, Redis
 from harness.waiting import read_line, wait_until
 from harness.waits import share, stalls, threads
-from harness.workload import Workload
+from harness.workload import Workload, workload_path
 
-SERVERS = CHECKOUT / "tests" / "workloads" / "servers"
+JAVA_SERVER = CHECKOUT / "tests" / "workloads" / "runtimes" / "IdleServer.java"
 NGINX_CONFIGURATION = """daemon off; worker_processes 2; pid {0}/nginx.pid;
 thread_pool files threads=4;
 events {{}}
@@ -99,15 +99,11 @@ def is_quiet(cgroup):
 def idle_servers(tmp_path_factory):
     directory = tmp_path_factory.mktemp("servers")
     (directory / "nginx.conf").write_text(NGINX_CONFIGURATION.format(directory))
-    subprocess.run(["/usr/bin/go", "build", "-o", directory / "go-server", "idle_server.go"],
-                   cwd=SERVERS, check=True,
-                   env={"PATH": "/usr/bin", "GOCACHE": str(BUILD / "go"),
-                        "GOPATH": str(directory / "path")})
     with Cgroup() as scope, Cgroup() as clients:
         Redis(scope, clients, directory)
         scope.start("/usr/sbin/nginx", "-e", "stderr", "-c", directory / "nginx.conf")
         started = [scope.start(*command, stdout=subprocess.PIPE) for command in (
-            ["/usr/bin/java", SERVERS / "IdleServer.java"], [directory / "go-server"])]
+            ["/usr/bin/java", JAVA_SERVER], [workload_path("idle_server")])]
         assert [read_line(server.stdout) for server in started] == ["ready\n"] * 2
         wait_until((directory / "nginx.socket").exists, "nginx listens")
         wait_until(lambda: is_quiet(scope), "the JVM has compiled what its start made hot")
@@ -116,7 +112,7 @@ def idle_servers(tmp_path_factory):
             yield dwell.profile(2, "type=offcpu")
 
 
-@pytest.mark.parametrize("comm", ["redis-server", "nginx", "java", "go-server"])
+@pytest.mark.parametrize("comm", ["redis-server", "nginx", "java", "idle_server"])
 def test_an_idle_server_shows_next_to_nothing_as_not_idle(idle_servers, comm):
     waits = idle_servers.where(comm=comm)
     assert len(waits.values_of("tid")) >= 3
