@@ -135,6 +135,17 @@ static void a_call_that_waits_for_something_else_than_it_says_gets_that_reason(v
 	assert_string_equal(explain("", "main wait", "comm=dash", CALL(rt_sigsuspend, 0)), "child");
 }
 
+/* After a collection, Go wakes only the threads that it has work for. */
+static void a_go_thread_that_stopped_for_a_collection_is_idle(void **state)
+{
+	(void)state;
+	assert_explained("runtime.findRunnable runtime.gcstopm runtime.stopm runtime.futex",
+			 CALL(futex, 0), "lock idle");
+	assert_explained("runtime.gcstopm runtime.stopm runtime.lock2 runtime.futex",
+			 CALL(futex, 0), "lock");
+	assert_explained("runtime.stopTheWorldWithSema runtime.futex", CALL(futex, 0), "lock");
+}
+
 static void a_kernel_worker_is_idle_unless_it_is_stuck(void **state)
 {
 	(void)state;
@@ -216,6 +227,7 @@ int main(void)
 		cmocka_unit_test(a_wait_inside_a_loops_callback_or_a_pools_job_is_not_idle),
 		cmocka_unit_test(
 			a_call_that_waits_for_something_else_than_it_says_gets_that_reason),
+		cmocka_unit_test(a_go_thread_that_stopped_for_a_collection_is_idle),
 		cmocka_unit_test(a_kernel_worker_is_idle_unless_it_is_stuck),
 		cmocka_unit_test(frames_match_in_a_row_and_conditions_all_together),
 		cmocka_unit_test(a_file_works_however_it_was_saved),
