@@ -152,6 +152,7 @@ const struct history_hold *history_hold_at(struct history *history, uint64_t now
 {
 	struct history_hold *hold = xcalloc(1, sizeof(*hold));
 
+	hold->asked = *span;
 	hold->needed_labels = needed_labels;
 	hold->is_instant = memcmp(span, &(struct time_span){ 0 }, sizeof(*span)) == 0;
 

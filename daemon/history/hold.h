@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "history/time_span.h"
+
 /* A stretch of time by one of two clocks. The steady one is never set and runs on across restarts,
  * so it orders all windows; the wall clock is the one that people ask by. */
 struct period {
@@ -17,7 +19,8 @@ struct history_hold {
 	uint64_t due_ns;        /* when its last window should be there */
 	uint32_t needed_labels; /* LABEL_BIT()s that are the last to be shed */
 	bool is_instant;
-	struct period period;
+	struct time_span asked;
+	struct period period; /* what a window must overlap */
 };
 
 static inline bool period_overlaps(const struct period *period, uint64_t from_ns, uint64_t to_ns)

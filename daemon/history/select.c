@@ -90,12 +90,15 @@ static void note_question(struct profile_past *past, const struct history_hold *
 
 	if (hold->from_ns || hold->is_instant)
 		return;
-	past->asked_to_unix_ns =
-		period->is_unix ? period->to_ns : now_unix_ns - now_ns + period->to_ns;
+	if (period->is_unix) {
+		past->asked_from_unix_ns = hold->asked.from_unix_ns;
+		past->asked_to_unix_ns =
+			hold->asked.to_unix_ns ?: MAX(now_unix_ns, hold->asked.from_unix_ns);
+		return;
+	}
+	past->asked_to_unix_ns = now_unix_ns - now_ns + period->to_ns;
 	past->asked_from_unix_ns = past->asked_to_unix_ns -
 				   MIN(past->asked_to_unix_ns, period->to_ns - period->from_ns);
-	if (period->to_ns > INT64_MAX - NS_PER_S)
-		past->asked_to_unix_ns = MAX(now_unix_ns, past->asked_from_unix_ns);
 }
 
 static struct profile *answer(struct history *history, const struct history_hold *hold,
@@ -145,7 +148,8 @@ struct profile *history_select(struct history *history, const struct history_hol
 struct profile *history_read(struct history *history, const struct time_span *span,
 			     const struct selection *selection)
 {
-	struct history_hold hold = { .period = history_period(span, history_steady_ns()) };
+	struct history_hold hold = { .asked = *span,
+				     .period = history_period(span, history_steady_ns()) };
 
 	return history_select(history, &hold, selection);
 }

@@ -211,6 +211,19 @@ static struct profile *select_last(uint64_t last_ns, const struct selection *sel
 	return profile;
 }
 
+static void a_range_without_data_is_reported_as_it_was_asked(void **state)
+{
+	struct time_span span = { .from_unix_ns = 60 * NS_PER_S, .to_unix_ns = 120 * NS_PER_S };
+	scoped(profile) *held = finish(history_hold(history, &span, 0));
+	scoped(profile) *read = history_read(history, &span, &(struct selection){ 0 });
+
+	(void)state;
+	assert_int_equal(profile_get_range(held)->past.asked_from_unix_ns, span.from_unix_ns);
+	assert_int_equal(profile_get_range(held)->past.asked_to_unix_ns, span.to_unix_ns);
+	assert_int_equal(profile_get_range(read)->past.asked_from_unix_ns, span.from_unix_ns);
+	assert_int_equal(profile_get_range(read)->past.asked_to_unix_ns, span.to_unix_ns);
+}
+
 static void without_a_store_a_long_run_stays_in_the_limit_and_keeps_its_total(void **state)
 {
 	int64_t total_ns = 0;
@@ -288,6 +301,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			without_a_store_a_long_run_stays_in_the_limit_and_keeps_its_total, set_up,
 			tear_down),
+		cmocka_unit_test_setup_teardown(a_range_without_data_is_reported_as_it_was_asked,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(threads_are_those_of_the_newest_window, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(
