@@ -8,7 +8,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 PACKAGES ?= mk/packages.sh
 
 LIBRARIES := libbpf libelf libdw libmicrohttpd libprotobuf-c libseccomp libcap libxxhash liblz4 liblzma libzstd zlib libdeflate \
-	glib-2.0 json-c sqlite3 ncursesw gnutls inih libsystemd
+	glib-2.0 libpcre2-8 json-c sqlite3 ncursesw gnutls inih libsystemd
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
 ALL_CPPFLAGS = -D_GNU_SOURCE -Idaemon -Iinclude -isystem $(BUILD)/gen \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0)) $(CPPFLAGS)

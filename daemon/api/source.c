@@ -160,9 +160,15 @@ static void answer_query(struct history *history, const struct history_hold *hol
 	const struct source_dirs *dirs = (const struct source_dirs *)query->kind;
 	auto_source source = { 0 };
 	json_object *root = json_object_new_object();
+	/* A second read at the same time would take the first for stuck. */
+	static GMutex reading;
+
+	g_mutex_lock(&reading);
+
 	int r = source_read_within(PATIENCE_NS, dirs->paths, dirs->count, query_get(query, "file"),
 				   &source);
 
+	g_mutex_unlock(&reading);
 	(void)history;
 	(void)hold;
 	if (r < 0) {

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/interrupt.h"
 #include "base/memory.h"
 
 void reading_begin(struct reading *reading, const struct selection *selection,
@@ -38,7 +39,7 @@ bool reading_has_room(struct reading *reading)
 {
 	reading->past.is_cut_short =
 		reading->magnitude >= READING_MAX_YEARS * 365 * 86400ULL * NS_PER_S;
-	return !reading->past.is_cut_short;
+	return !reading->past.is_cut_short && !interrupt_is_requested();
 }
 
 static struct profile *take_sum(struct reading *reading)

@@ -40,7 +40,8 @@ bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint6
 /* Whether a window belongs to the same sum as the one before it. If not, the caller adds what it
  * has gathered before it calls reading_cover(). */
 bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, uint64_t duration_ns);
-/* Whether the sum can take more windows. If not, it says that it ends early. */
+/* Whether the sum can take more windows. If not, it says that it ends early, unless the work was
+ * interrupted. */
 bool reading_has_room(struct reading *reading);
 /* Notes that the next window, whose samples follow now or later, has this range. */
 void reading_cover(struct reading *reading, const struct profile_range *range);

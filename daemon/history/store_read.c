@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "base/interrupt.h"
 #include "history/sieve.h"
 #include "history/store_state.h"
 #include "history/sums.h"
@@ -201,7 +202,7 @@ static int read_windows(struct search *search, bool is_covered)
 	bool looks_past_end = cursor->parts & PART_BIT(PART_STALLS);
 	int r = 0;
 
-	while (r == 0 && (r = chapter_next(cursor)) > 0) {
+	while (r == 0 && !interrupt_is_requested() && (r = chapter_next(cursor)) > 0) {
 		if (steady_ns(search, cursor->head.to_ns) > search->before_ns ||
 		    (!looks_past_end &&
 		     place(search, &cursor->head).from_ns >= search->reading->period.to_ns))

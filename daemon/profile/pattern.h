@@ -17,5 +17,6 @@ void pattern_free(struct pattern *pattern);
 DEFINE_CLEANUP(pattern)
 
 /* Returns, for each stack ID from 0, whether any function of the stack, inlined or not, has a match
- * in its name; the caller frees that. Returns NULL if the pattern costs too much. */
-bool *pattern_match_stacks(const struct pattern *pattern, const struct profile *profile);
+ * in its name; the caller frees that. Returns NULL if the pattern costs too much, or the work
+ * is interrupted. A pattern is for one thread at a time. */
+bool *pattern_match_stacks(struct pattern *pattern, const struct profile *profile);

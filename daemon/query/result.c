@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "profile/merge.h"
 #include "profile/prune.h"
 #include "profile/scale.h"
@@ -245,9 +246,9 @@ int query_refine(const struct query *query, struct query_result *result, struct 
 	add_comments(query, result, had_samples && !count_samples(result->profile));
 	if (result->base && scale_base(query, result, problem) < 0)
 		return -EINVAL;
-	if (query->max_stacks)
+	if (query->max_stacks && !interrupt_is_requested())
 		limit_stacks(query, result);
-	return 0;
+	return interrupt_is_requested() ? refuse(problem, "The query was interrupted.") : 0;
 }
 
 int query_refuse_size(const struct query *query, struct buffer *problem)

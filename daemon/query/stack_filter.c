@@ -1,6 +1,6 @@
 #include "query/stack_filter.h"
 
-static bool narrow(bool *passes, const struct profile *profile, const struct pattern *pattern,
+static bool narrow(bool *passes, const struct profile *profile, struct pattern *pattern,
 		   bool keeps_matches, struct buffer *problem)
 {
 	if (!pattern)

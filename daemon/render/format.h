@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/interrupt.h"
 #include "profile/probed.h"
 #include "profile/selection.h"
 
@@ -40,9 +41,11 @@ static inline const struct profile_type *rendering_calls_type(const struct rende
 									       : NULL;
 }
 
+/* Whether to stop writing: the output is past its limit, or no longer wanted. */
 static inline bool rendering_overflows(const struct rendering *rendering, const struct buffer *out)
 {
-	return rendering->max_bytes && out->size > rendering->max_bytes;
+	return (rendering->max_bytes && out->size > rendering->max_bytes) ||
+	       interrupt_is_requested();
 }
 
 /* Appends to @out. Returns 0 or -errno. */
