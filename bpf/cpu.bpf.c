@@ -15,13 +15,12 @@ int dwell_sample(void *context)
 		return 0;
 	cpu->is_clock_stopped = false;
 
-	__u64 due = ticks_take(&cpu->counted_ns, settings.period_ns, now_ns);
 	struct thread *thread = thread_find(task);
 
 	if (!thread || !thread_check_scope(thread, task))
 		return 0;
 
-	__u64 ticks = thread_take_ticks(thread, due, now_ns);
+	__u64 ticks = thread_take_ticks(thread, &cpu->clock, now_ns);
 	struct trace *trace =
 		ticks ? trace_begin(context, sample_is_in_kernel(context), SOURCE_SAMPLE) : NULL;
 

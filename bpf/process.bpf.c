@@ -8,7 +8,7 @@ int dwell_newtask(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0], *parent = bpf_get_current_task_btf();
 	struct thread *creator = thread_find(parent);
-	struct thread *thread = thread_create(task, creator);
+	struct thread first = { 0 }, *thread = thread_create(task, creator, &first);
 
 	if (!thread || !thread_update_scope(thread, task))
 		return 0;

@@ -14,6 +14,7 @@ __u64 sweep_until_ns = 0;
 
 /* One sweep runs at a time. */
 static struct swept_record record;
+static struct thread first;
 static struct diversion diversions[MAX_DIVERSIONS];
 
 /* Returns the size of the record, without the diversions. */
@@ -76,7 +77,7 @@ int dwell_sweep(struct bpf_iter__task *context)
 	if (!task || (task->__state & TASK_DEAD))
 		return 0;
 
-	struct thread *thread = thread_find(task) ?: thread_create(task, NULL);
+	struct thread *thread = thread_find(task) ?: thread_create(task, NULL, &first);
 
 	if (!thread)
 		return 0;

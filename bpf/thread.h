@@ -3,14 +3,13 @@
 
 #include "shared.h"
 #include "throttle.h"
-#include "ticks.h"
 
 struct thread {
 	/* How far the present wait has been credited; 0 while running. The sweep and sched_switch
 	 * both move it atomically, so no time is credited twice. */
 	__u64 credited_ns;
 	__u64 on_ns, off_ns, woken_ns; /* the latest of each; off_ns is also the wait's ID */
-	__s64 uncounted_ns;            /* its account: see ticks.h */
+	__s64 uncounted_ns, spare_ns;  /* its accounts: see ticks.h */
 	__u32 off_state;               /* the task's, at off_ns */
 	__u8 is_in_scope;
 	__u8 was_preempted;
@@ -83,20 +82,21 @@ static __always_inline struct image_key thread_image(const struct thread *thread
 	return (struct image_key){ thread->start_ns, thread->pid, task->self_exec_id };
 }
 
-/* Gives @task its storage, out of scope as yet. It allocates, so not under scheduler locks. */
-static __always_inline struct thread *thread_create(struct task_struct *task,
-						    const struct thread *creator)
+/* Gives @task its storage, out of scope as yet. It allocates, so not under scheduler locks. @first
+ * is scratch memory that starts as zeroes; the sweep has no room for it on its stack. */
+static __always_inline struct thread *
+thread_create(struct task_struct *task, const struct thread *creator, struct thread *first)
 {
-	struct thread first = { .start_ns = task->group_leader->start_time,
-				.sampler.random = (__u64)bpf_get_prandom_u32() << 32 };
 	__u64 address = kernel_address(task);
 
-	if (!scope_read_ids(address, &first))
+	first->start_ns = task->group_leader->start_time;
+	first->sampler.random = (__u64)bpf_get_prandom_u32() << 32;
+	if (!scope_read_ids(address, first))
 		return NULL;
 	if (settings.pid_count)
-		first.has_pid_ancestor =
+		first->has_pid_ancestor =
 			creator ? creator->has_pid_ancestor : scope_has_pid_ancestor(address);
-	return bpf_task_storage_get(&dwell_threads, task, &first, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return bpf_task_storage_get(&dwell_threads, task, first, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 /* Decides the scope again if the task's cgroup has changed. Returns whether it has just entered. */
@@ -140,17 +140,16 @@ static __always_inline __s64 thread_run_ns(const struct thread *thread, __u64 no
 	return !thread->credited_ns && now_ns > thread->on_ns ? (__s64)(now_ns - thread->on_ns) : 0;
 }
 
-/* Returns how many ticks the running thread's sample weighs, perhaps none, if its CPU has @due. */
-static __always_inline __u64 thread_take_ticks(struct thread *thread, __u64 due, __u64 now_ns)
+/* Returns how many periods the running thread's sample weighs, perhaps none. */
+static __always_inline __u64 thread_take_ticks(struct thread *thread, struct ticks_clock *clock,
+					       __u64 now_ns)
 {
 	__s64 run_ns = thread_run_ns(thread, now_ns);
+	__u64 weight_ns = ticks_take_ns(clock, now_ns - run_ns, now_ns);
+	__u64 ticks = ticks_round(&thread->spare_ns, settings.period_ns, weight_ns,
+				  bpf_get_prandom_u32());
 
-	if (!run_ns)
-		return 1;
-
-	__u64 ticks = ticks_of_thread(due, settings.period_ns, thread->on_ns, now_ns);
-
-	if (run_ns >= TICKS_START_NS)
+	if (!run_ns || run_ns >= TICKS_START_NS)
 		return ticks;
 	ticks = ticks_settle(ticks, settings.period_ns, thread->uncounted_ns + run_ns);
 	thread->uncounted_ns -= (__s64)(ticks * settings.period_ns);

@@ -3,6 +3,7 @@
 
 #include "kernel_span.h"
 #include "records.h"
+#include "ticks.h"
 #include "wait_sampler.h"
 
 struct settings {
@@ -76,14 +77,15 @@ struct kept_wait {
 	__u64 is_rescued;
 };
 
-/* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns. */
+/* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns and
+ * restarts the clock. */
 struct cpu_state {
 	__u64 switches;
 	__u32 has_kept_wait;
 	__u32 is_clock_stopped; /* from a step of hotplug until the next sample */
 	struct wait_budget budget;
 	struct kept_wait kept_wait;
-	__u64 counted_ns; /* see ticks.h */
+	struct ticks_clock clock;
 	__u64 dropped_records;
 	__u64 lost_waker_ns; /* of waits whose note found no room */
 	struct source_stats stats[SOURCE_COUNT];

@@ -1,5 +1,5 @@
-/* How many ticks of a CPU's clock a sample stands for. It compiles for BPF and, for its tests, for
- * the host.
+/* How many periods of --frequency a CPU sample stands for. It compiles for BPF and, for its tests,
+ * for the host.
  *
  * A tick that comes while interrupts are off, or while the hypervisor has taken the CPU, is late,
  * and those that fall due meanwhile never come. */
@@ -21,34 +21,79 @@ enum {
 	TICKS_MOST_OWED = 20,
 };
 
-/* If a second were a whole number of ticks, a thread on a timer would get the same part of its work
- * sampled each time, or none. So the clock is a little slow, and now and then two ticks are due. */
-static inline __u64 ticks_clock_period_ns(__u64 period_ns)
+/* One for each CPU. A fixed interval would keep step with some program's rounds, and sample the
+ * same part of each. So the daemon restarts the clock of a busy CPU again and again, with a new
+ * one. */
+struct ticks_clock {
+	/* The daemon writes these after a restart. */
+	__u64 interval_ns, started_ns;
+	__u64 skipped_ns; /* from the last tick to the restart; the next sample clears it */
+
+	__u64 counted_ns; /* samples stand for the time up to here */
+};
+
+/* Returns an interval within a third of @period_ns. */
+static inline __u64 ticks_choose_interval(__u64 period_ns, __u32 random)
 {
-	return period_ns + period_ns / 256;
+	return period_ns - period_ns / 3 + (period_ns / 3 * 2 * random >> 32);
 }
 
-/* Returns the ticks since *@counted_ns, at least 1, and moves that time on by as many periods. What
- * is rounded away thus goes to a later sample, or late ticks would lose time. */
-static inline __u64 ticks_take(__u64 *counted_ns, __u64 period_ns, __u64 now_ns)
+static inline void ticks_note_restart(struct ticks_clock *clock, __u64 interval_ns, __u64 now_ns)
 {
-	__u64 from_ns = *counted_ns ?: now_ns - period_ns, until_ns = now_ns + period_ns / 4;
-	__u64 ticks = until_ns > from_ns + period_ns ? (until_ns - from_ns) / period_ns : 1;
+	clock->skipped_ns =
+		clock->interval_ns ? (now_ns - clock->started_ns) % clock->interval_ns : 0;
+	clock->interval_ns = interval_ns;
+	clock->started_ns = now_ns;
+}
 
-	/* A clock that is opened anew can tick early. */
-	*counted_ns = from_ns > now_ns ? now_ns + period_ns : from_ns + ticks * period_ns;
+/* The first tick after a restart also stands for the time that the restart has skipped. */
+static inline __u64 ticks_take_skipped_ns(struct ticks_clock *clock, __u64 interval_ns,
+					  __u64 now_ns)
+{
+	__u64 skipped_ns = clock->skipped_ns, usual_ns = clock->counted_ns + interval_ns;
+
+	clock->skipped_ns = 0;
+	if (now_ns - clock->started_ns > interval_ns + interval_ns / 2 || now_ns < usual_ns)
+		return 0;
+	return skipped_ns < now_ns - usual_ns ? skipped_ns : now_ns - usual_ns;
+}
+
+/* Returns the time that a sample stands for, if its thread got the CPU at @on_ns: an interval for
+ * each tick since the previous sample that fell in that run, and at least one. */
+static inline __u64 ticks_take_ns(struct ticks_clock *clock, __u64 on_ns, __u64 now_ns)
+{
+	__u64 interval_ns = clock->interval_ns;
+
+	if (!interval_ns)
+		return 0;
+
+	__u64 skipped_ns = ticks_take_skipped_ns(clock, interval_ns, now_ns);
+	__u64 from_ns = clock->counted_ns + skipped_ns, until_ns = now_ns + interval_ns / 4;
+	__u64 due = until_ns > from_ns + interval_ns ? (until_ns - from_ns) / interval_ns : 1;
+	/* An idle CPU takes no samples, and the thread may have been woken by the very interrupt
+	 * that brought the latest of those ticks. */
+	__u64 run_from_ns = on_ns + skipped_ns + interval_ns / 8;
+	__u64 possible = run_from_ns > now_ns ? 1 : (now_ns - run_from_ns) / interval_ns + 1;
+
+	if (due > possible || from_ns > now_ns) {
+		clock->counted_ns = now_ns;
+		return skipped_ns + (due < possible ? due : possible) * interval_ns;
+	}
+	/* What is rounded away goes to a later sample, or late ticks would lose time. */
+	clock->counted_ns = from_ns + due * interval_ns;
+	return skipped_ns + due * interval_ns;
+}
+
+/* A sample weighs whole periods. Returns those for @weight_ns, perhaps none, and keeps what it
+ * rounds off in the thread's *@spare_ns, so that the total stays within a period or two. Rounding
+ * by that rest alone would again keep step with a program's rounds, so it only tilts the odds. */
+static inline __u64 ticks_round(__s64 *spare_ns, __u64 period_ns, __u64 weight_ns, __u32 random)
+{
+	__s64 drawn_ns = (__s64)(weight_ns + (period_ns * random >> 32)) + (*spare_ns >> 2);
+	__u64 ticks = drawn_ns > 0 ? (__u64)drawn_ns / period_ns : 0;
+
+	*spare_ns += (__s64)(weight_ns - ticks * period_ns);
 	return ticks;
-}
-
-/* Of the @due ticks, returns those that fell after a thread got the CPU at @on_ns. An idle CPU
- * takes none, and the thread may have been woken by the very interrupt that brought the latest of
- * those. */
-static inline __u64 ticks_of_thread(__u64 due, __u64 period_ns, __u64 on_ns, __u64 now_ns)
-{
-	__u64 from_ns = on_ns + period_ns / 8;
-	__u64 possible = from_ns > now_ns ? 1 : (now_ns - from_ns) / period_ns + 1;
-
-	return due < possible ? due : possible;
 }
 
 /* Returns the @ticks of a sample in the start of a run, changed if need be to keep in step with

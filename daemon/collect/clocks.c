@@ -1,6 +1,7 @@
 #include "collect/clocks.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -12,11 +13,21 @@
 #include "collect/perf_event.h"
 #include "collect/ring.h"
 #include "process/reader.h"
-#include "ticks.h"
+
+/* Between two restarts of a busy CPU's clock. It is varied too, or the restarts would keep step. */
+#define VARY_NS (200 * NS_PER_MS)
+
+enum {
+	/* A restart interrupts the CPU, so it waits for this many samples. A clock that takes none
+	 * may be missing a thread that keeps step with it, and is restarted after many ticks. */
+	SAMPLES_PER_INTERVAL = 5,
+	MOST_TICKS_PER_INTERVAL = 1000,
+};
 
 struct cpu_clock {
 	int fd;
 	struct perf_event_mmap_page *page;
+	uint64_t samples; /* the CPU's count at the latest restart */
 };
 
 struct clocks {
@@ -54,13 +65,30 @@ static void close_clock(struct clocks *clocks, struct cpu_clock *clock)
 	fd_close(&clock->fd);
 }
 
+static uint64_t count_samples(const struct clocks *clocks, unsigned cpu)
+{
+	return clocks->programs->cpus[cpu].stats[SOURCE_SAMPLE].kept[STATE_RUNNING];
+}
+
+/* Gives a clock a new interval. The kernel counts the first one from now. */
+static int restart_clock(struct clocks *clocks, unsigned cpu)
+{
+	uint64_t interval_ns = ticks_choose_interval(clocks->period_ns, g_random_int());
+
+	if (ioctl(clocks->cpus[cpu].fd, PERF_EVENT_IOC_PERIOD, &interval_ns) < 0)
+		return -errno;
+	ticks_note_restart(&clocks->programs->cpus[cpu].clock, interval_ns, clock_now_ns());
+	clocks->cpus[cpu].samples = count_samples(clocks, cpu);
+	return 0;
+}
+
 static int open_clock(struct clocks *clocks, unsigned cpu)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = ticks_clock_period_ns(clocks->period_ns),
+		.sample_period = clocks->period_ns,
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
 		.use_clockid = 1,
@@ -93,7 +121,7 @@ static int open_clock(struct clocks *clocks, unsigned cpu)
 	    ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, programs_sampler_fd(clocks->programs)) < 0 ||
 	    ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 		return -errno;
-	return 0;
+	return restart_clock(clocks, cpu);
 }
 
 int clocks_new(const struct collector_options *options, const struct programs *programs,
@@ -227,6 +255,23 @@ void clocks_revive(struct clocks *clocks, struct timeline *timeline, uint64_t no
 	}
 	if (!has_failed)
 		clocks->checked_hotplug_steps = steps;
+}
+
+uint64_t clocks_vary(struct clocks *clocks, uint64_t now_ns)
+{
+	bool is_any_busy = false;
+
+	for (unsigned cpu = 0; cpu < clocks->programs->cpu_count; cpu++) {
+		const struct cpu_clock *clock = &clocks->cpus[cpu];
+		uint64_t started_ns = clocks->programs->cpus[cpu].clock.started_ns;
+		bool is_busy = count_samples(clocks, cpu) - clock->samples >= SAMPLES_PER_INTERVAL;
+		bool is_old = now_ns > started_ns + MOST_TICKS_PER_INTERVAL * clocks->period_ns;
+
+		if (clock->fd >= 0 && (is_busy || is_old))
+			restart_clock(clocks, cpu);
+		is_any_busy |= is_busy;
+	}
+	return is_any_busy ? now_ns + ticks_choose_interval(VARY_NS, g_random_int()) : UINT64_MAX;
 }
 
 uint64_t clocks_memory_bytes(const struct clocks *clocks)

@@ -16,4 +16,7 @@ void clocks_free(struct clocks *clocks);
 uint64_t clocks_read(struct clocks *clocks, struct timeline *timeline);
 /* Reopens the events of CPUs that have been plugged in. */
 void clocks_revive(struct clocks *clocks, struct timeline *timeline, uint64_t now_ns);
+/* Gives new intervals to the clocks that have had theirs long enough: see ticks.h. Returns when to
+ * call it again, or UINT64_MAX if no CPU is busy. */
+uint64_t clocks_vary(struct clocks *clocks, uint64_t now_ns);
 uint64_t clocks_memory_bytes(const struct clocks *clocks);

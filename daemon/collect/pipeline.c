@@ -365,6 +365,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 	pipeline->runtimes.wants_cut = false;
 	pipeline_watch_memory(pipeline, now_ns);
 	clocks_revive(pipeline->clocks, &pipeline->timeline, now_ns);
+	pipeline->vary_clocks_ns = clocks_vary(pipeline->clocks, now_ns);
 	pipeline->tidied_ns = clock_now_ns();
 }
 
@@ -376,6 +377,7 @@ uint64_t pipeline_next_tidy_ns(const struct pipeline *pipeline)
 		       pipeline->has_polling;
 	/* A drain is due at half full, and the other half must last until it is noticed. */
 	uint64_t calm_ns = MIN(pipeline->programs->count_capacity_ns / 2, CALM_TIDY_NS);
+	uint64_t pause_ns = is_busy ? TIDY_NS : MAX(TIDY_NS, calm_ns);
 
-	return pipeline->tidied_ns + (is_busy ? TIDY_NS : MAX(TIDY_NS, calm_ns));
+	return MIN(pipeline->tidied_ns + pause_ns, pipeline->vary_clocks_ns);
 }

@@ -48,7 +48,7 @@ struct pipeline {
 
 	bool is_sweep_wanted;
 	bool has_polling; /* of captures, or of the files that name generated code */
-	uint64_t tidied_ns;
+	uint64_t tidied_ns, vary_clocks_ns;
 	uint64_t stirred_ns; /* when a process last began, ended or changed */
 	/* Totals as of the latest drain. */
 	struct weights drained_lost;

@@ -47,3 +47,13 @@ def test_a_timer_at_the_frequency_does_not_keep_step_with_the_samples(scope):
         profile, _ = dwell.observe(lambda: workload.run(5), 5)
     for chore in "first_chore", "second_chore":
         assert profile.under(chore).weight == pytest.approx(SECOND, rel=0.4), profile
+
+
+@pytest.mark.parametrize("slowness", [1, 1 + 1 / 256])
+def test_rounds_as_long_as_a_tick_get_their_true_shares(scope, slowness):
+    workload = Workload(scope, "thirds", round(SECOND / 1000 * slowness))
+    with Daemon("--cgroup", scope.path, "--frequency", 1000) as dwell:
+        profile, truth = dwell.observe(lambda: workload.run(3), 3)
+    for phase, cpu_ns in truth.items():
+        assert profile.under(phase).weight / profile.weight == pytest.approx(
+            cpu_ns / sum(truth.values()), abs=0.1), profile

@@ -4,17 +4,46 @@
 #include "unit.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
+#define START_NS (100 * PERIOD_NS)
+
+/* A CPU's clock as the kernel runs it, and the daemon restarts it. */
+struct model {
+	struct ticks_clock clock;
+	uint64_t tick_ns, restart_ns;
+};
+
+static __u32 draw(void)
+{
+	return random_below(1ULL << 32);
+}
+
+static struct ticks_clock fixed_clock(void)
+{
+	return (struct ticks_clock){ .interval_ns = PERIOD_NS, .counted_ns = START_NS - PERIOD_NS };
+}
+
+static uint64_t next_tick(struct model *model)
+{
+	model->tick_ns += model->clock.interval_ns;
+	if (model->tick_ns >= model->restart_ns) {
+		ticks_note_restart(&model->clock, ticks_choose_interval(PERIOD_NS, draw()),
+				   model->restart_ns);
+		model->tick_ns = model->restart_ns + model->clock.interval_ns;
+		model->restart_ns += ticks_choose_interval(20 * PERIOD_NS, draw());
+	}
+	return model->tick_ns;
+}
 
 static void punctual_ticks_count_once_each(void **state)
 {
-	__u64 counted_ns = 0;
+	struct ticks_clock clock = fixed_clock();
 
 	(void)state;
 	srandom(1);
 	for (uint64_t tick = 100; tick < 10000; tick++) {
 		uint64_t now_ns = tick * PERIOD_NS + random_below(PERIOD_NS / 5);
 
-		assert_int_equal(ticks_take(&counted_ns, PERIOD_NS, now_ns), 1);
+		assert_int_equal(ticks_take_ns(&clock, 0, now_ns), PERIOD_NS);
 	}
 }
 
@@ -23,11 +52,11 @@ static void late_ticks_lose_no_time_and_add_none(void **state)
 	(void)state;
 	srandom(2);
 	for (uint64_t delay_ns = PERIOD_NS / 2; delay_ns < 50 * PERIOD_NS; delay_ns *= 2) {
-		uint64_t now_ns = 100 * PERIOD_NS, ticks = 99;
-		__u64 counted_ns = 0;
+		struct ticks_clock clock = fixed_clock();
+		uint64_t now_ns = START_NS, ticks = 99;
 
 		for (int i = 0; i < 5000; i++) {
-			ticks += ticks_take(&counted_ns, PERIOD_NS, now_ns);
+			ticks += ticks_take_ns(&clock, 0, now_ns) / PERIOD_NS;
 			assert_in_range(ticks, now_ns / PERIOD_NS, now_ns / PERIOD_NS + 1);
 			now_ns = (now_ns / PERIOD_NS + 1) * PERIOD_NS + random_below(delay_ns);
 		}
@@ -39,12 +68,69 @@ static void a_thread_gets_no_tick_from_before_it_ran(void **state)
 	(void)state;
 	srandom(3);
 	for (int i = 0; i < 5000; i++) {
-		uint64_t idle_tick_ns = 100 * PERIOD_NS, missed = random_below(5);
+		struct ticks_clock clock = fixed_clock();
+		uint64_t idle_tick_ns = START_NS + 50 * PERIOD_NS, missed = random_below(5);
 		uint64_t on_ns = idle_tick_ns + random_below(PERIOD_NS / 2);
 		uint64_t now_ns =
 			idle_tick_ns + (1 + missed) * PERIOD_NS + random_below(PERIOD_NS / 8);
 
-		assert_int_equal(ticks_of_thread(50, PERIOD_NS, on_ns, now_ns), 1 + missed);
+		assert_int_equal(ticks_take_ns(&clock, on_ns, now_ns), (1 + missed) * PERIOD_NS);
+	}
+}
+
+static void restarts_keep_a_busy_threads_total_within_three_periods(void **state)
+{
+	struct model model = { .restart_ns = START_NS, .tick_ns = START_NS };
+	uint64_t ticks = 0;
+	__s64 spare_ns = 0;
+
+	(void)state;
+	srandom(8);
+	for (int i = 0; i < 100000; i++) {
+		uint64_t now_ns = next_tick(&model) + random_below(PERIOD_NS / 20);
+
+		ticks += ticks_round(&spare_ns, PERIOD_NS,
+				     ticks_take_ns(&model.clock, START_NS, now_ns), draw());
+		assert_in_range(ticks + 3, (now_ns - START_NS) / PERIOD_NS,
+				(now_ns - START_NS) / PERIOD_NS + 6);
+	}
+}
+
+static void restarts_favour_runs_of_no_length(void **state)
+{
+	const uint64_t end_ns = START_NS + 400000 * PERIOD_NS;
+
+	(void)state;
+	srandom(9);
+	for (uint64_t run_ns = PERIOD_NS / 8; run_ns <= 32 * PERIOD_NS; run_ns *= 2) {
+		struct model model = { .restart_ns = START_NS, .tick_ns = START_NS };
+		uint64_t weight_ns = 0;
+
+		/* The CPU is idle for half of the time. */
+		for (uint64_t now_ns; (now_ns = next_tick(&model)) < end_ns;)
+			if (now_ns / run_ns % 2)
+				weight_ns += ticks_take_ns(&model.clock, now_ns / run_ns * run_ns,
+							   now_ns);
+		assert_in_range(weight_ns, end_ns / 1000 * 495, end_ns / 1000 * 505);
+	}
+}
+
+static void no_length_of_a_programs_round_keeps_step_with_the_clock(void **state)
+{
+	(void)state;
+	srandom(10);
+	for (uint64_t round_ns = PERIOD_NS / 8; round_ns < 4 * PERIOD_NS;
+	     round_ns += PERIOD_NS / 256) {
+		struct model model = { .restart_ns = START_NS, .tick_ns = START_NS };
+		uint64_t thirds[3] = { 0 };
+		__s64 spare_ns = 0;
+
+		for (uint64_t now_ns; (now_ns = next_tick(&model)) < START_NS + 6000 * PERIOD_NS;)
+			thirds[now_ns % round_ns * 3 / round_ns] +=
+				ticks_round(&spare_ns, PERIOD_NS,
+					    ticks_take_ns(&model.clock, START_NS, now_ns), draw());
+		for (int i = 0; i < 3; i++)
+			assert_in_range(thirds[i], 1800, 2200);
 	}
 }
 
@@ -100,16 +186,6 @@ static void settling_leaves_a_long_run_alone(void **state)
 	}
 }
 
-static void a_slow_clock_loses_no_time(void **state)
-{
-	__u64 counted_ns = 0, now_ns = 1000 * PERIOD_NS, ticks = 0;
-
-	(void)state;
-	for (int i = 0; i < 25600; i++, now_ns += ticks_clock_period_ns(PERIOD_NS))
-		ticks += ticks_take(&counted_ns, PERIOD_NS, now_ns);
-	assert_in_range(ticks, 25699, 25701);
-}
-
 static void the_starts_of_runs_that_are_never_sampled_are_written_off(void **state)
 {
 	__s64 uncounted_ns = -TICKS_MOST_AHEAD * (__s64)PERIOD_NS, starts_ns = uncounted_ns;
@@ -135,10 +211,12 @@ int main(void)
 		cmocka_unit_test(punctual_ticks_count_once_each),
 		cmocka_unit_test(late_ticks_lose_no_time_and_add_none),
 		cmocka_unit_test(a_thread_gets_no_tick_from_before_it_ran),
+		cmocka_unit_test(restarts_keep_a_busy_threads_total_within_three_periods),
+		cmocka_unit_test(restarts_favour_runs_of_no_length),
+		cmocka_unit_test(no_length_of_a_programs_round_keeps_step_with_the_clock),
 		cmocka_unit_test(unfairly_sampled_runs_keep_their_time),
 		cmocka_unit_test(settling_favours_threads_of_no_age),
 		cmocka_unit_test(settling_leaves_a_long_run_alone),
-		cmocka_unit_test(a_slow_clock_loses_no_time),
 		cmocka_unit_test(the_starts_of_runs_that_are_never_sampled_are_written_off),
 	};
 
