@@ -28,7 +28,7 @@ from .waiting import read_line, wait_until
 Result = TypeVar("Result")
 
 FINDING = re.compile(rb"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
-LISTENING = re.compile(r"dwell: listening on https?://127\.0\.0\.1:(\d+)")
+LISTENING = re.compile(r"dwell: listening on https?://\S+:(\d+)")
 # Beside other tests a daemon gets a session, and so a share of the CPUs that its workloads cannot
 # take from it.
 HAS_OWN_SESSION = "PYTEST_XDIST_WORKER" in os.environ
