@@ -53,13 +53,23 @@ static bool check_idle_rules(const struct settings *settings)
 	return print_outcome("idle rules", &problem, settings->idle_rules ?: "the built-in ones");
 }
 
+static const char *describe_who_gets_in(const struct settings *settings)
+{
+	if (settings->token_file)
+		return "with a token";
+	if (settings->listen.any.sa_family == AF_UNIX)
+		return "without a token, for those whom the socket's mode lets in";
+	if (settings->no_auth)
+		return "without a token, for everyone";
+	return "without a token, for root and members of " MEMBERS_GROUPS_TEXT;
+}
+
 static bool check_access(const struct settings *settings)
 {
 	auto_guard guard = { 0 };
 	auto_buffer problem = { 0 };
 	auto_free char *address = listener_describe(&settings->listen, settings->tls_cert);
-	auto_free char *detail =
-		xasprintf("%s, with%s a token", address, settings->token_file ? "" : "out");
+	auto_free char *detail = xasprintf("%s, %s", address, describe_who_gets_in(settings));
 
 	if (config_check(settings, &problem) == 0)
 		guard_load(&guard, settings, &problem);

@@ -198,7 +198,7 @@ int config_check(const struct settings *settings, struct buffer *problem)
 	if (settings->allow_probes && !is_unix && !settings->token_file && !settings->no_auth)
 		return refuse(
 			problem,
-			"with --allow-probes, every user of this machine could put probes into any "
+			"with --allow-probes, whoever may read profiles could put probes into any "
 			"program: add --token-file, give --listen a Unix socket, or add --no-auth");
 	return push_settings_check(&settings->push, problem);
 }

@@ -58,7 +58,7 @@ const struct flag flag_table[] = {
 	{ "allow-host", "NAME", NULL, FLAGS_SERVE, setting_parse_host, .is_repeatable = true,
 	  .help = "A name by which clients or a reverse proxy know dwell" },
 	{ "no-auth", .commands = FLAGS_SERVE, SWITCH(no_auth),
-	  .help = "Allow an address other than loopback without a token; whoever reaches it sees every profile" },
+	  .help = "Without a token, let in every user of the machine, and allow an address other than loopback" },
 	{ "frequency", "HZ", "99", FLAGS_COLLECTORS, setting_parse_frequency,
 	  .help = "CPU samples a second on each CPU" },
 	{ "offcpu-budget", "PERCENT", "0.5%", FLAGS_COLLECTORS, setting_parse_budget,

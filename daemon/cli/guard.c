@@ -8,8 +8,12 @@ static void warn(struct guard *guard, const char *warning)
 
 int guard_load(struct guard *guard, const struct settings *settings, struct buffer *problem)
 {
-	struct access_options options = { settings->token_file, &settings->listen,
-					  settings->hosts.items, settings->hosts.count };
+	struct access_options options = { .token_file = settings->token_file,
+					  .address = &settings->listen,
+					  .hosts = settings->hosts.items,
+					  .host_count = settings->hosts.count,
+					  .no_auth = settings->no_auth,
+					  .sudo_uid = getenv("SUDO_UID") };
 	int r = access_new(&options, &guard->access, problem);
 
 	if (r == 0 && settings->tls_cert)

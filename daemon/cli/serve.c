@@ -30,6 +30,7 @@ struct daemon {
 	struct history *history;
 	struct collector *collector;
 	struct pusher *pusher;
+	struct members *members;
 	struct server *server;
 	int signal_fd;
 	_Atomic uint64_t progress_ns; /* when the latest window was published */
@@ -131,6 +132,11 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 
 static int start_server(struct daemon *daemon, const struct settings *settings)
 {
+	int r = members_new(daemon->spawner, &daemon->members);
+
+	if (r < 0)
+		return log_error(r, "cannot start the threads that look up groups: %m");
+
 	struct server_options options = {
 		.listen_fd = daemon->listener->fd,
 		.sources = { .history = daemon->history,
@@ -146,11 +152,12 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 			     .started_ns = clock_read_ns(CLOCK_BOOTTIME) },
 		.unsent_limit_bytes = settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
 		.access = daemon->guard.access,
+		.members = daemon->members,
 		.tls = daemon->guard.tls,
 		.arrival_ns = SERVER_IDLE_TIMEOUT_S * NS_PER_S,
 	};
-	int r = server_new(&options, &daemon->server);
 
+	r = server_new(&options, &daemon->server);
 	return r < 0 ? log_error(r, "cannot start the HTTP server: %m") : 0;
 }
 
@@ -237,6 +244,7 @@ int command_serve(const struct settings *settings)
 	/* Before the collector, which can be slow to stop. */
 	history_close_store(daemon.history);
 	collector_free(daemon.collector);
+	members_free(daemon.members);
 	history_free(daemon.history);
 	schedule_free(daemon.schedule);
 	spawner_free(daemon.spawner);

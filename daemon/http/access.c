@@ -3,10 +3,14 @@
 #include <glib.h>
 #include <gnutls/crypto.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/text.h"
 #include "base/text_file.h"
 
 #define PAGE_PATH "/"
+#define HEALTH_PATH "/healthz"
+#define METRICS_PATH "/metrics"
 
 enum {
 	SHORTEST_SAFE_TOKEN = 16
@@ -18,7 +22,8 @@ struct digest {
 };
 
 struct access {
-	bool has_token, is_unix;
+	bool has_token, is_unix, checks_users;
+	uid_t own_uid, sudo_uid; /* root's, without sudo */
 	struct digest token;
 	ARRAY(char *) hosts;
 	char *warning;
@@ -53,6 +58,13 @@ static int read_token(struct access *access, const char *path, struct buffer *pr
 	return 0;
 }
 
+static uid_t parse_sudo_uid(const char *text)
+{
+	uint64_t uid;
+
+	return text && text_parse_number(text, 0, UINT32_MAX, &uid) == 0 ? (uid_t)uid : 0;
+}
+
 int access_new(const struct access_options *options, struct access **out, struct buffer *problem)
 {
 	scoped(access) *access = xcalloc(1, sizeof(*access));
@@ -61,6 +73,10 @@ int access_new(const struct access_options *options, struct access **out, struct
 	if (r < 0)
 		return r;
 	access->is_unix = options->address->any.sa_family == AF_UNIX;
+	/* A Unix socket's mode says who gets in there. */
+	access->checks_users = !access->has_token && !access->is_unix && !options->no_auth;
+	access->own_uid = geteuid();
+	access->sudo_uid = parse_sudo_uid(options->sudo_uid);
 	for (size_t i = 0; i < options->host_count; i++)
 		array_push(&access->hosts, xstrdup(options->hosts[i]));
 	if (!listener_is_local(options->address))
@@ -199,6 +215,63 @@ static bool follows_link_to_page(const struct access_request *request)
 	       strcmp(request->fetch_dest ?: "document", "document") == 0;
 }
 
+bool access_trusts(const struct access *access, const struct peer *peer)
+{
+	if (!access->checks_users)
+		return true;
+	return peer->has_uid &&
+	       (peer->uid == 0 || peer->uid == access->own_uid || peer->uid == access->sudo_uid);
+}
+
+static bool needs_known_user(const struct access *access, const struct access_request *request)
+{
+	return !access_trusts(access, &request->peer) && strcmp(request->path, HEALTH_PATH) != 0 &&
+	       strcmp(request->path, METRICS_PATH) != 0;
+}
+
+bool access_needs_membership(const struct access *access, const struct access_request *request)
+{
+	return request->peer.has_uid && needs_known_user(access, request);
+}
+
+static bool is_member(const struct access_request *request)
+{
+	return request->membership && request->membership->is_member;
+}
+
+static void refuse_user(const struct access_request *request, struct reply *reply)
+{
+	const struct membership *membership = request->membership;
+	uid_t uid = request->peer.uid;
+
+	if (!membership) {
+		reply_refuse(reply, MHD_HTTP_FORBIDDEN,
+			     "dwell cannot tell which user of this machine has connected; connect "
+			     "straight to its port, or start it with --token-file.");
+	} else if (membership->error) {
+		reply_refuse(reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+			     "dwell cannot look up the groups of user %u: %s; try again later, or "
+			     "use sudo.",
+			     uid, strerror(-membership->error));
+	} else if (!*membership->user) {
+		reply_refuse(
+			reply, MHD_HTTP_FORBIDDEN,
+			"The user %u has no account on this machine, so is not in the group " MEMBERS_GROUPS_TEXT
+			"; use sudo, or start dwell with --token-file.",
+			uid);
+	} else {
+		reply_refuse(reply, MHD_HTTP_FORBIDDEN,
+			     "The user %s is not in the group " MEMBERS_GROUPS_TEXT
+			     "; use sudo, or get in with `%ssudo usermod -aG " MEMBERS_OWN_GROUP
+			     " %s`, which works at once.",
+			     membership->user,
+			     membership->has_own_group ? ""
+						       : "sudo groupadd -r " MEMBERS_OWN_GROUP
+							 " && ",
+			     membership->user);
+	}
+}
+
 bool access_admit(const struct access *access, const struct access_request *request,
 		  struct reply *reply)
 {
@@ -214,13 +287,15 @@ bool access_admit(const struct access *access, const struct access_request *requ
 		reply_refuse(reply, MHD_HTTP_FORBIDDEN,
 			     "Other sites may only link to dwell's page; enter this URL in the "
 			     "address bar, or give a reverse proxy's name to --allow-host.");
-	} else if (access->has_token && strcmp(request->path, ACCESS_OPEN_PATH) != 0 &&
+	} else if (access->has_token && strcmp(request->path, HEALTH_PATH) != 0 &&
 		   !has_password(access, request)) {
 		reply_refuse(reply, MHD_HTTP_UNAUTHORIZED,
 			     "%s; send it as a bearer token, or as the password of any user.",
 			     request->authorization ? "That is not dwell's token"
 						    : "This needs dwell's token");
 		reply_add_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Basic realm=\"dwell\"");
+	} else if (needs_known_user(access, request) && !is_member(request)) {
+		refuse_user(request, reply);
 	} else {
 		return true;
 	}

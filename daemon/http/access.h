@@ -4,9 +4,9 @@
 
 #include "base/alloc.h"
 #include "http/listener.h"
+#include "http/members.h"
+#include "http/peer.h"
 #include "http/reply.h"
-
-#define ACCESS_OPEN_PATH "/healthz"
 
 struct access;
 
@@ -16,12 +16,16 @@ struct access_options {
 	/* The names that dwell is known by, besides localhost. */
 	const char *const *hosts;
 	size_t host_count;
+	bool no_auth;
+	const char *sudo_uid; /* the variable SUDO_UID, or NULL */
 };
 
 /* A header that the request lacks is NULL. */
 struct access_request {
 	const char *path;
 	const char *authorization, *host, *origin, *referer, *fetch_site, *fetch_dest;
+	struct peer peer;
+	const struct membership *membership; /* of its user, if access_needs_membership() */
 };
 
 /* Returns 0, or -errno with a sentence in @problem. */
@@ -33,6 +37,10 @@ DEFINE_CLEANUP(access)
 const char *access_warning(const struct access *access);
 
 struct access_request access_read_request(struct MHD_Connection *connection, const char *path);
+/* Whether users are not checked, or @peer is one that needs no group: root, dwell's own, or the one
+ * behind sudo. */
+bool access_trusts(const struct access *access, const struct peer *peer);
+bool access_needs_membership(const struct access *access, const struct access_request *request);
 /* Returns true, or false with the refusal in @reply. */
 bool access_admit(const struct access *access, const struct access_request *request,
 		  struct reply *reply);

@@ -57,11 +57,22 @@ int listener_parse(const char *text, union listener_address *address)
 	return r;
 }
 
+static bool is_ipv4_loopback(in_addr_t address)
+{
+	return ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 bool listener_is_local(const union listener_address *address)
 {
+	const struct in6_addr *v6 = &address->v6.sin6_addr;
+
+	if (address->any.sa_family == AF_UNIX)
+		return true;
 	if (address->any.sa_family == AF_INET)
-		return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	return address->any.sa_family == AF_UNIX || IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+		return is_ipv4_loopback(address->v4.sin_addr.s_addr);
+	if (IN6_IS_ADDR_V4MAPPED(v6))
+		return is_ipv4_loopback(v6->s6_addr32[3]);
+	return IN6_IS_ADDR_LOOPBACK(v6);
 }
 
 char *listener_describe(const union listener_address *address, bool has_tls)

@@ -11,7 +11,8 @@
 #include "profile/fixed_labels.h"
 
 enum {
-	MAX_LABEL_VALUES = 16
+	MAX_LABEL_VALUES = 16,
+	USAGE_FRESH_MS = 20,
 };
 
 /* A label whose values name the items of an array. An item without a name is left out. */
@@ -164,27 +165,37 @@ static const struct metric metric_table[] = {
 	{ "http_abandoned_requests_total", AT(replier.abandoned), NULL,
 	  "Requests whose client hung up while waiting." },
 	{ "http_refused_total", AT(server.refused), NULL,
-	  "Connections and requests refused at a limit." },
+	  "Connections dropped and requests refused at a limit." },
 	{ "http_denied_total", AT(server.denied), NULL,
-	  "Requests without the token, for a foreign host, or from another site." },
+	  "Requests from a user who may not ask, without the token, for a foreign host, or from another site." },
 	{ "profiles_rendered_total", AT(replier.rendered), NULL, "Profiles rendered." },
 	{ "render_seconds_total", AT(replier.render_ns), NULL,
 	  "CPU time spent rendering profiles." },
 };
 
-void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
+/* This takes milliseconds of the server's thread, so a flood of requests shares the figures. */
+static void measure_usage(struct metrics_cache *cache, struct spawner *spawner)
+{
+	if (clock_now_ns() < cache->usage_until_ns)
+		return;
+	/* This fails only once the spawner is gone, and its helpers with it. */
+	spawner_get_usage(spawner, &cache->helpers);
+	cache->own_memory_bytes = usage_own_memory_bytes();
+	cache->usage_until_ns = clock_now_ns() + USAGE_FRESH_MS * NS_PER_MS;
+}
+
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner,
+			  struct metrics_cache *cache)
 {
 	const struct collector_stats *collector = &metrics->collector;
-	struct spawner_usage helpers = { 0 };
 
-	/* This fails only once the spawner is gone, and its helpers with it. */
-	spawner_get_usage(spawner, &helpers);
+	measure_usage(cache, spawner);
 	metrics->cpu_ns[METRICS_DAEMON] = usage_cpu_ns(getpid());
-	metrics->cpu_ns[METRICS_HELPERS] = helpers.cpu_ns;
+	metrics->cpu_ns[METRICS_HELPERS] = cache->helpers.cpu_ns;
 	/* Sweeps run on the collector's thread, so they are in the daemon's time already. */
 	metrics->cpu_ns[METRICS_KERNEL] = collector->bpf_sample_ns + collector->bpf_wait_ns;
-	metrics->memory_bytes[METRICS_DAEMON] = usage_own_memory_bytes();
-	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
+	metrics->memory_bytes[METRICS_DAEMON] = cache->own_memory_bytes;
+	metrics->memory_bytes[METRICS_HELPERS] = cache->helpers.memory_bytes;
 	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
 	metrics->memory_limit_bytes = memory_limit_bytes();
 	metrics->is_memory_tight = memory_is_tight();

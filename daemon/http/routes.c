@@ -3,11 +3,14 @@
 #include "api/api.h"
 #include "api/page.h"
 #include "api/source.h"
+#include "base/clock.h"
 #include "base/version.h"
 #include "http/answer_profile.h"
 #include "http/answer_waits.h"
 #include "http/probe_route.h"
 #include "query/help.h"
+
+#define PUBLIC_METRICS_NS NS_PER_S
 
 struct route {
 	const char *path;
@@ -60,13 +63,10 @@ void routes_submit(const struct route_call *call, replier_answer_fn *answer, str
 		if (!query->capture)
 			return;
 	}
-	if (replier_submit(call->replier, answer, query, call->client) == 0)
+	if (replier_submit(call->replier, answer, query, call->client, call->peer_id) == 0)
 		return;
 	call->server_stats->refused++;
-	reply_refuse(call->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
-		     "%d requests are waiting, which is the limit; try again later.",
-		     REPLIER_MAX_WAITING);
-	reply_add_header(call->reply, MHD_HTTP_HEADER_RETRY_AFTER, "10");
+	replier_refuse_for_room(call->reply);
 }
 
 static struct buffer *start_body(struct reply *reply, const char *content_type)
@@ -86,7 +86,7 @@ static void answer_health(const struct route_call *call)
 		buffer_printf(start_body(call->reply, REPLY_PLAIN_TEXT), "ok\n");
 }
 
-static void answer_metrics(const struct route_call *call)
+static void print_metrics(const struct route_call *call, struct buffer *text)
 {
 	const struct route_sources *sources = call->sources;
 	struct metrics metrics = { .server = *call->server_stats,
@@ -96,8 +96,28 @@ static void answer_metrics(const struct route_call *call)
 	history_get_stats(sources->history, &metrics.history);
 	pusher_get_stats(sources->pusher, metrics.push);
 	replier_get_stats(call->replier, &metrics.replier);
-	metrics_measure_cost(&metrics, sources->spawner);
-	metrics_print(&metrics, start_body(call->reply, METRICS_CONTENT_TYPE));
+	metrics.server.refused += metrics.replier.displaced;
+	metrics_measure_cost(&metrics, sources->spawner, call->metrics_cache);
+	metrics_print(&metrics, text);
+}
+
+/* The counts of switches and samples are live. A stranger who read them every millisecond could
+ * time another user's keystrokes. */
+static void answer_metrics(const struct route_call *call)
+{
+	struct buffer *body = start_body(call->reply, METRICS_CONTENT_TYPE);
+	struct metrics_cache *cache = call->metrics_cache;
+
+	if (call->is_trusted) {
+		print_metrics(call, body);
+		return;
+	}
+	if (clock_now_ns() >= cache->public_until_ns) {
+		buffer_clear(&cache->public_text);
+		print_metrics(call, &cache->public_text);
+		cache->public_until_ns = clock_now_ns() + PUBLIC_METRICS_NS;
+	}
+	buffer_append(body, cache->public_text.data, cache->public_text.size);
 }
 
 static void answer_index(const struct route_call *call);

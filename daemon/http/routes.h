@@ -28,8 +28,11 @@ struct route_call {
 	const struct route_sources *sources;
 	struct replier *replier;
 	struct server_stats *server_stats;
+	struct metrics_cache *metrics_cache;
 	struct MHD_Connection *connection;
-	void *client; /* the request's name with the replier */
+	uint64_t peer_id;
+	bool is_trusted; /* see access_trusts() */
+	void *client;    /* the request's name with the replier */
 	struct reply *reply;
 	const char *path; /* set by routes_answer() */
 };

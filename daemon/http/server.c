@@ -1,28 +1,33 @@
 #include "http/server.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "http/arrivals.h"
-
-#define SURPLUS_ARRIVAL_NS (2 * NS_PER_S)
+#include "http/connections.h"
 
 enum {
 	ACCEPT_PAUSE_MS = 100,
 	ACCEPT_BATCH = 64,
+	MAX_DROPPED = 2 * ACCEPT_BATCH, /* connections that libmicrohttpd has yet to close */
 	CONNECTION_BYTES = 24 << 10,
+	/* What the kernel holds for a client that does not read. It would be megabytes. */
+	MAX_KERNEL_UNSENT_BYTES = 128 << 10,
+	SMALL_REPLY_BYTES = 16 << 10, /* is sent whatever others have yet to fetch */
 };
 
 enum request_state {
 	REQUEST_ARRIVING,
 	REQUEST_HEADERS_READ,
-	REQUEST_WAITING,
+	REQUEST_CHECKING, /* suspended for its user's groups, and then HEADERS_READ again */
+	REQUEST_WAITING,  /* suspended for the replier */
 	REQUEST_ANSWERED,
 	REQUEST_ABANDONED,
 };
@@ -30,8 +35,8 @@ enum request_state {
 struct request {
 	struct MHD_Connection *connection;
 	enum request_state state;
+	uint64_t asked_ns;
 	struct reply reply;
-	size_t unsent_bytes;
 };
 
 struct server {
@@ -41,8 +46,10 @@ struct server {
 	/* libmicrohttpd ignores a suspended connection, so this epoll watches for its hang-up. */
 	int hangup_fd;
 	ARRAY(struct request *) waiting;
-	struct arrivals arrivals;
-	size_t unsent_bytes;
+	struct peer_finder *peer_finder;
+	struct connections connections;
+	size_t max_connections;
+	struct metrics_cache metrics_cache;
 	struct server_stats stats;
 	bool is_stopping;
 };
@@ -52,28 +59,27 @@ static int socket_of(struct MHD_Connection *connection)
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static struct arrival *arrival_of(struct MHD_Connection *connection)
+static struct connection *tracked(struct MHD_Connection *connection)
 {
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 		->socket_context;
 }
 
-static void await_request(struct server *server, struct arrival *arrival)
+static void set_phase(struct server *server, struct MHD_Connection *connection,
+		      enum connection_phase phase, size_t unsent_bytes)
 {
-	uint64_t patience_ns =
-		arrival->is_surplus ? SURPLUS_ARRIVAL_NS : server->options.arrival_ns;
-
-	arrivals_set_deadline(&server->arrivals, arrival, clock_now_ns() + patience_ns);
+	connections_set_phase(&server->connections, tracked(connection), phase, unsent_bytes,
+			      clock_now_ns());
 }
 
-static void suspend(struct server *server, struct request *request)
+static void suspend(struct server *server, struct request *request, enum request_state state)
 {
 	struct epoll_event event = { .events = EPOLLRDHUP, .data.ptr = request };
 
 	/* If this fails, a hang-up merely goes unnoticed until the reply is sent. */
 	epoll_ctl(server->hangup_fd, EPOLL_CTL_ADD, socket_of(request->connection), &event);
 	array_push(&server->waiting, request);
-	request->state = REQUEST_WAITING;
+	request->state = state;
 	MHD_suspend_connection(request->connection);
 }
 
@@ -95,40 +101,52 @@ static void refuse_for_stop(struct request *request)
 		     "dwell is stopping; ask again once it is back.");
 }
 
-static void refuse_surplus(struct server *server, struct request *request)
+static const struct membership *get_membership(struct server *server, const struct request *request)
 {
-	server->stats.refused++;
-	reply_refuse(&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
-		     "%d connections are open, which is the limit; try again later.",
-		     SERVER_MAX_CONNECTIONS);
-	reply_add_header(&request->reply, MHD_HTTP_HEADER_CONNECTION, "close");
+	return members_get(server->options.members, tracked(request->connection)->peer.uid,
+			   request->asked_ns);
 }
 
 static void start_request(struct server *server, struct request *request, const char *method,
 			  const char *path)
 {
+	const struct access *access = server->options.access;
+	struct access_request asker = access_read_request(request->connection, path);
+
+	asker.peer = tracked(request->connection)->peer;
+	request->asked_ns = request->asked_ns ?: clock_now_ns();
+	if (!server->is_stopping && access_needs_membership(access, &asker)) {
+		asker.membership = get_membership(server, request);
+		if (!asker.membership) {
+			suspend(server, request, REQUEST_CHECKING);
+			return;
+		}
+	}
+
 	struct route_call call = { .sources = &server->options.sources,
 				   .replier = server->replier,
 				   .server_stats = &server->stats,
+				   .metrics_cache = &server->metrics_cache,
 				   .connection = request->connection,
+				   .peer_id = asker.peer.id,
+				   .is_trusted = access_trusts(access, &asker.peer),
 				   .client = request,
 				   .reply = &request->reply };
-	struct access_request asker = access_read_request(request->connection, path);
-	struct arrival *arrival = arrival_of(request->connection);
 
-	arrivals_set_deadline(&server->arrivals, arrival, ARRIVALS_NEVER);
+	server->stats.connections = server->connections.open_count;
 	if (server->is_stopping)
 		refuse_for_stop(request);
-	else if (arrival->is_surplus)
-		refuse_surplus(server, request);
-	else if (!access_admit(server->options.access, &asker, &request->reply))
+	else if (!access_admit(access, &asker, &request->reply))
 		server->stats.denied++;
 	else
 		routes_answer(&call, method, path);
-	if (request->reply.status)
+	if (request->reply.status) {
+		set_phase(server, request->connection, CONNECTION_FETCHING, 0);
 		request->state = REQUEST_ANSWERED;
-	else
-		suspend(server, request);
+	} else {
+		set_phase(server, request->connection, CONNECTION_WAITING, 0);
+		suspend(server, request, REQUEST_WAITING);
+	}
 }
 
 /* libmicrohttpd 0.9.75 never answers a URL that exhausts the connection's memory as it is parsed,
@@ -179,7 +197,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		start_request(context, request, method, path);
 	if (request->state == REQUEST_ANSWERED)
 		return reply_send(&request->reply, connection);
-	return request->state == REQUEST_WAITING ? MHD_YES : MHD_NO;
+	return request->state == REQUEST_ABANDONED ? MHD_NO : MHD_YES;
 }
 
 static void on_request_end(void *context, struct MHD_Connection *connection, void **slot,
@@ -189,10 +207,9 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 	struct request *request = take_ptr(*slot);
 
 	if (reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-		await_request(server, arrival_of(connection));
+		set_phase(server, connection, CONNECTION_ASKING, 0);
 	if (!request)
 		return;
-	server->unsent_bytes -= request->unsent_bytes;
 	reply_clear(&request->reply);
 	free(request);
 }
@@ -201,24 +218,23 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 			  enum MHD_ConnectionNotificationCode change)
 {
 	struct server *server = context;
-	struct arrivals *arrivals = &server->arrivals;
+	int socket = socket_of(connection);
 
-	if (change == MHD_CONNECTION_NOTIFY_STARTED) {
-		*slot = arrivals_add(arrivals, socket_of(connection),
-				     server->stats.connections >= SERVER_MAX_CONNECTIONS);
-		await_request(server, *slot);
-	} else {
-		arrivals_remove(arrivals, take_ptr(*slot));
-	}
-	server->stats.connections = arrivals->list.count - arrivals->surplus_count;
+	if (change == MHD_CONNECTION_NOTIFY_STARTED)
+		*slot = connections_add(&server->connections, socket,
+					peer_find(server->peer_finder, socket), clock_now_ns());
+	else
+		connections_remove(&server->connections, take_ptr(*slot));
 }
 
 /* At its own limit libmicrohttpd would stop accepting, and leave clients to hang in the backlog.
  * Returns false if accepting fails for now, as it does without a free descriptor. */
 static bool accept_clients(struct server *server)
 {
+	const struct connections *connections = &server->connections;
+
 	for (int i = 0; i < ACCEPT_BATCH; i++) {
-		if (server->arrivals.list.count >= SERVER_MAX_CONNECTIONS + SERVER_MAX_SURPLUS)
+		if (connections->list.count >= server->max_connections + MAX_DROPPED)
 			return false;
 
 		struct sockaddr_storage peer;
@@ -228,6 +244,10 @@ static bool accept_clients(struct server *server)
 
 		if (client < 0)
 			return errno == EAGAIN || errno == ECONNABORTED;
+		if (connections->open_count >= server->max_connections)
+			server->stats.refused += connections_drop_one(&server->connections);
+		setsockopt(client, IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+			   &(int){ MAX_KERNEL_UNSENT_BYTES }, sizeof(int));
 		MHD_add_connection(server->daemon, client, (struct sockaddr *)&peer, size);
 	}
 	return true;
@@ -243,21 +263,46 @@ static void drop_abandoned(struct server *server)
 	}
 }
 
+static void resume_checked(struct server *server)
+{
+	members_update(server->options.members);
+	for (size_t i = server->waiting.count; i-- > 0;) {
+		struct request *request = server->waiting.items[i];
+
+		if (request->state == REQUEST_CHECKING && get_membership(server, request))
+			resume(server, request, REQUEST_HEADERS_READ);
+	}
+}
+
+static size_t size_of(const struct reply *reply)
+{
+	return reply->body.size + reply->stream.size_bytes;
+}
+
+static bool make_room_for_reply(struct server *server)
+{
+	size_t limit_bytes = memory_allowance(server->options.unsent_limit_bytes);
+
+	server->stats.refused +=
+		connections_drop_slow_fetchers(&server->connections, limit_bytes, clock_now_ns());
+	return server->connections.unsent_bytes <= limit_bytes;
+}
+
 static void deliver_replies(struct server *server)
 {
 	struct reply reply;
 
 	for (struct request *request; (request = replier_take(server->replier, &reply));) {
 		request->reply = reply;
-		if (server->unsent_bytes > memory_allowance(server->options.unsent_limit_bytes)) {
+		if (!make_room_for_reply(server) && size_of(&reply) > SMALL_REPLY_BYTES) {
 			server->stats.refused++;
 			reply_refuse(
 				&request->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
 				"Profiles that other clients have yet to fetch fill their share "
 				"of --max-memory; try again later.");
 		}
-		request->unsent_bytes = request->reply.body.size + request->reply.stream.size_bytes;
-		server->unsent_bytes += request->unsent_bytes;
+		set_phase(server, request->connection, CONNECTION_FETCHING,
+			  size_of(&request->reply));
 		resume(server, request, REQUEST_ANSWERED);
 		/* A reply that fits in the socket is then out of the next one's way. */
 		MHD_run(server->daemon);
@@ -266,7 +311,7 @@ static void deliver_replies(struct server *server)
 
 static int next_timeout_ms(struct server *server, bool is_accepting, uint64_t until_ns)
 {
-	uint64_t now_ns = clock_now_ns(), due_ns = MIN(until_ns, server->arrivals.next_ns);
+	uint64_t now_ns = clock_now_ns(), due_ns = MIN(until_ns, server->connections.next_ns);
 	uint64_t timeout_ms = due_ns > now_ns ? (due_ns - now_ns) / NS_PER_MS + 1 : 0;
 	MHD_UNSIGNED_LONG_LONG library_ms;
 
@@ -281,6 +326,7 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 		STOP,
 		LISTENER,
 		HANGUPS,
+		MEMBERS,
 		REPLIES,
 		CAPTURES,
 		CONNECTIONS,
@@ -291,6 +337,7 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 		[STOP] = { stop_fd, POLLIN, 0 },
 		[LISTENER] = { server->options.listen_fd, POLLIN, 0 },
 		[HANGUPS] = { server->hangup_fd, POLLIN, 0 },
+		[MEMBERS] = { members_fd(server->options.members), POLLIN, 0 },
 		[REPLIES] = { replier_fd(server->replier), POLLIN, 0 },
 		[CAPTURES] = { captures ? captures_fd(captures) : -1, POLLIN, 0 },
 		[CONNECTIONS] = { epoll_fd, POLLIN, 0 },
@@ -308,15 +355,26 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 		is_accepting = !watched[LISTENER].revents || accept_clients(server);
 		if (watched[HANGUPS].revents)
 			drop_abandoned(server);
+		if (watched[MEMBERS].revents)
+			resume_checked(server);
 		if (watched[CAPTURES].revents &&
 		    eventfd_read(watched[CAPTURES].fd, &(eventfd_t){ 0 }) == 0)
 			replier_wake(server->replier);
 		if (watched[REPLIES].revents)
 			deliver_replies(server);
 		MHD_run(server->daemon);
-		arrivals_expire(&server->arrivals, clock_now_ns());
+		connections_expire(&server->connections, clock_now_ns());
 	}
 	return 0;
+}
+
+/* Collection needs descriptors too. */
+static size_t choose_max_connections(void)
+{
+	struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return MIN(SERVER_MAX_CONNECTIONS, files.rlim_cur / 2);
 }
 
 int server_new(const struct server_options *options, struct server **out)
@@ -324,6 +382,9 @@ int server_new(const struct server_options *options, struct server **out)
 	scoped(server) *server = xcalloc(1, sizeof(*server));
 
 	server->options = *options;
+	server->max_connections = choose_max_connections();
+	server->connections.patience_ns = options->arrival_ns;
+	server->peer_finder = peer_finder_new(options->listen_fd);
 	server->hangup_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (server->hangup_fd < 0)
 		return -errno;
@@ -336,7 +397,7 @@ int server_new(const struct server_options *options, struct server **out)
 
 	const struct tls *tls = options->tls;
 	struct MHD_OptionItem settings[] = {
-		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS + SERVER_MAX_SURPLUS, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS + MAX_DROPPED, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, SERVER_IDLE_TIMEOUT_S, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL },
 		{ MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_url, server },
@@ -385,6 +446,8 @@ void server_free(struct server *server)
 	if (server->daemon)
 		stop_daemon(server);
 	replier_free(server->replier);
+	peer_finder_free(server->peer_finder);
+	buffer_clear(&server->metrics_cache.public_text);
 	fd_close(&server->hangup_fd);
 	array_free(&server->waiting);
 	free(server);

@@ -7,8 +7,7 @@
 #include "http/tls.h"
 
 enum {
-	SERVER_MAX_CONNECTIONS = 1024,
-	SERVER_MAX_SURPLUS = 128, /* connections that are being told of that limit */
+	SERVER_MAX_CONNECTIONS = 1024, /* past this, each new one displaces another */
 	SERVER_MAX_URL_BYTES = 8192,
 	SERVER_MAX_PARAMETERS = 128,
 	SERVER_IDLE_TIMEOUT_S = 30,
@@ -20,9 +19,10 @@ struct server;
 struct server_options {
 	int listen_fd; /* non-blocking; stays the caller's */
 	struct route_sources sources;
-	/* No profile is sent while clients have more than this still to fetch. */
+	/* No large profile is sent while clients have more than this still to fetch. */
 	size_t unsent_limit_bytes;
 	const struct access *access;
+	struct members *members;
 	const struct tls *tls; /* or NULL */
 	/* For all of a request to arrive, from the connection's start or its last reply. */
 	uint64_t arrival_ns;

@@ -1,5 +1,5 @@
 # Parca scrapes dwell: parca --config-path=parca.yaml
-# For a dwell with a token, add to both jobs:
+# On loopback, Parca's user must be in the group dwell. For a dwell with a token, add to both jobs:
 #   authorization: {credentials_file: /etc/parca/dwell.token}
 #
 # The parameters are __param_ labels. To a job's `params` Parca would add `seconds` once for each

@@ -37,7 +37,8 @@ static struct access *new_access(bool has_token)
 
 	require(listener_parse("127.0.0.1:80", &address) == 0);
 	require(access_new(&(struct access_options){ has_token ? path : NULL, &address,
-						     &(const char *){ "proxy.example" }, 1 },
+						     &(const char *){ "proxy.example" }, 1,
+						     .no_auth = true },
 			   &access, NULL) == 0);
 	return access;
 }
@@ -84,8 +85,9 @@ void fuzz_run(struct cursor input)
 		texts[i] = part.left ? fuzz_text(part) : NULL;
 	}
 
-	const struct access_request request = { "/profile", texts[0], texts[1], texts[2],
-						texts[3],   texts[4], texts[5] };
+	const struct access_request request = {
+		"/profile", texts[0], texts[1], texts[2], texts[3], texts[4], .fetch_dest = texts[5]
+	};
 
 	require(!is_admitted(with_token, &request) || mentions_token(request.authorization ?: ""));
 	require(!is_admitted(without_token, &request) || may_be_own(request.host ?: ""));

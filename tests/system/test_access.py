@@ -7,7 +7,6 @@ import http.client
 import json
 import os
 import re
-import resource
 import socket
 import ssl
 import subprocess
@@ -182,26 +181,9 @@ def test_500_slow_or_idle_clients_stop_neither_a_request_nor_a_window(guarded):
         assert int(count[1]) > 500
 
 
-@pytest.fixture
-def many_descriptors():
-    """The usual soft limit is no more than dwell's limit on connections."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-
-
-def test_refusals_at_the_limits_come_through_tls(guarded, many_descriptors):
+def test_a_refusal_for_a_long_url_comes_through_tls(guarded):
     reply = guarded.get("/profile?" + "a&" * 200)
     assert reply.status == 414 and "128 parameters" in reply.text
-    with contextlib.ExitStack() as clients:
-        def is_refused():
-            for _ in range(103):
-                clients.enter_context(socket.create_connection(("127.0.0.1", guarded.dwell.port)))
-            return "1024 connections are open" in guarded.get("/healthz").text
-
-        assert any(is_refused() for _ in range(20))
-    wait_until(lambda: guarded.get("/healthz").status == 200, "there is room again")
 
 
 def test_check_names_the_file_that_is_wrong(guarded, tmp_path):

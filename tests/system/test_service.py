@@ -81,9 +81,21 @@ def test_it_starts_at_boot_as_its_own_user_and_lacks_nothing(machine):
     assert machine.run("journalctl -q -o cat -t dwell -p info..info").startswith("listening on")
 
 
-def test_systemd_rates_its_exposure_3_or_better(machine):
-    report = machine.run("systemd-analyze security --threshold=30 dwell")
-    assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.0
+def test_systemd_rates_its_exposure_3_1_or_better(machine):
+    report = machine.run("systemd-analyze security --threshold=31 dwell")
+    assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.1
+
+
+def test_joining_its_group_opens_the_profiles_and_no_file(machine):
+    ask = f"runuser -u visitor -- curl -s http://127.0.0.1:{PORT}/help"
+    machine.run("useradd visitor")
+    assert "`sudo usermod -aG dwell visitor`" in machine.run(ask)
+    machine.run("usermod -aG dwell visitor")
+    assert "Routes:" in machine.run(ask)
+    assert machine.run("find /var/lib/dwell /etc/dwell -group dwell -perm /070") == ""
+    sockets = machine.run(f"readlink /proc/{machine.show()['MainPID']}/fd/*")
+    diags = re.findall(r"^\w+ 4 .* (\d+) *$", machine.run("cat /proc/net/netlink"), re.MULTILINE)
+    assert any(f"socket:[{inode}]" in sockets for inode in diags), "the sandbox allows sock_diag"
 
 
 def test_another_users_service_has_whole_stacks_its_perf_map_and_its_unit(machine):

@@ -1,5 +1,6 @@
 #include "http/access.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,7 +28,8 @@ static int load(const char *token, const char *listen, int mode, struct access *
 	assert_int_equal(chmod(path, mode) ?: listener_parse(listen, &address), 0);
 	buffer_clear(&problem);
 
-	int r = access_new(&(struct access_options){ token ? path : NULL, &address, hosts, 1 },
+	int r = access_new(&(struct access_options){ token ? path : NULL, &address, hosts,
+						     .host_count = 1, .no_auth = true },
 			   access, &problem);
 
 	unlink(path);
@@ -87,7 +89,7 @@ static void only_the_whole_token_admits(void **state)
 	}
 }
 
-static void only_healthz_is_open(void **state)
+static void with_a_token_only_healthz_is_open(void **state)
 {
 	(void)state;
 	assert_int_equal(JUDGE(TOKEN, .path = "/healthz"), ADMITTED);
@@ -158,6 +160,55 @@ static void other_sites_can_only_link_to_the_page(void **state)
 	assert_int_equal(judge_basic(":" TOKEN, "cross-site"), 403);
 }
 
+static unsigned judge_user(struct access_options options, const char *listen,
+			   struct access_request request)
+{
+	scoped(access) *access = NULL;
+	union listener_address address;
+	struct reply reply = { 0 };
+
+	assert_int_equal(listener_parse(listen, &address), 0);
+	options.address = &address;
+	request.path = request.path ?: "/stalls";
+	assert_int_equal(access_new(&options, &access, &problem), 0);
+	access_admit(access, &request, &reply);
+
+	unsigned status = reply.status;
+
+	reply_clear(&reply);
+	return status;
+}
+
+#define JUDGE_USER(sudo, ...)                                                                      \
+	judge_user((struct access_options){ .sudo_uid = (sudo) }, LOOPBACK,                        \
+		   (struct access_request){ __VA_ARGS__ })
+#define USER(number) .peer = { true, .uid = (number) }
+
+static void by_default_only_administrators_and_members_get_in(void **state)
+{
+	static const struct membership member = { .is_member = true }, stranger = { .user = "eve" },
+				       failed = { .error = -ETIMEDOUT };
+	const struct access_request eve = { USER(54321), .membership = &stranger };
+
+	(void)state;
+	assert_int_equal(JUDGE_USER(NULL, USER(0)), ADMITTED);
+	assert_int_equal(JUDGE_USER(NULL, USER(geteuid())), ADMITTED);
+	assert_int_equal(JUDGE_USER("54321", USER(54321)), ADMITTED);
+	assert_int_equal(JUDGE_USER("54321x", USER(54321)), 403);
+	assert_int_equal(JUDGE_USER("4295021617", USER(54321)), 403);
+	assert_int_equal(JUDGE_USER(NULL, USER(54321), .membership = &member), ADMITTED);
+	assert_int_equal(JUDGE_USER(NULL, USER(54321), .membership = &stranger), 403);
+	assert_int_equal(JUDGE_USER(NULL, USER(54321), .membership = &failed), 503);
+	assert_int_equal(JUDGE_USER(NULL, .peer.has_uid = false), 403);
+	assert_int_equal(JUDGE_USER(NULL, .path = "/healthz"), ADMITTED);
+	assert_int_equal(JUDGE_USER(NULL, .path = "/metrics"), ADMITTED);
+	assert_int_equal(JUDGE_USER(NULL, .path = "/metrics/../stalls"), 403);
+	assert_int_equal(judge_user((struct access_options){ 0 }, "0.0.0.0:1", eve), 403);
+	assert_int_equal(judge_user((struct access_options){ 0 }, "unix:/a", eve), ADMITTED);
+	assert_int_equal(judge_user((struct access_options){ .no_auth = true }, LOOPBACK, eve),
+			 ADMITTED);
+}
+
 static void a_token_file_works_as_people_save_it(void **state)
 {
 	static const char *const files[] = { TOKEN "\u00A0\n", TOKEN "\r\n\r\n", "\uFEFF" TOKEN,
@@ -205,9 +256,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_the_whole_token_admits),
-		cmocka_unit_test(only_healthz_is_open),
+		cmocka_unit_test(with_a_token_only_healthz_is_open),
 		cmocka_unit_test(without_a_token_only_known_names_are_answered),
 		cmocka_unit_test(other_sites_can_only_link_to_the_page),
+		cmocka_unit_test(by_default_only_administrators_and_members_get_in),
 		cmocka_unit_test(a_token_file_works_as_people_save_it),
 		cmocka_unit_test(a_bad_token_file_is_refused_without_quoting_it),
 		cmocka_unit_test(a_weak_or_public_token_gets_a_warning),

@@ -23,6 +23,8 @@ static void addresses_are_parsed_and_told_local_or_not(void **state)
 		bool is_local;
 	} cases[] = {
 		{ "localhost:80", "http://127.0.0.1:80", true },
+		{ "[::ffff:127.0.0.1]:1", "http://[::ffff:127.0.0.1]:1", true },
+		{ "[::ffff:192.0.2.1]:1", "http://[::ffff:192.0.2.1]:1", false },
 		{ "127.1.2.3:0", "http://127.1.2.3:0", true },
 		{ "[::1]:65535", "http://[::1]:65535", true },
 		{ "unix:a:b", "unix:a:b", true },

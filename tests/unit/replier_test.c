@@ -5,6 +5,7 @@
 
 #include "api/api.h"
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "http/answer_profile.h"
 #include "query_fixture.h"
 #include "sample_history.h"
@@ -22,7 +23,7 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 100 * NS_PER_MS, 1 << 20, &replier), 0);
-	assert_int_equal(replier_submit(replier, NULL, &query, &client), 0);
+	assert_int_equal(replier_submit(replier, NULL, &query, &client, 0), 0);
 	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
 	assert_ptr_equal(replier_take(replier, &reply), &client);
 	assert_int_equal(reply.status, 503);
@@ -42,15 +43,21 @@ static void answer(struct history *history, const struct history_hold *hold,
 	reply->status = MHD_HTTP_OK;
 }
 
+static void *await_reply(struct replier *replier, struct reply *reply)
+{
+	void *client;
+
+	while (!(client = replier_take(replier, reply)))
+		assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000),
+				 1);
+	return client;
+}
+
 static void assert_next_reply(struct replier *replier, const void *client, unsigned status)
 {
 	struct reply reply = { 0 };
-	void *taken;
 
-	while (!(taken = replier_take(replier, &reply)))
-		assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000),
-				 1);
-	assert_ptr_equal(taken, client);
+	assert_ptr_equal(await_reply(replier, &reply), client);
 	assert_int_equal(reply.status, status);
 	reply_clear(&reply);
 }
@@ -68,12 +75,12 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
 	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
-	assert_int_equal(
-		replier_submit(replier, answer, &(struct query){ .span.last_ns = HOUR_NS }, &past),
-		0);
-	assert_int_equal(
-		replier_submit(replier, answer, &(struct query){ .span.next_ns = NS_PER_S }, &live),
-		0);
+	assert_int_equal(replier_submit(replier, answer, &(struct query){ .span.last_ns = HOUR_NS },
+					&past, 0),
+			 0);
+	assert_int_equal(replier_submit(replier, answer,
+					&(struct query){ .span.next_ns = NS_PER_S }, &live, 0),
+			 0);
 	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0,
 			clock_now_ns() + 2 * NS_PER_S);
 	assert_next_reply(replier, &live, MHD_HTTP_OK);
@@ -108,7 +115,7 @@ static void windows_are_taken_in_during_a_long_live_render(void **state)
 	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, answer_slowly,
-					&(struct query){ .span.next_ns = NS_PER_S }, &live),
+					&(struct query){ .span.next_ns = NS_PER_S }, &live, 0),
 			 0);
 	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0, cut_ns);
 	sem_wait(&rendering_began);
@@ -119,6 +126,52 @@ static void windows_are_taken_in_during_a_long_live_render(void **state)
 	assert_true(history_covers(history, &next));
 	sem_post(&disk);
 	assert_next_reply(replier, &live, MHD_HTTP_OK);
+	replier_free(replier);
+}
+
+static _Atomic int endless_count;
+
+static void answer_never(struct history *history, const struct history_hold *hold,
+			 const struct query *query, struct reply *reply)
+{
+	(void)history, (void)hold, (void)query;
+	endless_count++;
+	while (!interrupt_is_requested())
+		poll(NULL, 0, 1);
+	reply->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+	endless_count--;
+}
+
+static void endless_queries_delay_no_quick_one_and_stop_with_their_clients(void **state)
+{
+	static const struct time_span spans[] = { { .next_ns = NS_PER_S }, { .last_ns = HOUR_NS } };
+	scoped(schedule) *schedule = NULL;
+	scoped(history) *history = NULL;
+	struct replier *replier = NULL;
+	int endless[20], quick;
+
+	(void)state;
+	alarm(120);
+	sem_init(&disk, 0, 1000);
+	assert_int_equal(schedule_new(&schedule), 0);
+	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
+	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0, clock_now_ns() + HOUR_NS);
+	for (const struct time_span *span = spans; span < spans + COUNT_OF(spans); span++) {
+		for (size_t i = 0; i < COUNT_OF(endless); i++)
+			replier_submit(replier, answer_never, &(struct query){ .span = *span },
+				       &endless[i], 0);
+		while (!endless_count)
+			poll(NULL, 0, 1);
+		replier_submit(replier, answer, &(struct query){ .span = *span }, &quick, 0);
+		assert_next_reply(replier, &quick, MHD_HTTP_OK);
+		for (size_t i = 0; i < COUNT_OF(endless); i++)
+			replier_cancel(replier, &endless[i]);
+		while (endless_count)
+			poll(NULL, 0, 1);
+	}
+	alarm(0);
 	replier_free(replier);
 }
 
@@ -164,16 +217,19 @@ static void assert_share_is_kept(replier_answer_fn *route, struct query whole, s
 	assert_int_equal(schedule_new(&schedule), 0);
 	assert_int_equal(history_new(schedule, 16 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 64 << 10, &replier), 0);
-	assert_int_equal(replier_submit(replier, route, &whole, &whole), 0);
-	assert_int_equal(replier_submit(replier, route, &less, &less), 0);
+	assert_int_equal(replier_submit(replier, route, &whole, &whole, 0), 0);
+	assert_int_equal(replier_submit(replier, route, &less, &less, 0), 0);
 	history_publish(history, wide_window(), 0, clock_now_ns() + 2 * NS_PER_S);
-	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
-	assert_ptr_equal(replier_take(replier, &reply), &whole);
-	assert_int_equal(reply.status, MHD_HTTP_BAD_REQUEST);
-	assert_contains(reply.body.data,
-			"--max-memory; ask for less with max_stacks, or with filters");
-	reply_clear(&reply);
-	assert_next_reply(replier, &less, MHD_HTTP_OK);
+	for (int i = 0; i < 2; i++) {
+		bool is_whole = await_reply(replier, &reply) == &whole;
+
+		assert_int_equal(reply.status, is_whole ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK);
+		if (is_whole)
+			assert_contains(
+				reply.body.data,
+				"--max-memory; ask for less with max_stacks, or with filters");
+		reply_clear(&reply);
+	}
 	replier_free(replier);
 }
 
@@ -198,6 +254,7 @@ int main(void)
 		cmocka_unit_test(every_format_stops_soon_after_its_limit),
 		cmocka_unit_test(a_reply_past_its_share_is_refused_and_max_stacks_helps),
 		cmocka_unit_test(the_pages_profile_has_the_same_share),
+		RIG_TEST(endless_queries_delay_no_quick_one_and_stop_with_their_clients),
 		RIG_TEST(windows_are_taken_in_during_a_long_live_render),
 		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};

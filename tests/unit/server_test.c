@@ -1,12 +1,14 @@
 /* A real server on loopback. The test plays the collector, so no request waits for a clock. */
 #include "http/server.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "http/connections.h"
 #include "http/listener.h"
 #include "sample_profiles.h"
 
@@ -14,6 +16,7 @@ static struct {
 	struct spawner *spawner;
 	struct listener *listener;
 	struct access *access;
+	struct members *members;
 	struct schedule *schedule;
 	struct history *history;
 	struct server *server;
@@ -57,7 +60,8 @@ static int set_up(void **state)
 	if (spawner_new(&rig.spawner) || listener_parse("localhost:0", &address) ||
 	    listener_new(&address, (struct listener_permissions){ 0 }, &rig.listener) ||
 	    access_new(&(struct access_options){ .address = &address }, &rig.access, &rig.reply) ||
-	    schedule_new(&rig.schedule) || history_new(rig.schedule, 256 << 20, &rig.history))
+	    members_new(rig.spawner, &rig.members) || schedule_new(&rig.schedule) ||
+	    history_new(rig.schedule, 256 << 20, &rig.history))
 		return -1;
 
 	struct server_options options = {
@@ -68,6 +72,7 @@ static int set_up(void **state)
 			     .get_trouble = get_trouble },
 		.unsent_limit_bytes = 40 << 20,
 		.access = rig.access,
+		.members = rig.members,
 		.arrival_ns = *state ? *(uint64_t *)*state : 600 * NS_PER_S,
 	};
 
@@ -84,6 +89,7 @@ static int tear_down(void **state)
 	schedule_free(rig.schedule);
 	listener_free(rig.listener);
 	access_free(rig.access);
+	members_free(rig.members);
 	spawner_free(rig.spawner);
 	buffer_clear(&rig.reply);
 	return close(rig.stop_fd);
@@ -244,24 +250,29 @@ static void requests_past_the_limit_are_refused_and_the_waiting_hear_of_a_stop(v
 	}
 }
 
-static void connections_past_the_limit_are_refused_until_others_close(void **state)
+static bool is_hung_up(int client, int timeout_ms)
 {
-	int clients[SERVER_MAX_CONNECTIONS], silent[SERVER_MAX_SURPLUS + 10];
+	return poll(&(struct pollfd){ client, POLLRDHUP, 0 }, 1, timeout_ms) == 1;
+}
+
+static void a_flood_of_connections_displaces_only_its_own_oldest(void **state)
+{
+	int waiting = ask("GET /profile?seconds=1"), flood[SERVER_MAX_CONNECTIONS + 200];
 
 	(void)state;
-	for (size_t i = 0; i < COUNT_OF(clients); i++)
-		clients[i] = connect_client();
-	assert_int_equal(read_reply(ask("GET /healthz")), 503);
-	assert_contains(rig.reply.data, "1024 connections are open");
-
-	/* Silent ones past the limit delay that answer, but cannot prevent it. */
-	for (size_t i = 0; i < COUNT_OF(silent); i++)
-		silent[i] = connect_client();
-	assert_int_equal(read_reply(ask("GET /healthz")), 503);
-	for (size_t i = 0; i < COUNT_OF(silent); i++)
-		close(silent[i]);
-	for (size_t i = 0; i < COUNT_OF(clients); i++)
-		close(clients[i]);
+	await_metric("http_waiting_requests", 1);
+	for (size_t i = 0; i < COUNT_OF(flood); i++) {
+		flood[i] = connect_client();
+		send(flood[i], "GET /", i % 2 ? strlen("GET /") : 0, MSG_NOSIGNAL);
+	}
+	assert_int_equal(read_reply(ask("GET /healthz")), 200);
+	assert_int_equal(read_reply(ask("GET /metrics")), 200);
+	assert_true(is_hung_up(flood[0], -1));
+	assert_false(is_hung_up(flood[COUNT_OF(flood) - 1], 0));
+	collect(20, "main");
+	assert_int_equal(read_reply(waiting), 200);
+	for (size_t i = 0; i < COUNT_OF(flood); i++)
+		close(flood[i]);
 	await_metric("http_connections", 1);
 }
 
@@ -282,23 +293,44 @@ static void a_request_that_trickles_in_loses_its_place_and_one_that_waits_keeps_
 	assert_int_equal(read_reply(waiting), 200);
 }
 
+/* Each reply is within the limit, and two are past it. The third is refused, unless it comes so
+ * late that the first is dropped for it. */
 static void replies_that_nobody_fetches_do_not_pile_up(void **state)
 {
 	auto_free char *huge_name = xasprintf("%032000000d", 0);
-	int clients[3];
+	int clients[3], whole_count = 0;
 
 	(void)state;
-	for (size_t i = 0; i < COUNT_OF(clients); i++) {
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
 		clients[i] = ask("GET /profile?seconds=1&format=folded");
-		await_metric("http_waiting_requests", i + 1);
-	}
-	/* Each reply is within the limit, and two are past it. */
+	await_metric("http_waiting_requests", COUNT_OF(clients));
 	collect(20, huge_name);
-	assert_int_equal(read_reply(clients[2]), 503);
-	for (size_t i = 0; i < 2; i++) {
-		assert_int_equal(read_reply(clients[i]), 200);
-		assert_true(rig.reply.size > strlen(huge_name));
-	}
+	await_metric("http_waiting_requests", 0);
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
+		whole_count += read_reply(clients[i]) == 200 && rig.reply.size > strlen(huge_name);
+	assert_int_equal(whole_count, 2);
+}
+
+static void clients_that_never_read_give_way_to_one_that_does(void **state)
+{
+	auto_free char *huge_name = xasprintf("%032000000d", 0);
+	int stalled[2], reader;
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(stalled); i++)
+		stalled[i] = ask("GET /profile?seconds=1&format=folded");
+	await_metric("http_waiting_requests", COUNT_OF(stalled));
+	reader = ask("GET /profile?seconds=100&format=folded");
+	await_metric("http_waiting_requests", COUNT_OF(stalled) + 1);
+	collect(20, huge_name);
+	await_metric("http_waiting_requests", 1);
+	sleep(CONNECTIONS_STALL_NS / NS_PER_S + 1);
+	collect(200, "main");
+	assert_int_equal(read_reply(reader), 200);
+	assert_true(rig.reply.size > strlen(huge_name));
+	assert_true(is_hung_up(stalled[0], 0) || is_hung_up(stalled[1], 0));
+	close(stalled[0]);
+	close(stalled[1]);
 }
 
 int main(void)
@@ -320,10 +352,11 @@ int main(void)
 			requests_past_the_limit_are_refused_and_the_waiting_hear_of_a_stop, set_up,
 			tear_down),
 		cmocka_unit_test_setup_teardown(
-			connections_past_the_limit_are_refused_until_others_close, set_up,
-			tear_down),
+			a_flood_of_connections_displaces_only_its_own_oldest, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(replies_that_nobody_fetches_do_not_pile_up, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(clients_that_never_read_give_way_to_one_that_does,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_url_of_any_size_is_answered, set_up, tear_down),
 	};
 
