@@ -49,7 +49,8 @@ struct profile_location {
 };
 
 enum {
-	PROFILE_LISTED_GAPS = 3
+	PROFILE_LISTED_GAPS = 3,
+	PROFILE_LISTED_LOSSES = 5,
 };
 
 /* How well the history could answer. All zeroes for a profile from anywhere else. */
@@ -68,7 +69,14 @@ struct profile_past {
 	bool has_aged_frames;
 	uint64_t widest_window_ns;
 
-	uint64_t damaged_count; /* pieces of the store that could not be read */
+	uint64_t damaged_count; /* pieces of the store that failed their checks */
+	/* The stretches that they cost, where that is known; the first few. */
+	uint64_t loss_count;
+	struct profile_loss {
+		uint64_t from_unix_ns, to_unix_ns;
+		bool is_partial; /* only the stacks and IDs of threads that slept on are gone */
+	} losses[PROFILE_LISTED_LOSSES];
+	bool is_store_unreadable; /* for now, and not because of damage */
 	bool is_store_failing;
 	bool is_cut_short; /* it ends early, since more weight could not be added up */
 };

@@ -121,7 +121,8 @@ static void comment_on_stalls(struct wait_list *list, const struct query *query)
 	if (range->past.gap_count)
 		profile_add_comment(profile, "This range has gaps: %.3f s of it were recorded.",
 				    (double)range->duration_ns / NS_PER_S);
-	if (range->past.damaged_count || range->past.is_store_failing)
+	if (range->past.damaged_count || range->past.is_store_unreadable ||
+	    range->past.is_store_failing)
 		profile_add_comment(profile,
 				    "The history on disk cannot all be read or written, so "
 				    "stalls can be missing.");

@@ -66,6 +66,30 @@ static void comment_on_gaps(struct profile *profile, const struct profile_range 
 		comment_on_gap(profile, " at its end", past->end_unix_ns, past->asked_to_unix_ns);
 }
 
+static void comment_on_damage(struct profile *profile, const struct profile_past *past)
+{
+	for (size_t i = 0; i < MIN(past->loss_count, PROFILE_LISTED_LOSSES); i++) {
+		const struct profile_loss *loss = &past->losses[i];
+		auto_free char *span = describe_span(loss->from_unix_ns, loss->to_unix_ns);
+
+		if (loss->is_partial)
+			profile_add_comment(profile,
+					    "The stored history was damaged: from %s, some threads "
+					    "that slept throughout lack their stacks and IDs. "
+					    "Totals are unchanged.",
+					    span);
+		else
+			profile_add_comment(profile,
+					    "The stored history was damaged: %s is missing.", span);
+	}
+	if (past->loss_count > PROFILE_LISTED_LOSSES)
+		profile_add_comment(profile, "Further damaged stretches: %" PRIu64 ".",
+				    past->loss_count - PROFILE_LISTED_LOSSES);
+	if (past->damaged_count && !past->loss_count)
+		profile_add_comment(profile, "Part of the stored history is damaged, so this range "
+					     "may lack some of its weight.");
+}
+
 void coverage_comment_on_time(struct profile *profile)
 {
 	const struct profile_range *range = profile_get_range(profile);
@@ -89,9 +113,10 @@ void coverage_comment_on_time(struct profile *profile)
 		profile_add_comment(profile,
 				    "The clock was set back in this range, and the windows from "
 				    "before and after that are all included.");
-	if (past->damaged_count)
+	comment_on_damage(profile, past);
+	if (past->is_store_unreadable)
 		profile_add_comment(profile,
-				    "Part of the stored history is damaged or cannot be read, so "
+				    "Part of the stored history cannot be read at present, so "
 				    "this range may lack some of its weight.");
 	if (past->is_store_failing)
 		profile_add_comment(profile,
