@@ -6,20 +6,24 @@ __noinline int code_find_mapping(const struct image_code *code, __u64 address,
 				 struct pool_mapping *mapping)
 {
 	if (!code || !mapping)
-		return 0;
+		return -1;
 
 	__u32 at = code->at, count = code->count;
+	const struct table_memory *segment = pool_segment(at);
 
+	if (!segment)
+		return -1;
 	for (int round = 0; round < MAX_MAPPINGS_LOG2 && count > 1; round++) {
 		__u32 stride = count / 2 * POOL_MAPPING_WORDS;
-		__u32 is_past = (__s64)(address - pool_word(at + stride)) >> 63;
+		__u32 is_past = (__s64)(address - *segment_word(segment, at + stride)) >> 63;
 
 		/* Keeps the compiler from making a branch of it. */
 		at += stride & ~opaque(is_past);
 		count -= count / 2;
 	}
 
-	__u64 words[] = { pool_word(at), pool_word(at + 1), pool_word(at + 2) };
+	__u64 words[] = { *segment_word(segment, at), *segment_word(segment, at + 1),
+			  *segment_word(segment, at + 2) };
 
 	__builtin_memcpy(mapping, words, sizeof(words));
 	return 0;
@@ -47,10 +51,12 @@ int dwell_vacant(__u64 *arguments)
 	/* An error is no page's address. */
 	if (!code || record.start & UNWIND_PAGE_MASK)
 		return 0;
-	code_find_mapping(code, record.end - 1, &last);
-	if ((mapping_holds(&last, record.start) ||
-	     (last.start >= record.start && last.start < record.end)) &&
-	    ring_send(&record.header, RECORD_VACANT, sizeof(record)))
+
+	bool may_have_code = code_find_mapping(code, record.end - 1, &last) ||
+			     mapping_holds(&last, record.start) ||
+			     (last.start >= record.start && last.start < record.end);
+
+	if (may_have_code && ring_send(&record.header, RECORD_VACANT, sizeof(record)))
 		code->serial = 0;
 	return 0;
 }

@@ -177,9 +177,8 @@ __noinline int python_walk_thread(__u32 source, __u32 process_at)
 
 	struct python_walk *walk = &walker->walk;
 
-	/* The pool's words lie in a row. */
 	if (process_at ? bpf_probe_read_kernel(&walk->process, sizeof(walk->process),
-					       bpf_map_lookup_elem(&dwell_pool, &process_at))
+					       pool_words(process_at))
 		       : !python_recall(&walk->process))
 		return 0;
 

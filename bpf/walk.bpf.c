@@ -21,10 +21,9 @@ struct {
 	__type(value, struct cached_rule);
 } dwell_rules SEC(".maps");
 
-static __always_inline __u64 unwind_table_word(struct unwinder *unwinder, __u32 index)
+static __always_inline __u64 unwind_table_word(const struct table_memory *segment, __u32 index)
 {
-	(void)unwinder;
-	return pool_word(index);
+	return *segment_word(segment, index);
 }
 
 __noinline int walk_fetch_block(struct unwinder *unwinder, __u64 address)
@@ -60,6 +59,27 @@ static __always_inline struct cached_rule *cache_entry(const struct unwinder *un
 	return bpf_map_lookup_elem(&dwell_rules, &index);
 }
 
+/* Sets the rule for a file @offset. Returns non-zero if only the host can find it. */
+__noinline int walk_find_rule(struct unwinder *unwinder, __u32 table, __u64 offset)
+{
+	const struct table_memory *segment = pool_segment(table);
+
+	if (!unwinder || !segment)
+		return -1;
+
+	__u32 part = unwind_find_part(segment, table, offset).at;
+
+	if (part == UNWIND_PART_NONE) {
+		unwinder->rule = (struct unwind_rule){ 0 };
+		return 0;
+	}
+	segment = pool_segment(part);
+	if (part == UNWIND_PART_ABSENT || !segment)
+		return -1;
+	unwind_search_part(segment, part, offset, &unwinder->rule);
+	return 0;
+}
+
 /* Sets the walk's frame and rule. Returns WALK_GOES_ON, or how the walk ends. */
 __noinline int walk_search(struct unwinder *unwinder)
 {
@@ -72,8 +92,9 @@ __noinline int walk_search(struct unwinder *unwinder)
 
 	if (!cached)
 		return WALK_UNSUPPORTED;
-	if (!mapping_holds(mapping, pc))
-		code_find_mapping(&unwinder->code, pc, &unwinder->mapping);
+	if (!mapping_holds(mapping, pc) &&
+	    code_find_mapping(&unwinder->code, pc, &unwinder->mapping))
+		return WALK_NOT_LOADED;
 	/* The mapping may be newer than the list, unless the address was only a guess. */
 	if (!mapping_holds(mapping, pc))
 		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
@@ -82,10 +103,10 @@ __noinline int walk_search(struct unwinder *unwinder)
 
 	__u64 frame = pc + mapping->frame_bias;
 
-	if (mapping->table >= POOL_FIRST_WORD)
-		unwind_find_rule(unwinder, mapping->table, frame & FRAME_OFFSET_MASK);
-	else
+	if (mapping->table == POOL_TABLE_NONE)
 		unwinder->rule = (struct unwind_rule){ 0 };
+	else if (walk_find_rule(unwinder, mapping->table, frame & FRAME_OFFSET_MASK))
+		return WALK_NOT_LOADED;
 	unwinder->frame = frame;
 	*cached = (struct cached_rule){ serial, pc, frame, unwinder->rule };
 	return WALK_GOES_ON;

@@ -28,8 +28,15 @@ struct kernel_landmarks {
 	struct kernel_span interrupt_context[CONTEXT_SPANS], thread_context[CONTEXT_SPANS];
 };
 
-/* The pool is an array of words that holds unwind tables and lists of mappings. Word 0 is unused.
- * What a program may be reading is never changed. */
+/* The pool is an array of words that holds unwind tables and lists of mappings. It is made of
+ * segments, whose first words are unused. What a program may be reading is never changed, but for
+ * the entries of a table's directory. */
+enum {
+	POOL_SEGMENT_WORDS = 1 << 17,
+	POOL_SEGMENT_BYTES = POOL_SEGMENT_WORDS * sizeof(__u64),
+	POOL_MAX_SEGMENTS = 1024,
+};
+
 struct pool_mapping {
 	__u64 start;
 	__u64 frame_bias; /* added to an address, gives its frame */

@@ -4,12 +4,13 @@
  * The including file first defines
  *
  *   struct unwinder                                with the members `walk` and `rule`
- *   __u64 unwind_table_word(unwinder, index)       a word of table memory, 0 if out of range
+ *   struct table_memory                            what holds a directory or a part
+ *   __u64 unwind_table_word(memory, index)         a word of that, safe for any index
  *   int unwind_stack_word(unwinder, address, out)  0, or non-zero if it cannot be read
- *   UNWIND_FUNCTION                                the linkage of the two entry points
+ *   UNWIND_FUNCTION                                the linkage of unwind_step()
  *
- * In BPF they are global functions, which the verifier checks once each and not once for every
- * caller's state. That is why they test their argument for NULL. */
+ * In BPF that is a global function, which the verifier checks once and not once for every caller's
+ * state. That is why it tests its argument for NULL. */
 #pragma once
 
 #include "opaque.h"
@@ -17,44 +18,53 @@
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
 
-UNWIND_INLINE __u32 unwind_table_half(struct unwinder *unwinder, __u32 at, __u32 index)
+UNWIND_INLINE __u32 unwind_table_half(const struct table_memory *memory, __u32 at, __u32 index)
 {
-	return unwind_table_word(unwinder, at + index / 2) >> index % 2 * 32;
+	return unwind_table_word(memory, at + index / 2) >> index % 2 * 32;
 }
 
-/* Sets unwinder->rule to the rule for a file @offset in the table that starts at word @table. */
-UNWIND_FUNCTION int unwind_find_rule(struct unwinder *unwinder, __u32 table, __u64 offset)
+/* Returns the entry for a file @offset in the directory that starts at word @table. */
+UNWIND_INLINE struct unwind_entry unwind_find_part(const struct table_memory *memory, __u32 table,
+						   __u64 offset)
 {
-	if (!unwinder)
-		return 0;
+	__u64 extent = unwind_table_word(memory, table);
+	__u64 index = (offset >> UNWIND_PART_SHIFT) - (__u32)extent;
+	__u64 entry = UNWIND_PART_NONE;
 
-	__u64 extent = unwind_table_word(unwinder, table);
-	__u64 parts = unwind_table_word(unwinder, table + 1);
-	__u64 page = (offset >> UNWIND_PAGE_SHIFT) - (__u32)extent;
-	__u32 rows = table + (__u32)parts, rule = table + (parts >> 32);
+	if (index < extent >> 32)
+		entry = unwind_table_word(memory, table + UNWIND_DIRECTORY_HEADER_WORDS + index);
+	return (struct unwind_entry){ entry, entry >> 32 };
+}
+
+/* Finds the rule for a file @offset in its part, which starts at word @part. */
+UNWIND_INLINE void unwind_search_part(const struct table_memory *memory, __u32 part, __u64 offset,
+				      struct unwind_rule *out)
+{
+	__u64 extent = unwind_table_word(memory, part);
+	__u64 places = unwind_table_word(memory, part + 1);
+	__u64 page = ((offset & UNWIND_PART_MASK) >> UNWIND_PAGE_SHIFT) - (__u32)extent;
+	__u32 rows = part + (__u32)places, rule = part + (places >> 32);
 
 	if (page < extent >> 32) {
-		__u32 row = unwind_table_half(unwinder, table + UNWIND_HEADER_WORDS, page) - 1;
-		__u32 end = unwind_table_half(unwinder, table + UNWIND_HEADER_WORDS, page + 1);
+		__u32 row = unwind_table_half(memory, part + UNWIND_HEADER_WORDS, page) - 1;
+		__u32 end = unwind_table_half(memory, part + UNWIND_HEADER_WORDS, page + 1);
 
 		/* No branch depends on a row, which keeps the verifier to one path a round. */
 		for (int round = 0; round <= UNWIND_PAGE_SHIFT && end - row > 1; round++) {
 			__u32 middle = row + (end - row) / 2;
-			__u32 start = unwind_table_half(unwinder, rows, middle) & UNWIND_PAGE_MASK;
+			__u32 start = unwind_table_half(memory, rows, middle) & UNWIND_PAGE_MASK;
 			__u32 is_past = (__s64)((offset & UNWIND_PAGE_MASK) - start) >> 63;
 
 			row = (row & is_past) | (middle & ~is_past);
 			end = (middle & is_past) | (end & ~is_past);
 		}
-		rule += (unwind_table_half(unwinder, rows, row) >> UNWIND_PAGE_SHIFT) *
+		rule += (unwind_table_half(memory, rows, row) >> UNWIND_PAGE_SHIFT) *
 			UNWIND_RULE_WORDS;
 	}
 
-	__u64 words[] = { unwind_table_word(unwinder, rule),
-			  unwind_table_word(unwinder, rule + 1) };
+	__u64 words[] = { unwind_table_word(memory, rule), unwind_table_word(memory, rule + 1) };
 
-	__builtin_memcpy(&unwinder->rule, words, sizeof(words));
-	return 0;
+	__builtin_memcpy(out, words, sizeof(words));
 }
 
 UNWIND_INLINE int unwind_get_register(const struct walk *walk, __u64 number, __u64 *value)

@@ -1,10 +1,15 @@
 /* The unwind table of one file, as the worker builds it and both unwinders read it.
  *
  * A table is an array of 64-bit words, indexed by file offset so that a mapping can use it without
- * knowing the file's segments:
+ * knowing the file's segments. It is cut into parts, which can be shared and evicted one by one:
+ *
+ *   struct unwind_directory
+ *   struct unwind_entry entries[part_count]   for each 64 KB of the file, where its part is
+ *
+ * A part stands by itself, and its offsets count from the start of its 64 KB:
  *
  *   struct unwind_header
- *   __u32 pages[page_count + 1]   for each 4 KB of the file, the number of rows before it
+ *   __u32 pages[page_count + 1]   for each 4 KB, the number of rows before it
  *   __u32 rows[]                  at word rows_at: rule index << 12 | offset within the page
  *   struct unwind_rule rules[]    at word rules_at, each distinct rule once
  *
@@ -15,11 +20,32 @@
 #include <linux/types.h>
 
 enum {
+	UNWIND_PART_SHIFT = 16,
+	UNWIND_PART_BYTES = 1 << UNWIND_PART_SHIFT,
+	UNWIND_PART_MASK = UNWIND_PART_BYTES - 1,
 	UNWIND_PAGE_SHIFT = 12,
 	UNWIND_PAGE_MASK = (1 << UNWIND_PAGE_SHIFT) - 1,
-	UNWIND_MAX_RULES = 1 << (32 - UNWIND_PAGE_SHIFT),
+	/* With these, any directory and any part fits a segment of the pool. */
+	UNWIND_MAX_PARTS = 1 << 16,
+	UNWIND_MAX_RULES = 1 << 15,
+	UNWIND_MAX_PART_WORDS = 100000, /* has room for a row at each byte, and all those rules */
+	UNWIND_DIRECTORY_HEADER_WORDS = 1,
 	UNWIND_HEADER_WORDS = 2,
 	UNWIND_RULE_WORDS = 2,
+};
+
+struct unwind_directory {
+	__u32 first_part, part_count;
+};
+
+struct unwind_entry {
+	__u32 at; /* a word of the worker's reply or of the pool, or one of the values below */
+	__u32 word_count; /* only in a reply */
+};
+
+enum {
+	UNWIND_PART_NONE = 0,   /* these 64 KB have no rules */
+	UNWIND_PART_ABSENT = 1, /* they have, but there was no room for them */
 };
 
 struct unwind_header {

@@ -14,7 +14,7 @@
 static struct {
 	_Atomic size_t limit_bytes;
 	_Atomic int statm_fd; /* stays open, so that a lack of descriptors hides nothing */
-	_Atomic size_t outside_bytes, claimed_bytes, anonymous_bytes;
+	_Atomic size_t outside_bytes, added_bytes, claimed_bytes, anonymous_bytes;
 	_Atomic uint64_t measured_ns;
 } memory = { .limit_bytes = SIZE_MAX / 2, .statm_fd = -1 };
 
@@ -35,6 +35,11 @@ void memory_set_outside(size_t bytes)
 	memory.outside_bytes = bytes;
 }
 
+void memory_add_outside(ssize_t bytes)
+{
+	memory.added_bytes += (size_t)bytes;
+}
+
 void memory_claim(ssize_t bytes)
 {
 	memory.claimed_bytes += (size_t)bytes;
@@ -52,7 +57,7 @@ static size_t read_anonymous_bytes(void)
 	return (pages[1] - pages[2]) * getpagesize();
 }
 
-static size_t used_bytes(void)
+size_t memory_used_bytes(void)
 {
 	uint64_t now_ns = clock_now_ns();
 
@@ -60,12 +65,12 @@ static size_t used_bytes(void)
 		memory.anonymous_bytes = read_anonymous_bytes();
 		memory.measured_ns = now_ns;
 	}
-	return memory.anonymous_bytes + memory.outside_bytes;
+	return memory.anonymous_bytes + memory.outside_bytes + memory.added_bytes;
 }
 
 size_t memory_room_bytes(void)
 {
-	size_t taken_bytes = used_bytes() + memory.claimed_bytes + PASSING_BYTES;
+	size_t taken_bytes = memory_used_bytes() + memory.claimed_bytes + PASSING_BYTES;
 	size_t limit_bytes = memory.limit_bytes;
 
 	return limit_bytes - MIN(taken_bytes, limit_bytes);
@@ -82,5 +87,5 @@ size_t memory_allowance(size_t share_bytes)
 
 bool memory_is_tight(void)
 {
-	return used_bytes() > memory.limit_bytes / 8 * 5;
+	return memory_used_bytes() > memory.limit_bytes / 8 * 5;
 }

@@ -46,8 +46,10 @@ static void report(struct collector *collector)
 	stats.files = pipeline->modules.by_id.count;
 	stats.stacks = pipeline->stacks.by_hash.count;
 	stats.map_used[COLLECTOR_MAP_PROCESSES] = pipeline->publisher.published_count;
-	stats.map_used[COLLECTOR_MAP_TABLES] =
-		(pipeline->pool.used_words - pipeline->pool.retired_words) * sizeof(uint64_t);
+	stats.map_used[COLLECTOR_MAP_TABLES] = pipeline->pool.live_words * sizeof(uint64_t);
+	stats.kernel_memory_bytes = pool_size_bytes(&pipeline->pool);
+	stats.map_capacity[COLLECTOR_MAP_TABLES] = MAX(
+		pool_limit_words(&pipeline->pool) * sizeof(uint64_t), stats.kernel_memory_bytes);
 
 	pthread_mutex_lock(&collector->lock);
 	collector->stats = stats;
@@ -200,9 +202,8 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	stats->sampled_below_ns = sum.budget.threshold_ns;
 	stats->map_capacity[COLLECTOR_MAP_COUNTS] = programs->count_capacity;
 	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->image_capacity;
-	stats->map_capacity[COLLECTOR_MAP_TABLES] = programs->pool_word_count * sizeof(uint64_t);
 	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring_bytes;
-	stats->kernel_memory_bytes = programs_memory_bytes(programs) + perf_bytes;
+	stats->kernel_memory_bytes += programs_memory_bytes(programs) + perf_bytes;
 }
 
 const char *collector_get_trouble(struct collector *collector)

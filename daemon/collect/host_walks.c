@@ -40,8 +40,8 @@ static bool step(struct host_walk *walk)
 	}
 	if (mapping->origin) {
 		struct module *module;
-		enum readiness readiness =
-			loader_need_table(walk->walks->loader, &walk->walker, mapping, &module);
+		enum readiness readiness = loader_need_rule(walk->walks->loader, &walk->walker,
+							    mapping, pc, &module, &rule);
 
 		hurry_python(walk, mapping);
 		if (readiness == IS_COMING)
@@ -51,7 +51,6 @@ static bool step(struct host_walk *walk)
 			host_walk_give_up(walk, WALK_NOT_LOADED, &frame);
 			return false;
 		}
-		rule = unwinder_find_rule(&module->table, frame & FRAME_OFFSET_MASK);
 	}
 
 	enum walk_end end = unwinder_step(state, &rule, held_copy_get(&walk->copy), &missing);

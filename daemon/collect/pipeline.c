@@ -174,9 +174,13 @@ static void drain_count(void *context, const struct sample_key *key, const struc
 {
 	struct drain *drain = context;
 	struct pipeline *pipeline = drain->pipeline;
+	struct known_stack *stack = stacks_find(&pipeline->stacks, key->stack);
 
-	window_add(drain->window, key, stacks_find(&pipeline->stacks, key->stack),
-		   images_find(&pipeline->images, &key->image), weights);
+	window_add(drain->window, key, stack, images_find(&pipeline->images, &key->image), weights);
+	if (stack)
+		modules_note_walks(&pipeline->modules, stack->frames + stack->shape.kernel_count,
+				   stack->shape.user_count,
+				   1 + weights->count[STATE_RUNNING] / COUNT_ONE);
 }
 
 static void drain_lost(struct pipeline *pipeline, struct window *window)
@@ -236,8 +240,8 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
 	pipeline->drained_images = pipeline->images.by_key.count;
 	cgroups_forget(&pipeline->cgroups, &pipeline->programs->announced, flipped_ns);
-	modules_place_tables(&pipeline->modules);
-	if (modules_evict(&pipeline->modules, flipped_ns))
+	modules_evict(&pipeline->modules, flipped_ns);
+	if (tables_trim(&pipeline->tables, flipped_ns) || pool_wants_to_shrink(&pipeline->pool))
 		publisher_update_all(&pipeline->publisher);
 	return r;
 }
@@ -342,7 +346,7 @@ static bool needs_drain(const struct pipeline *pipeline)
 {
 	return count_new_counts(pipeline) - pipeline->drained_counts >
 		       pipeline->programs->count_capacity / 2 ||
-	       pipeline->pool.retired_words > pipeline->pool.word_count / 16 ||
+	       tables_need_trim(&pipeline->tables) ||
 	       pipeline->images.by_key.count > pipeline->drained_images + MAX_NEW_IMAGES;
 }
 
@@ -358,6 +362,8 @@ void pipeline_tidy(struct pipeline *pipeline)
 	if (window_is_filling(open_window(pipeline)) || probe_needs & PROBES_NEED_CUT)
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
+	jobs_finish(jobs_take(pipeline->segment_jobs));
+	tables_tidy(&pipeline->tables, now_ns);
 	pipeline->has_polling =
 		runtimes_tidy(&pipeline->runtimes, now_ns) || probe_needs & PROBES_NEED_TIDY;
 	if (pipeline->runtimes.wants_cut)

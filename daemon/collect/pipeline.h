@@ -10,6 +10,7 @@
 #include "collect/probe_feeds.h"
 #include "collect/publisher.h"
 #include "collect/resolve.h"
+#include "collect/segments.h"
 #include "collect/sleepers.h"
 #include "collect/wakeups.h"
 
@@ -25,10 +26,13 @@ struct pipeline {
 	struct objects *objects;
 	struct reader *reader;
 	/* Apart, so that parsing a large file does not let short-lived processes get away. */
-	struct jobs *reader_jobs, *object_jobs, *line_jobs, *close_jobs, *runtime_jobs;
+	struct jobs *reader_jobs, *object_jobs, *line_jobs, *close_jobs, *runtime_jobs,
+		*segment_jobs;
 
 	struct atoms atoms;
+	struct segments segments;
 	struct pool pool;
+	struct tables tables;
 	struct modules modules;
 	struct files files;
 	struct images images;
@@ -64,7 +68,8 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 void pipeline_free(struct pipeline *pipeline);
 DEFINE_CLEANUP(pipeline)
 
-/* In pipeline_memory.c. Measures what base/memory.h cannot, now and then. */
+/* In pipeline_memory.c. Measures what base/memory.h cannot, now and then, and sets the pool's
+ * limit. */
 void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns);
 
 /* Handles all that has happened: records, finished jobs, and windows that are complete. */

@@ -24,6 +24,18 @@ static void measure_outside(const struct pipeline *pipeline)
 				   UNMEASURED_BYTES);
 }
 
+/* The pool may have whatever the other parts leave, up to just below where their shares shrink.
+ * Workers' claims do not count: they pass, and the rest of the limit is for them. */
+static void limit_pool(struct pool *pool)
+{
+	size_t limit_bytes = memory_limit_bytes(), used_bytes = memory_used_bytes();
+	size_t others_bytes = used_bytes - MIN(used_bytes, pool_size_bytes(pool));
+	size_t ceiling_bytes = limit_bytes / 16 * 9;
+	size_t free_bytes = ceiling_bytes - MIN(ceiling_bytes, others_bytes);
+
+	pool_set_limit(pool, MAX(free_bytes, limit_bytes / 16));
+}
+
 void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns)
 {
 	bool is_near = memory_room_bytes() < memory_limit_bytes() / 2;
@@ -33,6 +45,7 @@ void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns)
 		pipeline->measured_ns = now_ns;
 		measure_outside(pipeline);
 	}
+	limit_pool(&pipeline->pool);
 	if (memory_is_tight() && now_ns >= pipeline->next_warning_ns) {
 		pipeline->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
 		log_warning("memory is near its limit, so dwell keeps less detail, and all totals; "

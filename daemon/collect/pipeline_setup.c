@@ -27,6 +27,7 @@ static int start_helpers(struct pipeline *pipeline, const struct collector_optio
 		{ "dwell-read", READER_THREADS, &pipeline->reader_jobs },
 		{ "dwell-lines", 1, &pipeline->line_jobs },
 		{ "dwell-close", 1, &pipeline->close_jobs },
+		{ "dwell-segments", 1, &pipeline->segment_jobs },
 		{ "dwell-runtime", RUNTIME_THREADS, &pipeline->runtime_jobs },
 		{ "dwell-object", OBJECT_THREADS, &pipeline->object_jobs },
 	};
@@ -43,8 +44,11 @@ static void connect_parts(struct pipeline *p)
 	uint64_t memory_bytes = p->options.max_memory_bytes;
 
 	atoms_init(&p->atoms);
-	pool_init(&p->pool, p->programs->pool_words, p->programs->pool_word_count);
-	modules_init(&p->modules, &p->pool);
+	p->segments = (struct segments){ .outer_fd = programs_pool_fd(p->programs),
+					 .jobs = p->segment_jobs };
+	pool_init(&p->pool, segments_as_source(&p->segments), 0);
+	tables_init(&p->tables, &p->pool);
+	modules_init(&p->modules, &p->tables);
 	files_init(&p->files, &p->modules, p->objects, p->object_jobs, p->close_jobs);
 	images_init(&p->images, &p->atoms, p->reader, p->reader_jobs);
 	cgroups_init(&p->cgroups, p->reader, p->reader_jobs);
@@ -152,6 +156,7 @@ void pipeline_free(struct pipeline *pipeline)
 	jobs_free(pipeline->object_jobs);
 	jobs_free(pipeline->line_jobs);
 	jobs_free(pipeline->runtime_jobs);
+	jobs_free(pipeline->segment_jobs);
 	jobs_free(pipeline->close_jobs);
 	pipeline->files.close_jobs = NULL;
 
@@ -170,7 +175,9 @@ void pipeline_free(struct pipeline *pipeline)
 	images_clear(&pipeline->images);
 	files_clear(&pipeline->files);
 	modules_clear(&pipeline->modules);
+	tables_clear(&pipeline->tables);
 	pool_clear(&pipeline->pool);
+	segments_clear(&pipeline->segments);
 	atoms_clear(&pipeline->atoms);
 
 	unit_times_free(pipeline->stats.unit_times);

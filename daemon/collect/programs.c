@@ -34,7 +34,6 @@ static void choose_sizes(struct programs *programs, const struct collector_optio
 	uint64_t per_second =
 		(uint64_t)programs->cpu_count * (options->frequency_hz + WAITS_PER_SECOND);
 
-	programs->pool_word_count = power_of_two_at_most(share_bytes) / 4 * 3 / sizeof(uint64_t);
 	programs->ring_bytes = power_of_two_at_most(
 		clamp(programs->cpu_count *
 			      MAX(1 << 20, (uint64_t)options->frequency_hz * RING_BYTES_PER_HZ),
@@ -68,7 +67,6 @@ static void configure(struct programs *programs, const struct collector_options 
 	bpf_map__set_max_entries(bpf->maps.dwell_cpus, programs->cpu_count);
 	bpf_map__set_max_entries(bpf->maps.dwell_ring, programs->ring_bytes);
 	bpf_map__set_max_entries(bpf->maps.dwell_announced, programs->announced.mask + 1);
-	bpf_map__set_max_entries(bpf->maps.dwell_pool, programs->pool_word_count);
 	bpf_map__set_max_entries(bpf->maps.dwell_images, programs->image_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_pids, scope->pids.count + 1);
 	bpf_map__set_max_entries(bpf->maps.dwell_cgroups, scope->cgroups.count + 1);
@@ -106,7 +104,6 @@ static int prepare_maps(struct programs *programs, const struct scope *scope)
 
 	return map_views_add_array(views, bpf->maps.dwell_cpus, &programs->cpus)
 	       ?: map_views_add_array(views, bpf->maps.dwell_announced, &programs->announced.slots)
-	       ?: map_views_add_array(views, bpf->maps.dwell_pool, &programs->pool_words)
 	       ?: map_views_add(views, bpf->maps.dwell_ring, 0, page, PROT_READ | PROT_WRITE,
 			   &programs->ring_consumer)
 	       ?: map_views_add(views, bpf->maps.dwell_ring, page, page + programs->ring_bytes,

@@ -27,8 +27,6 @@ struct programs {
 	unsigned cpu_count;
 	struct cpu_state *cpus;
 	struct announced announced;
-	uint64_t *pool_words;
-	uint32_t pool_word_count;
 	uint64_t *ring_consumer;
 	const uint64_t *ring_producer;
 	uint32_t ring_bytes;
@@ -42,6 +40,7 @@ void programs_free(struct programs *programs);
 DEFINE_CLEANUP(programs)
 
 int programs_sampler_fd(const struct programs *programs);
+int programs_pool_fd(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
 struct kernel_landmarks *programs_landmarks(struct programs *programs);
 /* Changes whenever a CPU takes a step toward being plugged in or unplugged. */
@@ -78,5 +77,5 @@ struct cpu_state programs_sum_cpus(const struct programs *programs);
 uint64_t programs_take_peak_threshold(struct programs *programs);
 /* What the kernel charges for one map, or 0 if @fd is negative. */
 uint64_t programs_map_bytes(int fd);
-/* What the kernel charges for the maps. Thread-safe. */
+/* What the kernel charges for the maps, but for the pool's segments. Thread-safe. */
 uint64_t programs_memory_bytes(const struct programs *programs);

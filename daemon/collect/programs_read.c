@@ -16,6 +16,11 @@ int programs_sampler_fd(const struct programs *programs)
 	return bpf_program__fd(programs->skeleton->progs.dwell_sample);
 }
 
+int programs_pool_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.dwell_pool);
+}
+
 int programs_ring_fd(const struct programs *programs)
 {
 	return bpf_map__fd(programs->skeleton->maps.dwell_ring);

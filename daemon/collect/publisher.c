@@ -20,12 +20,12 @@ static struct pool_mapping describe(const struct image *image, const struct mapp
 	if (!mapping->origin)
 		entry.frame_bias =
 			frame_generated(image->code_epoch, mapping->start) - mapping->start;
-	if (!module || module->table_state != TABLE_LOADED ||
-	    (module->table.word_count && !module->table_at) ||
+	if (!module || !module->table.is_loaded ||
+	    (module->table.parts.count && !module->table.at) ||
 	    (mapping->has_replaced_file && now_ns < mapping->since_ns + REPLACED_SETTLES_NS))
 		return entry;
 	entry.frame_bias = loader_frame_bias(mapping, module);
-	entry.table = module->table_at ?: POOL_TABLE_NONE;
+	entry.table = module->table.at ?: POOL_TABLE_NONE;
 	return entry;
 }
 
@@ -75,10 +75,10 @@ static void publish(struct publisher *publisher, struct image *image, uint64_t n
 	uint32_t words = list.size / sizeof(uint64_t);
 
 	if (words && old->at && old->count == code.count && count_words(old) == words &&
-	    !image->is_void_in_kernel &&
-	    memcmp(publisher->pool->words + old->at, list.data, list.size) == 0)
+	    !image->is_void_in_kernel && !pool_wants_moved(publisher->pool, old->at, words) &&
+	    memcmp(pool_words(publisher->pool, old->at), list.data, list.size) == 0)
 		return;
-	code.at = words ? pool_store(publisher->pool, POOL_HIGH, list.data, words) : 0;
+	code.at = words ? pool_store(publisher->pool, list.data, words) : 0;
 	code.python_at = has_python ? code.at + code.count * POOL_MAPPING_WORDS : 0;
 	replace(publisher, image, code);
 }

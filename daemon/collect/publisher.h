@@ -16,5 +16,5 @@ struct publisher {
 
 /* Publishes the images that have changed. */
 void publisher_update(struct publisher *publisher);
-/* Rebuilds every list, after tables have left the pool. */
+/* Rebuilds every list, after tables have moved or left the pool, or to let the pool shrink. */
 void publisher_update_all(struct publisher *publisher);

@@ -31,9 +31,14 @@ static uint64_t hash_outline(const struct elf_file *file, const char *build_id)
 	return hash;
 }
 
+static bool is_hashed_whole(const struct elf_file *file, const char *build_id)
+{
+	return file->size <= (build_id[0] ? WHOLE_WITH_ID_BYTES : WHOLE_WITHOUT_ID_BYTES);
+}
+
 static uint64_t hash_body(const struct elf_file *file, const char *build_id)
 {
-	bool is_whole = file->size <= (build_id[0] ? WHOLE_WITH_ID_BYTES : WHOLE_WITHOUT_ID_BYTES);
+	bool is_whole = is_hashed_whole(file, build_id);
 	uint64_t step = is_whole ? BLOCK_BYTES : file->size / SAMPLE_COUNT;
 	uint64_t hash = 0;
 
@@ -79,6 +84,7 @@ void identity_read(const struct elf_file *file, struct object_info *info)
 	elf_file_build_id(file, info->build_id);
 	info->fingerprint[0] = hash_outline(file, info->build_id);
 	info->fingerprint[1] = hash_body(file, info->build_id);
+	info->is_sampled = !is_hashed_whole(file, info->build_id);
 	read_debug_link(file, info);
 }
 

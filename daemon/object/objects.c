@@ -24,6 +24,7 @@ enum {
 	/* DWARF can be slow, so it leaves enough for a table and for symbols. */
 	DWARF_SHARES = 5,
 	MAX_NAMES_BYTES = 16 << 20,
+	MAX_DIRECTORY_BYTES = (UNWIND_DIRECTORY_HEADER_WORDS + UNWIND_MAX_PARTS) * sizeof(uint64_t),
 	/* Less DWARF than this is cheaper to load again than to keep. */
 	MIN_KEPT_DWARF_BYTES = 2 << 20,
 	MAX_BAD_DWARF = 1024,
@@ -141,8 +142,7 @@ static int ask(struct objects *objects, struct call *call, const struct worker *
 	int r = helper_call(worker->helper, body.data, body.size, fds, fd_count, &limits, &reply)
 			?: worker_reply_take_report(&reply.body, &call->report);
 
-	objects->failures +=
-		r == -EPIPE || r == -ETIMEDOUT || r == -ENOMEM || r == -EMSGSIZE || r == -EFBIG;
+	objects->failures += r == -EPIPE || r == -ETIMEDOUT || r == -ENOMEM || r == -EMSGSIZE;
 	/* Without its supplement, it would go on giving poorer names after that has arrived. */
 	if (r == 0 && call->dwarf_key && !call->report.lacks_supplement)
 		worker_pool_park(objects->pool, worker, call->dwarf_key);
@@ -207,10 +207,16 @@ int objects_identify(struct objects *objects, const struct object_source *source
 }
 
 int objects_read_table(struct objects *objects, const struct object_source *source,
-		       const struct object_info *info, size_t limit_bytes,
+		       const struct object_info *info, const struct table_choice *choice,
 		       struct unwind_table *table)
 {
-	scoped(call) *call = call_new(objects, WORKER_TABLE, source, info, limit_bytes);
+	scoped(call) *call = call_new(objects, WORKER_TABLE, source, info,
+				      choice->limit_bytes + MAX_DIRECTORY_BYTES);
+
+	call->request.parts_limit_bytes = choice->limit_bytes;
+	call->input = choice->wanted;
+	call->input_size = choice->wanted_count * sizeof(*choice->wanted);
+
 	int r = run_or_do_without_debug_files(objects, call, 2 * objects->share_bytes);
 
 	if (r < 0)

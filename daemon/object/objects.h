@@ -15,7 +15,7 @@
 #include "object/locator.h"
 #include "object/python_build.h"
 #include "object/sites.h"
-#include "object/unwinder.h"
+#include "object/table_writer.h"
 
 struct objects;
 
@@ -37,6 +37,7 @@ struct object_source {
 struct object_info {
 	/* Tells contents apart, also a stripped file from its original. */
 	uint64_t fingerprint[2];
+	uint64_t is_sampled; /* not all of the file was read, so another can be made to match */
 	char build_id[BUILD_ID_SIZE]; /* in hex, or empty */
 
 	/* The rest is for later calls, and no part of the file's identity. */
@@ -91,9 +92,9 @@ int objects_open_vdso(void);
 int objects_identify(struct objects *objects, const struct object_source *source,
 		     struct object_info *info);
 
-/* The caller frees table->words. Returns -EFBIG for a table past @limit_bytes. */
+/* The caller frees table->words. */
 int objects_read_table(struct objects *objects, const struct object_source *source,
-		       const struct object_info *info, size_t limit_bytes,
+		       const struct object_info *info, const struct table_choice *choice,
 		       struct unwind_table *table);
 
 /* Gives one place for each of the ascending file @offsets, from symbols. A caller's offset lies

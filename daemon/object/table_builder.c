@@ -4,7 +4,6 @@
 
 #include "object/bare_code.h"
 #include "object/idioms.h"
-#include "object/table_writer.h"
 
 /* Merges the functions' rules, as they are worked out, with those for bare code. */
 struct merger {
@@ -41,7 +40,7 @@ static void merge_span(void *context, const struct rule_span *span)
 	write_span(merger, span->start, span->end, &span->rule);
 }
 
-int table_build(Elf *elf, Elf *debug, struct unwind_table *table)
+int table_build(Elf *elf, Elf *debug, const struct table_choice *choice, struct unwind_table *table)
 {
 	auto_image image;
 	struct function_index index;
@@ -53,7 +52,7 @@ int table_build(Elf *elf, Elf *debug, struct unwind_table *table)
 
 	struct merger merger = { .image = &image, .bare = bare_code_describe(&index) };
 
-	table_writer_init(&merger.writer);
+	table_writer_init(&merger.writer, choice);
 	array_foreach(function, &index.functions)
 		function_index_run(&index, function, &(struct rule_sink){ merge_span, &merger });
 	/* An empty span after all code brings out the rest. */

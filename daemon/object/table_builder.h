@@ -3,11 +3,12 @@
 
 #include <libelf.h>
 
-#include "object/unwinder.h"
+#include "object/table_writer.h"
 
 /* Builds the table of @elf, an x86-64 or arm64 file. @debug is its separate debug file, or NULL.
- * The caller frees table->words. Returns 0 or -errno. */
-int table_build(Elf *elf, Elf *debug, struct unwind_table *table);
+ * Without a @choice it has every part. The caller frees table->words. Returns 0 or -errno. */
+int table_build(Elf *elf, Elf *debug, const struct table_choice *choice,
+		struct unwind_table *table);
 
 /* For each of the ascending virtual @addresses, stores where its function starts according to the
  * unwind data, or the address itself where that says nothing. The byte before a signal trampoline

@@ -43,12 +43,13 @@ static int identify(struct worker_state *state, struct errand *errand)
 
 static int build_table(struct worker_state *state, struct errand *errand)
 {
+	struct table_choice choice = { errand->request->parts_limit_bytes, errand->input,
+				       errand->input_size / sizeof(*choice.wanted) };
 	struct unwind_table table = { 0 };
-	int r = table_build(state->file->elf, state->debug ? state->debug->elf : NULL, &table);
+	int r = table_build(state->file->elf, state->debug ? state->debug->elf : NULL, &choice,
+			    &table);
 	size_t size = table.word_count * sizeof(*table.words);
 
-	if (r == 0 && size > errand->request->limit_bytes)
-		r = -EFBIG;
 	if (r == 0)
 		errand->output = (struct buffer){ (char *)table.words, size, size };
 	return r;

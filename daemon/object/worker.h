@@ -11,7 +11,7 @@ enum {
 
 enum worker_task {
 	WORKER_IDENTIFY,  /* nothing -> struct object_info */
-	WORKER_TABLE,     /* nothing -> the table's words */
+	WORKER_TABLE,     /* the numbers of the wanted parts -> the table's words */
 	WORKER_SYMBOLS,   /* file offsets -> an encoded struct naming */
 	WORKER_LINES,     /* an encoded struct naming -> the same with lines; can be repeated */
 	WORKER_MARKERS,   /* nothing -> an encoded struct object_sites */
@@ -25,6 +25,7 @@ struct worker_request {
 	bool wants_debug_files;
 	uint64_t count; /* of places */
 	uint64_t memory_bytes, limit_bytes;
+	uint64_t parts_limit_bytes; /* of a table without its directory */
 	struct object_info info;
 	struct supplement_link supplement;
 	char path[PATH_MAX], cache_dir[PATH_MAX];

@@ -2,20 +2,34 @@
 
 #include <errno.h>
 #include <fcntl.h>
-
-#include "base/log.h"
+#include <xxhash.h>
 
 /* So that a program which runs again and again is not opened and named each time. */
 #define FILE_MIN_OPEN_NS NS_PER_S
 /* Until then, opening it again needs no worker to tell which module it is. */
 #define FILE_REMEMBERED_NS (30 * NS_PER_S)
+/* Walks wait while a table's worker pauses, and a window waits only three seconds for them. */
+#define MAX_TABLE_PAUSE_NS NS_PER_S
 
-struct file_job {
+enum {
+	/* After it has built a table, a worker pauses for this many times as long. */
+	TABLE_PAUSE_FACTOR = 4,
+	MAX_WANTED_PARTS = 256,
+};
+
+struct identify_job {
 	struct job job;
-	struct files *files;
 	struct file *file;
 	struct object_info info;
+};
+
+struct table_job {
+	struct job job;
+	struct file *file;
+	part_list wanted;
+	size_t limit_bytes;
 	struct unwind_table table;
+	uint64_t spent_ns;
 };
 
 static bool is_open(const struct file *file)
@@ -180,39 +194,41 @@ void file_drop(struct file *file)
 		file->files->needs_tidying = true;
 }
 
-static void submit(struct files *files, struct file *file, int (*run)(struct job *),
-		   void (*done)(struct job *, int))
-{
-	struct file_job job = { .job = { .run = run, .done = done },
-				.files = files,
-				.file = file_hold(file) };
-
-	jobs_submit(files->jobs, xmemdup(&job, sizeof(job)));
-}
-
 static bool is_final(int error)
 {
-	return error == -ENOEXEC || error == -ESTALE || error == -EFBIG;
+	return error == -ENOEXEC || error == -ESTALE;
 }
 
 static int identify(struct job *base)
 {
-	struct file_job *job = (struct file_job *)base;
+	struct identify_job *job = (struct identify_job *)base;
 
-	return objects_identify(job->files->objects, &job->file->source, &job->info);
+	return objects_identify(job->file->files->objects, &job->file->source, &job->info);
+}
+
+/* Containers of one image have an overlay each, which differ only in their device. A server, as
+ * with FUSE, can claim any inode and time. */
+static uint64_t hash_inode(const struct file *file)
+{
+	struct file_stamp stamp = file->key.stamp;
+
+	stamp.id.mount_id = 0;
+	if (file->is_local)
+		stamp.id.device = 0;
+	return XXH3_64bits(&stamp, sizeof(stamp));
 }
 
 static void identified(struct job *base, int result)
 {
-	auto_free struct file_job *job = (struct file_job *)base;
+	auto_free struct identify_job *job = (struct identify_job *)base;
 	struct file *file = job->file;
 
 	file->is_identifying = false;
 	file->is_elf = result == 0;
 	if (result == 0 || is_final(result)) {
 		file->info = job->info;
-		file->module =
-			modules_get(job->files->modules, file->path, result ? NULL : &file->info);
+		file->module = modules_get(file->files->modules, file->path,
+					   result ? NULL : &file->info, hash_inode(file));
 		offer_to_module(file);
 	} else {
 		backoff_fail(&file->retry);
@@ -225,56 +241,102 @@ enum readiness files_need_module(struct files *files, struct file *file)
 	if (file->module)
 		return IS_READY;
 	if (!file->is_identifying && !backoff_is_waiting(&file->retry)) {
+		struct identify_job job = { .job = { .run = identify, .done = identified },
+					    .file = file_hold(file) };
+
 		file->is_identifying = true;
-		submit(files, file, identify, identified);
+		jobs_submit(files->jobs, xmemdup(&job, sizeof(job)));
 	}
 	return readiness_after(&file->retry);
 }
 
 static int read_table(struct job *base)
 {
-	struct file_job *job = (struct file_job *)base;
-	/* One table may not crowd out all the others. */
-	size_t limit_bytes = job->files->modules->pool->word_count * sizeof(uint64_t) / 4 * 3;
+	struct table_job *job = (struct table_job *)base;
+	const struct file *file = job->file;
+	struct table_choice choice = { job->limit_bytes, job->wanted.items, job->wanted.count };
+	uint64_t start_ns = clock_now_ns();
+	int r = objects_read_table(file->files->objects, &file->source, &file->info, &choice,
+				   &job->table);
 
-	return objects_read_table(job->files->objects, &job->file->source, &job->file->info,
-				  limit_bytes, &job->table);
+	job->spent_ns = clock_now_ns() - start_ns;
+	return r;
+}
+
+static bool has_wanted_part(const struct table_job *job)
+{
+	struct unwind_table part;
+
+	array_foreach(number, &job->wanted)
+		if (unwinder_find_part(&job->table, (uint64_t)*number << UNWIND_PART_SHIFT, &part))
+			return true;
+	return false;
 }
 
 static void table_read(struct job *base, int result)
 {
-	auto_free struct file_job *job = (struct file_job *)base;
+	auto_free struct table_job *job = (struct table_job *)base;
 	struct module *module = job->file->module;
+	struct module_loading *loading = &module->loading;
+	/* A file that is no good has no rules. After ESTALE, another of the module may still do. */
+	bool has_table = result == 0 ? job->table.word_count && has_wanted_part(job)
+				     : result == -ENOEXEC && !module->table.is_loaded;
 
-	if (result == -EFBIG)
-		log_warning(
-			"the unwind table of %s is too large, so stacks end there; raise --max-memory",
-			module->path);
-	/* Another file of the module may still be what it was. */
-	if (result == 0 || (is_final(result) && result != -ESTALE))
-		result = modules_set_table(job->files->modules, module, job->table);
-	if (result == 0) {
-		module->table_retry = (struct backoff){ 0 };
+	if (has_table) {
+		table_load(job->file->files->modules->tables, &module->table, job->table);
+		module->used_ns = clock_now_ns();
+		loading->retry = (struct backoff){ 0 };
+		loading->next_ns = clock_now_ns() +
+				   MIN(TABLE_PAUSE_FACTOR * job->spent_ns, MAX_TABLE_PAUSE_NS);
 	} else {
-		module->table_state = TABLE_ABSENT;
-		backoff_fail(&module->table_retry);
+		free(job->table.words);
+		backoff_fail(&loading->retry);
 	}
+	loading->is_busy = false;
+	array_free(&loading->wanted);
+	array_free(&job->wanted);
 	file_drop(job->file);
 }
 
-enum readiness files_need_table(struct files *files, struct file *file)
+static void want_part(part_list *wanted, uint32_t number)
+{
+	array_foreach(other, wanted)
+		if (*other == number)
+			return;
+	if (wanted->count < MAX_WANTED_PARTS)
+		array_push(wanted, number);
+}
+
+static void start_table(struct files *files, struct file *file)
+{
+	struct module_loading *loading = &file->module->loading;
+	struct table_job job = { .job = { .run = read_table, .done = table_read },
+				 .file = file_hold(file),
+				 .wanted = loading->wanted,
+				 .limit_bytes = tables_reply_limit_bytes(files->modules->tables) };
+
+	loading->wanted = (part_list){ 0 };
+	loading->is_busy = true;
+	jobs_submit(files->jobs, xmemdup(&job, sizeof(job)));
+}
+
+enum readiness files_need_rule(struct files *files, struct file *file, uint64_t offset,
+			       struct unwind_rule *rule)
 {
 	struct module *module = file->module;
 
 	if (!module)
 		return files_need_module(files, file);
-	if (module->table_state == TABLE_LOADED)
+	if (table_find_rule(files->modules->tables, &module->table, offset, rule))
 		return IS_READY;
-	if (module->table_state == TABLE_ABSENT && !backoff_is_waiting(&module->table_retry)) {
-		module->table_state = TABLE_LOADING;
-		submit(files, file, read_table, table_read);
-	}
-	return readiness_after(&module->table_retry);
+
+	struct module_loading *loading = &module->loading;
+
+	want_part(&loading->wanted, offset >> UNWIND_PART_SHIFT);
+	if (!loading->is_busy && !backoff_is_waiting(&loading->retry) &&
+	    clock_now_ns() >= loading->next_ns)
+		start_table(files, file);
+	return readiness_after(&loading->retry);
 }
 
 void files_tidy(struct files *files, uint64_t now_ns)

@@ -74,9 +74,11 @@ struct file *file_hold(struct file *file);
 /* Takes NULL. */
 void file_drop(struct file *file);
 
-/* These start what is missing. The second includes the first. */
+/* These start what is missing. The second includes the first, and if it is ready sets *@rule to the
+ * rule for a file @offset. */
 enum readiness files_need_module(struct files *files, struct file *file);
-enum readiness files_need_table(struct files *files, struct file *file);
+enum readiness files_need_rule(struct files *files, struct file *file, uint64_t offset,
+			       struct unwind_rule *rule);
 
 /* The last close of a deleted file, or on a lazily unmounted file system, waits for the disk.
  * Either descriptor may be -1. */

@@ -141,18 +141,21 @@ struct module *loader_known_module(const struct origin *origin, const struct ima
 	return is_gone(origin, image) ? origin->stand_in : NULL;
 }
 
-enum readiness loader_need_table(struct loader *loader, const struct walker *walker,
-				 const struct mapping *mapping, struct module **module)
+enum readiness loader_need_rule(struct loader *loader, const struct walker *walker,
+				const struct mapping *mapping, uint64_t address,
+				struct module **module, struct unwind_rule *rule)
 {
 	struct origin *origin = mapping->origin;
 	enum readiness readiness = need_file(loader, walker, mapping);
 
+	*rule = (struct unwind_rule){ 0 };
 	if (origin->file)
-		readiness = files_need_table(loader->files, origin->file);
+		readiness = files_need_rule(loader->files, origin->file,
+					    address - mapping->start + mapping->offset, rule);
 	if (readiness == IS_COMING)
 		return readiness;
 	if (!loader_known_module(origin, walker->image) && !origin->stand_in)
-		origin->stand_in = modules_get(loader->files->modules, origin->path, NULL);
+		origin->stand_in = modules_get(loader->files->modules, origin->path, NULL, 0);
 	*module = loader_known_module(origin, walker->image) ?: origin->stand_in;
 	return readiness;
 }

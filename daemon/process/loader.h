@@ -16,10 +16,11 @@ struct walker {
 	uint64_t root_id;
 };
 
-/* Starts whatever @mapping of a file still lacks. Unless it returns IS_COMING, *@module is the one
- * to name in frames; if IS_READY, with its table. */
-enum readiness loader_need_table(struct loader *loader, const struct walker *walker,
-				 const struct mapping *mapping, struct module **module);
+/* Starts whatever a step from @address, in this @mapping of a file, still lacks. Unless it returns
+ * IS_COMING, *@module is the one to name in frames. If IS_READY, *@rule is the rule there. */
+enum readiness loader_need_rule(struct loader *loader, const struct walker *walker,
+				const struct mapping *mapping, uint64_t address,
+				struct module **module, struct unwind_rule *rule);
 
 /* Finds the build ID of the walker's executable, which is mapped in @space. */
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,

@@ -1,26 +1,22 @@
 /* A module is the contents of a file under one path, however many processes and containers map it.
- * Frames refer to it by ID, and it has the one copy of its unwind table. */
+ * Frames refer to it by ID, and it has the unwind table. */
 #pragma once
 
 #include "base/backoff.h"
 #include "base/map.h"
 #include "object/objects.h"
-#include "process/pool.h"
+#include "process/tables.h"
 
 struct file;
 
-enum table_state {
-	TABLE_ABSENT,
-	TABLE_LOADING,
-	TABLE_LOADED
-};
-
 struct module_key {
 	uint64_t fingerprint[2];
+	uint64_t inode_hash; /* 0 if the fingerprint is of the whole file */
 	uint64_t path_hash;
 };
 
 typedef ARRAY(uint64_t) offset_list;
+typedef ARRAY(uint32_t) part_list;
 
 /* The namer's state for one module. */
 struct module_naming {
@@ -40,6 +36,14 @@ struct module_naming {
 	struct backoff recheck;
 };
 
+/* How files.c has a worker build the table, or the parts that it lacks. */
+struct module_loading {
+	bool is_busy;
+	part_list wanted;
+	uint64_t next_ns; /* not before this, so that building takes a bounded share of a CPU */
+	struct backoff retry;
+};
+
 struct module {
 	struct module_key key;
 	uint32_t id;
@@ -49,10 +53,8 @@ struct module {
 	bool has_contents;           /* else it stands in for a file that cannot be read */
 	struct python_build *python; /* or NULL */
 
-	enum table_state table_state;
-	struct backoff table_retry;
-	struct unwind_table table;
-	uint32_t table_at; /* in the pool; 0 while only the host has it */
+	struct table table;
+	struct module_loading loading;
 
 	/* The files from which it can be read. */
 	ARRAY(struct file *) open_files;
@@ -61,30 +63,26 @@ struct module {
 };
 
 struct modules {
-	struct pool *pool;
+	struct tables *tables;
 	struct map by_id, by_key;
 	uint32_t last_id;
-	size_t host_only_words; /* of the tables that are waiting for room in the pool */
 };
 
-void modules_init(struct modules *modules, struct pool *pool);
+void modules_init(struct modules *modules, struct tables *tables);
 void modules_clear(struct modules *modules);
 
 /* Returns a held module. Without @info it stands for a file that cannot be read, and has neither
- * table nor names. */
+ * rules nor names. @inode_hash tells apart the files whose fingerprints are only samples. */
 struct module *modules_get(struct modules *modules, const char *path,
-			   const struct object_info *info);
+			   const struct object_info *info, uint64_t inode_hash);
 /* Returns the module of a user frame, or NULL. */
 struct module *modules_find(const struct modules *modules, uint64_t frame);
 struct module *module_hold(struct module *module);
 /* Takes NULL. A module stays for a while after that, for the next process that needs it. */
 void module_drop(struct module *module);
 
-/* Gives @module its table, and takes the words. Returns -ENOSPC if they had to be thrown away. */
-int modules_set_table(struct modules *modules, struct module *module, struct unwind_table table);
-
-/* Evicts tables and modules that are out of use. If it returns true, a table has left the pool, and
- * every published list of mappings must be rebuilt before pool_reclaim(). */
-bool modules_evict(struct modules *modules, uint64_t now_ns);
-/* Moves tables into the pool that had no room. */
-void modules_place_tables(struct modules *modules);
+/* Tells the tables that the kernel has walked these user frames @walk_count times. */
+void modules_note_walks(const struct modules *modules, const __u64 *frames, size_t count,
+			uint64_t walk_count);
+/* Unloads the tables, and forgets the modules, that are out of use. Call tables_trim() next. */
+void modules_evict(struct modules *modules, uint64_t now_ns);

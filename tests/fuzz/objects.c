@@ -136,13 +136,15 @@ static void check_rows(const struct unwind_table *table, bool is_arm64)
 			uint64_t offset = (header->first_page + page) << UNWIND_PAGE_SHIFT |
 					  (rows[row] & UNWIND_PAGE_MASK);
 			uint32_t index = rows[row] >> UNWIND_PAGE_SHIFT;
-			struct unwind_rule at = unwinder_find_rule(table, offset),
-					   before = unwinder_find_rule(table, offset - 1);
+			struct unwind_rule at = unwinder_search_part(table, offset),
+					   before = unwinder_search_part(table, offset - 1);
 
 			require(row == 1 || offset > last_offset);
 			require(index < rule_count && index != last_index);
-			require(memcmp(&at, &rules[index], sizeof(at)) == 0);
-			require(memcmp(&before, &rules[last_index], sizeof(at)) == 0);
+			/* Those would be another part's. */
+			require(offset == UNWIND_PART_BYTES ||
+				memcmp(&at, &rules[index], sizeof(at)) == 0);
+			require(!offset || memcmp(&before, &rules[last_index], sizeof(at)) == 0);
 			last_offset = offset;
 			last_index = index;
 		}
@@ -154,13 +156,21 @@ static void check_rows(const struct unwind_table *table, bool is_arm64)
 
 void check_table(Elf *elf)
 {
-	struct unwind_table table;
-	int r = table_build(elf, NULL, &table);
+	struct unwind_table table, part;
+	int r = table_build(elf, NULL, NULL, &table);
 
 	require(r == 0 || r == -ENOEXEC);
 	if (r < 0)
 		return;
-	check_rows(&table, elf64_getehdr(elf)->e_machine == EM_AARCH64);
+
+	struct unwind_directory directory = unwinder_read_directory(&table);
+
+	for (uint64_t i = 0; i < directory.part_count; i++) {
+		require(unwinder_find_part(&table, (directory.first_part + i) << UNWIND_PART_SHIFT,
+					   &part));
+		if (part.word_count)
+			check_rows(&part, elf64_getehdr(elf)->e_machine == EM_AARCH64);
+	}
 	free(table.words);
 }
 

@@ -66,9 +66,10 @@ static void read_table(struct objects *objects)
 {
 	struct unwind_table table;
 
-	if (objects_read_table(objects, &source, &known, 1024, &table) != 0)
+	if (objects_read_table(objects, &source, &known,
+			       &(struct table_choice){ .limit_bytes = 1024 }, &table) != 0)
 		return;
-	require(table.word_count * sizeof(*table.words) <= 1024);
+	require(unwinder_read_directory(&table).part_count <= table.word_count);
 	for (uint64_t offset = 0; offset < 3 << UNWIND_PAGE_SHIFT; offset += 1000) {
 		struct unwind_rule rule = unwinder_find_rule(&table, offset);
 
@@ -151,7 +152,7 @@ void fuzz_seed(void)
 	auto_buffer places = { 0 };
 	auto_sites sites = { 0 };
 
-	table_writer_init(&writer);
+	table_writer_init(&writer, NULL);
 	table_writer_add(&writer, 500, 5000, &rule);
 
 	struct unwind_table table = table_writer_finish(&writer);

@@ -92,8 +92,9 @@ static void file_changed_in_place_is_stale(void **state)
 
 		fixture_shell("%s", changes[i]);
 		assert_int_equal(name_one(file), -ESTALE);
-		assert_int_equal(objects_read_table(fixture.objects, &file->source, &file->info,
-						    1 << 20, &table),
+		assert_int_equal(objects_read_table(
+					 fixture.objects, &file->source, &file->info,
+					 &(struct table_choice){ .limit_bytes = 1 << 20 }, &table),
 				 -ESTALE);
 	}
 }
@@ -144,8 +145,9 @@ static bool ask_about_mutant(void)
 	for (size_t i = 0; i < PLACES; i++)
 		offsets[i] = i * 16;
 	if (r == 0) {
-		r = objects_read_table(fixture.objects, &source, &info, 1 << 20, &table);
-		assert_true(r == 0 || r == -ENOEXEC || r == -EFBIG);
+		r = objects_read_table(fixture.objects, &source, &info,
+				       &(struct table_choice){ .limit_bytes = 1 << 20 }, &table);
+		assert_true(r == 0 || r == -ENOEXEC);
 		free(table.words);
 		r = fixture_name(&source, &info, offsets, PLACES, &names);
 	}

@@ -260,14 +260,18 @@ static void vdso_has_names(void **state)
 static void unwind_table_comes_within_its_limit(void **state)
 {
 	scoped(fixture_file) *file = fixture_open("stripped");
-	struct unwind_table table = { 0 };
+	struct unwind_table table = { 0 }, part;
 
 	(void)state;
-	assert_int_equal(objects_read_table(fixture.objects, &file->source, &file->info, 8, &table),
-			 -EFBIG);
-	assert_int_equal(
-		objects_read_table(fixture.objects, &file->source, &file->info, 1 << 20, &table),
-		0);
+	assert_int_equal(objects_read_table(fixture.objects, &file->source, &file->info,
+					    &(struct table_choice){ .limit_bytes = 8 }, &table),
+			 0);
+	assert_false(unwinder_find_part(&table, fixture_offset_of("plain", "hidden"), &part));
+	free(table.words);
+	assert_int_equal(objects_read_table(fixture.objects, &file->source, &file->info,
+					    &(struct table_choice){ .limit_bytes = 1 << 20 },
+					    &table),
+			 0);
 
 	struct unwind_rule none = unwinder_find_rule(&table, 1);
 	struct unwind_rule rule = unwinder_find_rule(&table, fixture_offset_of("plain", "hidden"));

@@ -14,7 +14,7 @@ struct tabled_file *tabled_file_open(const char *path, const char *debug_path)
 
 	Elf *debug = debug_path ? elf_begin(debug_fd, ELF_C_READ, NULL) : NULL;
 
-	assert_int_equal(table_build(file->image.elf, debug, &file->table), 0);
+	assert_int_equal(table_build(file->image.elf, debug, NULL, &file->table), 0);
 	elf_end(debug);
 	return file;
 }

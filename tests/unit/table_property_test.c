@@ -10,18 +10,18 @@
 static void search_finds_what_was_written_and_nothing_between(void **state)
 {
 	enum {
-		SIZE = 40000
+		SIZE = 150000
 	};
 
 	(void)state;
-	for (unsigned seed = 0; seed < 40; seed++) {
+	for (unsigned seed = 0; seed < 36; seed++) {
 		auto_free int32_t *model = xcalloc(SIZE, sizeof(*model));
-		/* From a row for every byte of a page to rows that span pages. */
-		uint64_t longest = 1ULL << seed % 14, base = (uint64_t)seed * seed * 3001;
+		/* From a row for every byte of a page to rows that span parts. */
+		uint64_t longest = 1ULL << seed % 18, base = (uint64_t)seed * seed * 3001;
 		struct table_writer writer;
 
 		srandom(seed);
-		table_writer_init(&writer);
+		table_writer_init(&writer, NULL);
 		for (uint64_t at = 0, end; (end = at + 1 + random() % longest) < SIZE - 5000;
 		     at = end) {
 			int32_t depth = (int32_t)(random() % 8);
@@ -46,7 +46,7 @@ static void search_finds_what_was_written_and_nothing_between(void **state)
 	}
 }
 
-static void assert_well_formed(const struct unwind_table *table)
+static void assert_part_well_formed(const struct unwind_table *table)
 {
 	const struct unwind_header *header = (const void *)table->words;
 	const uint32_t *pages = (const void *)(table->words + UNWIND_HEADER_WORDS);
@@ -61,6 +61,39 @@ static void assert_well_formed(const struct unwind_table *table)
 			     (rows[row] & UNWIND_PAGE_MASK) <= (rows[row - 1] & UNWIND_PAGE_MASK)))
 				fail_msg("row %u is out of order or has no rule", row);
 	assert_int_equal(rows[pages[header->page_count] - 1] >> UNWIND_PAGE_SHIFT, 0);
+}
+
+static void assert_well_formed(const struct unwind_table *table)
+{
+	struct unwind_directory directory = unwinder_read_directory(table);
+	struct unwind_table part;
+
+	for (uint64_t i = 0; i < directory.part_count; i++) {
+		assert_true(unwinder_find_part(
+			table, (directory.first_part + i) << UNWIND_PART_SHIFT, &part));
+		if (part.word_count)
+			assert_part_well_formed(&part);
+	}
+}
+
+static void the_largest_part_fits_its_limit(void **state)
+{
+	struct table_writer writer;
+	struct unwind_table part;
+
+	(void)state;
+	table_writer_init(&writer, NULL);
+	for (int32_t at = 0; at < UNWIND_PART_BYTES; at++) {
+		struct unwind_rule rule = rule_at_depth(false, 8 + 8 * (at % UNWIND_MAX_RULES));
+
+		table_writer_add(&writer, at, at + 1, &rule);
+	}
+
+	struct unwind_table table = table_writer_finish(&writer);
+
+	unwinder_find_part(&table, 0, &part);
+	assert_in_range(part.word_count, UNWIND_MAX_PART_WORDS * 0.98, UNWIND_MAX_PART_WORDS);
+	free(table.words);
 }
 
 static void resolve_go(Elf *elf)
@@ -85,7 +118,7 @@ static bool build_from(char *bytes, size_t size)
 {
 	Elf *elf = elf_memory(bytes, size);
 	struct unwind_table table = {};
-	int result = table_build(elf, elf, &table);
+	int result = table_build(elf, elf, NULL, &table);
 
 	if (result == 0)
 		assert_well_formed(&table);
@@ -142,6 +175,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(search_finds_what_was_written_and_nothing_between),
+		cmocka_unit_test(the_largest_part_fits_its_limit),
 		cmocka_unit_test(damaged_files_give_a_well_formed_table_or_an_error),
 	};
 
