@@ -4,6 +4,7 @@
 
 #include "base/problem.h"
 #include "cli/options.h"
+#include "cli/typed.h"
 
 /* What getopt returns. */
 enum {
@@ -24,6 +25,7 @@ struct parser {
 	ARRAY(struct spelling) spellings;
 	ARRAY(struct option) words;
 	struct buffer letters;
+	ARRAY(struct query_argument) times; /* point into the options and the arguments */
 	struct settings *settings;
 	struct buffer *problem;
 };
@@ -34,6 +36,7 @@ static void parser_clear(struct parser *parser)
 		free(spelling->name);
 	array_free(&parser->spellings);
 	array_free(&parser->words);
+	array_free(&parser->times);
 	buffer_clear(&parser->letters);
 	options_clear(&parser->options);
 }
@@ -92,16 +95,21 @@ static int apply_flag(struct parser *parser, const struct flag *flag, const char
 	return 0;
 }
 
-static int apply(struct parser *parser, const struct spelling *spelling, const char *value)
+static int apply(struct parser *parser, const struct spelling *spelling, char *value)
 {
 	const struct command_option *option = spelling->option;
 
 	if (option->flag)
 		return apply_flag(parser, option->flag, value);
+	if (typed_is_time(option->parameter)) {
+		array_push(&parser->times, (struct query_argument){ option->parameter, value });
+		return 0;
+	}
 
 	auto_free char *name = xasprintf("%s%s", option->parameter, spelling->excludes ? "!" : "");
 
-	return query_add(&parser->settings->parameters, name, value, parser->problem);
+	return typed_add(&parser->settings->parameters, name, value, option->choices,
+			 parser->problem);
 }
 
 static int refuse_flag(const struct parser *parser, const char *argument)
@@ -167,5 +175,8 @@ int options_parse(const struct command *command, int argc, char **argv, struct s
 		if (flag->default_value)
 			flag_apply(flag, settings, flag->default_value, problem);
 	prepare(&parser);
-	return parse_arguments(&parser, argc, argv);
+	if (parse_arguments(&parser, argc, argv) < 0)
+		return -EINVAL;
+	return typed_add_times(&settings->parameters, parser.times.items, parser.times.count,
+			       problem);
 }

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "cli/typed.h"
 #include "query/help.h"
 
 static char *join(const char *separator, const char *const *words)
@@ -38,6 +39,7 @@ static void add_flag(struct options *options, const struct flag *flag)
 static void add_parameter(void *context, const struct query_help *help)
 {
 	struct options *options = context;
+	const char *values = typed_is_time(help->name) ? TYPED_TIMES : help->values;
 
 	/* For `dwell record`, --pid is the scope. */
 	array_foreach(option, &options->list)
@@ -47,7 +49,7 @@ static void add_parameter(void *context, const struct query_help *help)
 		   (struct command_option){
 			   .name = g_strdelimit(xstrdup(help->name), "_", '-'),
 			   .value_name = xstrdup(help->value_name),
-			   .help = make_help(help->summary, help->values, help->default_value),
+			   .help = make_help(help->summary, values, help->default_value),
 			   .choices = join(" ", help->choices),
 			   .parameter = xstrdup(help->name),
 			   .filter_group = help->is_filter ? help->group : 0 });

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/problem.h"
 #include "base/text.h"
+#include "cli/typed.h"
 #include "collect/collector.h"
 #include "history/store.h"
 #include "query/moment.h"
@@ -25,30 +26,49 @@ int setting_parse_listen(struct settings *settings, const char *value, struct bu
 
 int setting_parse_frequency(struct settings *settings, const char *value, struct buffer *expected)
 {
+	size_t length = strspn(value, G_CSET_DIGITS);
+	auto_free char *digits = g_strndup(value, length);
 	uint64_t hz;
 
-	if (text_parse_number(value, 1, COLLECTOR_MAX_FREQUENCY_HZ, &hz) < 0)
+	if ((value[length] && !typed_is_choice(value + length, "hz")) ||
+	    text_parse_number(digits, 1, COLLECTOR_MAX_FREQUENCY_HZ, &hz) < 0)
 		return refuse(expected, "a whole number from 1 to %d", COLLECTOR_MAX_FREQUENCY_HZ);
 	settings->frequency_hz = (unsigned)hz;
 	return 0;
 }
 
-/* Reads digits with an optional fraction. Returns what follows them, or NULL. */
+/* Reads digits with an optional fraction. Returns what follows them and any spaces, or NULL. */
 static const char *parse_decimal(const char *text, double *number)
 {
 	char *end;
 
 	*number = strtod(text, &end);
-	return end > text && end == text + strspn(text, "0123456789.") ? end : NULL;
+	if (end == text || end != text + strspn(text, "0123456789."))
+		return NULL;
+	return end + strspn(end, " ");
 }
 
 /* The sign is required, since a bare 0.5 could as well mean half. */
+static bool parse_percent(const char *value, double *percent)
+{
+	const char *unit = parse_decimal(value, percent);
+
+	return unit && strcmp(unit, "%") == 0;
+}
+
+int setting_parse_fail_above(struct settings *settings, const char *value, struct buffer *expected)
+{
+	if (!parse_percent(value + (*value == '+'), &settings->max_growth_percent))
+		return refuse(expected, "a percentage from 0 up with its sign, such as 10%%");
+	settings->limits_growth = true;
+	return 0;
+}
+
 static int parse_share(const char *value, int max_percent, double *share, struct buffer *expected)
 {
 	double percent;
-	const char *unit = parse_decimal(value, &percent);
 
-	if (!unit || strcmp(unit, "%") != 0 || percent <= 0 || percent > max_percent)
+	if (!parse_percent(value, &percent) || percent <= 0 || percent > max_percent)
 		return refuse(expected, "a percentage above 0 and up to %d, such as 0.5%%",
 			      max_percent);
 	*share = percent / 100;
@@ -66,14 +86,14 @@ int setting_parse_probe_budget(struct settings *settings, const char *value,
 	return parse_share(value, 100000, &settings->probe_budget, expected);
 }
 
-/* Returns the bytes in a unit such as "M", "MB" or "MiB", or 0. */
+/* Returns the bytes in a unit such as "M", "Mi", "MB" or "MiB", or 0. */
 static uint64_t unit_bytes(const char *unit)
 {
-	static const char *const spellings[][3] = { { "", "B", "B" },
-						    { "K", "KB", "KiB" },
-						    { "M", "MB", "MiB" },
-						    { "G", "GB", "GiB" },
-						    { "T", "TB", "TiB" } };
+	static const char *const spellings[][4] = { { "", "B", "byte", "bytes" },
+						    { "K", "Ki", "KB", "KiB" },
+						    { "M", "Mi", "MB", "MiB" },
+						    { "G", "Gi", "GB", "GiB" },
+						    { "T", "Ti", "TB", "TiB" } };
 
 	for (size_t power = 0; power < COUNT_OF(spellings); power++)
 		for (size_t i = 0; i < COUNT_OF(spellings[0]); i++)
@@ -86,7 +106,7 @@ static bool parse_size(const char *value, uint64_t min_bytes, uint64_t *size_byt
 {
 	double count;
 	const char *unit = parse_decimal(value, &count);
-	double bytes = unit ? count * (double)unit_bytes(unit + strspn(unit, " ")) : 0;
+	double bytes = unit ? count * (double)unit_bytes(unit) : 0;
 
 	if (!(bytes >= (double)min_bytes && bytes <= (double)unit_bytes("T")))
 		return false;
@@ -197,7 +217,7 @@ static int parse_choice(unsigned *index, const char *const *choices, const char 
 			struct buffer *expected)
 {
 	for (*index = 0; choices[*index]; ++*index) {
-		if (strcmp(choices[*index], value) == 0)
+		if (typed_is_choice(value, choices[*index]))
 			return 0;
 		buffer_printf(expected, "%s%s", *index ? ", " : "one of ", choices[*index]);
 	}
@@ -223,12 +243,9 @@ int setting_parse_entries(struct settings *settings, const char *value, struct b
 
 int setting_parse_interval(struct settings *settings, const char *value, struct buffer *expected)
 {
-	double seconds;
-	const char *unit = parse_decimal(value, &seconds);
-
-	if (!unit || (*unit && strcmp(unit, "s") != 0) || seconds < 1 || seconds > 3600)
+	if (!moment_parse_duration(value, NS_PER_S, &settings->interval_ns) ||
+	    settings->interval_ns < NS_PER_S || settings->interval_ns > 3600 * NS_PER_S)
 		return refuse(expected, "seconds, from 1 to 3600");
-	settings->interval_ns = (uint64_t)(seconds * NS_PER_S);
 	return 0;
 }
 
@@ -295,7 +312,8 @@ int setting_parse_push_age(struct settings *settings, const char *value, struct 
 
 int setting_parse_push_labels(struct settings *settings, const char *value, struct buffer *expected)
 {
-	g_auto(GStrv) names = g_strsplit(value, ",", -1);
+	auto_free char *list = typed_label_names(value);
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
 
 	for (char **name = names; *name; name++) {
 		int key = label_find(g_strstrip(*name));

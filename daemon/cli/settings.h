@@ -38,7 +38,9 @@ struct settings {
 	const char *output, *sample_type;
 	struct client_options client;
 	ARRAY(const char *) base_files;
-	bool as_root, shows_idle, wants_json, keeps_base_unscaled;
+	bool as_root, shows_idle, wants_json, keeps_base_unscaled, scales_base;
+	bool limits_growth;
+	double max_growth_percent;
 	unsigned grouping, sort_column; /* enum activity_grouping and activity_column */
 	uint64_t interval_ns, max_entries;
 
@@ -69,7 +71,8 @@ setting_parse_fn setting_parse_listen, setting_parse_frequency, setting_parse_bu
 	setting_parse_url, setting_parse_grouping, setting_parse_sort, setting_parse_entries,
 	setting_parse_interval, setting_parse_host, setting_parse_socket_mode,
 	setting_parse_socket_group, setting_parse_label, setting_parse_pyroscope_url,
-	setting_parse_otlp_url, setting_parse_push_age, setting_parse_push_labels;
+	setting_parse_otlp_url, setting_parse_push_age, setting_parse_push_labels,
+	setting_parse_fail_above;
 
 /* The same for any member that is the path of a file. */
 int setting_parse_path(const char **path, const char *value, struct buffer *expected);

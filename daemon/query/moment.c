@@ -8,7 +8,9 @@
 
 #define NS_PER_DAY (86400 * NS_PER_S)
 #define MAX_DURATION_NS (36500 * NS_PER_DAY)
-#define MAX_UNIX_SECONDS INT64_C(9214646400)
+#define NS_PER_HOUR (3600 * NS_PER_S)
+/* Smaller numbers have no more digits than 20300131. */
+#define MIN_BARE_UNIX_SECONDS 100000000
 
 /* A '+' that was not escaped in a URL arrives as a space. */
 static const char date_pattern[] =
@@ -28,14 +30,14 @@ static const struct unit {
 	const char *names; /* each between spaces */
 	uint64_t ns;
 } units[] = {
-	{ " ns ", 1 },
-	{ " us µs μs ", NS_PER_US },
-	{ " ms ", NS_PER_MS },
+	{ " ns nsec nanosecond nanoseconds ", 1 },
+	{ " us µs μs usec microsecond microseconds ", NS_PER_US },
+	{ " ms msec millisecond milliseconds ", NS_PER_MS },
 	{ " s sec secs second seconds ", NS_PER_S },
 	{ " m min mins minute minutes ", 60 * NS_PER_S },
-	{ " h hr hrs hour hours ", 3600 * NS_PER_S },
+	{ " h hr hrs hour hours ", NS_PER_HOUR },
 	{ " d day days ", NS_PER_DAY },
-	{ " w week weeks ", 7 * NS_PER_DAY },
+	{ " w wk week weeks ", 7 * NS_PER_DAY },
 };
 
 static uint64_t find_unit_ns(const char *name, size_t length)
@@ -43,7 +45,7 @@ static uint64_t find_unit_ns(const char *name, size_t length)
 	auto_free char *word = xasprintf(" %.*s ", (int)length, name);
 
 	for (size_t i = 0; i < COUNT_OF(units); i++)
-		if (strstr(units[i].names, word))
+		if (strcasestr(units[i].names, word))
 			return units[i].ns;
 	return 0;
 }
@@ -66,6 +68,7 @@ bool moment_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *du
 {
 	unsigned __int128 total_ns = 0, number;
 	const char *at = text;
+	bool has_capital_m = false, has_clock_unit = false;
 
 	do {
 		bool is_first = at == text;
@@ -82,10 +85,13 @@ bool moment_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *du
 		if (!unit_ns || number / NS_PER_S > MAX_DURATION_NS / unit_ns)
 			return false;
 		total_ns += number * unit_ns / NS_PER_S;
+		has_capital_m |= length == 1 && *at == 'M';
+		has_clock_unit |= unit_ns == NS_PER_HOUR || unit_ns == NS_PER_S;
 		at += length;
 		at += strspn(at, " ");
 	} while (*at);
-	if (total_ns > MAX_DURATION_NS)
+	/* To systemd and Grafana, M is months. */
+	if (total_ns > MAX_DURATION_NS || (has_capital_m && !has_clock_unit))
 		return false;
 	*duration_ns = (uint64_t)total_ns;
 	return true;
@@ -119,10 +125,27 @@ static bool parse_date(const char *text, int64_t *seconds, unsigned __int128 *fr
 	return read_decimal(&(const char *){ decimal }, fraction);
 }
 
+static bool matches(const char *pattern, const char *text)
+{
+	return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+/* Whether the number @text may as well be 0312, 20300131 or 2030013123. The last is also a Unix
+ * time, which counts once it is near. */
+static bool is_ambiguous(const char *text, unsigned __int128 unix_ns, uint64_t now_unix_ns)
+{
+	if (matches("^0(\\.0+)?$", text))
+		return false;
+	if (*text == '0' || unix_ns / NS_PER_S < MIN_BARE_UNIX_SECONDS)
+		return true;
+	return unix_ns > now_unix_ns + NS_PER_DAY &&
+	       matches("^2\\d(\\d\\d)?(0[1-9]|1[0-2])([0-2]\\d|3[01])[0-2]\\d([0-5]\\d)?$", text);
+}
+
 bool moment_parse(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns)
 {
 	const char *after_now = text + (g_str_has_prefix(text, "now") ? strlen("now") : 0);
-	const char *end = text;
+	const char *end = text + (*text == '@');
 	unsigned __int128 parsed_ns;
 	uint64_t ago_ns = 0;
 	int64_t seconds = 0;
@@ -135,11 +158,29 @@ bool moment_parse(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns)
 		if (!parse_date(text, &seconds, &parsed_ns) || seconds < 0)
 			return false;
 		parsed_ns += (unsigned __int128)seconds * NS_PER_S;
+	} else if (*text != '@' && is_ambiguous(text, parsed_ns, now_unix_ns)) {
+		return false;
 	}
-	if (parsed_ns / NS_PER_S >= MAX_UNIX_SECONDS)
+	if (parsed_ns / NS_PER_S >= MOMENT_MAX_UNIX_SECONDS)
 		return false;
 	*unix_ns = (uint64_t)parsed_ns ?: 1;
 	return true;
+}
+
+const char *moment_explain(const char *text)
+{
+	static const char *const explanations[][2] = {
+		{ "\\d *M(?![a-zA-Z])", "M could be minutes or months, so write minutes as m" },
+		{ "^1\\d{12}(\\d{3}){0,2}$", "Unix time is counted in seconds here" },
+		{ "^\\d+(\\.\\d+)?$", "that number could be a time of day, a date or Unix "
+				      "seconds, which an @ before it would choose" },
+		{ "^\\d\\d?([-/.])\\d\\d?\\1\\d\\d", "either the day or the month could be first" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(explanations); i++)
+		if (matches(explanations[i][0], text))
+			return explanations[i][1];
+	return NULL;
 }
 
 void moment_print(struct buffer *text, uint64_t unix_ns)

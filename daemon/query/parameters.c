@@ -27,9 +27,13 @@ static bool read_seconds(const char *value, uint64_t *duration_ns)
 	       *duration_ns <= QUERY_MAX_SECONDS * NS_PER_S;
 }
 
-static bool read_time(const char *value, uint64_t *unix_ns)
+static bool read_time(const char *value, uint64_t *unix_ns, struct buffer *why)
 {
-	return moment_parse(value, clock_read_ns(CLOCK_REALTIME), unix_ns);
+	if (moment_parse(value, clock_read_ns(CLOCK_REALTIME), unix_ns))
+		return true;
+	if (moment_explain(value))
+		buffer_printf(why, "%s", moment_explain(value));
+	return false;
 }
 
 static bool read_count(const char *value, size_t max, size_t *count)
@@ -44,11 +48,11 @@ static bool read_share(const char *value, double *share)
 	*share = g_ascii_strtod(value, &end);
 	if (end == value)
 		return false;
-	if (*end == '%') {
+	if (*end && strcmp(end + strspn(end, " "), "%") != 0)
+		return false;
+	if (*end)
 		*share /= 100;
-		end++;
-	}
-	return !*end && *share >= 0 && *share <= 1;
+	return *share >= 0 && *share <= 1;
 }
 
 static bool read_pattern(const char *value, struct pattern **pattern, struct buffer *why)
@@ -73,10 +77,10 @@ static bool read_text(const char *value, bool is_valid, const char **text)
 
 PARSER(seconds, read_seconds(value, &query->span.next_ns))
 PARSER(last, moment_parse_duration(value, NS_PER_S, &query->span.last_ns) && query->span.last_ns)
-PARSER(from, read_time(value, &query->span.from_unix_ns))
-PARSER(to, read_time(value, &query->span.to_unix_ns))
-PARSER(base_from, read_time(value, &query->base_span.from_unix_ns))
-PARSER(base_to, read_time(value, &query->base_span.to_unix_ns))
+PARSER(from, read_time(value, &query->span.from_unix_ns, why))
+PARSER(to, read_time(value, &query->span.to_unix_ns, why))
+PARSER(base_from, read_time(value, &query->base_span.from_unix_ns, why))
+PARSER(base_to, read_time(value, &query->base_span.to_unix_ns, why))
 PARSER(type, (query->selection.type = profile_type_find(value)))
 PARSER(format, (query->format = format_find(value)))
 PARSER(report, (query->report = report_find(value)))

@@ -27,10 +27,17 @@ static void add_seed(const char *before, const char *name, const char *value)
 
 void fuzz_seed(void)
 {
-	static const char *const values[] = { "2",        "1h30m",
-					      "1.5 days", "now-5m",
-					      "0.5%",     "f1|^f2$",
-					      "comm,pid", "2023-11-14T23:13:20.5+01:00" };
+	static const char *const values[] = { "2",
+					      "1h30m",
+					      "1.5 days",
+					      "@1015",
+					      "20270102",
+					      "1H30M",
+					      "now-5m",
+					      "0.5%",
+					      "f1|^f2$",
+					      "comm,pid",
+					      "2023-11-14T23:13:20.5+01:00" };
 
 	for (const struct parameter *parameter = parameter_table; parameter->name; parameter++) {
 		for (size_t i = 0; parameter->get_choice && parameter->get_choice(i); i++) {

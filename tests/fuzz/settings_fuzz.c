@@ -28,8 +28,10 @@ static void add_lines(int kind, const char *path)
 
 void fuzz_seed(void)
 {
-	static const char *const values[] = { "19",       "true",    "'1.5 GB' # text",     "7d",
-					      "[::1]:80", "unix:/a", "https://a.example/b", "a=b" };
+	static const char *const values[] = { "19",       "true",    "'1.5 GB' # text",
+					      "7D",       "512Mi",   "99 Hz",
+					      "[::1]:80", "unix:/a", "https://a.example/b",
+					      "a=b" };
 
 	for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++)
 		for (size_t i = 0; flag->commands & FLAGS_SERVE && i < COUNT_OF(values); i++) {

@@ -10,11 +10,13 @@ from harness import SECOND, pprof
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.stacks import build_id_of
+from harness.terminal import run_dwell
 from harness.tolerance import cpu_time
 from harness.workload import Workload, workload_path
 
 BUILDS = "phases", "phases_rebuilt"
 FUNCTIONS = "parse", "compress"
+INDIA = timezone(timedelta(hours=5, minutes=30))
 
 
 class Phase:
@@ -106,8 +108,7 @@ def test_two_builds_differ_with_the_right_signs(story):
 
 def test_a_time_means_the_same_however_it_is_written(story):
     dwell, first, _ = story
-    india = timezone(timedelta(hours=5, minutes=30))
-    start, end = (datetime.fromtimestamp(at_ns / SECOND, india).isoformat()
+    start, end = (datetime.fromtimestamp(at_ns / SECOND, INDIA).isoformat()
                   for at_ns in (first.profile.start_ns, first.profile.end_ns))
     assert profile_of(dwell, f"from={start}&to={end}") == profile_of(dwell, first.range)
 
@@ -125,3 +126,15 @@ def test_patterns_split_the_total_and_size_limits_keep_it(story):
     assert {name for sample in bare.samples for name in sample.labels} == {"comm"}
     assert scraped.weight == whole.weight
     assert scraped.values_of("pid") == scraped.values_of("cpu") == {None}
+
+
+def test_a_command_reads_times_in_its_own_zone_and_not_in_the_daemons(story):
+    dwell, first, _ = story
+    start, end = (datetime.fromtimestamp(at_ns / SECOND, INDIA)
+                  for at_ns in (first.profile.start_ns, first.profile.end_ns))
+    result = run_dwell("query", "--url", f"127.0.0.1:{dwell.port}",
+                       "--from", f"{start:%F %T.%f}",
+                       "--to", f"{end:%T.%f}", "--type", "CPU", "--format", "Folded",
+                       env={"TZ": "IST-5:30"})
+    assert result.stdout == fetch(dwell, f"{first.range}&format=folded").text != ""
+    assert dwell.get("/profile?from=0312").status == 400

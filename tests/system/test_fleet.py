@@ -124,7 +124,7 @@ def fleet(tmp_path_factory):
                 assert time.monotonic() < deadline
                 time.sleep(1)
         histories = {host: pprof.decode(dwell.get(
-            f"/profile?type=wall&from=1&to={end_ns / 1e9 - 10:.3f}").body)
+            f"/profile?type=wall&from=0&to={end_ns / 1e9 - 10:.3f}").body)
             for host, dwell in daemons.items()}
         for host, dwell in daemons.items():
             print(host, {name: value for name, value in dwell.metrics().items()

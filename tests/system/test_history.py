@@ -65,7 +65,7 @@ def test_phases_are_told_apart_after_a_restart_and_without_the_program(scope, da
         rest = dwell.recall(f"from={phases[1][0].end_ns / SECOND:.3f}")
         assert rest.weight > (unasked["parse"] + unasked["compress"]) / 2
         assert says(dwell.recall("last=1h"), "Has a gap: no history from")
-        assert says(dwell.recall("from=1000&to=2000"), "Covers nothing")
+        assert says(dwell.recall("from=@1000&to=@2000"), "Covers nothing")
         oldest_s = dwell.metrics()["dwell_history_oldest_timestamp_seconds"]
         assert -0.001 < phases[0][0].start_ns / SECOND - oldest_s < PATIENCE_S
 

@@ -80,7 +80,7 @@ def run(tmp_path_factory):
                       for series in read_pyroscope(push.body)]
             end_ns = max(series.profile.end_ns for series in pushed)
             run.history = pprof.decode(
-                dwell.get(f"/profile?type=wall&from=1&to={end_ns / 1e9:.6f}").body)
+                dwell.get(f"/profile?type=wall&from=0&to={end_ns / 1e9:.6f}").body)
     run.pyroscope, run.otlp, run.pushed = pyroscope, otlp, pushed
     return run
 

@@ -44,7 +44,7 @@ def test_parcas_rules_accept_a_scrape_with_its_stacks_and_total(scope, serve, sc
     kind, live = parca(dwell, scrape, scrape.target(10))
     assert kind == TYPES[scrape.name] and any(";main;" in stack for stack in live)
 
-    period = f"&from=1&to={dwell.profile(1).start_ns / 1e9 - 0.5:.3f}"
+    period = f"&from=0&to={dwell.profile(1).start_ns / 1e9 - 0.5:.3f}"
     whole = dwell.get("/profile?format=folded&type=" + scrape.name.removeprefix("process_")
                       + period).text.splitlines()
     _, weights = parca(dwell, scrape, scrape.without_time() + period)

@@ -104,6 +104,54 @@ static void parameters_reach_the_url_as_text(void **state)
 				    "&comm!=%25%0A&focus=%5Ef%2B%24");
 }
 
+static void values_reach_the_url_as_a_daemon_takes_them(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "query --type CPU --format SVG", "?type=cpu&format=svg" },
+		{ "query --type Off-CPU --state BLOCKED", "?type=offcpu&state=blocked" },
+		{ "query --idle No --reason!=Lock", "?idle=false&reason!=lock" },
+		{ "query --comm CPU --labels PID,build-id", "?comm=CPU&labels=pid%2Cbuild_id" },
+		{ "query --from 1H --to NOW", "?from=now-1H&to=now" },
+		{ "query --from 0", "?from=0" },
+		{ "stalls --to 00:10 --from 2027-01-02T23:50",
+		  "?to=2027-01-02T18%3A40%3A00.000000Z&from=2027-01-02T18%3A20%3A00.000000Z" },
+	};
+
+	(void)state;
+	setenv("TZ", "IST-5:30", true);
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		auto_settings settings = { 0 };
+		auto_buffer problem = { 0 };
+
+		assert_int_equal(parse(cases[i][0], &settings, &problem), 0);
+
+		auto_free char *target = parameters_target(&settings.parameters, "");
+
+		assert_string_equal(target, cases[i][1]);
+	}
+}
+
+static void settings_are_read_as_people_type_them(void **state)
+{
+	auto_settings serve = { 0 };
+	auto_settings top = { 0 };
+	auto_buffer problem = { 0 };
+
+	(void)state;
+	assert_int_equal(parse("serve --max-memory 512Mi --max-disk 2gi --retention 7D "
+			       "--frequency 199Hz --push-labels COMM,k8s-pod",
+			       &serve, &problem),
+			 0);
+	assert_int_equal(serve.max_memory_bytes, 512 << 20);
+	assert_int_equal(serve.max_disk_bytes, UINT64_C(2) << 30);
+	assert_int_equal(serve.retention_ns, UINT64_C(604800000000000));
+	assert_int_equal(serve.frequency_hz, 199);
+	assert_int_equal(serve.push.extra_labels, LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_K8S_POD));
+	assert_int_equal(parse("top --sort RUNNABLE --interval 1m", &top, &problem), 0);
+	assert_int_equal(top.sort_column, 1);
+	assert_int_equal(top.interval_ns, UINT64_C(60000000000));
+}
+
 static void the_format_follows_the_flag_and_then_the_extension(void **state)
 {
 	static const char *const cases[][2] = {
@@ -159,6 +207,12 @@ static void wrong_usage_names_the_flag_and_what_works(void **state)
 		{ "record --last 5m", "unknown flag \"--last\"" },
 		{ "record --type gpu ls", "type cannot be \"gpu\"" },
 		{ "query --last 1m --last 2m", "repeated" },
+		{ "query --from 0312", "--from cannot be \"0312\": that number could be" },
+		{ "query --base-from 20270102", "such as 03:12" },
+		{ "query --from 0000", "could be a time of day" },
+		{ "query --from 01/02/2027", "the day or the month" },
+		{ "query --from 5M", "minutes or months" },
+		{ "query --from 1h --from 2h", "repeated" },
 		{ "query --type!=cpu", "unknown flag" },
 		{ "threads --min 1s", "unknown flag \"--min\"" },
 		{ "top --by cpu", "one of process, thread, function" },
@@ -189,6 +243,8 @@ int main(void)
 		cmocka_unit_test(a_recorded_command_keeps_its_own_flags),
 		cmocka_unit_test(files_and_flags_mix),
 		cmocka_unit_test(parameters_reach_the_url_as_text),
+		cmocka_unit_test(values_reach_the_url_as_a_daemon_takes_them),
+		cmocka_unit_test(settings_are_read_as_people_type_them),
 		cmocka_unit_test(the_format_follows_the_flag_and_then_the_extension),
 		cmocka_unit_test(clients_take_all_that_their_routes_take),
 		cmocka_unit_test(wrong_usage_names_the_flag_and_what_works),

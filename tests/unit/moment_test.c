@@ -34,6 +34,10 @@ static void durations_are_read_as_people_type_them(void **state)
 		{ "1h 30 minutes", 5400 * NS_PER_S },
 		{ "7d", 604800 * NS_PER_S },
 		{ "1w", 604800 * NS_PER_S },
+		{ "1H", 3600 * NS_PER_S },
+		{ "1H30M", 5400 * NS_PER_S },
+		{ "5 MIN", 300 * NS_PER_S },
+		{ "7 Days", 604800 * NS_PER_S },
 		{ "0", 0 },
 		{ "", REFUSED },
 		{ "m", REFUSED },
@@ -80,6 +84,25 @@ static void times_are_read_as_people_and_programs_write_them(void **state)
 		{ "1772368245", NOON_NS },
 		{ "1772368245.000000001", NOON_NS + 1 },
 		{ "0", 1 },
+		{ "0.0", 1 },
+		{ "946684800", 946684800 * NS_PER_S },
+		{ "1896130800", 1896130800 * NS_PER_S },
+		{ "@1015", 1015 * NS_PER_S },
+		{ "@2027010210", 2027010210 * NS_PER_S },
+		{ "5", REFUSED },
+		{ "0000", REFUSED },
+		{ "0312", REFUSED },
+		{ "1015", REFUSED },
+		{ "10.15", REFUSED },
+		{ "101500", REFUSED },
+		{ "20270102", REFUSED },
+		{ "20270102.1015", REFUSED },
+		{ "0102101500", REFUSED },
+		{ "2027010210", REFUSED },
+		{ "2701021015", REFUSED },
+		{ "202701021015", REFUSED },
+		{ "@", REFUSED },
+		{ "03:12", REFUSED },
 		{ "now", NOON_NS },
 		{ "now-1m", NOON_NS - 60 * NS_PER_S },
 		{ "-1m", NOON_NS - 60 * NS_PER_S },
@@ -110,6 +133,15 @@ static void times_are_read_as_people_and_programs_write_them(void **state)
 	}
 }
 
+static void the_present_in_unix_seconds_is_never_taken_for_a_date(void **state)
+{
+	uint64_t now_ns = 2027010210 * NS_PER_S, ns;
+
+	(void)state;
+	assert_true(moment_parse("2027010210", now_ns, &ns));
+	assert_int_equal(ns, now_ns);
+}
+
 static void a_printed_time_reads_back(void **state)
 {
 	(void)state;
@@ -129,6 +161,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(durations_are_read_as_people_type_them),
 		cmocka_unit_test(times_are_read_as_people_and_programs_write_them),
+		cmocka_unit_test(the_present_in_unix_seconds_is_never_taken_for_a_date),
 		cmocka_unit_test(a_printed_time_reads_back),
 	};
 

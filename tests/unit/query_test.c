@@ -39,11 +39,14 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 		{ "last=soon", "give a duration such as" },
 		{ "from=2026-01-01T00:00:00", "with a zone" },
 		{ "seconds=1&last=1m", "seconds and last each choose the time" },
-		{ "from=1&last=1m", "last and from each" },
-		{ "to=5", "to needs a start; give from" },
-		{ "base_to=5", "base_to needs a start; give base_from" },
-		{ "from=6&to=5", "from is not before to" },
-		{ "base_from=5&base_to=5", "base_from is not before base_to" },
+		{ "from=@1&last=1m", "last and from each" },
+		{ "from=0312", "could be a time of day, a date or Unix seconds" },
+		{ "base_from=20270102", "give RFC 3339" },
+		{ "from=03:12", "with a zone" },
+		{ "to=@5", "to needs a start; give from" },
+		{ "base_to=@5", "base_to needs a start; give base_from" },
+		{ "from=@6&to=@5", "from is not before to" },
+		{ "base_from=@5&base_to=@5", "base_from is not before base_to" },
 		{ "from=2200-01-01T00:00:00Z", "from is in the future" },
 		{ "type=heap", "give cpu, offcpu, wall, wakers, event or calls." },
 		{ "event=a:b", "no event in type=cpu; drop it or use type=event." },
@@ -60,7 +63,7 @@ static void a_bad_parameter_gets_a_sentence_that_names_it_and_what_works(void **
 		{ "type=event&capture=a.b", "give up to 64 letters" },
 		{ "type=event&event=a:b&last=1m",
 		  "has no past, since its probes are set for the request; drop last" },
-		{ "type=calls&capture=a&base_from=5", "drop base_from" },
+		{ "type=calls&capture=a&base_from=@5", "drop base_from" },
 		{ "type=calls&function=a:b&format=text&report=waits",
 		  "no report=waits of type=calls" },
 		{ "type=calls&function=a:b&format=text&max_stacks=5", "drop max_stacks" },
@@ -173,8 +176,8 @@ static void each_kind_refuses_what_means_nothing_to_it(void **state)
 
 static void a_base_without_an_end_is_as_long_as_the_profile(void **state)
 {
-	auto_query last = query_fixture(NULL, "last=1m&base_from=100");
-	auto_query earlier = query_fixture(NULL, "from=10&to=15&base_from=100");
+	auto_query last = query_fixture(NULL, "last=1m&base_from=@100");
+	auto_query earlier = query_fixture(NULL, "from=@10&to=@15&base_from=@100");
 
 	(void)state;
 	assert_int_equal(last.base_span.to_unix_ns, 160 * NS_PER_S);

@@ -119,8 +119,8 @@ static void the_same_load_for_longer_subtracts_to_nothing(void **state)
 			profile_merge(longer, window, &(struct selection){ 0 });
 
 		auto_query_result result =
-			refine(seed % 2 ? "type=wall&base_from=1&ignore=cold&comm!=p1"
-					: "type=wall&base_from=1&max_stacks=20",
+			refine(seed % 2 ? "type=wall&base_from=@1&ignore=cold&comm!=p1"
+					: "type=wall&base_from=@1&max_stacks=20",
 			       window, longer);
 		auto_free char *text = sample_folded(result.profile);
 		auto_free char *base_text = sample_folded(result.base);
@@ -219,7 +219,7 @@ static void what_a_base_lacks_is_said_once(void **state)
 						      .past = { .aged_labels = LABEL_BIT(LABEL_PID),
 								.damaged_count = 1 } };
 
-	auto_free char *text = render("format=text&pid=7&base_from=1", window, old);
+	auto_free char *text = render("format=text&pid=7&base_from=@1", window, old);
 
 	assert_contains(text, "Base: Part of the stored history is damaged");
 	assert_contains(text, "Base: To stay within --max-disk");
