@@ -21,7 +21,7 @@ META_PACKAGES = {
 # In the order of loading. A kernel may have some of them built in, or not at all.
 MODULES = (
     "virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci",
-    "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "fuse", "overlay",
+    "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "fuse", "overlay", "inet_diag", "tcp_diag",
 )
 
 
