@@ -16,6 +16,8 @@ const struct flag flag_table[] = {
 	  .help = "Write to this file, whose extension chooses the format; - is standard output" },
 	{ "as-root", .commands = FLAGS_RECORD, SWITCH(as_root),
 	  .help = "Under sudo, run the command as root and not as the user who called sudo" },
+	{ "wait-all", .commands = FLAGS_RECORD, SWITCH(waits_for_all),
+	  .help = "Go on until the processes that the command leaves running, such as a daemon, have ended too" },
 	{ "base", "FILE", NULL, FLAGS_REPORT, setting_parse_base,
 	  .help = "Show the difference from this profile", .is_repeatable = true },
 	{ "unscaled", .commands = FLAGS_REPORT, SWITCH(keeps_base_unscaled),

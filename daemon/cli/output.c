@@ -173,6 +173,14 @@ bool output_is_file(const struct output *output)
 	return output->path || output->is_overwritten;
 }
 
+bool output_shares_stream(const struct output *output, int stream)
+{
+	struct stat status;
+
+	return fstat(output->fd, &status) == 0 && !S_ISCHR(status.st_mode) &&
+	       is_stream(&status, stream);
+}
+
 size_t output_columns(const struct output *output)
 {
 	return page_terminal_columns(output->fd);

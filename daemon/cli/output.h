@@ -18,6 +18,9 @@ int output_write(struct output *output, const struct buffer *contents);
 
 /* Whether it is a file that can be opened later, and not a pipe or device. */
 bool output_is_file(const struct output *output);
+/* Whether what is written to the descriptor @stream would be mixed into it. That does no harm on a
+ * device such as a terminal. */
+bool output_shares_stream(const struct output *output, int stream);
 /* Returns the width of the terminal that it is, or 0. */
 size_t output_columns(const struct output *output);
 void output_free(struct output *output);

@@ -4,6 +4,8 @@
 #include <glib.h>
 
 #include "base/clock.h"
+#include "query/words.h"
+#include "render/endings.h"
 
 /* Beyond the time that is profiled. Weeks of history take a while to merge. */
 #define PATIENCE_NS (300 * NS_PER_S)
@@ -28,13 +30,31 @@ void parameters_suggest(struct query *query, const char *name, const char *value
 		add_valid(query, name, value);
 }
 
-void parameters_suggest_format(struct query *query, const char *path)
+static int refuse_ending(const struct settings *settings, const char *ending)
+{
+	struct words words = { 0 };
+	auto_buffer problem = { 0 };
+
+	for (const struct format *format = format_table; format->name; format++)
+		array_push(&words.list, format->extensions[0]);
+	buffer_printf(&problem, "dwell writes no %s files; end the name of -o in ", ending);
+	words_print(&words, "", &problem);
+	buffer_printf(&problem, " (a browser opens .svg), or give --format");
+	return command_refuse(settings, problem.data);
+}
+
+int parameters_suggest_format(const struct settings *settings, struct query *query,
+			      const char *path)
 {
 	bool is_file = path && strcmp(path, "-") != 0;
+	const char *foreign_ending = is_file ? endings_find_foreign(path) : NULL;
 	const struct format *format = is_file ? format_for_path(path) : NULL;
 	const char *fallback = is_file && !query_get(query, "report") ? "pprof" : "text";
 
+	if (foreign_ending && !query_get(query, "format"))
+		return refuse_ending(settings, foreign_ending);
 	parameters_suggest(query, "format", format ? format->name : fallback);
+	return 0;
 }
 
 int parameters_finish(const struct settings *settings, struct query *query)

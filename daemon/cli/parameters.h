@@ -9,8 +9,9 @@ void parameters_copy(const struct settings *settings, struct query *query);
 /* Adds a valid parameter unless it has been given. */
 void parameters_suggest(struct query *query, const char *name, const char *value);
 /* Suggests the format for a result that goes to @path, or to the standard output if that is NULL
- * or "-". */
-void parameters_suggest_format(struct query *query, const char *path);
+ * or "-". Returns 0, or EXIT_USAGE after logging that its name promises another format. */
+int parameters_suggest_format(const struct settings *settings, struct query *query,
+			      const char *path);
 /* Returns 0, or EXIT_USAGE after logging why. */
 int parameters_finish(const struct settings *settings, struct query *query);
 

@@ -14,10 +14,11 @@ int command_query(const struct settings *settings)
 	auto_buffer body = { 0 };
 
 	parameters_copy(settings, &query);
-	parameters_suggest_format(&query, settings->output);
 
-	int r = parameters_finish(settings, &query);
+	int r = parameters_suggest_format(settings, &query, settings->output);
 
+	if (r == 0)
+		r = parameters_finish(settings, &query);
 	if (r == 0)
 		r = output_new(settings->output, query.format->is_binary, &output);
 	if (r == 0)

@@ -25,6 +25,7 @@ struct recording {
 	struct query_result with_states;
 	struct profile *wall;
 	uint64_t elapsed_ns;
+	struct leftovers leftovers;
 };
 
 static void recording_clear(struct recording *recording)
@@ -37,6 +38,7 @@ static void recording_clear(struct recording *recording)
 	query_result_clear(&recording->result);
 	query_result_clear(&recording->with_states);
 	profile_free(recording->wall);
+	leftovers_clear(&recording->leftovers);
 }
 
 #define auto_recording __attribute__((cleanup(recording_clear))) struct recording
@@ -45,6 +47,8 @@ static const char *find_misuse(const struct settings *settings)
 {
 	bool attaches = settings->pids.count || settings->cgroups.count;
 
+	if (!settings->operands.count && settings->waits_for_all)
+		return "--wait-all is for a command; drop it";
 	if (!settings->operands.count)
 		return attaches ? NULL : "give a command after --, or --pid PID";
 	if (attaches)
@@ -62,10 +66,12 @@ static int read_flags(struct recording *recording)
 	if (misuse)
 		return command_refuse(settings, misuse);
 	parameters_copy(settings, &recording->query);
-	parameters_suggest_format(&recording->query, settings->output ?: "dwell");
 
-	int status = parameters_finish(settings, &recording->query);
+	int status =
+		parameters_suggest_format(settings, &recording->query, settings->output ?: "dwell");
 
+	if (status == 0)
+		status = parameters_finish(settings, &recording->query);
 	if (status == 0)
 		recording->path =
 			settings->output
@@ -91,12 +97,26 @@ static int open_output(struct recording *recording)
 	return r ?: check_switch(caller, caller_leave(caller));
 }
 
+/* A text report is for a person, who can tell it from the summary after it. */
+static int check_streams(const struct recording *recording)
+{
+	if (!output_shares_stream(recording->output, STDERR_FILENO) ||
+	    recording->query.format->render == render_text)
+		return 0;
+	return log_error(-EINVAL, "standard error goes to the same place as the profile, and would "
+				  "corrupt it; send it elsewhere, or give -o FILE");
+}
+
 static int hold_command(struct recording *recording)
 {
 	const struct settings *settings = recording->settings;
-	int r = launch_new(settings->operands.items,
-			   settings->as_root ? &(struct caller){ 0 } : &recording->caller,
-			   !settings->no_runtime_flags, &recording->launch);
+	struct launch_options options = {
+		.command = settings->operands.items,
+		.caller = settings->as_root ? &(struct caller){ 0 } : &recording->caller,
+		.sets_runtime_flags = !settings->no_runtime_flags,
+		.prints_to_stderr = output_shares_stream(recording->output, STDOUT_FILENO),
+	};
+	int r = launch_new(&options, &recording->launch);
 
 	return r < 0 ? log_error(r, "cannot start a process: %m") : 0;
 }
@@ -119,6 +139,10 @@ static int run(struct recording *recording, struct session *session)
 	int r = query->selection.type->is_probed ? session_probe(session, query, limit_ns) : 0;
 
 	r = r ?: session_run(session, limit_ns, query_needed_labels(query));
+	if (r == 0 && recording->settings->waits_for_all)
+		r = session_await_leftovers(session);
+	if (r == 0 && recording->launch)
+		recording->leftovers = session_find_leftovers(session);
 	if (r == 0 && query->capture)
 		r = session_select_capture(session, query, &recording->result);
 	else if (r == 0)
@@ -173,7 +197,20 @@ static void log_summary(struct recording *recording)
 	if (!result->profile || query_refine(query, result, &problem) < 0)
 		result = &recording->result;
 	summary_log(recording->wall, result->profile, query_result_type(query, result),
-		    recording->elapsed_ns);
+		    recording->elapsed_ns, &recording->leftovers);
+}
+
+/* The summary says it too, and is all that a format without comments has. */
+static void comment_on_leftovers(struct recording *recording)
+{
+	if (!recording->leftovers.list.count || !recording->query.format->has_comments)
+		return;
+
+	auto_free char *names = leftovers_describe(&recording->leftovers);
+
+	profile_add_comment(recording->result.profile,
+			    "The command left %s running, whose later time is not in this profile.",
+			    names);
 }
 
 static void log_destination(const struct recording *recording)
@@ -200,6 +237,7 @@ static int save(struct recording *recording)
 	recording->query.columns = output_columns(recording->output);
 	if (recording->launch && !recording->settings->no_runtime_flags)
 		runtime_flags_clean_up(recording->wall);
+	comment_on_leftovers(recording);
 	r = query_render(query, &recording->result, &contents, &problem);
 	if (r < 0)
 		return log_error(r, "%s", problem.data);
@@ -226,6 +264,8 @@ int command_record(const struct settings *settings)
 
 	int r = caller_find(&recording.caller) ?: open_output(&recording);
 
+	if (r == 0)
+		r = check_streams(&recording);
 	if (r == 0 && settings->operands.count)
 		r = hold_command(&recording);
 	if (r == 0)

@@ -47,7 +47,8 @@ static int render(const struct settings *settings, const struct saved_profile *s
 	auto_buffer contents = { 0 };
 
 	parameters_copy(settings, &query);
-	parameters_suggest_format(&query, settings->output);
+	if (parameters_suggest_format(settings, &query, settings->output) != 0)
+		return EXIT_USAGE;
 	if (saved_profile_select(sum, base, &query, &result, &problem) < 0)
 		return command_refuse(settings, problem.data);
 

@@ -38,7 +38,7 @@ struct settings {
 	const char *output, *sample_type;
 	struct client_options client;
 	ARRAY(const char *) base_files;
-	bool as_root, shows_idle, wants_json, keeps_base_unscaled, scales_base;
+	bool as_root, waits_for_all, shows_idle, wants_json, keeps_base_unscaled, scales_base;
 	bool limits_growth;
 	double max_growth_percent;
 	unsigned grouping, sort_column; /* enum activity_grouping and activity_column */

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "record/environment.h"
+#include "record/signals.h"
 
 /* The held process waits for a byte. It then sends one as it starts the command, and another only
  * if that fails. Both ends are blocking, and see the end of the stream at the exec. */
@@ -25,13 +26,19 @@ static bool receive_byte(int socket)
 }
 
 /* Returns an exit status, if it returns. */
-static int hold_and_run(int socket, char *const *command, const struct caller *caller,
-			bool sets_runtime_flags)
+static int hold_and_run(int socket, const struct launch_options *options)
 {
+	char *const *command = options->command;
+	const struct caller *caller = options->caller;
 	int r = caller_become(caller);
 
+	/* This passes on the one signal that dwell cannot catch. A change of user would clear it.
+	 */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, LAUNCH_HELD_COMM);
-	environment_prepare(caller, sets_runtime_flags);
+	environment_prepare(caller, options->sets_runtime_flags);
+	if (options->prints_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return LAUNCH_FAILED;
 	if (!receive_byte(socket))
 		return LAUNCH_FAILED;
 	if (r < 0) {
@@ -45,8 +52,7 @@ static int hold_and_run(int socket, char *const *command, const struct caller *c
 	return r == -ENOENT ? LAUNCH_NOT_FOUND : LAUNCH_CANNOT_RUN;
 }
 
-int launch_new(char *const *command, const struct caller *caller, bool sets_runtime_flags,
-	       struct launch **out)
+int launch_new(const struct launch_options *options, struct launch **out)
 {
 	int pair[2];
 
@@ -64,7 +70,7 @@ int launch_new(char *const *command, const struct caller *caller, bool sets_runt
 	if (pid == 0) {
 		signal(SIGCHLD, given);
 		fd_close(&ours);
-		_exit(hold_and_run(theirs, command, caller, sets_runtime_flags));
+		_exit(hold_and_run(theirs, options));
 	}
 	*out = xcalloc(1, sizeof(**out));
 	**out = (struct launch){ .pid = pid, .socket = take_fd(&ours) };
@@ -123,11 +129,20 @@ bool launch_release(struct launch *launch)
 	return false;
 }
 
+static bool is_of_terminal(int number)
+{
+	return number == SIGINT || number == SIGQUIT || number == SIGHUP || number == SIGWINCH ||
+	       signals_is_stop(number);
+}
+
 static bool has_reached_command(const struct launch *launch,
 				const struct signalfd_siginfo *received)
 {
 	if (received->ssi_code != SI_KERNEL)
 		return (pid_t)received->ssi_pid == launch->pid;
+	/* An alarm that was set before dwell's exec, or a limit, is dwell's alone. */
+	if (!is_of_terminal((int)received->ssi_signo))
+		return false;
 	/* A terminal signals the whole foreground group, but its hang-up only the session's
 	 * leader. */
 	if (received->ssi_signo == SIGHUP && getsid(0) == getpid())

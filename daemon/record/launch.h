@@ -26,10 +26,16 @@ struct launch {
 	int status; /* once it has ended */
 };
 
-/* Call while the process has one thread. @command ends with NULL. Returns 0 or -errno. */
-int launch_new(char *const *command, const struct caller *caller, bool sets_runtime_flags,
-	       struct launch **out);
-/* Ends a process that is still held. One that has been released runs on. */
+struct launch_options {
+	char *const *command; /* ends with NULL */
+	const struct caller *caller;
+	bool sets_runtime_flags;
+	bool prints_to_stderr; /* since the standard output is the profile's */
+};
+
+/* Call from the main thread, while it is the only one. Returns 0 or -errno. */
+int launch_new(const struct launch_options *options, struct launch **out);
+/* Ends a process that is still held. One that has been released runs until dwell exits. */
 void launch_free(struct launch *launch);
 DEFINE_CLEANUP(launch)
 

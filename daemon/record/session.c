@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "history/history.h"
 #include "query/captured.h"
+#include "record/signals.h"
 
 #define UNLIMITED_NS (NS_PER_S * 3600 * 24 * 365 * 10)
 #define CUT_STEP_NS (10 * NS_PER_MS)
@@ -35,43 +36,22 @@ struct session {
 	int signal_fd;
 	ARRAY(int) pidfds; /* of the processes that have yet to end */
 	bool ends_with_processes, is_interrupted;
-	uint64_t start_unix_ns, elapsed_ns;
+	uint64_t start_ns, start_unix_ns, elapsed_ns;
 };
 
-/* Helpers and threads inherit the mask, so that only the command feels the terminal's keys. */
-static int watch_signals(struct session *session)
+static void watch_process(struct session *session, pid_t pid)
 {
-	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
-	static const int passed[] = {
-		SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGTTIN, SIGCHLD
-	};
-	struct sigaction action;
-	sigset_t signals;
+	int pidfd = pidfd_open(pid, 0);
 
-	sigemptyset(&signals);
-	/* A blocked signal arrives even if nohup has had it ignored. */
-	for (size_t i = 0; i < COUNT_OF(ending); i++)
-		if (session->launch || ending[i] != SIGHUP ||
-		    (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
-			sigaddset(&signals, ending[i]);
-	for (size_t i = 0; session->launch && i < COUNT_OF(passed); i++)
-		sigaddset(&signals, passed[i]);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->signal_fd < 0 ? -errno : 0;
+	if (pidfd >= 0)
+		array_push(&session->pidfds, pidfd);
 }
 
 static void watch_processes(struct session *session, const struct collector_options *options)
 {
 	session->ends_with_processes = !session->launch && !options->cgroup_count;
-	for (size_t i = 0; session->ends_with_processes && i < options->pid_count; i++) {
-		int pidfd = pidfd_open(options->pids[i], 0);
-
-		if (pidfd >= 0)
-			array_push(&session->pidfds, pidfd);
-	}
+	for (size_t i = 0; session->ends_with_processes && i < options->pid_count; i++)
+		watch_process(session, options->pids[i]);
 }
 
 static void publish(void *history, struct profile *window, uint64_t from_ns, uint64_t to_ns)
@@ -84,8 +64,9 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	scoped(session) *session = xcalloc(1, sizeof(*session));
 
 	session->launch = launch;
+	session->signal_fd = signals_watch(launch);
 
-	int r = watch_signals(session) ?: spawner_new(&session->spawner);
+	int r = session->signal_fd < 0 ? session->signal_fd : spawner_new(&session->spawner);
 
 	if (r == 0)
 		r = schedule_new(&session->schedule);
@@ -110,6 +91,17 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	return r;
 }
 
+/* While there is a command, it decides what a signal means. */
+static void take_signal(struct session *session, const struct signalfd_siginfo *received)
+{
+	int number = (int)received->ssi_signo;
+
+	if (session->launch && !session->launch->has_ended)
+		launch_handle_signal(session->launch, received);
+	else if (signals_is_fatal(number))
+		session->is_interrupted = true;
+}
+
 /* Waits for something to happen, and deals with it. Returns false if nothing did. */
 static bool take_turn(struct session *session)
 {
@@ -128,12 +120,8 @@ static bool take_turn(struct session *session)
 		fd_close(last);
 		session->pidfds.count--;
 	}
-	while (read(session->signal_fd, &received, sizeof(received)) > 0) {
-		if (session->launch)
-			launch_handle_signal(session->launch, &received);
-		else
-			session->is_interrupted = true;
-	}
+	while (signals_read(session->signal_fd, &received))
+		take_signal(session, &received);
 	eventfd_read(watched[3].fd, &(eventfd_t){ 0 });
 	history_update(session->history);
 	return true;
@@ -200,6 +188,15 @@ static bool is_over(struct session *session)
 	       (session->ends_with_processes && !session->pidfds.count);
 }
 
+/* Makes the present the end of the recording. */
+static int finish(struct session *session)
+{
+	uint64_t end_ns = MIN(clock_now_ns(), session->hold->to_ns);
+
+	session->elapsed_ns = end_ns - session->start_ns;
+	return await_cut(session, end_ns);
+}
+
 int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labels)
 {
 	session->hold = history_hold(session->history,
@@ -211,24 +208,54 @@ int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labe
 	if (r < 0)
 		return r;
 
-	uint64_t start_ns = session->launch ? clock_now_ns() : session->hold->from_ns;
-
-	session->start_unix_ns = clock_to_unix_ns(start_ns);
+	session->start_ns = session->launch ? clock_now_ns() : session->hold->from_ns;
+	session->start_unix_ns = clock_to_unix_ns(session->start_ns);
 	if (session->launch && !launch_release(session->launch))
 		return -ECANCELED;
 	if (!session->launch)
 		log_info("recording; Ctrl-C ends it");
 	while (!is_over(session))
 		take_turn(session);
-
-	uint64_t end_ns = clock_now_ns();
-
-	if (end_ns > session->hold->to_ns)
-		end_ns = session->hold->to_ns;
-	session->elapsed_ns = end_ns - start_ns;
 	if (!spawner_is_alive(session->spawner))
 		log_warning("dwell-spawner was killed, so stacks and names are missing");
-	return await_cut(session, end_ns);
+	return finish(session);
+}
+
+struct leftovers session_find_leftovers(struct session *session)
+{
+	scoped(profile) *threads = history_select(session->history, session->hold,
+						  &(struct selection){ .parts = SELECT_THREADS });
+
+	return leftovers_find(threads);
+}
+
+int session_await_leftovers(struct session *session)
+{
+	/* Whoever ends the command with a signal wants the recording to end. */
+	session->is_interrupted |= session->launch->status > LAUNCH_SIGNALLED;
+
+	/* Those that are left may leave others in turn. */
+	for (bool is_first = true; !session->is_interrupted; is_first = false) {
+		auto_leftovers leftovers = session_find_leftovers(session);
+
+		if (!leftovers.list.count)
+			break;
+
+		auto_free char *names = leftovers_describe(&leftovers);
+
+		if (is_first)
+			log_info("the command has ended; waiting for %s, or for Ctrl-C", names);
+		array_foreach(leftover, &leftovers.list)
+			watch_process(session, leftover->pid);
+		while (session->pidfds.count && !session->is_interrupted)
+			take_turn(session);
+
+		int r = finish(session);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 /* The first window opens while the command is still held, for as long as dwell takes to get ready.

@@ -4,6 +4,7 @@
 #include "collect/collector.h"
 #include "query/result.h"
 #include "record/launch.h"
+#include "record/leftovers.h"
 
 struct session;
 
@@ -18,7 +19,11 @@ int session_probe(struct session *session, struct query *query, uint64_t limit_n
 /* Runs the command to its end. Without one, it waits for a signal, for the end of the processes in
  * scope, or for @limit_ns unless that is 0. Returns -ECANCELED if the command did not start. */
 int session_run(struct session *session, uint64_t limit_ns, uint32_t needed_labels);
+/* After a command's run, goes on until all that it left running has ended, or until a signal. */
+int session_await_leftovers(struct session *session);
 
+/* Returns the processes that were still there when the run ended. */
+struct leftovers session_find_leftovers(struct session *session);
 /* Returns a new profile with what @selection wants of the run. */
 struct profile *session_select(struct session *session, const struct selection *selection);
 /* Ends the capture of @query, and fills @result. */

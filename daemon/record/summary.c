@@ -7,10 +7,12 @@
 #include "render/amount.h"
 #include "render/call_figures.h"
 #include "render/call_site.h"
+#include "render/layout.h"
 #include "terminal/activity.h"
 
 enum {
 	LISTED_FUNCTIONS = 5,
+	MAX_NAME_WIDTH = 100,
 	/* With fewer, the share of a function errs by more than a tenth of the whole. */
 	ENOUGH_SAMPLES = 25,
 };
@@ -48,9 +50,10 @@ static void log_functions(const struct profile *profile, const struct profile_ty
 	for (size_t i = 0; i < functions.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct activity_row *row = &functions.rows.items[i];
 		int64_t weight_ns = activity_weight(&row->weights, ACTIVITY_ALL);
+		auto_free char *name = layout_shorten(row->name, MAX_NAME_WIDTH);
 
-		log_info("  %6s  %.100s  %s", amount_format_share(weight_ns, total_ns).text,
-			 row->name, row->place);
+		log_info("  %6s  %s  %s", amount_format_share(weight_ns, total_ns).text, name,
+			 row->place);
 	}
 }
 
@@ -63,11 +66,12 @@ static void log_calls(const struct profile *profile, const struct profile_type *
 		 calls ? "; by function, with its own time:" : "");
 	for (size_t i = 0; i < list.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct call_figures *figures = &list.rows.items[i];
+		auto_free char *name = layout_shorten(figures->name, MAX_NAME_WIDTH);
 
-		log_info("  %9" PRId64 "  %8s  %.100s", figures->self.calls,
+		log_info("  %9" PRId64 "  %8s  %s", figures->self.calls,
 			 figures->untimed ? "-"
 					  : amount_format(figures->self.value, "nanoseconds").text,
-			 figures->name);
+			 name);
 	}
 }
 
@@ -114,8 +118,12 @@ static void log_events(const struct profile *profile)
 	qsort(sites, frames_count(frames) + 1, sizeof(*sites), most_events_first);
 	log_info("%" PRId64 " event%s%s", total, total == 1 ? "" : "s",
 		 total ? "; the functions that caused most:" : "");
-	for (size_t i = 0; i < LISTED_FUNCTIONS && i < frames_count(frames) && sites[i].events; i++)
-		log_info("  %9" PRId64 "  %.100s", sites[i].events, sites[i].frame->name);
+	for (size_t i = 0; i < LISTED_FUNCTIONS && i < frames_count(frames) && sites[i].events;
+	     i++) {
+		auto_free char *name = layout_shorten(sites[i].frame->name, MAX_NAME_WIDTH);
+
+		log_info("  %9" PRId64 "  %s", sites[i].events, name);
+	}
 }
 
 static void log_precision(const struct profile *profile)
@@ -132,8 +140,18 @@ static void log_precision(const struct profile *profile)
 			 taken, taken == 1 ? "" : "s");
 }
 
+static void log_leftovers(const struct leftovers *leftovers)
+{
+	auto_free char *names = leftovers_describe(leftovers);
+
+	log_info("the command left %s still running, and the profile ends here; --wait-all records "
+		 "such a daemon to its end, and --pid attaches to it",
+		 names);
+}
+
 void summary_log(const struct profile *wall, const struct profile *written,
-		 const struct profile_type *type, uint64_t elapsed_ns)
+		 const struct profile_type *type, uint64_t elapsed_ns,
+		 const struct leftovers *leftovers)
 {
 	log_time(wall, elapsed_ns);
 	if (profile_type_is_calls(type))
@@ -142,6 +160,8 @@ void summary_log(const struct profile *wall, const struct profile *written,
 		log_events(written);
 	else
 		log_functions(written, type);
-	if (type->states == LABEL_IS_RUNNING && !type->is_probed)
+	if (leftovers->list.count)
+		log_leftovers(leftovers);
+	else if (type->states == LABEL_IS_RUNNING && !type->is_probed)
 		log_precision(written);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "profile/selection.h"
+#include "record/leftovers.h"
 
 /* @wall is all the time of the run, and @written is the profile of @type that was asked for. */
 void summary_log(const struct profile *wall, const struct profile *written,
-		 const struct profile_type *type, uint64_t elapsed_ns);
+		 const struct profile_type *type, uint64_t elapsed_ns,
+		 const struct leftovers *leftovers);

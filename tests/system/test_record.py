@@ -14,6 +14,7 @@ import pytest
 from harness import DWELL, MS, PATIENCE_S, SECOND, pprof
 from harness.stacks import is_aside
 from harness.terminal import Terminal, run_dwell
+from harness.tolerance import cpu_time
 from harness.waiting import read_line, wait_until
 from harness.workload import Workload, parse_truth, workload_path
 
@@ -61,7 +62,7 @@ def test_a_command_of_5_ms_is_whole_and_alone_in_its_profile():
 
 def test_the_range_leaves_out_the_time_that_dwell_took_to_start():
     result = record("--format", "text", "-o", "-", "date", "+%s.%N")
-    ran_at = float(result.stdout.splitlines()[0])
+    ran_at = float(result.stderr.splitlines()[0])
     start = datetime.fromisoformat(re.search(r"Covers (\S+)", result.stdout)[1]).timestamp()
     number, unit = re.search(r"(\S+) (\S+) elapsed", result.stderr).groups()
     elapsed_s = float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[unit]
@@ -86,6 +87,7 @@ def test_the_summary_names_what_waited_although_the_file_has_no_states():
     ("-- absent", 127, "cannot run absent"),
     ("-- /etc/passwd", 126, "Permission denied"),
     ("-o absent/file -- touch ran", 125, "cannot write to absent/file"),
+    ("-o a.html -- touch ran", 2, "writes no .html"),
     ("--type cpu --reason disk -- touch ran", 2, "type=offcpu"),
     ("--seconds 1 -- touch ran", 2, "timeout"),
     ("--pid 2147483647 -- touch ran", 2, "either"),
@@ -139,6 +141,76 @@ def test_a_signal_to_dwell_reaches_the_command(scope):
     process.terminate()
     assert process.wait(PATIENCE_S) == 128 + signal.SIGTERM
     assert "sh" in saved().values_of("comm")
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_every_signal_that_would_end_dwell_goes_to_the_command(scope):
+    spared = {signal.SIGKILL, signal.SIGSTOP, signal.SIGCONT, signal.SIGCHLD, signal.SIGTTOU}
+    numbers = signal.valid_signals() - spared
+    Path("tell.py").write_text("import signal\n"
+                               "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\n"
+                               "print('ready', flush=True)\n"
+                               f"for _ in range({len(numbers)}):\n"
+                               "    print(int(signal.sigwait(signal.valid_signals())), flush=True)")
+    process = scope.start(DWELL, "record", "--type", "wall", "python3", "-IS", "tell.py",
+                          stdout=subprocess.PIPE)
+    assert read_line(process.stdout) == "ready\n"
+    for number in numbers:
+        process.send_signal(number)
+        assert read_line(process.stdout) == f"{int(number)}\n"
+    assert process.wait(PATIENCE_S) == 0
+    assert saved().where(comm="python3").weight > 0
+
+
+def test_an_alarm_from_before_dwells_start_ends_the_command(scope):
+    # The timer repeats, since its first signal is ignored if it comes before dwell is ready.
+    script = ("import os, signal, sys; signal.signal(signal.SIGALRM, signal.SIG_IGN);"
+              "signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1); os.execv(sys.argv[1], sys.argv[1:])")
+    process = scope.start("python3", "-ISc", script, DWELL, "record", "--type", "wall",
+                          "env", "--default-signal=ALRM", "sleep", 100)
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGALRM
+    assert saved().weight > 0
+
+
+def test_killing_dwell_kills_the_command(scope):
+    process = scope.start(DWELL, "record", "sh", "-c", "echo $$; exec sleep 100",
+                          stdout=subprocess.PIPE)
+    pid = int(read_line(process.stdout))
+    process.kill()
+    wait_until(lambda: has_ended(pid), "the command has ended")
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_profile_on_standard_output_has_it_to_itself(output):
+    command = [DWELL, "record", "--type", "wall", "--format", "pprof", "-o", output, "echo", "hi"]
+    result = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE_S)
+    assert pprof.decode(result.stdout).weight > 0 and result.stderr.startswith(b"hi\n")
+
+    mixed = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                           timeout=PATIENCE_S)
+    assert mixed.returncode == 125 and mixed.stdout.startswith(b"dwell: standard error goes")
+
+
+def test_a_daemon_is_named_and_left_running(scope):
+    process = scope.start(DWELL, "record", "sh", "-c", "setsid sleep 100 >&- 2>&- & echo $!",
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pid, summary = process.communicate(timeout=PATIENCE_S)
+    assert process.returncode == 0 and not has_ended(int(pid))
+    assert f"[{int(pid)}] still running" in summary and "--frequency" not in summary
+    assert any(f"[{int(pid)}] running" in comment for comment in saved().comments)
+
+
+def test_wait_all_records_a_daemon_and_its_successor_to_their_end():
+    result = record("--wait-all", "--frequency", 997, "setsid", "--fork", "sh", "-c",
+                    f"sleep .3; setsid --fork {workload_path('burst')} 200")
+    assert result.returncode == 0 and "still running" not in result.stderr
+    assert saved().under("short_life").weight == cpu_time(parse_truth(result.stdout), rel=0.15)
 
 
 def test_a_signal_before_the_start_keeps_the_command_from_running(scope):
@@ -217,13 +289,14 @@ def test_attaching_covers_its_seconds_and_leaves_the_process_running(scope):
     assert workload.is_asleep()
 
 
-@pytest.mark.parametrize("ending", ["interrupt", "exit"])
+@pytest.mark.parametrize("ending", ["interrupt", "alarm", "exit"])
 def test_attaching_without_seconds_lasts_until_an(scope, ending):
     sleeper = scope.start("sleep", 100)
     wait_until(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text(), "it sleeps")
     process = scope.start(DWELL, "record", "--pid", sleeper.pid, "--type", "offcpu",
                           "--format", "folded", stderr=subprocess.PIPE)
     assert "recording" in read_line(process.stderr)
-    (process if ending == "interrupt" else sleeper).terminate()
+    (sleeper if ending == "exit" else process).send_signal(
+        signal.SIGALRM if ending == "alarm" else signal.SIGTERM)
     assert process.wait(PATIENCE_S) == 0
     assert "nanosleep" in Path("dwell.folded").read_text()

@@ -160,6 +160,17 @@ static void the_format_follows_the_flag_and_then_the_extension(void **state)
 		{ "query -o a.SVG", "svg" },
 		{ "query -o a.pb.gz", "pprof" },
 		{ "query -o a", "pprof" },
+		{ "query -o perf.data", "pprof" },
+		{ "query -o a.png/run.2", "pprof" },
+		{ "query -o a.gz", "pprof" },
+		{ "query -o a.prof.gz", "pprof" },
+		{ "query -o a.html", "" },
+		{ "query -o a.PNG", "" },
+		{ "query -o a.pdf --report tree", "" },
+		{ "query -o a.svg.gz", "" },
+		{ "query -o a.tar.gz", "" },
+		{ "query -o a.pb.zst", "" },
+		{ "query -o a.html --format svg", "svg" },
 		{ "query -o a --report tree", "text" },
 		{ "query -o a.csv --report tree", "csv" },
 		{ "query -o a.svg --format folded", "folded" },
@@ -171,8 +182,10 @@ static void the_format_follows_the_flag_and_then_the_extension(void **state)
 		auto_buffer problem = { 0 };
 
 		assert_int_equal(parse(cases[i][0], &settings, &problem), 0);
-		parameters_suggest_format(&settings.parameters, settings.output);
-		assert_string_equal(query_get(&settings.parameters, "format"), cases[i][1]);
+		assert_int_equal(
+			parameters_suggest_format(&settings, &settings.parameters, settings.output),
+			*cases[i][1] ? 0 : EXIT_USAGE);
+		assert_string_equal(query_get(&settings.parameters, "format") ?: "", cases[i][1]);
 	}
 }
 
