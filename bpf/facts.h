@@ -1,105 +1,96 @@
-/* Gathers the facts of a wait. All but the task's state are still as they were when it began. */
+/* Gathers the facts of a wait, while it lasts or when it has ended. None of this runs in a context
+ * switch. */
 #pragma once
 
 #include <asm/unistd.h>
 
-#include "registers.h"
+#include "futex.h"
 #include "thread.h"
 
 enum {
-	FILE_TYPE_MASK = 0170000,
-	FILE_TYPE_FIFO = 0010000,
-	FILE_TYPE_DIRECTORY = 0040000,
-	FILE_TYPE_BLOCK = 0060000,
-	FILE_TYPE_REGULAR = 0100000,
-	FILE_TYPE_SOCKET = 0140000,
-
-	FUTEX_WAIT = 0,
-	FUTEX_LOCK_PI = 6,
-	FUTEX_WAIT_BITSET = 9,
-	FUTEX_LOCK_PI2 = 13,
-	FUTEX_COMMAND_MASK = 127,
-	FUTEX_CLOCK_REALTIME = 256,
-	/* What C libraries, Go and Rust keep in a mutex that has waiters. */
-	MUTEX_CONTENDED = 2,
-	MAX_TID = 1 << 22,
-
 	/* The resume hook's own frames and the scheduler's. */
 	MAX_SCHEDULER_FRAMES = 24,
+
+	/* What a wake-up adds to a thread's off_state, in a bit that the kernel does not use. */
+	WOKEN_BY_JOINED_THREAD = 1 << 30,
 };
 
-static __always_inline __u16 facts_of_state(struct task_struct *task, __u32 state)
+/* In facts.bpf.c. They take kernel addresses, since a global function cannot take pointers. */
+
+/* Returns the flags for the call's arguments. If it is restart_syscall, it first gives @call the
+ * number of the call that goes on. */
+int facts_of_call(__u64 task_address, struct system_call *call);
+/* Whether the task is in pthread_join for the thread that is running. */
+int facts_show_join_of_current(__u64 task_address, struct system_call *call);
+
+/* The state in which the task sleeps, or slept until it was woken. */
+static __always_inline __u32 facts_sleeping_state(const struct thread *thread,
+						  struct task_struct *task)
 {
-	return (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ? WAIT_STOPPED : 0) |
-	       (state & TASK_UNINTERRUPTIBLE ? WAIT_UNINTERRUPTIBLE : 0) |
-	       (state & (TASK_NOLOAD | TASK_PARKED) ? WAIT_NO_LOAD : 0) |
-	       (task_waits_for_io(task) ? WAIT_IO : 0) |
-	       (task_waits_for_memory(task) ? WAIT_MEMORY : 0);
+	__u32 state = task->__state;
+
+	return state_is_awake(state) ? thread->off_state : state;
 }
 
-static __always_inline __u16 facts_of_descriptor(struct task_struct *task, __u64 fd)
+/* Returns WAIT_STOPPED or 0, as things are now. */
+static __always_inline __u32 facts_of_stop(const struct thread *thread, struct task_struct *task)
 {
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = NULL;
+	__u32 state = facts_sleeping_state(thread, task);
 
-	if (fd >= BPF_CORE_READ(table, max_fds))
+	if (thread->was_preempted)
 		return 0;
-	bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
-	switch (BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) {
-	case FILE_TYPE_FIFO:
-		return WAIT_ON_PIPE;
-	case FILE_TYPE_SOCKET:
-		return WAIT_ON_SOCKET;
-	case FILE_TYPE_REGULAR:
-	case FILE_TYPE_DIRECTORY:
-	case FILE_TYPE_BLOCK:
-		return WAIT_ON_DISK;
-	default:
+	if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN))
+		return WAIT_STOPPED;
+	if (!task_counts_as_frozen(task))
 		return 0;
-	}
+	/* Of such waits only vfork's is uninterruptible, and the freezer leaves it as it is. */
+	if (state & TASK_UNINTERRUPTIBLE && !(task->jobctl & JOBCTL_TRAP_FREEZE))
+		return 0;
+	return WAIT_STOPPED;
 }
 
-static __always_inline __u16 facts_of_futex(__u32 operation, __u32 value)
+static __always_inline __u32 facts_of_state(const struct thread *thread, struct task_struct *task)
 {
-	__u32 command = operation & FUTEX_COMMAND_MASK;
+	__u32 state = thread->off_state, flags = facts_of_stop(thread, task);
 
-	if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-	    (command == FUTEX_WAIT && value == MUTEX_CONTENDED))
-		return WAIT_ON_MUTEX;
-	/* The kernel wakes a joiner through a shared futex that holds the other thread's ID. */
-	if (operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && value > MUTEX_CONTENDED &&
-	    value < MAX_TID)
-		return WAIT_ON_THREAD;
-	return 0;
+	if (state & TASK_UNINTERRUPTIBLE)
+		flags |= WAIT_UNINTERRUPTIBLE | (task_counts_as_frozen(task) ? WAIT_IN_VFORK : 0);
+	if (state & (TASK_NOLOAD | TASK_PARKED))
+		flags |= WAIT_NO_LOAD;
+	if (state & TASK_RTLOCK_WAIT || task_waits_for_lock(task))
+		flags |= WAIT_KERNEL_LOCK;
+	if (task_waits_for_io(task))
+		flags |= WAIT_IO;
+	if (task_waits_for_memory(task))
+		flags |= WAIT_MEMORY;
+	if (task->flags & PF_KTHREAD)
+		flags |= WAIT_OF_KTHREAD;
+	return flags;
 }
 
+/* A guess that is cheap enough for every wake-up. */
 static __always_inline bool facts_show_mutex(struct task_struct *task)
 {
 	struct system_call call;
 
-	return system_call_read(task, &call) && call.number == __NR_futex &&
-	       facts_of_futex(call.arguments[1], call.arguments[2]) == WAIT_ON_MUTEX;
+	if (!system_call_read(task, &call) || call.number != __NR_futex)
+		return false;
+
+	struct futex_call futex = futex_call_from(&call);
+
+	return futex_mutex_facts(task, &futex);
 }
 
-static __always_inline __u16 facts_of_arguments(struct task_struct *task,
-						const struct system_call *call)
+/* Keeps what will be gone when the task resumes. Call it at the wake-up of a wait that is kept. */
+static __always_inline void facts_note_wakeup(struct thread *thread, struct task_struct *task)
 {
-	switch (call->number) {
-	case __NR_futex:
-		return facts_of_futex(call->arguments[1], call->arguments[2]);
-#ifdef __NR_select
-	case __NR_select:
-#endif
-	case __NR_pselect6:
-		return (__u32)call->arguments[0] ? 0 : WAIT_ON_NOTHING;
-#ifdef __NR_poll
-	case __NR_poll:
-#endif
-	case __NR_ppoll:
-		return (__u32)call->arguments[1] ? 0 : WAIT_ON_NOTHING;
-	default:
-		return facts_of_descriptor(task, call->arguments[0]);
-	}
+	__u32 state = (thread->off_state & ~TASK_FROZEN) | (task->__state & TASK_FROZEN);
+	struct system_call call;
+
+	if (system_call_read(task, &call) &&
+	    facts_show_join_of_current(kernel_address(task), &call))
+		state |= WOKEN_BY_JOINED_THREAD;
+	thread->off_state = state;
 }
 
 /* The kernel leaves the scheduler's functions, mutex_lock() among them, out of a sleeping thread's
@@ -116,9 +107,11 @@ static __always_inline __u32 facts_find_scheduler_entry(const __u64 *frames, __u
 			has_left = true;
 		} else if (has_left) {
 			__u64 callee = kernel_call_target(frames[i]);
+			__u64 entry = callee - scheduler->start + 1;
 
-			return kernel_span_holds(scheduler, callee) ? callee - scheduler->start + 1
-								    : 0;
+			return kernel_span_holds(scheduler, callee) && !(entry >> WAIT_ENTRY_BITS)
+				       ? entry
+				       : 0;
 		}
 	}
 	return 0;
@@ -128,15 +121,20 @@ static __always_inline __u32 facts_find_scheduler_entry(const __u64 *frames, __u
 static __always_inline void facts_gather(const struct thread *thread, struct task_struct *task,
 					 struct wait_facts *facts)
 {
-	struct system_call call;
+	struct system_call call = { 0 };
 
 	if (thread->was_preempted) {
 		facts->flags |= WAIT_PREEMPTED;
 		return;
 	}
-	facts->flags |= facts_of_state(task, thread->off_state);
-	if (!system_call_read(task, &call))
+	facts->flags |= facts_of_state(thread, task);
+	if (!system_call_read(task, &call)) {
+		facts->flags |= call.number < 0 ? WAIT_IN_FAULT : 0;
 		return;
+	}
+
+	__u32 of_call = facts_of_call(kernel_address(task), &call);
+
+	facts->flags |= thread->off_state & WOKEN_BY_JOINED_THREAD ? WAIT_ON_THREAD : of_call;
 	facts->syscall = call.number + 1;
-	facts->flags |= facts_of_arguments(task, &call);
 }

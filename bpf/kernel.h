@@ -21,7 +21,9 @@ enum {
 	TASK_DEAD = 0x80,
 	TASK_WAKING = 0x200,
 	TASK_NOLOAD = 0x400,
+	TASK_RTLOCK_WAIT = 0x1000,
 	TASK_FROZEN = 0x8000,
+	JOBCTL_TRAP_FREEZE = 1 << 23,
 	PF_EXITING = 0x4,
 	PF_IO_WORKER = 0x10,
 	PF_KTHREAD = 0x200000,
@@ -94,6 +96,14 @@ struct vm_unmapped_area_info {
 	unsigned long length;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+};
+
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
@@ -103,13 +113,24 @@ struct fs_struct {
 	struct path root;
 };
 
+struct super_block {
+	unsigned long s_magic;
+};
+
 struct inode {
 	unsigned short i_mode;
+	struct super_block *i_sb;
 	unsigned long i_ino;
 };
 
 struct file {
 	struct inode *f_inode;
+	struct path f_path;
+	void *private_data;
+};
+
+struct tty_file_private {
+	struct file *file;
 };
 
 struct fdtable {
@@ -146,8 +167,25 @@ typedef struct {
 	int counter;
 } atomic_t;
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct signal_struct {
 	atomic_t live;
+	struct list_head thread_head;
+};
+
+/* The members are those of a union. */
+struct restart_block {
+	struct {
+		__u32 *uaddr;
+		__u32 val;
+	} futex;
+	struct {
+		struct pollfd *ufds;
+		int nfds;
+	} poll;
 };
 
 #ifdef __TARGET_ARCH_arm64
@@ -178,13 +216,19 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
-	unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1;
+	unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1, frozen : 1;
+	unsigned long jobctl;
 	bool throttled;
 	struct sched_entity se;
 	struct sched_info sched_info;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
+	struct list_head thread_node;
+	int *clear_child_tid;
+	struct restart_block restart_block;
+	struct rt_mutex_waiter *pi_blocked_on;
+	struct mutex *blocked_on;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
 	struct files_struct *files;
@@ -229,6 +273,22 @@ static __always_inline bool task_waits_for_memory(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->in_memstall) &&
 	       BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall);
+}
+
+/* Whether the freezer of cgroup v2 counts it as frozen. It does so also for a task that is stopped
+ * or waits in vfork, in any cgroup. */
+static __always_inline bool task_counts_as_frozen(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+}
+
+/* An rt_mutex always shows, and under PREEMPT_RT nearly every lock is one. An ordinary mutex shows
+ * only in recent kernels, and only until the wake-up. */
+static __always_inline bool task_waits_for_lock(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->pi_blocked_on) && BPF_CORE_READ(task, pi_blocked_on))
+		return true;
+	return bpf_core_field_exists(task->blocked_on) && BPF_CORE_READ(task, blocked_on);
 }
 
 static __always_inline bool state_is_awake(unsigned int state)

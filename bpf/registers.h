@@ -14,7 +14,7 @@ enum {
 
 struct system_call {
 	long number; /* negative outside of one */
-	__u64 arguments[3];
+	__u64 arguments[4], stack_pointer;
 };
 
 #ifdef __TARGET_ARCH_arm64
@@ -32,7 +32,8 @@ static __always_inline bool registers_are_64_bit(struct pt_regs *regs)
 static __always_inline struct system_call registers_get_call(struct pt_regs *regs)
 {
 	return (struct system_call){ regs->syscallno,
-				     { regs->orig_x0, regs->regs[1], regs->regs[2] } };
+				     { regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3] },
+				     regs->sp };
 }
 
 /* Returns the function that was called from just before @return_address, or 0 if not by name. */
@@ -61,6 +62,12 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 	return task->thread.uw.tp_value;
 }
 
+/* For a task whose address the verifier takes for a number. */
+static __always_inline __u64 task_probe_thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+}
+
 /* At a function's first instruction its caller is in the link register only, and the kernel's
  * unwinder misses it. Puts the caller in the place of the probed function. */
 static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct stack *stack)
@@ -81,7 +88,9 @@ static __always_inline bool registers_are_64_bit(struct pt_regs *regs)
 
 static __always_inline struct system_call registers_get_call(struct pt_regs *regs)
 {
-	return (struct system_call){ (long)regs->orig_ax, { regs->di, regs->si, regs->dx } };
+	return (struct system_call){ (long)regs->orig_ax,
+				     { regs->di, regs->si, regs->dx, regs->r10 },
+				     regs->sp };
 }
 
 static __always_inline __u64 kernel_call_target(__u64 return_address)
@@ -111,6 +120,12 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* For a task whose address the verifier takes for a number. */
+static __always_inline __u64 task_probe_thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.fsbase);
+}
+
 /* The caller is on the stack, where the kernel's unwinder finds it. */
 static __always_inline void kprobe_recover_caller(struct pt_regs *regs, struct stack *stack)
 {
@@ -124,7 +139,8 @@ static __always_inline bool sample_is_in_kernel(const __s64 *context)
 	return context[SAMPLE_PC_WORD] < 0;
 }
 
-/* Returns whether @task is in a system call of the native kind. */
+/* Returns whether @task is in a system call of the native kind. Leaves @call as it is unless the
+ * task has come from 64-bit user code. */
 static __always_inline bool system_call_read(struct task_struct *task, struct system_call *call)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);

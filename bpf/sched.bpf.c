@@ -194,6 +194,7 @@ int dwell_waking(__u64 *arguments)
 	thread->is_weighed = true;
 	if (!thread->blocked_weight_ns)
 		return 0;
+	facts_note_wakeup(thread, task);
 
 	bool is_snapshot = waker_trace(arguments, thread);
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAKER], now_ns);

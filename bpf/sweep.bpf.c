@@ -57,6 +57,7 @@ static __always_inline __u64 add_wait(struct thread *thread, struct task_struct 
 	record.runnable_age_ns = to_ns - woken_ns;
 	if (is_runnable && throttle_has_held(&thread->throttle, task, record.runnable_age_ns))
 		record.key.facts.flags = WAIT_THROTTLED;
+	record.key.facts.flags |= facts_of_stop(thread, task);
 	if (!from_ns || from_ns >= to_ns || off_ns + SWEEP_MIN_WAIT_NS > to_ns)
 		return 0;
 

@@ -55,13 +55,16 @@ WORKLOADS := $(addprefix $(BUILD)/workloads/,$(patsubst lib%,lib%.so,$(WORKLOAD_
 WORKLOAD_FLAGS := -D_GNU_SOURCE -O2 -g -pthread -Wall -Wextra -Werror -Wshadow \
 	-fomit-frame-pointer -fno-optimize-sibling-calls
 
-workloads: $(WORKLOADS) $(addprefix $(BUILD)/workloads/,deep_caller idle_server)
+workloads: $(WORKLOADS) $(addprefix $(BUILD)/workloads/,deep_caller idle_server futexes-musl)
 
 $(BUILD)/workloads/lib%.so: tests/workloads/lib%.c
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -shared -fPIC -Wl,-soname,$(@F) -o $@ $<
 
 $(BUILD)/workloads/%: tests/workloads/%.c
 	$(call step,CC) $(CC) $(WORKLOAD_FLAGS) -MD -MP -o $@ $< $(filter %.so,$^) -Wl,-rpath,'$$ORIGIN'
+
+$(BUILD)/workloads/%-musl: tests/workloads/%.c tests/workloads/workload.h
+	$(call step,CC) musl-gcc $(WORKLOAD_FLAGS) -o $@ $<
 
 $(BUILD)/workloads/%: tests/workloads/%.cc
 	$(call step,CXX) $(CXX) $(WORKLOAD_FLAGS) -MD -MP -o $@ $<

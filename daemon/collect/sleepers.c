@@ -43,7 +43,8 @@ static struct host_walk *credit(struct sleepers *sleepers, struct window *window
 		return NULL;
 	}
 	sleeper->swept_ns = record->header.time_ns;
-	sleeper->facts.flags |= key->facts.flags;
+	/* Each sweep tells anew whether the thread is frozen. */
+	sleeper->facts.flags = (sleeper->facts.flags & ~WAIT_STOPPED) | key->facts.flags;
 	key->facts = sleeper->facts;
 	host_walk_confirm(sleeper->walk);
 	host_walk_credit(sleeper->walk, window, key, &weights);

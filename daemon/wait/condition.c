@@ -25,8 +25,11 @@ struct subject {
 
 /* In the order of their bits in enum wait_flag. Those before them are of runnable threads. */
 static const char *const fact_names[] = {
-	"stopped", "uninterruptible", "no-load", "io",     "memory", "pipe", "socket",
-	"disk",    "no-descriptors",  "mutex",   "thread",
+	// clang-format off
+	"stopped", "uninterruptible", "no-load", "io", "memory", "kernel-lock", "vfork", "fault",
+	"kthread", "pipe", "socket", "disk", "terminal", "timer", "events", "no-descriptors",
+	"file-lock", "mutex", "rust-mutex", "thread",
+	// clang-format on
 };
 _Static_assert(WAIT_STOPPED << (COUNT_OF(fact_names) - 1) == WAIT_ON_THREAD,
 	       "each fact has a name");
@@ -76,6 +79,14 @@ static bool matches_module(const struct condition *condition, const struct site 
 	return false;
 }
 
+static bool matches_leaf(const struct condition *condition, const struct site *site)
+{
+	for (size_t at = site->frames.count; at--;)
+		if (!site->frames.items[at].is_kernel)
+			return is_one_of(condition->steps.items, site->frames.items[at].module);
+	return false;
+}
+
 static bool matches_frame(const alternatives *patterns, const struct site_frame *frame)
 {
 	/* Compilers give the kernel's functions suffixes such as .isra.0. */
@@ -87,6 +98,14 @@ static bool matches_frame(const alternatives *patterns, const struct site_frame 
 	g_autofree char *stem = g_strndup(frame->name, suffix - frame->name);
 
 	return is_one_of(patterns, stem);
+}
+
+static bool matches_kernel(const struct condition *condition, const struct site *site)
+{
+	array_foreach(frame, &site->frames)
+		if (frame->is_kernel && matches_frame(condition->steps.items, frame))
+			return true;
+	return false;
 }
 
 static bool matches_frames(const struct condition *condition, const struct site *site)
@@ -171,9 +190,11 @@ static void check_task_name(const char *pattern, struct buffer *advice)
 /* A condition without a subject has the first. */
 static const struct subject subjects[] = {
 	{ "frames", matches_frames, .takes_steps = true },
+	{ "kernel", .matches = matches_kernel },
 	{ "caller", .matches = matches_caller },
 	{ "python", matches_python, .takes_steps = true },
 	{ "module", .matches = matches_module },
+	{ "leaf", .matches = matches_leaf },
 	{ "depth", matches_depth, .check = check_depth },
 	{ "syscall", matches_syscall, .check = check_syscall },
 	{ "fact", matches_fact, .check = check_fact },

@@ -84,7 +84,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 static uint64_t hash_site(const struct site *site)
 {
 	uint64_t hash =
-		hash_text((uint64_t)site->facts.syscall << 16 | site->facts.flags, site->depth);
+		hash_text((uint64_t)site->facts.syscall << 32 | site->facts.flags, site->depth);
 
 	hash = hash_text(hash, site->caller);
 	for (int key = 0; key < LABEL_COUNT; key++)

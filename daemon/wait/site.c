@@ -27,6 +27,8 @@ static const char *const syscall_names[] = {
 	CALL(statx), CALL(symlinkat), CALL(sync), CALL(sync_file_range), CALL(syncfs), CALL(tee),
 	CALL(truncate), CALL(unlinkat), CALL(vmsplice), CALL(wait4), CALL(waitid), CALL(write),
 	CALL(writev),
+	/* Newer than some systems' headers. */
+	[455] = "futex_wait",
 #ifdef __x86_64__
 	CALL(access), CALL(epoll_wait), CALL(getdents), CALL(link), CALL(lstat), CALL(mkdir),
 	CALL(open), CALL(pause), CALL(poll), CALL(readlink), CALL(rename), CALL(rmdir), CALL(select),

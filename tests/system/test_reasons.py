@@ -4,6 +4,7 @@ import pytest
 
 from harness import BUILD, IN_GUEST
 from harness.cgroup import Cgroup
+from harness.freezer import FREEZERS
 from harness.quota import cpu_quota
 from harness.stacks import await_tables
 from harness.waits import share
@@ -15,7 +16,8 @@ REASONS = {
     "mutex": "lock", "flock": "lock", "kernel-mutex": "lock", "pipe": "pipe", "unix": "network",
     "tcp": "network", "poll": "poll", "epoll": "poll", "nanosleep": "sleep",
     "empty-select": "sleep", "waitpid": "child", "join": "child", "userfault": "memory",
-    "stopped": "stopped", "terminal": "other",
+    "stopped": "stopped", "terminal": "other", "range-lock": "lock", "semaphore": "lock",
+    "eventfd": "poll", "timerfd": "sleep", "vfork": "child",
 }
 # A guest has no disk.
 if not IN_GUEST:
@@ -29,13 +31,19 @@ def seen(module_dwell):
     with Cgroup(scope) as inner:
         workload = Workload(inner, "reasons", *[] if IN_GUEST else [BUILD])
         await_tables(dwell)
-        lasting = dwell.glance(1, blocked)
+        phases = {"lasting": dwell.glance(1, blocked)}
         workload.begin(600)
-        ending = dwell.glance(2, blocked)
+        phases["ending"] = dwell.glance(2, blocked)
+    with Cgroup(scope) as inner:
+        Workload(inner, "reasons", *[] if IN_GUEST else [BUILD])
+        await_tables(dwell)
+        for version, frozen in FREEZERS.items():
+            with frozen(inner):
+                phases[f"frozen-{version}"] = dwell.glance(0.3, blocked)
+            phases[f"thawed-{version}"] = dwell.glance(0.5, blocked)
     before = dwell.metrics()
     whole = dwell.get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
-    return {"lasting": lasting, "ending": ending, "network": whole,
-            "metrics": (before, dwell.metrics())}
+    return {**phases, "network": whole, "metrics": (before, dwell.metrics())}
 
 
 @pytest.mark.parametrize("phase", ["lasting", "ending"])
@@ -43,6 +51,21 @@ def seen(module_dwell):
 def test_a_wait_is_under_its_reason(seen, phase, thread):
     waits = seen[phase].where(thread=thread)
     assert share(waits, reason=REASONS[thread]) >= 0.9, waits
+
+
+@pytest.mark.parametrize("version", FREEZERS)
+def test_all_threads_of_a_frozen_cgroup_are_stopped(seen, version):
+    waits = seen[f"frozen-{version}"]
+    assert waits.values_of("thread") >= set(REASONS)
+    assert share(waits, reason="stopped", idle="false") == 1, waits
+
+
+@pytest.mark.parametrize("version", FREEZERS)
+def test_a_thawed_thread_has_its_own_reason_again(seen, version):
+    # The two readers of the terminal may have changed places.
+    for thread in set(REASONS) - {"terminal", "kernel-mutex"}:
+        waits = seen[f"thawed-{version}"].where(thread=thread)
+        assert share(waits, reason=REASONS[thread]) >= 0.9, waits
 
 
 def test_a_wait_has_one_stack_whenever_that_is_taken(seen):

@@ -60,9 +60,10 @@ static void the_kind_of_file_decides_a_reads_reason_unless_the_kernel_knows_bett
 	assert_explained("main read", CALL(read, WAIT_ON_SOCKET), "network");
 	assert_explained("main read", CALL(read, WAIT_ON_DISK), "disk");
 	assert_explained("main read", CALL(read, 0), "other");
-	assert_explained("main read do_swap_page", CALL(read, WAIT_ON_SOCKET | WAIT_IO), "memory");
-	assert_explained("main read down_read", CALL(read, WAIT_ON_DISK), "lock");
-	assert_explained("main filemap_fault", NO_CALL(WAIT_IO), "disk");
+	assert_explained("main read do_swap_page@[kernel]", CALL(read, WAIT_ON_SOCKET | WAIT_IO),
+			 "memory");
+	assert_explained("main read down_read@[kernel]", CALL(read, WAIT_ON_DISK), "lock");
+	assert_explained("main filemap_fault@[kernel]", NO_CALL(WAIT_IO), "disk");
 	/* Its first argument only happens to be the number of a socket. */
 	assert_explained("main", CALL(getpriority, WAIT_ON_SOCKET), "other");
 }
@@ -97,7 +98,7 @@ static void an_event_loop_is_idle_but_not_in_doubt(void **state)
 	(void)state;
 	assert_explained("main loop", CALL(epoll_pwait, 0), "poll idle");
 	assert_explained("[lost]", CALL(epoll_pwait, 0), "poll");
-	assert_explained("main loop mutex_lock", CALL(epoll_pwait, 0), "lock");
+	assert_explained("main loop mutex_lock@[kernel]", CALL(epoll_pwait, 0), "lock");
 	assert_explained("main loop", CALL(epoll_pwait, WAIT_STOPPED), "stopped");
 	assert_explained("ProcSleep WaitLatch WaitEventSetWait", CALL(epoll_pwait, 0), "lock");
 	assert_explained("PostgresMain pq_getbyte WaitEventSetWait", CALL(epoll_pwait, 0),
@@ -129,9 +130,10 @@ static void a_call_that_waits_for_something_else_than_it_says_gets_that_reason(v
 {
 	(void)state;
 	assert_explained("main do_syscall_64", CALL(restart_syscall, 0), "sleep");
-	assert_explained("main futex_wait", CALL(restart_syscall, 0), "lock");
+	assert_explained("main futex_wait@[kernel]", NO_CALL(0), "lock");
 	assert_explained("main JVM_Sleep futex_wait", CALL(futex, 0), "sleep");
-	assert_explained("main sk_stream_wait_memory", CALL(splice, WAIT_ON_PIPE), "network");
+	assert_explained("main sk_stream_wait_memory@[kernel]", CALL(splice, WAIT_ON_PIPE),
+			 "network");
 	assert_string_equal(explain("", "main wait", "comm=dash", CALL(rt_sigsuspend, 0)), "child");
 }
 
@@ -150,10 +152,32 @@ static void a_kernel_worker_is_idle_unless_it_is_stuck(void **state)
 {
 	(void)state;
 	assert_explained("ret_from_fork kthread worker_thread",
-			 NO_CALL(WAIT_UNINTERRUPTIBLE | WAIT_NO_LOAD), "other idle");
-	assert_explained("ret_from_fork kthread smpboot_thread_fn", NO_CALL(0), "other idle");
-	assert_explained("ret_from_fork kthread wb_workfn", NO_CALL(WAIT_UNINTERRUPTIBLE | WAIT_IO),
-			 "disk");
+			 NO_CALL(WAIT_OF_KTHREAD | WAIT_UNINTERRUPTIBLE | WAIT_NO_LOAD),
+			 "other idle");
+	assert_explained("ret_from_fork kthread smpboot_thread_fn", NO_CALL(WAIT_OF_KTHREAD),
+			 "other idle");
+	assert_explained("ret_from_fork kthread wb_workfn",
+			 NO_CALL(WAIT_OF_KTHREAD | WAIT_UNINTERRUPTIBLE | WAIT_IO), "disk");
+}
+
+static void a_lock_of_a_realtime_kernel_is_known_by_the_tasks_state_or_by_its_name(void **state)
+{
+	(void)state;
+	assert_explained("main loop", CALL(epoll_pwait, WAIT_KERNEL_LOCK), "lock");
+	assert_explained(THREAD "run@app pthread_cond_wait@libc.so.6",
+			 CALL(futex, WAIT_KERNEL_LOCK), "lock");
+	assert_explained("kthread", NO_CALL(WAIT_OF_KTHREAD | WAIT_KERNEL_LOCK), "lock");
+	assert_explained("main rt_spin_lock@[kernel]", CALL(epoll_pwait, 0), "lock");
+	assert_explained("main rt_read_lock@[kernel]", CALL(recvfrom, WAIT_ON_SOCKET), "lock");
+	assert_explained("main rt_write_lock.constprop.0@[kernel]", CALL(wait4, 0), "lock");
+}
+
+static void a_function_of_the_program_is_not_taken_for_its_namesake_in_the_kernel(void **state)
+{
+	(void)state;
+	assert_explained("main down_load@app", CALL(recvfrom, WAIT_ON_SOCKET), "network");
+	assert_explained("main on_pipe_read@app", CALL(nanosleep, 0), "sleep");
+	assert_explained("main out_of_memory@app", CALL(wait4, 0), "child");
 }
 
 static void frames_match_in_a_row_and_conditions_all_together(void **state)
@@ -229,6 +253,10 @@ int main(void)
 			a_call_that_waits_for_something_else_than_it_says_gets_that_reason),
 		cmocka_unit_test(a_go_thread_that_stopped_for_a_collection_is_idle),
 		cmocka_unit_test(a_kernel_worker_is_idle_unless_it_is_stuck),
+		cmocka_unit_test(
+			a_lock_of_a_realtime_kernel_is_known_by_the_tasks_state_or_by_its_name),
+		cmocka_unit_test(
+			a_function_of_the_program_is_not_taken_for_its_namesake_in_the_kernel),
 		cmocka_unit_test(frames_match_in_a_row_and_conditions_all_together),
 		cmocka_unit_test(a_file_works_however_it_was_saved),
 		cmocka_unit_test(a_bad_file_is_refused_with_its_line_and_the_cause),

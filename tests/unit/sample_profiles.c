@@ -17,6 +17,10 @@ static uint32_t parse_frame(struct profile *profile, char *frame)
 	struct profile_location location = { .address = g_str_hash(frame),
 					     .module = profile_intern_module(profile, &module),
 					     .unnamed = strspn(frame, "?") };
+
+	if (strcmp(path, "[kernel]") == 0)
+		location.kind = FRAME_KERNEL;
+
 	struct profile_function function = { .name = profile_intern_string(
 						     profile, frame + location.unnamed) };
 	struct profile_line line = { .function = profile_intern_function(profile, &function) };

@@ -5,19 +5,24 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pty.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 #include "workload.h"
 
 static int pipe_fds[2], unix_fds[2], tcp_fds[2], poll_fds[2], epoll_fds[2], terminal_fds[2];
-static int epoll_fd, fault_fd, flock_fds[2], disk_fd = -1;
+static int epoll_fd, event_fd, fault_fd, flock_fds[2], disk_fd = -1;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static sem_t semaphore;
 static char *page;
 static pid_t stopped_pid;
 
@@ -33,6 +38,38 @@ static void take_flock(void)
 	flock(flock_fds[0], LOCK_EX);
 	flock(flock_fds[0], LOCK_UN);
 	sched_yield();
+}
+
+static void lock_range(int fd, short type)
+{
+	fcntl(fd, F_OFD_SETLKW, &(struct flock){ .l_type = type });
+}
+
+static void take_range_lock(void)
+{
+	lock_range(flock_fds[0], F_WRLCK);
+	lock_range(flock_fds[0], F_UNLCK);
+	sched_yield();
+}
+
+/* A wait with a timeout goes on as restart_syscall after a freeze. */
+static void await_semaphore(void)
+{
+	sem_timedwait(&semaphore, &(struct timespec){ .tv_sec = time(NULL) + 3600 });
+}
+
+static void read_eventfd(void)
+{
+	eventfd_read(event_fd, &(eventfd_t){ 0 });
+}
+
+static void read_timerfd(void)
+{
+	int fd = timerfd_create(CLOCK_MONOTONIC, 0);
+
+	timerfd_settime(fd, 0, &(struct itimerspec){ .it_value.tv_nsec = 300 * MS }, NULL);
+	require(read(fd, &(long){ 0 }, sizeof(long)) > 0);
+	close(fd);
 }
 
 static void read_pipe(void)
@@ -52,7 +89,7 @@ static void read_tcp(void)
 
 static void call_poll(void)
 {
-	poll(&(struct pollfd){ .fd = poll_fds[0], .events = POLLIN }, 1, -1);
+	poll(&(struct pollfd){ .fd = poll_fds[0], .events = POLLIN }, 1, 3600 * 1000);
 	receive_byte(poll_fds[0]);
 }
 
@@ -84,6 +121,23 @@ static void await_child(void)
 		_exit(0);
 	}
 	waitpid(child, NULL, 0);
+}
+
+static int nap_as_child(void *unused)
+{
+	(void)unused;
+	prctl(PR_SET_NAME, "child");
+	nap();
+	return 0;
+}
+
+/* As posix_spawn() does. */
+static void await_vfork(void)
+{
+	static char stack[1 << 16] __attribute__((aligned(16)));
+
+	waitpid(clone(nap_as_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL),
+		NULL, 0);
 }
 
 static void *nap_once(void *unused)
@@ -125,6 +179,10 @@ static const struct way {
 } ways[] = {
 	{ "mutex", take_mutex, 0 },
 	{ "flock", take_flock, 0 },
+	{ "range-lock", take_range_lock, 0 },
+	{ "semaphore", await_semaphore, 0 },
+	{ "eventfd", read_eventfd, 0 },
+	{ "timerfd", read_timerfd, 0 },
 	{ "pipe", read_pipe, 0 },
 	{ "unix", read_unix, 0 },
 	{ "tcp", read_tcp, 0 },
@@ -133,6 +191,7 @@ static const struct way {
 	{ "nanosleep", nap, 0 },
 	{ "empty-select", nap_by_select, 0 },
 	{ "waitpid", await_child, 1 },
+	{ "vfork", await_vfork, 1 },
 	{ "join", join_thread, 1 },
 	{ "userfault", touch_absent_page, 0 },
 	{ "terminal", read_terminal, 0 },
@@ -182,6 +241,8 @@ static void prepare(void)
 	require(pipe(pipe_fds) == 0 && pipe(poll_fds) == 0 && pipe(epoll_fds) == 0);
 	require(socketpair(AF_UNIX, SOCK_STREAM, 0, unix_fds) == 0);
 	require(openpty(&terminal_fds[0], &terminal_fds[1], NULL, NULL, NULL) == 0);
+	sem_init(&semaphore, 0, 0);
+	event_fd = eventfd(0, 0);
 	epoll_fd = epoll_create1(0);
 	require(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, epoll_fds[0],
 			  &(struct epoll_event){ .events = EPOLLIN }) == 0);
@@ -192,8 +253,9 @@ static void prepare(void)
 
 	flock_fds[0] = memfd_create("lock", 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", flock_fds[0]);
-	flock_fds[1] = open(path, O_RDONLY);
+	flock_fds[1] = open(path, O_RDWR);
 	require(flock(flock_fds[1], LOCK_EX) == 0);
+	lock_range(flock_fds[1], F_WRLCK);
 	pthread_mutex_lock(&mutex);
 }
 
@@ -204,14 +266,18 @@ static void wake_all(void)
 	send_byte(tcp_fds[1]);
 	send_byte(poll_fds[1]);
 	send_byte(epoll_fds[1]);
+	sem_post(&semaphore);
+	eventfd_write(event_fd, 1);
 	ioctl(fault_fd, UFFDIO_ZEROPAGE,
 	      &(struct uffdio_zeropage){ .range = { (long)page, getpagesize() } });
 	kill(stopped_pid, SIGCONT);
 	pthread_mutex_unlock(&mutex);
 	flock(flock_fds[1], LOCK_UN);
+	lock_range(flock_fds[1], F_UNLCK);
 	sleep_ns(200 * US);
 	pthread_mutex_lock(&mutex);
 	flock(flock_fds[1], LOCK_EX);
+	lock_range(flock_fds[1], F_WRLCK);
 }
 
 /* So that the first reader of the terminal is the one that gets its mutex. */
