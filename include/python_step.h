@@ -60,7 +60,8 @@ PYTHON_INLINE void python_add(struct python_walker *walker, __u64 frame)
 	walker->walk.frame_count++;
 }
 
-/* Hashes as much of the data as the text holds. */
+/* Hashes as much of the data as the text holds. Its address stands in for any rest, and forked
+ * workers share that too. */
 PYTHON_FUNCTION int python_hash_text(struct python_text *text)
 {
 	if (!text)
@@ -69,6 +70,8 @@ PYTHON_FUNCTION int python_hash_text(struct python_text *text)
 	__u64 end = python_at_most((__u64)text->data_at + text->size_bytes, PYTHON_TEXT_BYTES);
 	__u64 hash = hash_mix(text->width, text->size_bytes), at = text->data_at;
 
+	if (at + text->size_bytes > PYTHON_TEXT_BYTES)
+		hash = hash_mix(hash, text->address);
 	for (__u64 i = 0; i < PYTHON_TEXT_BYTES / 8 && at + 8 <= end; i++, at += 8)
 		hash = hash_mix(hash, text->object[at % PYTHON_TEXT_BYTES / 8]);
 	text->hash = hash_mix(hash, text->object[at % PYTHON_TEXT_BYTES / 8] &
@@ -146,9 +149,6 @@ PYTHON_INLINE int python_read_code(struct python_walker *walker, __u64 code)
 
 	hash = hash_mix(hash_mix(hash_mix(hash, site->name.hash), site->file.hash),
 			walk->lines.hash);
-	/* The address stands in for the rest of a long table. Forked workers share that too. */
-	if (walk->lines.data_at + walk->lines.size_bytes > PYTHON_TEXT_BYTES)
-		hash = hash_mix(hash, walk->lines.address);
 	site->lines_bytes = walk->lines.width ? walk->lines.size_bytes : ~0U;
 	walk->code_hash = hash;
 	return 0;

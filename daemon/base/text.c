@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 char *text_make_valid(const char *text)
 {
@@ -32,6 +34,30 @@ char *text_make_printable(const char *text)
 	}
 	*end = '\0';
 	return printable;
+}
+
+static bool is_inside_character(const char *at)
+{
+	return (*at & 0xc0) == 0x80;
+}
+
+char *text_fit(const char *text, size_t max_bytes)
+{
+	size_t length = strlen(text);
+
+	if (length <= max_bytes)
+		return g_strdup(text);
+
+	size_t kept_bytes = max_bytes - strlen("...#0123456789abcdef");
+	const char *head_end = text + kept_bytes - kept_bytes / 4;
+	const char *tail = text + length - kept_bytes / 4;
+
+	while (head_end > text && is_inside_character(head_end))
+		head_end--;
+	while (is_inside_character(tail))
+		tail++;
+	return g_strdup_printf("%.*s...%s#%016" PRIx64, (int)(head_end - text), text, tail,
+			       XXH3_64bits(text, length));
 }
 
 char *text_escape_label(const char *text)

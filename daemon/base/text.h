@@ -2,12 +2,16 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Replaces each byte that is not valid UTF-8 by U+FFFD. */
 char *text_make_valid(const char *text) __attribute__((returns_nonnull));
 /* The same, and replaces by '?' whatever could end a line or steer a terminal. */
 char *text_make_printable(const char *text) __attribute__((returns_nonnull));
+/* Returns @text in at most @max_bytes, which are 32 or more. A longer one loses its middle and ends
+ * in a hash of the whole, so that texts that differ stay different. */
+char *text_fit(const char *text, size_t max_bytes) __attribute__((returns_nonnull));
 /* Escapes the value of a label in Prometheus's text format. */
 char *text_escape_label(const char *text) __attribute__((returns_nonnull));
 

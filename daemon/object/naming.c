@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <xxhash.h>
 
+#include "base/text.h"
 #include "object/demangle.h"
 
 /* The places, the lines and the strings follow in this order. */
@@ -67,10 +68,10 @@ static uint32_t intern(struct naming *naming, const char *text, bool is_mangled)
 
 	if (is_new) {
 		auto_free char *readable = is_mangled ? demangle(text) : NULL;
-		size_t length = strnlen(readable ?: text, NAMING_MAX_STRING_BYTES);
+		auto_free char *fitted = text_fit(readable ?: text, NAMING_MAX_STRING_BYTES);
 
 		*offset = naming->strings.size;
-		memcpy(buffer_extend(&naming->strings, length + 1), readable ?: text, length);
+		buffer_append(&naming->strings, fitted, strlen(fitted) + 1);
 	}
 	return *offset;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "object/cursor.h"
 #include "object/naming.h"
 
@@ -20,9 +21,9 @@ static int compare_sites(const void *a, const void *b)
 
 static void encode_name(const char *name, struct buffer *out)
 {
-	size_t length = strnlen(name, NAMING_MAX_STRING_BYTES);
+	auto_free char *fitted = text_fit(name, NAMING_MAX_STRING_BYTES);
 
-	memcpy(buffer_extend(out, length + 1), name, length);
+	buffer_append(out, fitted, strlen(fitted) + 1);
 }
 
 void object_sites_encode(const struct object_sites *sites, struct buffer *out)

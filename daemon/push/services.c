@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "profile/merge.h"
 
 /* Units that systemd and its users make for one login, connection or command. */
@@ -100,15 +101,13 @@ static void shorten_labels(struct profile *profile, struct label_set *labels)
 	for (int key = 0; key < LABEL_COUNT; key++) {
 		const char *text = profile_get_string(
 			profile, label_table[key].is_number ? 0 : labels->values[key]);
-		size_t length = strlen(text);
 
-		if (length <= SERVICES_MAX_LABEL_BYTES)
+		if (strlen(text) <= SERVICES_MAX_LABEL_BYTES)
 			continue;
 
-		auto_free char *tail = xstrdup(
-			g_utf8_find_next_char(text + length - SERVICES_MAX_LABEL_BYTES - 1, NULL));
+		auto_free char *fitted = text_fit(text, SERVICES_MAX_LABEL_BYTES);
 
-		labels->values[key] = profile_intern_string(profile, tail);
+		labels->values[key] = profile_intern_string(profile, fitted);
 	}
 }
 

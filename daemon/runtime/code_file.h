@@ -7,7 +7,7 @@
 #include "object/cursor.h"
 
 enum {
-	/* A longer line of a perf map is skipped. */
+	/* A line of a perf map, or a load in a jitdump, whose name ends later is skipped. */
 	CODE_MAX_TEXT_BYTES = 16 << 10,
 };
 

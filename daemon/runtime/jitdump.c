@@ -56,6 +56,9 @@ static void read_load(struct cursor bytes, struct code_record *record)
 	record->size_bytes = cursor_unsigned_at(bytes, ADDRESS_AT + 8, 8);
 	if (!name.left)
 		return;
+	/* Its start alone could be that of another function's name too. */
+	if (bytes.left == sizeof(record->text) && !memchr(name.at, '\0', name.left))
+		return;
 	*(char *)mempcpy(record->text, name.at, strnlen((const char *)name.at, name.left)) = '\0';
 	record->type = CODE_LOAD;
 }

@@ -62,7 +62,7 @@ static const char *decode(struct python_sites *sites, const struct python_text *
 		buffer_append(&utf8, bytes, g_unichar_to_utf8(character, bytes));
 	}
 	if (utf8.size && is_cut)
-		buffer_printf(&utf8, "...");
+		buffer_printf(&utf8, "...#%08x", (uint32_t)(text->hash >> 32));
 	return atom_get(&sites->atoms, utf8.data ?: "");
 }
 

@@ -51,6 +51,17 @@ def test_a_compilers_stacks_are_there_and_the_status_is_the_commands():
     assert sorted(os.listdir()) == ["a.c", "a.o", "dwell.pb.gz"]
 
 
+def test_functions_whose_long_names_differ_late_stay_two():
+    names = ["x" * 5000 + letter + "y" * 5000 for letter in "ab"]
+    Path("long.c").write_text("#include <unistd.h>\n"
+                              + "".join(f"void {name}(void) {{ usleep(50000); }}" for name in names)
+                              + f"int main(void) {{ {names[0]}(); {names[1]}(); }}")
+    subprocess.run(["gcc", "-g", "long.c"], check=True)
+    assert record("--type", "offcpu", "./a.out").returncode == 0
+    assert len({frame.name for sample in saved().samples for frame in sample.frames
+                if frame.name.startswith("xxx")}) == 2
+
+
 def test_a_command_of_5_ms_is_whole_and_alone_in_its_profile():
     result = record("--frequency", 5000, "--type", "wall", "--", workload_path("burst"), 5)
     truth, profile = parse_truth(result.stdout), saved()

@@ -258,6 +258,17 @@ static void a_jitdump_gives_names_lines_and_moves(void **state)
 	assert_string_equal(name_of(0x1008), "");
 }
 
+static void a_jitdump_gives_no_name_that_is_cut(void **state)
+{
+	auto_free char *name = xasprintf("%*s", CODE_MAX_TEXT_BYTES, "long");
+
+	(void)state;
+	write_jitdump();
+	append_record(0, (uint64_t[]){ 0, 0x4000, 0x4000, 16, 3 }, 5, name, strlen(name) + 1);
+	assert_string_equal(name_of(0x4000), "");
+	assert_string_equal(name_of(0x2000), "bare");
+}
+
 static void a_jitdump_can_be_read_after_any_byte(void **state)
 {
 	uint64_t size = write_jitdump();
@@ -303,6 +314,7 @@ int main(void)
 		cmocka_unit_test_setup(a_long_map_keeps_its_newest_code_within_the_limit, set_up),
 		cmocka_unit_test(an_address_has_the_name_that_it_had_when_it_was_sampled),
 		cmocka_unit_test_setup(a_jitdump_gives_names_lines_and_moves, set_up),
+		cmocka_unit_test_setup(a_jitdump_gives_no_name_that_is_cut, set_up),
 		cmocka_unit_test_setup(a_jitdump_can_be_read_after_any_byte, set_up),
 		cmocka_unit_test(a_damaged_jitdump_never_fails_its_worker),
 	};

@@ -243,18 +243,24 @@ static void loops_and_objects_that_are_no_code_end_the_walk(void **state)
 	}
 }
 
-static void a_long_name_shows_that_it_is_cut(void **state)
+static void long_names_show_that_they_are_cut_and_stay_apart(void **state)
 {
 	char name[2000] = { 0 };
 
 	(void)state;
+	memset(name, 'n', sizeof(name) - 1);
 	for_each_fake(fake)
 	{
-		make_thread(fake, THREAD_POINTER,
-			    make_frame(fake, memset(name, 'n', sizeof(name) - 1), 0), 0);
-		assert_int_equal(walk(fake), 1);
-		assert_string_equal(name_at(fake, 0) + PYTHON_TEXT_BYTES - AT(ASCII_DATA) - 1,
-				    "n...");
+		name[1000] = 'a';
+
+		uint64_t caller = make_frame(fake, name, 0);
+
+		name[1000] = 'b';
+		make_thread(fake, THREAD_POINTER, make_frame(fake, name, caller), 0);
+		assert_int_equal(walk(fake), 2);
+		assert_memory_equal(name_at(fake, 0) + PYTHON_TEXT_BYTES - AT(ASCII_DATA) - 1,
+				    "n...#", 5);
+		assert_string_not_equal(name_at(fake, 0), name_at(fake, 1));
 	}
 }
 
@@ -339,7 +345,7 @@ int main(void)
 		cmocka_unit_test(a_frame_depends_on_contents_and_not_on_addresses),
 		cmocka_unit_test(a_futex_of_the_gil_is_marked_also_without_frames),
 		cmocka_unit_test(loops_and_objects_that_are_no_code_end_the_walk),
-		cmocka_unit_test(a_long_name_shows_that_it_is_cut),
+		cmocka_unit_test(long_names_show_that_they_are_cut_and_stay_apart),
 		cmocka_unit_test(corrupt_memory_does_no_harm),
 		cmocka_unit_test(
 			names_stay_while_stacks_have_them_and_are_withdrawn_before_they_go),

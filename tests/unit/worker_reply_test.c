@@ -57,17 +57,28 @@ static void names_cross_as_printable_utf8(void **state)
 	}
 }
 
-static void long_name_is_cut(void **state)
+static char *cut_name_with(char letter)
 {
-	auto_free char *name = xasprintf("%*s", 2 * NAMING_MAX_STRING_BYTES, "x");
+	auto_free char *name = xasprintf("%*c%*s", NAMING_MAX_STRING_BYTES + 1, letter,
+					 NAMING_MAX_STRING_BYTES, "x");
 	auto_buffer reply = { 0 };
 
 	encode_sample(name, &reply);
 
 	scoped(object_names) *names = decode(&reply);
 
+	return xstrdup(names->places[2].lines->name);
+}
+
+static void long_names_are_cut_and_stay_apart(void **state)
+{
+	auto_free char *one = cut_name_with('a'), *same = cut_name_with('a');
+	auto_free char *other = cut_name_with('b');
+
 	(void)state;
-	assert_int_equal(strlen(names->places[2].lines->name), NAMING_MAX_STRING_BYTES);
+	assert_int_equal(strlen(one), NAMING_MAX_STRING_BYTES);
+	assert_string_equal(one, same);
+	assert_string_not_equal(one, other);
 }
 
 static void assert_printable(const char *text)
@@ -169,7 +180,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_cross_as_printable_utf8),
-		cmocka_unit_test(long_name_is_cut),
+		cmocka_unit_test(long_names_are_cut_and_stay_apart),
 		cmocka_unit_test(mutated_names_are_refused_or_sound),
 		cmocka_unit_test(nonsense_in_a_report_is_refused),
 		cmocka_unit_test(identity_that_could_steer_a_path_is_refused),
