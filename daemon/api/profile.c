@@ -35,12 +35,31 @@ static void put_calls(json_object *root, const struct rendering *rendering)
 	}
 }
 
+static void put_steps(json_object *noise, const char *key, double step, double base_step)
+{
+	json_object *steps = api_put(noise, key, json_object_new_array());
+
+	api_push(steps, json_object_new_double(step));
+	api_push(steps, json_object_new_double(base_step));
+}
+
+static void put_noise(json_object *root, const struct noise *noise)
+{
+	json_object *object = api_put(root, "noise", json_object_new_object());
+
+	api_put(object, "deviations", json_object_new_double(NOISE_DEVIATIONS));
+	put_steps(object, "running", noise->profile.running, noise->base.running);
+	put_steps(object, "waiting", noise->profile.waiting, noise->base.waiting);
+}
+
 static json_object *describe(const struct query *query, const struct query_result *result)
 {
 	struct rendering rendering = query_result_rendering(query, result);
 	json_object *root = packed_profile(result->profile, result->base);
 
 	api_put(root, "unit", api_string(rendering.type->unit));
+	if (noise_is_possible(&rendering.noise))
+		put_noise(root, &rendering.noise);
 	if (rendering.functions)
 		put_calls(root, &rendering);
 	return root;

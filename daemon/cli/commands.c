@@ -71,7 +71,8 @@ const struct command command_table[] = {
 	  .description =
 		  "The files may be dwell's or another profiler's, and - is standard input. It prints a text report, unless --format or the extension of -o says otherwise.",
 	  .examples = "dwell report dwell.pb.gz --report tree\n"
-		      "dwell report --base before.pb.gz after.pb.gz -o change.svg",
+		      "dwell report --base before.pb.gz after.pb.gz -o change.svg\n"
+		      "dwell report --base before.pb.gz after.pb.gz --fail-above 10%",
 	  .parameters = &report_parameters },
 	{ "events", FLAGS_OTHERS, OPERANDS_BINARY, command_events,
 	  "List the kernel's tracepoints, or a program's USDT markers",

@@ -148,6 +148,7 @@ static int run(struct recording *recording, struct session *session)
 	else if (r == 0)
 		select_samples(recording, session);
 	recording->result.is_recorded = true;
+	recording->result.command_runs = recording->launch ? 1 : 0;
 	capture_drop(take_ptr(query->capture));
 	return r;
 }

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/parameters.h"
 #include "query/saved.h"
+#include "render/caption.h"
 
 static int add_file(const struct settings *settings, const char *path, bool is_alone,
 		    struct saved_profile *sum)
@@ -37,6 +38,30 @@ static int add_files(const struct settings *settings, const char *const *paths, 
 	return r;
 }
 
+/* Returns the exit status for --fail-above, and says why. */
+static int judge_growth(const struct settings *settings, const struct query *query,
+			const struct query_result *result)
+{
+	struct rendering rendering = query_result_rendering(query, result);
+	struct weight total = caption_total(&rendering);
+	double growth = (double)(total.value - total.base);
+	auto_free char *change = caption_weight(&rendering, total, total);
+	const char *what = query->focus ? "what --focus selects" : "the total";
+
+	if (!weight_size(total))
+		log_warning("--fail-above has nothing to compare: %s is empty in both profiles",
+			    what);
+	if (100 * growth <= settings->max_growth_percent * (double)imaxabs(total.base))
+		return EXIT_SUCCESS;
+	if (noise_explains(&rendering.noise, total)) {
+		log_info("%s may have grown by more than %g%%, but has too few samples to tell: %s",
+			 what, settings->max_growth_percent, change);
+		return EXIT_SUCCESS;
+	}
+	log_info("%s grew by more than %g%%: %s", what, settings->max_growth_percent, change);
+	return EXIT_FAILURE;
+}
+
 static int render(const struct settings *settings, const struct saved_profile *sum,
 		  const struct saved_profile *base)
 {
@@ -51,9 +76,13 @@ static int render(const struct settings *settings, const struct saved_profile *s
 		return EXIT_USAGE;
 	if (saved_profile_select(sum, base, &query, &result, &problem) < 0)
 		return command_refuse(settings, problem.data);
-
-	if (settings->keeps_base_unscaled && result.base)
-		profile_range(result.base)->duration_ns = 0;
+	if (settings->limits_growth && !result.base)
+		return command_refuse(
+			settings, "--fail-above needs something to compare with; give --base FILE");
+	if (settings->keeps_base_unscaled)
+		result.scaling = SCALING_NONE;
+	if (settings->scales_base)
+		result.scaling = SCALING_BY_DURATION;
 
 	int r = output_new(settings->output, query.format->is_binary, &output);
 
@@ -66,7 +95,10 @@ static int render(const struct settings *settings, const struct saved_profile *s
 				    : log_error(r, "%s", problem.data);
 	if (!query.format->has_comments)
 		output_log_comments(result.profile);
-	return output_write(output, &contents);
+	r = output_write(output, &contents);
+	if (r < 0 || !settings->limits_growth)
+		return r;
+	return judge_growth(settings, &query, &result);
 }
 
 int command_report(const struct settings *settings)
@@ -76,6 +108,8 @@ int command_report(const struct settings *settings)
 
 	if (!settings->operands.count)
 		return command_refuse(settings, "give one or more pprof files");
+	if (settings->scales_base && settings->keeps_base_unscaled)
+		return command_refuse(settings, "give either --scaled or --unscaled");
 
 	int r = add_files(settings, (const char *const *)settings->operands.items,
 			  settings->operands.count, &sum);

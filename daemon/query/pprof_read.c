@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "query/pprof_unpack.h"
-#include "query/saved.h"
+#include "query/saved_comments.h"
 #include "query/words.h"
 
 #define NO_STACK "[no stack]"
@@ -302,8 +302,9 @@ static void choose_type(struct reader *reader, struct saved_profile *saved)
 	saved_profile_set_type(saved, &type);
 }
 
-static void read_header(struct reader *reader, const struct profile_type *type)
+static void read_header(struct reader *reader, struct saved_profile *saved)
 {
+	const struct profile_type *type = saved->type;
 	const Pprof__Profile *file = reader->file;
 	struct profile_range *range = profile_range(reader->profile);
 	const char *period_unit =
@@ -318,9 +319,10 @@ static void read_header(struct reader *reader, const struct profile_type *type)
 		note_damage(reader, "its duration is absurd");
 	if (type->states & LABEL_IS_RUNNING && file->period > 0 && file->period <= UINT32_MAX)
 		range->period_ns = file->period * factor;
-	for (size_t i = 0; i < MIN(file->n_comment_indexes, SAVED_MAX_COMMENTS); i++)
-		profile_add_comment(reader->profile, "%s",
-				    get_text(reader, file->comment_indexes[i]));
+	if (strcmp(type->weight_name, "samples") == 0 && strcmp(type->unit, "count") == 0)
+		range->period_ns = 1;
+	for (size_t i = 0; i < file->n_comment_indexes; i++)
+		saved_comments_read(saved, get_text(reader, file->comment_indexes[i]));
 }
 
 static int read_file(struct reader *reader, const char *sample_type, struct saved_profile *saved)
@@ -330,7 +332,7 @@ static int read_file(struct reader *reader, const char *sample_type, struct save
 	if (choose_values(reader, sample_type) < 0)
 		return -EINVAL;
 	choose_type(reader, saved);
-	read_header(reader, saved->type);
+	read_header(reader, saved);
 	for (size_t i = 0; i < file->n_mappings; i++)
 		read_mapping(reader, file->mappings[i]);
 	for (size_t i = 0; i < file->n_functions; i++)

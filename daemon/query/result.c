@@ -2,12 +2,11 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/interrupt.h"
 #include "profile/merge.h"
 #include "profile/prune.h"
-#include "profile/scale.h"
-#include "query/moment.h"
+#include "query/base.h"
+#include "query/saved_comments.h"
 #include "query/stack_filter.h"
 #include "query/words.h"
 #include "render/call_figures.h"
@@ -34,6 +33,7 @@ struct rendering query_result_rendering(const struct query *query,
 					   result->functions.list.count ? &result->functions : NULL,
 				   .is_pruned = result->is_pruned,
 				   .base = result->base,
+				   .noise = result->noise,
 				   .report = query->report,
 				   .node_threshold = query->node_threshold,
 				   .edge_threshold = query->edge_threshold,
@@ -74,49 +74,6 @@ static int apply_patterns(const struct query *query, struct profile **profile,
 			array_push(&kept, samples[i]);
 	replace(profile, profile_with_samples(*profile, kept.items, kept.count, 0));
 	array_free(&kept);
-	return 0;
-}
-
-static void comment_on_base(const struct query *query, struct query_result *result, double factor)
-{
-	const struct profile_range *range = profile_get_range(result->base);
-	auto_buffer start = { 0 };
-
-	moment_print(&start, range->start_unix_ns);
-	if (range->duration_ns)
-		profile_add_comment(result->profile,
-				    "The base covers %.3f s from %s, and is scaled by %.6g.",
-				    (double)range->duration_ns / NS_PER_S, start.data, factor);
-	if (!count_samples(result->base))
-		profile_add_comment(result->profile,
-				    "The base is empty, so nothing is subtracted: %s.",
-				    range->duration_ns || result->is_saved
-					    ? "its filters match nothing"
-					    : "nothing was recorded in its range");
-	if (query->base_span.from_unix_ns && range->duration_ns)
-		coverage_comment_on_time(result->base);
-	/* Even over the same range, it can filter on a label that is gone. */
-	coverage_comment_on_detail(result->base, &query->base_selection);
-	profile_copy_comments(result->profile, result->base, "Base: ");
-}
-
-static int scale_base(const struct query *query, struct query_result *result,
-		      struct buffer *problem)
-{
-	uint64_t duration_ns = profile_get_range(result->profile)->duration_ns;
-	uint64_t base_ns = profile_get_range(result->base)->duration_ns;
-
-	if (!duration_ns || !base_ns)
-		duration_ns = base_ns = 1;
-	if (duration_ns != base_ns) {
-		struct profile *scaled = profile_scale(result->base, duration_ns, base_ns);
-
-		if (!scaled)
-			return refuse(problem, "The base is too short to be scaled to the profile; "
-					       "choose a longer one.");
-		replace(&result->base, scaled);
-	}
-	comment_on_base(query, result, (double)duration_ns / (double)base_ns);
 	return 0;
 }
 
@@ -233,21 +190,35 @@ static void add_comments(const struct query *query, struct query_result *result,
 		comment_on_uncalled(query, result);
 	if (is_emptied_by_patterns)
 		profile_add_comment(result->profile, STACK_FILTER_LEAVES_NOTHING);
+	if (result->command_runs && !result->base && query->format &&
+	    query->format->render == render_pprof)
+		saved_comments_add_runs(result->profile, result->command_runs);
+}
+
+static void measure_noise(const struct query *query, struct query_result *result, double scale)
+{
+	const struct profile_type *type = query_result_type(query, result);
+
+	result->noise = (struct noise){ .profile = noise_steps_of(result->profile, type, 1),
+					.base = noise_steps_of(result->base, type, scale) };
 }
 
 int query_refine(const struct query *query, struct query_result *result, struct buffer *problem)
 {
 	bool had_samples = count_samples(result->profile);
+	double scale = 1;
 
 	if (apply_patterns(query, &result->profile, problem) < 0 ||
 	    apply_patterns(query, &result->base, problem) < 0)
 		return -EINVAL;
 
 	add_comments(query, result, had_samples && !count_samples(result->profile));
-	if (result->base && scale_base(query, result, problem) < 0)
+	if (result->base && base_scale(query, result, &scale, problem) < 0)
 		return -EINVAL;
 	if (query->max_stacks && !interrupt_is_requested())
 		limit_stacks(query, result);
+	if (result->base)
+		measure_noise(query, result, scale);
 	return interrupt_is_requested() ? refuse(problem, "The query was interrupted.") : 0;
 }
 

@@ -3,6 +3,13 @@
 
 #include "query/query.h"
 
+/* What is made equal in a profile and its base before they are compared. */
+enum scaling {
+	SCALING_BY_DURATION, /* for two stretches of time, whose rates compare */
+	SCALING_BY_RUNS,     /* for whole runs of a command, whose totals compare */
+	SCALING_NONE,
+};
+
 /* Owns its profiles and its list of functions. Refining replaces the profiles. */
 struct query_result {
 	struct profile *profile;
@@ -13,6 +20,11 @@ struct query_result {
 	bool is_pruned;                    /* set by query_refine(), if max_stacks was passed */
 	const struct profile_type *type;   /* unless it is NULL, it replaces the query's */
 	struct probed_functions functions; /* for a capture of calls, and else none */
+
+	/* How many whole runs of a command each holds, or 0 if it holds anything else. */
+	uint32_t command_runs, base_command_runs;
+	enum scaling scaling;
+	struct noise noise; /* set by query_refine() */
 };
 
 #define auto_query_result __attribute__((cleanup(query_result_clear))) struct query_result

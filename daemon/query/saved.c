@@ -100,6 +100,8 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 		    SAVED_MAX_MAGNITUDE)
 		return refuse(problem, "The profiles are too large to add up; give fewer.");
 	profile_merge(sum->profile, from->profile, &(struct selection){ 0 });
+	sum->command_runs += from->command_runs;
+	sum->has_other_time |= !from->command_runs;
 	profile_get_comments(sum->profile, &comments);
 	if (comments >= SAVED_MAX_COMMENTS)
 		return 0;
@@ -152,6 +154,20 @@ static struct profile *select_from(const struct saved_profile *saved, struct sel
 	return selected;
 }
 
+static uint32_t count_runs(const struct saved_profile *saved)
+{
+	return saved->has_other_time ? 0 : saved->command_runs;
+}
+
+/* A run that does twice the work takes twice as long, so its duration must not divide it. */
+static enum scaling choose_scaling(const struct saved_profile *saved,
+				   const struct saved_profile *base)
+{
+	if (count_runs(saved) && count_runs(base))
+		return SCALING_BY_RUNS;
+	return saved->command_runs || base->command_runs ? SCALING_NONE : SCALING_BY_DURATION;
+}
+
 int saved_profile_select(const struct saved_profile *saved, const struct saved_profile *base,
 			 struct query *query, struct query_result *result, struct buffer *problem)
 {
@@ -169,7 +185,10 @@ int saved_profile_select(const struct saved_profile *saved, const struct saved_p
 			"A pprof file does not have the lengths of waits that report=%s needs; "
 			"ask dwell record or a daemon for that report.",
 			query->report->name);
-	*result = (struct query_result){ select_from(saved, query->selection), .is_saved = true };
+	*result = (struct query_result){ select_from(saved, query->selection), .is_saved = true,
+					 .command_runs = count_runs(saved),
+					 .base_command_runs = count_runs(base ?: saved),
+					 .scaling = choose_scaling(saved, base ?: saved) };
 	profile_copy_comments(result->profile, saved->profile, "");
 	if (query->has_base)
 		result->base = select_from(base ?: saved, query->base_selection);

@@ -20,6 +20,8 @@ struct saved_profile {
 	 * time. */
 	const struct profile_type *type;
 	struct profile_type *foreign_type; /* the same if it is foreign, and else NULL */
+	uint32_t command_runs;             /* how many whole runs of a command it holds */
+	bool has_other_time; /* whether a file that is no such run has been added to it */
 };
 
 #define auto_saved_profile __attribute__((cleanup(saved_profile_clear))) struct saved_profile

@@ -1,5 +1,7 @@
 #include "render/caption.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "render/amount.h"
 #include "render/layout.h"
@@ -19,18 +21,36 @@ static struct profile_sample add_up(const struct profile *profile)
 	return sum;
 }
 
+static void add_weights(struct weight *total, const struct rendering *rendering, bool is_base)
+{
+	const struct profile *profile = is_base ? rendering->base : rendering->profile;
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		weight_add(total, weight_of_sample(profile, &samples[i], is_base,
+						   rendering_calls_type(rendering)));
+}
+
 struct weight caption_total(const struct rendering *rendering)
 {
-	struct profile_sample sum = add_up(rendering->profile), base = { 0 };
+	struct weight total = { 0 };
 
+	add_weights(&total, rendering, false);
 	if (rendering->base)
-		base = add_up(rendering->base);
-	if (!rendering_calls_type(rendering))
-		sum.count = base.count = 0;
-	return (struct weight){ .value = sum.weight_ns,
-				.base = base.weight_ns,
-				.calls = sum.count,
-				.base_calls = base.count };
+		add_weights(&total, rendering, true);
+	return total;
+}
+
+struct amount caption_change(const struct rendering *rendering, struct weight weight,
+			     const char *unit)
+{
+	struct amount marked;
+
+	snprintf(marked.text, sizeof(marked.text), "%s%.30s",
+		 noise_explains(&rendering->noise, weight) ? NOISE_MARK : "",
+		 amount_format_change(weight.value - weight.base, unit).text);
+	return marked;
 }
 
 char *caption_weight(const struct rendering *rendering, struct weight weight, struct weight whole)
@@ -51,6 +71,8 @@ char *caption_weight(const struct rendering *rendering, struct weight weight, st
 	else
 		buffer_printf(&text, "(%s, %+.1f%%)", amount_format_change(change, unit).text,
 			      100.0 * (double)change / (double)imaxabs(weight.base));
+	if (noise_explains(&rendering->noise, weight))
+		buffer_printf(&text, " " NOISE_MARK " sampling noise");
 	return text.data;
 }
 

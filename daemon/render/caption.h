@@ -1,11 +1,15 @@
 /* The words around a report or a picture. The caller frees the strings, which are printable. */
 #pragma once
 
+#include "render/amount.h"
 #include "render/format.h"
 #include "render/weight.h"
 
 /* Returns the weight of the whole profile, and of its base. */
 struct weight caption_total(const struct rendering *rendering);
+/* "+1.52 s", after NOISE_MARK if sampling explains it. */
+struct amount caption_change(const struct rendering *rendering, struct weight weight,
+			     const char *unit);
 /* "Total cpu: 3.02 s in 299 samples", or with the change from the base. */
 char *caption_title(const struct rendering *rendering);
 /* "1.52 s (50.1%)" of @whole, or for a difference "1.00 s → 1.52 s (+520 ms, +52.0%)". */

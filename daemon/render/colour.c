@@ -39,8 +39,11 @@ uint32_t colour_of_frame(const struct frame *frame, struct weight weight)
 			  (double)weight.waiting / (double)(weight.value ?: 1));
 }
 
-uint32_t colour_of_change(struct weight weight)
+uint32_t colour_of_change(const struct noise *noise, struct weight weight)
 {
+	if (noise_explains(noise, weight))
+		return COLOUR_UNCHANGED;
+
 	int64_t change = weight.value - weight.base;
 	int64_t greater = MAX(imaxabs(weight.value), imaxabs(weight.base));
 

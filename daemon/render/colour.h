@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/frames.h"
+#include "render/noise.h"
 
 enum {
 	COLOUR_PLAIN = 0xd9dce1, /* processes and gaps */
@@ -24,4 +25,4 @@ bool colour_is_by_kind(const struct frame *frame);
 /* By its kind, and by how much of @weight is waiting. */
 uint32_t colour_of_frame(const struct frame *frame, struct weight weight);
 /* By how much of itself @weight gained or lost. */
-uint32_t colour_of_change(struct weight weight);
+uint32_t colour_of_change(const struct noise *noise, struct weight weight);

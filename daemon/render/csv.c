@@ -13,6 +13,12 @@ static void end_line(struct buffer *out)
 	out->data[out->size - 1] = '\n';
 }
 
+/* These columns come after all others, so that a script can find those by their places. */
+static bool has_noise_column(const struct table *table, size_t column)
+{
+	return table->columns[column].name && table_shows_noise(table, table->columns[column].kind);
+}
+
 static void print_header(struct table *table)
 {
 	struct buffer *out = ((struct printer *)table)->out;
@@ -31,6 +37,9 @@ static void print_header(struct table *table)
 		if (table_shows_change(table, kind))
 			buffer_printf(out, "%s_base%s,%s_change%s,", name, unit, name, unit);
 	}
+	for (size_t i = 0; i < table->column_count; i++)
+		if (has_noise_column(table, i))
+			buffer_printf(out, "%s_is_noise,", table->columns[i].name);
 	end_line(out);
 }
 
@@ -44,6 +53,15 @@ static void print_text(struct buffer *out, const char *text)
 	buffer_printf(out, "%s%s", quote, first && strchr("=+-@", first) ? "'" : "");
 	escape_append(out, SYNTAX_CSV, text);
 	buffer_printf(out, "%s,", quote);
+}
+
+static void print_noise(const struct table *table, const struct cell *cell, struct buffer *out)
+{
+	bool is_noise = noise_explains(&table->rendering->noise, cell_get_weight(cell));
+
+	if (cell->is_set)
+		buffer_printf(out, "%s", is_noise ? "true" : "false");
+	buffer_printf(out, ",");
 }
 
 static void print_row(struct table *table, const struct row *row)
@@ -68,6 +86,9 @@ static void print_row(struct table *table, const struct row *row)
 		else
 			buffer_printf(out, "%" PRId64 ",", cell->number);
 	}
+	for (size_t i = 0; i < table->column_count; i++)
+		if (has_noise_column(table, i))
+			print_noise(table, &row->cells[i], out);
 	end_line(out);
 }
 

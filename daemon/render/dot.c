@@ -66,7 +66,7 @@ static void print_node(const struct writer *writer, const struct total *total)
 	const struct frame *frame = frames_get(writer->frames, total->frame);
 	double growth = sqrt(fmin(share_of(writer, total->self), 1));
 	uint32_t colour = writer->rendering->base
-				  ? colour_of_change(total->total)
+				  ? colour_of_change(&writer->rendering->noise, total->total)
 				  : colour_mix(COLOUR_WHITE, colour_of_frame(frame, total->total),
 					       0.15 + 0.85 * sqrt(share_of(writer, total->total)));
 
@@ -91,10 +91,9 @@ static void print_edge(const struct writer *writer, const struct call *call)
 {
 	const char *unit = writer->rendering->type->unit;
 	double share = fmin(share_of(writer, call->weight), 1);
-	struct amount amount =
-		writer->rendering->base
-			? amount_format_change(call->weight.value - call->weight.base, unit)
-			: amount_format(call->weight.value, unit);
+	struct amount amount = writer->rendering->base
+				       ? caption_change(writer->rendering, call->weight, unit)
+				       : amount_format(call->weight.value, unit);
 
 	buffer_printf(writer->out, "\tn%u -> n%u [label=\"  %s", call->caller, call->callee,
 		      weight_size(call->weight) ? amount.text : "");
@@ -112,9 +111,10 @@ static void print_caption(const struct writer *writer, size_t shown, size_t coun
 	auto_free char *comments = caption_comments(rendering, COMMENT_WIDTH);
 	auto_free char *text = xasprintf(
 		"%s\nShows %zu of %zu functions, from %g%% of the total, and calls from %g%%. A dashed "
-		"call passes through others.\n%s",
+		"call passes through others.\n%s%s",
 		title, shown, count, 100 * rendering->node_threshold,
-		100 * rendering->edge_threshold, comments);
+		100 * rendering->edge_threshold,
+		noise_is_possible(&rendering->noise) ? NOISE_LEGEND "\n" : "", comments);
 
 	buffer_printf(writer->out, "\tlabel=\"\"");
 	for (char *rest = text; rest && *rest;) {

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "profile/probed.h"
 #include "profile/selection.h"
+#include "render/noise.h"
 
 struct report;
 
@@ -15,7 +16,7 @@ struct report;
 struct rendering {
 	const struct profile *profile;
 	const struct profile_type *type;
-	/* For a difference: the profile to subtract, scaled to the same duration. Else NULL. */
+	/* For a difference: the profile to subtract, scaled already. Else NULL. */
 	const struct profile *base;
 	const struct report *report; /* for the formats that take one; NULL is the default */
 	/* Shares of the total: 0.005 is 0.5%. 0 leaves nothing out; the defaults are above. */
@@ -30,7 +31,8 @@ struct rendering {
 	bool omits_fixed_labels;
 	/* For calls, unless they come from a file. Else NULL. */
 	const struct probed_functions *functions;
-	bool is_pruned; /* by max_stacks, so that the leaf of a stack may be only a caller */
+	bool is_pruned;     /* by max_stacks, so that the leaf of a stack may be only a caller */
+	struct noise noise; /* of a difference */
 };
 
 /* Returns the type if it is of calls, and each stack still ends in the function that was called.

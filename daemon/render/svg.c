@@ -93,7 +93,7 @@ static void print_tooltip(const struct painter *painter, const struct box *box)
 static uint32_t choose_colour(struct painter *painter, const struct box *box)
 {
 	if (painter->rendering->base)
-		return colour_of_change(box->total);
+		return colour_of_change(&painter->rendering->noise, box->total);
 	if (!colour_is_by_kind(box->frame))
 		return COLOUR_PLAIN;
 	painter->has_colour[box->frame->kind][0] |= box->total.waiting != box->total.value;
@@ -187,8 +187,9 @@ static void print_header(const struct painter *painter, const char *title, struc
 	if (painter->rendering->base) {
 		print_swatch(out, &x, COLOUR_MORE, "more");
 		print_swatch(out, &x, COLOUR_LESS, "less");
-		print_swatch(out, &x, COLOUR_UNCHANGED,
-			     "the same. A frame's width is its weight in both profiles together.");
+		print_swatch(
+			out, &x, COLOUR_UNCHANGED,
+			"the same, or within sampling noise. A frame's width is its weight in both profiles together.");
 	}
 	for (int is_waiting = 0; is_waiting < 2; is_waiting++)
 		for (size_t kind = 0; kind < COUNT_OF(colours_by_kind); kind++) {

@@ -36,6 +36,11 @@ bool table_shows_change(const struct table *table, enum column_kind kind)
 	return table->rendering->base && (kind == COLUMN_WEIGHT || kind == COLUMN_COUNT);
 }
 
+bool table_shows_noise(const struct table *table, enum column_kind kind)
+{
+	return table->rendering->base && kind == COLUMN_WEIGHT;
+}
+
 bool table_wants(const struct table *table, size_t index, size_t usual, struct weight weight)
 {
 	if (table->is_whole)

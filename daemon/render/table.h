@@ -30,6 +30,7 @@ struct cell {
 	bool is_set;
 	const char *text;
 	int64_t number, base;
+	int64_t waiting, base_waiting; /* their parts off the CPU, for a weight */
 };
 
 struct row {
@@ -64,6 +65,8 @@ void table_start(struct table *table, const struct column *columns, size_t count
 const char *table_unit(const struct table *table, enum column_kind kind);
 /* Whether a column of @kind comes with its base and its change. */
 bool table_shows_change(const struct table *table, enum column_kind kind);
+/* Whether the changes in a column of @kind can come from sampling. */
+bool table_shows_noise(const struct table *table, enum column_kind kind);
 /* Whether the entry at @index, of those ranked from 0, deserves a row. The first @usual do. */
 bool table_wants(const struct table *table, size_t index, size_t usual, struct weight weight);
 /* Returns the name of a row that stands for @count others. The caller frees it. */
@@ -88,5 +91,12 @@ static inline struct cell cell_calls(struct weight weight)
 
 static inline struct cell cell_weight(struct weight weight)
 {
-	return (struct cell){ true, .number = weight.value, .base = weight.base };
+	return (struct cell){ true, .number = weight.value, .base = weight.base,
+			      .waiting = weight.waiting, .base_waiting = weight.base_waiting };
+}
+
+static inline struct weight cell_get_weight(const struct cell *cell)
+{
+	return (struct weight){ cell->number, cell->waiting, cell->base,
+				.base_waiting = cell->base_waiting };
 }

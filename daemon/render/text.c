@@ -32,6 +32,7 @@ struct printer {
 	struct table table;
 	struct field fields[MAX_FIELDS];
 	size_t field_count, lead_field;
+	bool has_noise;
 	ARRAY(struct line) lines; /* the titles come first */
 };
 
@@ -81,7 +82,10 @@ static void format_cell(const struct table *table, enum column_kind kind, const 
 		texts[0] = xstrdup(amount_format(cell->number, unit).text);
 	if (!has_second_field(table, kind))
 		return;
-	if (table->rendering->base)
+	if (table_shows_noise(table, kind))
+		texts[1] =
+			xstrdup(caption_change(table->rendering, cell_get_weight(cell), unit).text);
+	else if (table->rendering->base)
 		texts[1] = xstrdup(amount_format_change(cell->number - cell->base, unit).text);
 	else if (cell->number)
 		texts[1] = xstrdup(amount_format_share(cell->number, table->total.value).text);
@@ -106,6 +110,9 @@ static void add_line(struct table *table, const struct row *row)
 			continue;
 		if (row->cells[i].is_set)
 			format_cell(table, table->columns[i].kind, &row->cells[i], texts);
+		if (table_shows_noise(table, table->columns[i].kind))
+			printer->has_noise |= noise_explains(&table->rendering->noise,
+							     cell_get_weight(&row->cells[i]));
 		texts += has_second_field(table, table->columns[i].kind) ? 2 : 1;
 	}
 	for (size_t i = 0; i < printer->field_count; i++) {
@@ -198,6 +205,9 @@ int render_text(const struct rendering *rendering, struct buffer *out)
 	auto_free char *comments = caption_comments(rendering, prose_width);
 
 	table_fill(&printer.table);
+	if (printer.has_noise)
+		buffer_printf(&printer.table.note, "%s%s", printer.table.note.size ? " " : "",
+			      NOISE_LEGEND);
 	if (rendering->columns)
 		fit_fields(&printer, rendering->columns);
 	layout_wrap(out, title, prose_width);

@@ -9,7 +9,7 @@
 struct weight {
 	int64_t value;   /* in the profile */
 	int64_t waiting; /* the part of the value that was spent off the CPU */
-	int64_t base;
+	int64_t base, base_waiting;
 	/* Of probed functions. Both are 0 unless they were asked for. */
 	int64_t calls, base_calls;
 };
@@ -28,6 +28,7 @@ static inline void weight_add(struct weight *sum, struct weight weight)
 	sum->value += weight.value;
 	sum->waiting += weight.waiting;
 	sum->base += weight.base;
+	sum->base_waiting += weight.base_waiting;
 	sum->calls += weight.calls;
 	sum->base_calls += weight.base_calls;
 }
@@ -35,7 +36,7 @@ static inline void weight_add(struct weight *sum, struct weight weight)
 static inline void weight_subtract(struct weight *sum, struct weight weight)
 {
 	weight_add(sum, (struct weight){ -weight.value, -weight.waiting, -weight.base,
-					 -weight.calls, -weight.base_calls });
+					 -weight.base_waiting, -weight.calls, -weight.base_calls });
 }
 
 /* How much there is to see of it, in the profile and its base together. */

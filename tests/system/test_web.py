@@ -205,6 +205,14 @@ def test_a_second_range_gives_a_difference(site, page):
     assert nanoseconds(row_of(page, "print_invoices")[3]) == about(total_in(new, "print_invoices"))
     assert nanoseconds(row_of(page, "parse_orders")[3]) == about(
         -total_in(base, "parse_orders") * new.duration_ns / base.duration_ns)
+    chosen = settings(page)
+    (start, end), (base_start, base_end) = (chosen[name].split("/") for name in ("range", "base"))
+    report = site.dwell.get(f"/profile?from={start}&to={end}&base_from={base_start}"
+                            f"&base_to={base_end}&format=csv").text
+    for row in list(csv.DictReader(report.splitlines()))[:8]:
+        cells = row_of(page, row["function"])
+        assert [cells[column].startswith("~") for column in (1, 3)] == [
+            row[column] == "true" for column in ("self_is_noise", "total_is_noise")]
     page.click(".chip.base .remove")
     assert "parse_orders" not in page.text("#view")
 

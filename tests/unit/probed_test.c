@@ -391,7 +391,7 @@ static struct buffer summarize(const struct capture *capture, const struct profi
 	char bytes[1024];
 
 	dup2(fileno(file), STDERR_FILENO);
-	summary_log(wall, capture->profile, type, MS);
+	summary_log(wall, capture->profile, type, MS, &(struct leftovers){ 0 });
 	dup2(kept, STDERR_FILENO);
 	assert_int_equal(fseek(file, 0, SEEK_SET), 0);
 	buffer_append(&text, bytes, fread(bytes, 1, sizeof(bytes), file));

@@ -110,11 +110,12 @@ static void two_builds_compare_by_name(void **state)
 	sample_add(profile, "main@/new added@/new", "pid=2 comm=a", 1);
 	assert_prints("folded", NULL, rendering,
 		      "a;main;added 0 1\na;main;gone 5 0\na;main;kept 10 12\n");
-	assert_prints("csv", "functions", rendering,
-		      "self_ns,self_base_ns,self_change_ns,total_ns,total_base_ns,total_change_ns,"
-		      "function,module,file\n"
-		      "0,5,-5,0,5,-5,gone,/old,\n12,10,2,12,10,2,kept,/new,\n"
-		      "1,0,1,1,0,1,added,/new,\n0,0,0,13,15,-2,main,/new,\n");
+	assert_prints(
+		"csv", "functions", rendering,
+		"self_ns,self_base_ns,self_change_ns,total_ns,total_base_ns,total_change_ns,"
+		"function,module,file,self_is_noise,total_is_noise\n"
+		"0,5,-5,0,5,-5,gone,/old,,false,false\n12,10,2,12,10,2,kept,/new,,false,false\n"
+		"1,0,1,1,0,1,added,/new,,false,false\n0,0,0,13,15,-2,main,/new,,false,false\n");
 	assert_prints("text", "processes", rendering,
 		      "Total cpu: 15 ns → 13 ns (-2 ns, -13.3%)\n\n"
 		      "Total  Change  Process\n13 ns   -2 ns  a\n");

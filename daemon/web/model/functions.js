@@ -1,18 +1,20 @@
 /* Weights by function, by caller and callee, and by source line. However often a stack passes
  * through something, as in recursion, it counts once. */
 
-import { codeEnd, framesOf, isCode, oncePerProfile } from "./profile.js";
+import { codeEnd, framesOf, isCode, oncePerProfile, RUNNING } from "./profile.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
-/** @typedef {{weight: number, count: number, base: number, baseCount: number, last: number}} Sum */
+/** @typedef {import("./noise.js").Pair & {count: number, baseCount: number, last: number}} Sum */
 /** @typedef {{self: Sum, total: Sum}} Sums */
 /** @typedef {Sums & {func: import("./profile.js").Func}} Row */
 
 /** @returns {Sum} */
-const newSum = () => ({ weight: 0, count: 0, base: 0, baseCount: 0, last: -1 });
+const newSum = () => ({
+  weight: 0, waiting: 0, count: 0, base: 0, baseWaiting: 0, baseCount: 0, last: -1,
+});
 
 /** @param {Sum} to @param {Profile} profile @param {number} stack */
-function add(to, { weights, counts, baseWeights, baseCounts }, stack) {
+function add(to, { states, weights, counts, baseWeights, baseCounts }, stack) {
   if (to.last === stack) return;
   to.last = stack;
   to.weight += weights[stack];
@@ -20,6 +22,9 @@ function add(to, { weights, counts, baseWeights, baseCounts }, stack) {
   if (baseWeights && baseCounts) {
     to.base += baseWeights[stack];
     to.baseCount += baseCounts[stack];
+    if (states[stack] === RUNNING) return;
+    to.waiting += weights[stack];
+    to.baseWaiting += baseWeights[stack];
   }
 }
 

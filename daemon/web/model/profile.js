@@ -33,6 +33,7 @@ import { count, duration } from "../core/format.js";
  * @property {number[]} counts
  * @property {number[]} [base_weights]
  * @property {number[]} [base_counts]
+ * @property {import("./noise.js").Noise} [noise] of a difference
  */
 
 /** @typedef {ReturnType<typeof decodeProfile>} Profile */
@@ -117,7 +118,7 @@ export function decodeProfile(packed) {
     probed: packed.probed ?? null, hasTimes: !isCount && weights.some(Boolean),
     durationNs: packed.duration_ns, comments: packed.comments, files: packed.files,
     functions, frames, size, stacks, starts, shares, functionAt, states, weights, counts,
-    baseWeights, baseCounts: packed.base_counts ?? null,
+    baseWeights, baseCounts: packed.base_counts ?? null, noise: packed.noise ?? null,
     total: sum(weights),
     baseTotal: sum(baseWeights ?? []),
   };

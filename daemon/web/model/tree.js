@@ -4,7 +4,7 @@
  * frame, so a view costs what it shows, and the inverted tree is the same with stacks read from
  * their other end. Stacks that start alike arrive side by side, and are handled as one run. */
 
-import { BLOCKED, RUNNABLE, codeEnd, oncePerProfile } from "./profile.js";
+import { BLOCKED, RUNNABLE, RUNNING, codeEnd, oncePerProfile } from "./profile.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 
@@ -17,7 +17,9 @@ import { BLOCKED, RUNNABLE, codeEnd, oncePerProfile } from "./profile.js";
  * @property {number} weight
  * @property {number} runnable parts of the weight
  * @property {number} blocked
+ * @property {number} waiting those two together
  * @property {number} base
+ * @property {number} baseWaiting
  * @property {number} count
  * @property {TreeNode | null} parent
  * @property {TreeNode[] | null} children
@@ -50,8 +52,8 @@ export function lineage(node) {
 function newNode(func, parent) {
   const depth = parent ? parent.depth + 1 : 0;
   return {
-    func, depth, begin: 0, end: 0, weight: 0, runnable: 0, blocked: 0, base: 0, count: 0, parent,
-    children: null,
+    func, depth, begin: 0, end: 0, weight: 0, runnable: 0, blocked: 0, waiting: 0, base: 0,
+    baseWaiting: 0, count: 0, parent, children: null,
   };
 }
 
@@ -99,7 +101,7 @@ export class Tree {
    */
   add(node, begin, end) {
     const { order, profile: { states, weights, counts, baseWeights } } = this;
-    let { weight, count, runnable, blocked, base } = node;
+    let { weight, count, runnable, blocked, base, baseWaiting } = node;
     for (let i = begin; i < end; i++) {
       const stack = order[i];
       weight += weights[stack];
@@ -107,13 +109,16 @@ export class Tree {
       if (states[stack] === RUNNABLE) runnable += weights[stack];
       if (states[stack] === BLOCKED) blocked += weights[stack];
       if (baseWeights) base += baseWeights[stack];
+      if (baseWeights && states[stack] !== RUNNING) baseWaiting += baseWeights[stack];
     }
     node.end += end - begin;
     node.weight = weight;
     node.count = count;
     node.runnable = runnable;
     node.blocked = blocked;
+    node.waiting = runnable + blocked;
     node.base = base;
+    node.baseWaiting = baseWaiting;
   }
 
   /**

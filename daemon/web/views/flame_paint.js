@@ -2,6 +2,7 @@
 
 import { freshPen } from "../core/canvas.js";
 import { colour } from "../core/theme.js";
+import { isNoise } from "../model/noise.js";
 import { hash } from "../model/tree.js";
 import { ROW_HEIGHT } from "./flame_layout.js";
 
@@ -40,6 +41,7 @@ function mix(from, to, share) {
 function fillOf({ tree: { profile }, matches }, node) {
   const func = profile.functions[node.func];
   if (matches?.functions[node.func]) return colour("match");
+  if (isNoise(profile, node)) return colour("frame-plain");
   if (profile.baseWeights) {
     const change = (node.weight - node.base) / Math.max(node.weight, node.base);
     return mix(colour("frame-plain"), colour(change > 0 ? "frame-more" : "frame-less"),

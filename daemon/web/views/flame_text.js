@@ -4,6 +4,7 @@ import { div, element, span } from "../core/dom.js";
 import { baseName, capital, count, duration, percent, signed } from "../core/format.js";
 import { showTooltip, swatch } from "../core/tooltip.js";
 import { HARMLESS, weighHoles } from "../model/holes.js";
+import { isNoise, noiseMark } from "../model/noise.js";
 import { isCode, sum } from "../model/profile.js";
 import { KIND_NAMES, functionPage, link } from "../parts/widgets.js";
 
@@ -46,6 +47,7 @@ export function describe(point, { type }, { tree, focus }, node) {
     const change = node.weight - node.base;
     rows.push(["Base", duration(node.base), ""], ["Change", signed(change, duration),
       node.base ? signed(change, (ns) => percent(ns, node.base)) : "new"]);
+    if (isNoise(tree.profile, node)) rows.push(["~ Sampling noise", "", ""]);
   }
   showTooltip(point, func?.name ?? "all",
     func && swatch(func.kind, [KIND_NAMES[func.kind], baseName(func.module ?? "")]
@@ -59,13 +61,15 @@ export function summary({ tree, focus, matches }) {
   const func = functions[focus.func];
   const matched = matches && tree.weigh(focus, (stack) => matches.stacks[stack]);
   const whole = noun !== "time" ? noun : probed ? "in probed functions" : "of thread time";
+  const mark = noiseMark(tree.profile, focus);
+  const direction = focus.weight > focus.base ? "more" : "less";
   return [
     func && element("strong", { class: "focus", title: func.name }, func.name),
     element("strong", { id: "total" }, print(focus.weight)),
     span("faint", func ? `${percent(focus.weight, total)} of ${print(total)}` :
       `${whole} in ${duration(durationNs)}`),
-    baseWeights && span(focus.weight > focus.base ? "more" : "less",
-      `${signed(focus.weight - focus.base, duration)} against the base`),
+    baseWeights && span(mark ? "faint" : direction,
+      `${mark}${signed(focus.weight - focus.base, duration)} against the base`),
     func && isCode(func) && link(functionPage(func), { class: "plain" }, "Callers and source"),
     func && link({ zoom: "" }, { class: "plain" }, "Reset zoom"),
     span("spacer"),
@@ -94,10 +98,11 @@ export function caveat(profile) {
 }
 
 /** @param {import("../model/profile.js").Profile} profile */
-export function legend({ functions, baseWeights }) {
+export function legend({ functions, baseWeights, noise }) {
   if (baseWeights) {
     return div("swatches", swatch("frame-less", "Less than in the base"),
-      swatch("frame-more", "More"), span("faint", "A frame is as wide as both ranges together."));
+      swatch("frame-more", "More"), noise && swatch("frame-plain", "Within sampling noise (~)"),
+      span("faint", "A frame is as wide as both ranges together."));
   }
   const kinds = new Set(functions.map(({ kind }) => String(kind)));
   return div("swatches", Object.entries(KIND_NAMES)

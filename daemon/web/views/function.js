@@ -6,6 +6,7 @@ import { loadProfile } from "../core/query.js";
 import { narrowed } from "../core/state.js";
 import { swatch } from "../core/tooltip.js";
 import { functionSums, surroundings } from "../model/functions.js";
+import { noiseMark } from "../model/noise.js";
 import { table } from "../parts/table.js";
 import { KIND_NAMES, card, figure, functionLink, link, notice } from "../parts/widgets.js";
 import { Measure } from "./measure.js";
@@ -37,9 +38,10 @@ function neighbourCard(title, neighbours, profile, measure) {
 }
 
 /** @param {string} title @param {import("../model/functions.js").Sum} sum @param {Profile} all */
-function weightFigure(title, { weight, base }, all) {
-  return figure(title, all.print(weight), all.baseWeights ?
-    `${signed(weight - base, duration)} against the base` : `${percent(weight, all.total)} of all`);
+function weightFigure(title, sum, all) {
+  const change = noiseMark(all, sum) + signed(sum.weight - sum.base, duration);
+  return figure(title, all.print(sum.weight),
+    all.baseWeights ? `${change} against the base` : `${percent(sum.weight, all.total)} of all`);
 }
 
 /** @param {import("../core/query.js").Context} context */

@@ -2,10 +2,11 @@
 
 import { span } from "../core/dom.js";
 import { count, percent, signed } from "../core/format.js";
+import { isNoise, NOISE_LEGEND } from "../model/noise.js";
 import { sum } from "../model/profile.js";
 import { meter } from "../parts/widgets.js";
 
-/** @typedef {{weight: number, count: number, base: number, baseCount?: number}} Amount */
+/** @typedef {import("../model/noise.js").Pair & {count: number, baseCount?: number}} Amount */
 
 export class Measure {
   /**
@@ -17,6 +18,7 @@ export class Measure {
     this.counts = state.show === "count" && Boolean(type.counts);
     this.whole = this.counts ? sum(profile.counts) : profile.total;
     this.full = full && this.of(full) || this.whole;
+    this.profile = profile;
     this.isDifference = Boolean(profile.baseWeights);
     /** @type {(value: number) => string} */
     this.print = this.counts ? count :
@@ -40,6 +42,22 @@ export class Measure {
   }
 
   /**
+   * A count of samples is as uncertain as their weight.
+   * @param {Amount} amount
+   */
+  changeCell(amount) {
+    const change = this.change(amount);
+    const text = signed(change, this.print);
+    if (!change) return meter(text, 0, "faint");
+    if (!isNoise(this.profile, amount)) {
+      return meter(text, change / this.full, change > 0 ? "more" : "less");
+    }
+    const cell = meter(`~${text}`, change / this.full, "faint");
+    cell.title = NOISE_LEGEND;
+    return cell;
+  }
+
+  /**
    * The column of a weight and, in a difference, that of its change.
    * @template Row
    * @param {string} title
@@ -57,8 +75,7 @@ export class Measure {
       cell: (row) => this.cell(pick(row)),
     }, {
       title: "Change", key: key && `${key}_change`, classes: "number", order: change,
-      cell: (row) => meter(signed(change(row), this.print), change(row) / this.full,
-        change(row) > 0 ? "more" : change(row) < 0 ? "less" : "faint"),
+      cell: (row) => this.changeCell(pick(row)),
     }];
     return this.isDifference ? both : both.slice(0, 1);
   }
