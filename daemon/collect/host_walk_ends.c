@@ -46,6 +46,9 @@ void host_walk_release(struct host_walk *walk)
 static void stop(struct host_walk *walk)
 {
 	walk->is_finished = true;
+	for (size_t i = 0; i < walk->held_frame_count; i++)
+		namer_drop(walk->walks->stacks->namer,
+			   walk->frames.items[walk->shape.kernel_count + i]);
 	held_copy_clear(&walk->copy);
 	array_free(&walk->frames);
 	free(take_ptr(walk->diversions));
@@ -109,6 +112,12 @@ bool host_walk_lend(struct host_walk *walk, struct window *window, struct known_
 {
 	grant(walk, &(struct credit){ .window = window, .slot = slot });
 	return walk->has_stack;
+}
+
+struct known_stack *host_walk_whole_stack(const struct host_walk *walk)
+{
+	return walk->is_finished && walk->stack && walk->stack->shape.end == WALK_ROOT ? walk->stack
+										       : NULL;
 }
 
 void host_walk_supersede(struct host_walk *walk, struct known_stack *stack,

@@ -25,7 +25,6 @@ struct python_job {
 	struct host_walk *walk;
 	struct reader *reader;
 	struct python_request request;
-	enum walk_end end;
 	struct buffer reading;
 };
 
@@ -126,22 +125,45 @@ static int read_python(struct job *base)
 	return r;
 }
 
-/* Puts the Python frames before the native ones, as the kernel does. Returns how the walk ends. */
-static enum walk_end add_python_frames(struct host_walk *walk, const struct python_job *job)
+/* A sleeper's stack is taken once, however long it waits. So while there is no room for that or
+ * for its names, the walk tries again after each sweep, unless memory is too short even to wait.
+ * Returns whether it has finished. */
+static bool finish_if_room(struct host_walk *walk, enum walk_end end, bool lacks_room)
 {
-	__u64 frames[PYTHON_MAX_FRAMES];
-	size_t count =
-		python_reading_unpack(&job->reading, &walk->walks->runtimes->python_sites, frames);
-	size_t at = walk->shape.kernel_count, native_count = walk->frames.count - at;
+	host_walk_pay_with_frames(walk, end);
+	if ((lacks_room || !walk->stack) && memory_room_bytes() > memory_limit_bytes() / 8) {
+		host_walk_give_up(walk, end, NULL);
+		return false;
+	}
+	host_walk_finish(walk, end);
+	return true;
+}
 
-	array_extend(&walk->frames, count);
-	memmove(walk->frames.items + at + count, walk->frames.items + at,
-		native_count * sizeof(*frames));
-	memcpy(walk->frames.items + at, frames, count * sizeof(*frames));
-	if (count + native_count <= MAX_USER_FRAMES)
-		return job->end;
-	walk->frames.count = at + MAX_USER_FRAMES;
-	return WALK_TOO_DEEP;
+/* Puts the Python frames before the native ones, as the kernel does. */
+static void finish_with_python_frames(struct host_walk *walk, const struct buffer *reading)
+{
+	__u64 python[PYTHON_MAX_FRAMES];
+	bool lacks_room;
+	size_t count = python_reading_unpack(reading, &walk->walks->runtimes->python_sites, python,
+					     &lacks_room);
+	frame_list native = walk->frames;
+	size_t at = walk->shape.kernel_count;
+	size_t kept = MIN(native.count - at, MAX_USER_FRAMES - count);
+	enum walk_end end = kept < native.count - at ? WALK_TOO_DEEP : walk->native_end;
+
+	walk->frames = (frame_list){ 0 };
+
+	__u64 *all = array_extend(&walk->frames, at + count + kept);
+
+	memcpy(all, native.items, at * sizeof(*all));
+	memcpy(all + at, python, count * sizeof(*all));
+	memcpy(all + at + count, native.items + at, kept * sizeof(*all));
+	if (finish_if_room(walk, end, lacks_room)) {
+		array_free(&native);
+	} else {
+		array_free(&walk->frames);
+		walk->frames = native;
+	}
 }
 
 static void python_read(struct job *base, int result)
@@ -150,9 +172,9 @@ static void python_read(struct job *base, int result)
 	struct host_walk *walk = job->walk;
 
 	if (end_read(walk, result))
-		host_walk_finish(walk, add_python_frames(walk, job));
+		finish_with_python_frames(walk, &job->reading);
 	else if (!walk->is_finished)
-		host_walk_finish(walk, job->end);
+		host_walk_give_up(walk, walk->native_end, NULL);
 	buffer_clear(&job->reading);
 	host_walk_release(walk);
 }
@@ -165,12 +187,19 @@ void host_walk_conclude(struct host_walk *walk, enum walk_end end)
 		.walk = walk,
 		.reader = images->reader,
 		.request = { .thread_pointer = walk->context.thread_pointer, .futex = walk->futex },
-		.end = end,
 	};
 
-	if (!walk->is_sleeper ||
-	    !python_find_process(walk->space, walk->walker.image, &job.request.process)) {
+	if (!walk->is_sleeper) {
 		host_walk_finish(walk, end);
+		return;
+	}
+	walk->native_end = end;
+	if (!python_find_process(walk->space, walk->walker.image, &job.request.process)) {
+		finish_if_room(walk, end, false);
+		return;
+	}
+	if (!image_may_read(walk->walker.image)) {
+		host_walk_give_up(walk, end, NULL);
 		return;
 	}
 	held_copy_clear(&walk->copy);

@@ -4,6 +4,8 @@
 #include "collect/held_copy.h"
 #include "collect/host_walks.h"
 
+typedef ARRAY(__u64) frame_list;
+
 struct credit {
 	struct window *window;
 	struct sample_key key;
@@ -19,7 +21,8 @@ struct host_walk {
 	struct user_context context;
 	uint32_t code_epoch;
 	struct stack_shape shape;
-	ARRAY(__u64) frames;
+	frame_list frames;
+	size_t held_frame_count; /* of the first user frames: a snapshot's Python frames */
 	struct held_copy copy;
 	struct diversion *diversions; /* as many as the context says */
 
@@ -27,6 +30,7 @@ struct host_walk {
 	bool is_parked;   /* a sleeper's walk that has failed, until the next sweep */
 	bool awaits_turn; /* to read its stack, for want of room */
 	bool is_finished, has_hurried;
+	enum walk_end native_end; /* WALK_GOES_ON until a sleeper's native frames are complete */
 	unsigned reads_of_frame;
 	uint64_t dropped_records;
 	uint64_t futex; /* python_futex() of a sleeper */

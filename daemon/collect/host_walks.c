@@ -75,6 +75,10 @@ static void advance(struct host_walk *walk)
 
 	if (walk->is_finished || walk->is_reading || walk->is_parked)
 		return;
+	if (walk->native_end != WALK_GOES_ON) {
+		host_walk_conclude(walk, walk->native_end);
+		return;
+	}
 	if (!walk->space) {
 		enum readiness readiness =
 			images_need_space(loader->images, image, walk->walker.tid);
@@ -113,6 +117,7 @@ static struct host_walk *create(struct host_walks *walks, struct image *image, u
 				    .context = *context,
 				    .code_epoch = image->code_epoch,
 				    .shape = *shape,
+				    .native_end = WALK_GOES_ON,
 				    .copy.account_bytes = &walks->copied_bytes,
 				    .dropped_records = walks->dropped_records };
 	memcpy(array_extend(&walk->frames, count), frames, count * sizeof(*frames));
@@ -121,6 +126,16 @@ static struct host_walk *create(struct host_walks *walks, struct image *image, u
 					   context->diversion_count * sizeof(struct diversion));
 	image_begin_walk(image);
 	return walk;
+}
+
+/* The kernel has sent their names before, and no stack has them until the walk ends. */
+static void hold_python_frames(struct host_walk *walk)
+{
+	const __u64 *frames = walk->frames.items + walk->shape.kernel_count;
+
+	while (walk->held_frame_count < walk->shape.user_count &&
+	       frames[walk->held_frame_count] & FRAME_INTERPRETED_BIT)
+		namer_hold(walk->walks->stacks->namer, frames[walk->held_frame_count++]);
 }
 
 static struct host_walk *keep_if_pending(struct host_walk *walk)
@@ -142,6 +157,7 @@ struct host_walk *host_walk_from_snapshot(struct host_walks *walks, struct image
 	struct host_walk *walk =
 		create(walks, image, record->key.tid, &record->context, &record->shape, frames);
 
+	hold_python_frames(walk);
 	held_copy_set(&walk->copy,
 		      (struct stack_copy){ record->address, xmemdup(bytes, size), size });
 	advance_or_pack(walk);

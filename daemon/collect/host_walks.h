@@ -43,6 +43,9 @@ void host_walk_credit(struct host_walk *walk, struct window *window, const struc
 /* Stores the walk's stack, held, in @slot: now if it returns true, else before @window closes. */
 bool host_walk_lend(struct host_walk *walk, struct window *window, struct known_stack **slot);
 
+/* Returns the stack of a walk that has finished at a root, or NULL. */
+struct known_stack *host_walk_whole_stack(const struct host_walk *walk);
+
 /* A sweep has found that the sleeper has still not run: a walk that failed may try again. */
 void host_walk_confirm(struct host_walk *walk);
 /* The sleeper has run. What was read of its stack may be wrong, but its resume hook has taken the

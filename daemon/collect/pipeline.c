@@ -39,11 +39,17 @@ static struct window *window_at(const struct pipeline *pipeline, uint64_t time_n
 static void handle_note(struct pipeline *pipeline, const struct arrived_note *arrived)
 {
 	const struct note_record *record = arrived->record;
+	struct window *window = window_at(pipeline, record->header.time_ns);
+	struct known_stack *whole = sleepers_find_whole_stack(&pipeline->sleepers, &record->note);
 
+	/* A long wait ends with the stack that it has had all along. By now that may be swapped
+	 * out, and the resume hook cannot read it. */
+	wakeups_take_note(&pipeline->wakeups, window,
+			  whole ? &(struct arrived_note){ record, arrived->image, whole, NULL }
+				: arrived);
 	if (record->note.is_swept)
 		sleepers_resume(&pipeline->sleepers, record->key.tid, record->note.wait_id,
 				arrived->stack, arrived->walk);
-	wakeups_take_note(&pipeline->wakeups, window_at(pipeline, record->header.time_ns), arrived);
 }
 
 static void handle_plain_note(struct pipeline *pipeline, const struct note_record *record)
@@ -75,6 +81,10 @@ static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_rec
 
 static void handle_swept(struct pipeline *pipeline, const struct swept_record *record)
 {
+	const struct sighting *waker = wakeups_confirm(&pipeline->wakeups, record);
+
+	if (waker)
+		resolve_keep_waker(&pipeline->resolver, waker, record->header.time_ns);
 	sleepers_take(&pipeline->sleepers, window_at(pipeline, record->header.time_ns),
 		      images_sweep(&pipeline->images, record), record);
 }
@@ -235,7 +245,7 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	probe_feeds_drain(&pipeline->probes, drain.window);
 
 	stacks_forget(&pipeline->stacks, flipped_ns);
-	python_sites_forget(&pipeline->runtimes.python_sites, flipped_ns);
+	python_sites_forget(&pipeline->runtimes.python_sites);
 	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
 	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
 	pipeline->drained_images = pipeline->images.by_key.count;

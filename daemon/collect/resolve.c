@@ -220,7 +220,7 @@ static void want_names(void *context, const struct sighting *sighting)
 	struct wanted_names *wanted = context;
 	const struct known_stack *stack = sighting->stack;
 
-	known_stack_want_names(stack, sighting->image, wanted->resolver->runtimes);
+	known_stack_want_names(stack, sighting->image, wanted->resolver->runtimes, false);
 	for (size_t i = 0; stack && i < stack->shape.kernel_count; i++) {
 		bool is_new;
 
@@ -228,6 +228,29 @@ static void want_names(void *context, const struct sighting *sighting)
 		if (is_new)
 			array_push(&wanted->kernel_addresses, stack->frames[i]);
 	}
+}
+
+static void want_names_kept(struct resolver *resolver, const struct sighting *sleeper)
+{
+	known_stack_want_names(sleeper->stack, sleeper->image, resolver->runtimes, true);
+}
+
+/* Code cannot be replaced under a thread that waits in it. */
+static void keep_names_of_long_waits(struct resolver *resolver, const struct window *window)
+{
+	array_foreach(thread, &window->waits.threads)
+		if ((*thread)->blocked_ns + (*thread)->runnable_ns >=
+		    window->end_ns - window->start_ns)
+			want_names_kept(resolver, &(*thread)->sighting);
+	array_foreach(wait, &window->waits.stalls)
+		if ((*wait)->note.wait_id <= window->start_ns)
+			want_names_kept(resolver, &(*wait)->sleeper);
+}
+
+void resolve_keep_waker(struct resolver *resolver, const struct sighting *waker, uint64_t now_ns)
+{
+	cgroups_use(resolver->cgroups, waker->key.cgroup_id, now_ns);
+	known_stack_want_names(waker->stack, waker->image, resolver->runtimes, false);
 }
 
 void resolve_want_names(struct resolver *resolver, const struct window *window)
@@ -239,6 +262,7 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 	single_waits_visit(&window->waits, want_names, &wanted);
 	array_foreach(tally, &window->tallies)
 		want_names(&wanted, &(*tally)->sighting);
+	keep_names_of_long_waits(resolver, window);
 	runtimes_flush(resolver->runtimes, window->end_ns);
 	/* Modules and BPF programs may have been loaded since the kernel's names were read. */
 	kallsyms_refresh(resolver->kallsyms, wanted.kernel_addresses.items,

@@ -84,6 +84,18 @@ void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
 	remove_sleeper(sleepers, sleeper);
 }
 
+struct known_stack *sleepers_find_whole_stack(const struct sleepers *sleepers,
+					      const struct wait_note *note)
+{
+	if (!note->is_swept)
+		return NULL;
+
+	const struct sleeper *sleeper = map_get(&sleepers->by_tid, &note->tid);
+
+	return sleeper && sleeper->wait_id == note->wait_id ? host_walk_whole_stack(sleeper->walk)
+							    : NULL;
+}
+
 void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns)
 {
 	map_foreach(struct sleeper, sleeper, &sleepers->by_tid)

@@ -18,5 +18,8 @@ void sleepers_take(struct sleepers *sleepers, struct window *window, struct imag
 /* The arguments after @wait_id are those of host_walk_supersede(). */
 void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
 		     struct known_stack *stack, struct host_walk *successor);
+/* Returns the stack that a sweep has taken of the wait that @note ends, if that is whole. */
+struct known_stack *sleepers_find_whole_stack(const struct sleepers *sleepers,
+					      const struct wait_note *note);
 /* Forgets those that the sweep which began at @began_ns has not credited. */
 void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns);

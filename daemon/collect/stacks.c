@@ -110,11 +110,11 @@ uint64_t known_stack_owner(const struct known_stack *stack, const struct image *
 }
 
 void known_stack_want_names(const struct known_stack *stack, struct image *image,
-			    struct runtimes *runtimes)
+			    struct runtimes *runtimes, bool is_occupied)
 {
 	if (known_stack_owner(stack, image))
 		runtimes_want(runtimes, image, stack->frames + stack->shape.kernel_count,
-			      stack->shape.user_count);
+			      stack->shape.user_count, is_occupied);
 }
 
 void stacks_forget(struct stacks *stacks, uint64_t now_ns)

@@ -42,7 +42,7 @@ void known_stack_drop(struct known_stack *stack);
  * stack's names are those of its hash and its owner, which is 0 for most. */
 uint64_t known_stack_owner(const struct known_stack *stack, const struct image *image);
 void known_stack_want_names(const struct known_stack *stack, struct image *image,
-			    struct runtimes *runtimes);
+			    struct runtimes *runtimes, bool is_occupied);
 
 /* Call after each drain. A stack is first withdrawn from the kernel, and freed only if the next
  * drain brings no count of it. */

@@ -3,7 +3,8 @@
 #define WAKEUP_PATIENCE_NS (120 * NS_PER_S)
 
 struct wakeup {
-	uint64_t wait_id, time_ns;
+	uint64_t wait_id;
+	uint64_t seen_ns; /* when its sleeper was last known to be waiting for a CPU */
 	struct sighting waker;
 	struct host_walk *walk;
 };
@@ -71,10 +72,20 @@ void wakeups_take_note(struct wakeups *wakeups, struct window *window,
 					 host_walk_hold(note->walk) };
 }
 
+const struct sighting *wakeups_confirm(struct wakeups *wakeups, const struct swept_record *record)
+{
+	struct wakeup *wakeup = map_get(&wakeups->by_tid, &record->key.tid);
+
+	if (!wakeup || wakeup->wait_id != record->wait_id)
+		return NULL;
+	wakeup->seen_ns = record->header.time_ns;
+	return &wakeup->waker;
+}
+
 void wakeups_forget(struct wakeups *wakeups, uint64_t now_ns)
 {
 	map_foreach(struct wakeup, wakeup, &wakeups->by_tid)
-		if (wakeup->time_ns + WAKEUP_PATIENCE_NS < now_ns)
+		if (wakeup->seen_ns + WAKEUP_PATIENCE_NS < now_ns)
 			remove_wakeup(wakeups, wakeup);
 	map_shrink(&wakeups->by_tid);
 }

@@ -21,5 +21,7 @@ void wakeups_clear(struct wakeups *wakeups);
 /* Keeps a waker's note, or adds an ended wait to @window. */
 void wakeups_take_note(struct wakeups *wakeups, struct window *window,
 		       const struct arrived_note *note);
-/* Forgets the wakers of threads that should long have run, and whose own note must be lost. */
+/* Returns the waker of a thread that a sweep has found still waiting for a CPU, or NULL. */
+const struct sighting *wakeups_confirm(struct wakeups *wakeups, const struct swept_record *record);
+/* Forgets the wakers of threads that have long stopped waiting, and whose own note must be lost. */
 void wakeups_forget(struct wakeups *wakeups, uint64_t now_ns);

@@ -66,7 +66,7 @@ static void set_place(struct namer *namer, struct frame_name *name,
 
 void namer_hold(struct namer *namer, uint64_t frame)
 {
-	if (frame_is_runtime(frame))
+	if (frame_is_runtime(frame) && !(frame & FRAME_INTERPRETED_BIT))
 		return;
 
 	struct frame_name *name = map_get(&namer->frames, &frame);
@@ -95,6 +95,11 @@ void namer_drop(struct namer *namer, uint64_t frame)
 	drop_lines(namer, &name->place);
 	module_drop(name->module);
 	map_remove(&namer->frames, &frame);
+}
+
+bool namer_is_held(const struct namer *namer, uint64_t frame)
+{
+	return map_get(&namer->frames, &frame);
 }
 
 const struct frame_name *namer_find(const struct namer *namer, uint64_t frame)

@@ -32,9 +32,11 @@ void namer_init(struct namer *namer, struct files *files, struct atoms *atoms,
 /* Call once every frame has been dropped. */
 void namer_clear(struct namer *namer);
 
-/* These two ignore the frames of runtimes. */
+/* These two ignore generated code. Of an interpreter's frame they only count the holds, by which
+ * its runtime knows how long to keep the name. */
 void namer_hold(struct namer *namer, uint64_t frame);
 void namer_drop(struct namer *namer, uint64_t frame);
+bool namer_is_held(const struct namer *namer, uint64_t frame);
 /* Returns NULL for a frame in no module. Until a frame is named, its place has no lines. */
 const struct frame_name *namer_find(const struct namer *namer, uint64_t frame);
 size_t namer_size_bytes(const struct namer *namer);

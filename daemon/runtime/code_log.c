@@ -141,9 +141,11 @@ static int look_up(struct reading *reading, struct code_question *question)
 	const struct indexed_code *code = code_index_find(&log->index, address);
 	uint64_t from_bytes = MIN(question->from_bytes, log->status.size_bytes);
 
-	if (r < 0 || code->position <= log->base_position ||
-	    code->replaced_position >= position_of(log, from_bytes))
+	if (r < 0 || code->position <= log->base_position)
 		return r;
+	question->is_in_doubt = code->replaced_position >= position_of(log, from_bytes);
+	if (question->is_in_doubt)
+		return 0;
 	array_push(&reading->queries,
 		   (struct code_query){ code->entry.offset, address - code->entry.start,
 					code->entry.name_hash });
@@ -166,7 +168,8 @@ static int answer_all(struct reading *reading, bool is_new_version)
 	array_sort(&reading->answers->questions, earliest_first);
 	array_foreach(question, &reading->answers->questions) {
 		if (is_new_version)
-			*question = (struct code_question){ question->frame, 0, UINT64_MAX, NULL };
+			*question = (struct code_question){ question->frame,
+							    .until_bytes = UINT64_MAX };
 		r = r ?: look_up(reading, question);
 		if (r == -ENOENT) {
 			array_push(&missing, question);
@@ -196,8 +199,10 @@ int code_log_answer(struct code_log *log, struct spawner *spawner, int fd,
 				  &status)
 			?: check_version(&reading, format, &status);
 
-	array_foreach(question, &answers->questions)
+	array_foreach(question, &answers->questions) {
 		question->line = NULL;
+		question->is_in_doubt = false;
+	}
 	if (r == 0 && answers->questions.count)
 		r = skip_excess(&reading) ?: answer_all(&reading, log->versions != versions);
 	if (r == 0 && log->versions != versions && log->read_offset == log->status.size_bytes)

@@ -10,6 +10,7 @@ struct code_question {
 	uint64_t from_bytes, until_bytes;
 	/* If it has an answer. Belongs to the struct code_answers. */
 	const struct object_line *line;
+	bool is_in_doubt; /* it has none because the address may have held two functions */
 };
 
 struct code_answers {

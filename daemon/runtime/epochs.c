@@ -44,7 +44,7 @@ struct code_question epochs_make_question(const epoch_list *epochs, uint64_t fra
 {
 	array_foreach(epoch, epochs)
 		if (frame_generated(epoch->number, frame) == frame)
-			return (struct code_question){ frame, epoch->from_bytes, epoch->until_bytes,
-						       NULL };
-	return (struct code_question){ frame, UINT64_MAX, UINT64_MAX, NULL };
+			return (struct code_question){ frame, epoch->from_bytes,
+						       .until_bytes = epoch->until_bytes };
+	return (struct code_question){ frame, UINT64_MAX, .until_bytes = UINT64_MAX };
 }

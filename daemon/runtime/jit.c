@@ -11,8 +11,12 @@
 #define NAMES_PATIENCE_NS (3 * NS_PER_S)
 
 struct named_frame {
-	struct object_line line; /* its strings are atoms, or NULL */
-	bool is_wanted;
+	struct object_line line;              /* its strings are atoms, or NULL */
+	bool is_wanted, is_wanted_by_sleeper; /* since the latest flush */
+	/* A thread has been waiting in it since an earlier window, so its code has not been
+	 * replaced. It keeps its name even if the file no longer tells, or is no longer believed.
+	 */
+	bool is_occupied;
 	bool is_final;
 	uint64_t asked_at_bytes; /* the file's size then */
 };
@@ -106,6 +110,8 @@ static void take_answers(struct jit *jit)
 	array_foreach(question, &jit->answers.questions) {
 		struct named_frame *frame = map_get(&jit->frames, &question->frame);
 
+		if (frame && (question->line || question->is_in_doubt))
+			forget_name(frame);
 		if (!frame || !question->line)
 			continue;
 		frame->line = *question->line;
@@ -197,7 +203,8 @@ static void ask_for_names(struct jit *jit)
 		    (frame->is_final ||
 		     (is_size_known && frame->asked_at_bytes == jit->size_bytes)))
 			continue;
-		forget_name(frame);
+		if (!frame->is_occupied)
+			forget_name(frame);
 		frame->is_final = frame_generated(epochs_open(&jit->epochs)->number, key) != key;
 		frame->asked_at_bytes = jit->size_bytes;
 		array_push(&jit->answers.questions, epochs_make_question(&jit->epochs, key));
@@ -308,9 +315,12 @@ void jit_tidy(struct runtime_process *process, uint64_t now_ns)
 		start_job(jit);
 }
 
-void jit_want(struct runtime_process *process, uint64_t frame)
+void jit_want(struct runtime_process *process, uint64_t frame, bool is_occupied)
 {
-	((struct named_frame *)map_put(&jit_of(process)->frames, &frame, NULL))->is_wanted = true;
+	struct named_frame *named = map_put(&jit_of(process)->frames, &frame, NULL);
+
+	named->is_wanted = true;
+	named->is_wanted_by_sleeper |= is_occupied;
 }
 
 void jit_flush(struct runtime_process *process)
@@ -322,7 +332,8 @@ void jit_flush(struct runtime_process *process)
 			forget_name(frame);
 			map_remove(&jit->frames, map_key(&jit->frames, frame));
 		}
-		frame->is_wanted = false;
+		frame->is_occupied = frame->is_wanted_by_sleeper;
+		frame->is_wanted = frame->is_wanted_by_sleeper = false;
 	}
 	map_shrink(&jit->frames);
 	if (jit->is_closed)
@@ -348,9 +359,10 @@ const struct object_line *jit_name(struct runtime_process *process, uint64_t fra
 	const struct jit *jit = jit_of(process);
 	const struct named_frame *named = map_get(&jit->frames, &frame);
 
+	if (!named || !named->line.name)
+		return NULL;
 	/* Unless it has been checked for this window, a name may be that of earlier code. */
-	return named && named->line.name && (named->is_final || !jit->is_flush_owed) ? &named->line
-										     : NULL;
+	return named->is_final || named->is_occupied || !jit->is_flush_owed ? &named->line : NULL;
 }
 
 /* Code that keeps no frame pointer leaves that of some outer frame in the register, so a walk goes

@@ -33,7 +33,7 @@ void jit_notice(struct runtime_process *process);
 void jit_detach(struct runtime_process *process);
 bool jit_is_working(const struct runtime_process *process);
 void jit_tidy(struct runtime_process *process, uint64_t now_ns);
-void jit_want(struct runtime_process *process, uint64_t frame);
+void jit_want(struct runtime_process *process, uint64_t frame, bool is_occupied);
 void jit_flush(struct runtime_process *process);
 bool jit_is_busy(const struct runtime_process *process);
 const struct object_line *jit_name(struct runtime_process *process, uint64_t frame);

@@ -78,14 +78,15 @@ int python_reading_take(pid_t pid, const void *input, struct buffer *output)
 }
 
 size_t python_reading_unpack(const struct buffer *reading, struct python_sites *sites,
-			     __u64 frames[PYTHON_MAX_FRAMES])
+			     __u64 frames[PYTHON_MAX_FRAMES], bool *lacks_room)
 {
 	const struct reading_head *head = (const void *)reading->data;
 
+	*lacks_room = false;
 	for (size_t at = sizeof(*head); at < reading->size;) {
 		const struct python_site_record *site = (const void *)(reading->data + at);
 
-		python_sites_add(sites, site);
+		*lacks_room |= !python_sites_add(sites, site);
 		at += roundup(site->header.size_bytes, sizeof(uint64_t));
 	}
 	memcpy(frames, head->frames, head->count * sizeof(*frames));

@@ -15,6 +15,6 @@ struct python_request {
 reader_inspect_fn python_reading_take;
 
 /* Gives @sites the names in what python_reading_take() has put out. Stores the frames, innermost
- * first, and returns their number. */
+ * first, and returns their number. @lacks_room tells whether @sites has refused a name. */
 size_t python_reading_unpack(const struct buffer *reading, struct python_sites *sites,
-			     __u64 frames[PYTHON_MAX_FRAMES]);
+			     __u64 frames[PYTHON_MAX_FRAMES], bool *lacks_room);

@@ -5,11 +5,9 @@
 #include "base/memory.h"
 #include "runtime/python_lines.h"
 
-#define SITE_IDLE_NS (45 * NS_PER_S)
-
 struct site {
 	struct object_line line; /* its strings are atoms */
-	uint64_t used_ns;        /* 0 if it has been sent since the latest drain */
+	bool is_fresh;           /* it has been sent since the latest drain */
 	bool is_withdrawn;
 };
 
@@ -87,19 +85,20 @@ static struct object_line describe(struct python_sites *sites,
 	};
 }
 
-void python_sites_add(struct python_sites *sites, const struct python_site_record *record)
+bool python_sites_add(struct python_sites *sites, const struct python_site_record *record)
 {
 	struct site *site = map_get(&sites->by_frame, &record->frame);
 
 	if (!site && used_bytes(sites) > memory_allowance(sites->limit_bytes)) {
 		announced_withdraw(sites->announced, record->frame);
-		return;
+		return false;
 	}
 	if (!site) {
 		site = map_put(&sites->by_frame, &record->frame, NULL);
 		site->line = describe(sites, record);
 	}
-	site->used_ns = 0;
+	site->is_fresh = true;
+	return true;
 }
 
 const struct object_line *python_sites_find(const struct python_sites *sites, uint64_t frame)
@@ -109,20 +108,17 @@ const struct object_line *python_sites_find(const struct python_sites *sites, ui
 	return site && site->line.name[0] ? &site->line : NULL;
 }
 
-void python_sites_forget(struct python_sites *sites, uint64_t now_ns)
+void python_sites_forget(struct python_sites *sites)
 {
-	uint64_t idle_ns =
-		used_bytes(sites) > memory_allowance(sites->limit_bytes) / 2 ? 0 : SITE_IDLE_NS;
-
 	map_foreach(struct site, site, &sites->by_frame) {
 		const uint64_t *frame = map_key(&sites->by_frame, site);
 
-		if (!site->used_ns || map_get(&sites->namer->frames, frame)) {
-			site->used_ns = now_ns;
+		if (site->is_fresh || namer_is_held(sites->namer, *frame)) {
+			site->is_fresh = false;
 			site->is_withdrawn = false;
 		} else if (site->is_withdrawn) {
 			remove_site(sites, site);
-		} else if (site->used_ns + idle_ns < now_ns) {
+		} else {
 			announced_withdraw(sites->announced, *frame);
 			site->is_withdrawn = true;
 		}

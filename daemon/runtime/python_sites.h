@@ -1,5 +1,5 @@
-/* The names of Python frames, as walks have sent them. A name is kept for as long as a stack has
- * its frame, and for a while after that, because the kernel sends it only once. */
+/* The names of Python frames, as walks have sent them. A name is kept for as long as a stack or an
+ * unfinished walk holds its frame, however long ago it was sent. */
 #pragma once
 
 #include "maps.h"
@@ -18,9 +18,9 @@ void python_sites_init(struct python_sites *sites, const struct namer *namer,
 		       const struct announced *announced, size_t limit_bytes);
 void python_sites_clear(struct python_sites *sites);
 
-/* Takes whatever a process had in its memory. */
-void python_sites_add(struct python_sites *sites, const struct python_site_record *record);
+/* Takes whatever a process had in its memory. Returns false if there is no room. */
+bool python_sites_add(struct python_sites *sites, const struct python_site_record *record);
 /* Returns NULL for a frame without a name. The line holds until the sites change. */
 const struct object_line *python_sites_find(const struct python_sites *sites, uint64_t frame);
 /* Call after each drain. Like a stack, a name is first withdrawn from the kernel. */
-void python_sites_forget(struct python_sites *sites, uint64_t now_ns);
+void python_sites_forget(struct python_sites *sites);

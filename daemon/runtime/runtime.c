@@ -130,7 +130,7 @@ static enum frame_kind kind_of(uint64_t frame)
 }
 
 void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
-		   size_t count)
+		   size_t count, bool is_occupied)
 {
 	for (size_t i = 0; image && i < count; i++) {
 		if (!frame_is_runtime(frames[i]))
@@ -140,7 +140,7 @@ void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *
 		struct runtime_process *process = find_process(runtimes, image, kind_of(frames[i]));
 
 		if (process)
-			process->runtime->want(process, frames[i]);
+			process->runtime->want(process, frames[i], is_occupied);
 	}
 }
 

@@ -73,7 +73,7 @@ struct runtime {
 	/* Called a few times a second. May be NULL. */
 	void (*tidy)(struct runtime_process *process, uint64_t now_ns);
 
-	void (*want)(struct runtime_process *process, uint64_t frame);
+	void (*want)(struct runtime_process *process, uint64_t frame, bool is_occupied);
 	void (*flush)(struct runtime_process *process);
 	/* Whether the window should wait. It does so for a few seconds at most. */
 	bool (*is_busy)(const struct runtime_process *process);
@@ -111,9 +111,10 @@ bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
 /* Detaches from the images that nobody else holds and that have not been alive since @before_ns. */
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);
 
-/* Takes any user frames, and skips those of files. */
+/* Takes any user frames, and skips those of files. @is_occupied says that a thread has been waiting
+ * in them since before the window began. */
 void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
-		   size_t count);
+		   size_t count, bool is_occupied);
 void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns);
 bool runtimes_are_busy(const struct runtimes *runtimes);
 /* Puts a stack in the order in which it is shown, and cuts off what is in doubt. */

@@ -104,7 +104,8 @@ static void check_frames(const struct buffer *reading)
 	__u64 frames[PYTHON_MAX_FRAMES];
 
 	python_sites_init(&sites, NULL, NULL, SIZE_MAX);
-	for (size_t count = python_reading_unpack(reading, &sites, frames); count--;) {
+	for (size_t count = python_reading_unpack(reading, &sites, frames, &(bool){ false });
+	     count--;) {
 		const struct object_line *line = python_sites_find(&sites, frames[count]);
 
 		require(frames[count] & FRAME_INTERPRETED_BIT);

@@ -57,8 +57,9 @@ static const char *name_between(uint64_t address, uint64_t from_bytes, uint64_t 
 	static char text[256];
 	struct code_answers answers = { 0 };
 
-	array_push(&answers.questions, (struct code_question){ frame_generated(1, address),
-							       from_bytes, until_bytes, NULL });
+	array_push(&answers.questions,
+		   (struct code_question){ frame_generated(1, address), from_bytes,
+					   .until_bytes = until_bytes });
 	answer(&answers);
 
 	const struct object_line *line = answers.questions.items[0].line;
@@ -199,7 +200,8 @@ static void an_address_has_the_name_that_it_had_when_it_was_sampled(void **state
 			line_of[i][1] = until;
 			array_push(&answers.questions,
 				   (struct code_question){ frame_generated(i, random_below(BYTES)),
-							   sizes[from], sizes[until], NULL });
+							   sizes[from],
+							   .until_bytes = sizes[until] });
 		}
 		answer(&answers);
 		array_foreach(question, &answers.questions) {

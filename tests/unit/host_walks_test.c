@@ -29,10 +29,43 @@ static void room_that_a_turn_makes_goes_to_the_line_in_that_turn(void **state)
 	array_free(&walks.pending);
 }
 
+static void a_sleeper_whose_stack_found_no_room_gets_it_after_a_later_sweep(void **state)
+{
+	__u64 slot = 0;
+	const struct announced announced = { .slots = &slot };
+	const struct swept_record record = { .shape = { .kernel_count = 1, .end = WALK_GOES_ON } };
+	struct atoms atoms = { 0 };
+	struct namer namer;
+	struct stacks stacks;
+	struct image image = { 0 };
+	struct host_walks walks = { .loader = &(struct loader){ .images = &(struct images){ 0 } },
+				    .stacks = &stacks };
+
+	(void)state;
+	namer_init(&namer, NULL, &atoms, NULL);
+	stacks_init(&stacks, &namer, &announced, 0);
+	stacks.size_bytes = 1;
+
+	struct host_walk *walk = host_walk_from_sleeper(&walks, &image, &record);
+
+	walk->space = space_new();
+	host_walk_conclude(walk, WALK_ROOT);
+	assert_null(host_walk_whole_stack(walk));
+
+	stacks.limit_bytes = 1 << 20;
+	host_walk_confirm(walk);
+	host_walks_advance(&walks);
+	assert_non_null(host_walk_whole_stack(walk));
+	host_walk_drop(walk);
+	host_walks_clear(&walks);
+	stacks_clear(&stacks);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(room_that_a_turn_makes_goes_to_the_line_in_that_turn),
+		cmocka_unit_test(a_sleeper_whose_stack_found_no_room_gets_it_after_a_later_sweep),
 	};
 
 	return cmocka_run_group_tests_name("host walks", tests, NULL, NULL);

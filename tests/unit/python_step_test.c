@@ -19,11 +19,14 @@ struct fake {
 	char *arena;
 	size_t used;
 	uint64_t code_type, interpreter, gil;
+	struct modules modules;
+	struct files files;
 	struct namer namer;
 	__u64 slot;
 	struct announced announced;
 	struct python_sites sites;
 	__u64 frames[PYTHON_MAX_FRAMES];
+	bool lacks_room;
 };
 
 #define AT(field) (fake->request.process.layout.at[PYTHON_##field])
@@ -73,7 +76,9 @@ static struct fake *fake_new(const struct python_release *release)
 	PUT(fake->request.process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
 	PUT(fake->interpreter, INTERPRETER_GIL, fake->gil);
 	PUT(fake->code_type, TYPE_SIZE, AT(CODE_SIZE));
-	fake->namer.frames = MAP_OF(uint64_t, struct frame_name);
+	modules_init(&fake->modules, NULL);
+	fake->files.modules = &fake->modules;
+	namer_init(&fake->namer, &fake->files, NULL, NULL);
 	fake->announced.slots = &fake->slot;
 	python_sites_init(&fake->sites, &fake->namer, &fake->announced, 1 << 20);
 	return fake;
@@ -82,7 +87,7 @@ static struct fake *fake_new(const struct python_release *release)
 static void fake_free(struct fake *fake)
 {
 	python_sites_clear(&fake->sites);
-	map_clear(&fake->namer.frames);
+	namer_clear(&fake->namer);
 	munmap(fake->arena, ARENA_BYTES);
 	free(fake);
 }
@@ -135,7 +140,7 @@ static size_t walk(struct fake *fake)
 	auto_buffer reading = { 0 };
 
 	assert_int_equal(python_reading_take(getpid(), &fake->request, &reading), 0);
-	return python_reading_unpack(&reading, &fake->sites, fake->frames);
+	return python_reading_unpack(&reading, &fake->sites, fake->frames, &fake->lacks_room);
 }
 
 static const char *name_at(const struct fake *fake, size_t index)
@@ -291,18 +296,18 @@ static void corrupt_memory_does_no_harm(void **state)
 static void names_stay_while_stacks_have_them_and_are_withdrawn_before_they_go(void **state)
 {
 	struct fake *fake = fake_new(python_releases);
-	uint64_t now_ns = NS_PER_S;
 
 	(void)state;
 	make_thread(fake, THREAD_POINTER, make_frame(fake, "kept", make_frame(fake, "gone", 0)), 0);
 	walk(fake);
-	map_put(&fake->namer.frames, &fake->frames[0], NULL);
+	namer_hold(&fake->namer, fake->frames[0]);
 	fake->slot = fake->frames[1];
-	while (fake->slot && now_ns < 100 * NS_PER_S)
-		python_sites_forget(&fake->sites, now_ns += 10 * NS_PER_S);
+	for (int drains = 0; fake->slot && drains < 10; drains++)
+		python_sites_forget(&fake->sites);
 	assert_int_equal(fake->slot, 0);
 	assert_string_equal(name_at(fake, 1), "gone");
-	python_sites_forget(&fake->sites, now_ns);
+	for (int drains = 0; drains < 10; drains++)
+		python_sites_forget(&fake->sites);
 	assert_string_equal(name_at(fake, 0), "kept");
 	assert_string_equal(name_at(fake, 1), "");
 
@@ -311,6 +316,7 @@ static void names_stay_while_stacks_have_them_and_are_withdrawn_before_they_go(v
 	walk(fake);
 	assert_string_equal(name_at(fake, 1), "");
 	assert_int_equal(fake->slot, 0);
+	assert_true(fake->lacks_room);
 	fake_free(fake);
 }
 
