@@ -2,13 +2,22 @@
  * image's key, and perf reports it in order with the new mappings. */
 #include "thread.h"
 
+/* A frame of its own: the stack has no room for both a thread and the search for its cgroup. */
+static __noinline struct thread *create_thread(struct task_struct *task,
+					       const struct thread *creator)
+{
+	struct thread first = { 0 };
+
+	return thread_create(task, creator, &first);
+}
+
 /* Unlike sched_process_fork, this also sees the threads that the kernel makes for a process. */
 SEC("tp_btf/task_newtask")
 int dwell_newtask(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0], *parent = bpf_get_current_task_btf();
 	struct thread *creator = thread_find(parent);
-	struct thread first = { 0 }, *thread = thread_create(task, creator, &first);
+	struct thread *thread = create_thread(task, creator);
 
 	if (!thread || !thread_update_scope(thread, task))
 		return 0;
