@@ -54,8 +54,9 @@ static int judge_growth(const struct settings *settings, const struct query *que
 	if (100 * growth <= settings->max_growth_percent * (double)imaxabs(total.base))
 		return EXIT_SUCCESS;
 	if (noise_explains(&rendering.noise, total)) {
-		log_info("%s may have grown by more than %g%%, but has too few samples to tell: %s",
-			 what, settings->max_growth_percent, change);
+		log_info(
+			"%s may have grown by more than %g%%, and a higher --frequency would tell: %s",
+			what, settings->max_growth_percent, change);
 		return EXIT_SUCCESS;
 	}
 	log_info("%s grew by more than %g%%: %s", what, settings->max_growth_percent, change);

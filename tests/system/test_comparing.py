@@ -14,7 +14,7 @@ def runs(tmp_path_factory):
     """Two runs of one job, and one of three times the work."""
     directory = tmp_path_factory.mktemp("runs")
     for name, cpu_ms in ("first", 300), ("again", 300), ("triple", 900):
-        run_dwell("record", "--frequency", 499, "-o", directory / name, workload_path("burst"),
+        run_dwell("record", "--frequency", 199, "-o", directory / name, workload_path("burst"),
                   cpu_ms, check=True)
     return directory
 
