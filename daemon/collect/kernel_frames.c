@@ -151,7 +151,10 @@ void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms
 	while (inside < frames->count &&
 	       kernel_span_holds(&scheduler->span, frames->addresses[inside]))
 		inside++;
-	if (facts.flags & WAIT_PREEMPTED || is_one_of(kallsyms, entry, switch_directly))
+	/* As rt_mutex_schedule() does, which is not part of the scheduler's code. */
+	if (entry == scheduler->switcher)
+		replace_leaves(frames, inside, &entry, 1);
+	else if (facts.flags & WAIT_PREEMPTED || is_one_of(kallsyms, entry, switch_directly))
 		replace_leaves(frames, inside, (uint64_t[]){ scheduler->switcher, entry }, 2);
 	else
 		replace_leaves(frames, inside,

@@ -17,7 +17,7 @@ JOIN, CONTENDED, UNCONTENDED = ("child", "true"), ("lock", "false"), ("lock", "t
 
 POSIX = {
     **dict.fromkeys(("join", "timed-join"), JOIN),
-    **dict.fromkeys(("mutex", "robust-mutex", "rwlock"), CONTENDED),
+    **dict.fromkeys(("mutex", "robust-mutex", "own-mutex", "rwlock"), CONTENDED),
     **dict.fromkeys(("condition", "shared-cond", "semaphore", "barrier", "counter",
                      "bitset-counter", "shared-two", "shared-counter"), UNCONTENDED),
 }

@@ -17,7 +17,7 @@ REASONS = {
     "tcp": "network", "poll": "poll", "epoll": "poll", "nanosleep": "sleep",
     "empty-select": "sleep", "waitpid": "child", "join": "child", "userfault": "memory",
     "stopped": "stopped", "terminal": "other", "range-lock": "lock", "semaphore": "lock",
-    "eventfd": "poll", "timerfd": "sleep", "vfork": "child",
+    "eventfd": "poll", "timerfd": "sleep", "vfork": "child", "timed-join": "child",
 }
 # A guest has no disk.
 if not IN_GUEST:

@@ -106,6 +106,13 @@ static void a_wait_begins_at_the_scheduler_under_either_hook(void **state)
 	assert_string_equal(SELECT(WAIT, INSIDE(SYSCALL)), "do_syscall_64");
 }
 
+static void a_wait_that_has_called_the_switcher_itself_has_it_once(void **state)
+{
+	(void)state;
+	assert_string_equal(SELECT_BY(WAIT, ENTRY(SWITCH), 0, INSIDE(SYSCALL)),
+			    "__schedule do_syscall_64");
+}
+
 static void a_sample_in_the_profiler_belongs_to_its_caller(void **state)
 {
 	(void)state;
@@ -163,6 +170,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_wait_begins_at_the_scheduler_under_either_hook),
+		cmocka_unit_test(a_wait_that_has_called_the_switcher_itself_has_it_once),
 		cmocka_unit_test(a_sample_in_the_profiler_belongs_to_its_caller),
 		cmocka_unit_test(only_a_return_address_belongs_to_the_function_before_it),
 		cmocka_unit_test(a_wait_has_the_same_frames_asleep_and_resumed),

@@ -76,6 +76,11 @@ static void take_robust_mutex(void)
 	pthread_mutex_lock(&robust_mutex);
 }
 
+static FRAME void take_own_mutex(void)
+{
+	futex(&counter, FUTEX_WAIT_BITSET | FUTEX_PRIVATE_FLAG, 2);
+}
+
 static void take_rwlock(void)
 {
 	pthread_rwlock_wrlock(&rwlock);
@@ -141,6 +146,7 @@ static const struct way {
 #endif
 	{ "mutex", take_mutex },
 	{ "robust-mutex", take_robust_mutex },
+	{ "own-mutex", take_own_mutex },
 	{ "rwlock", take_rwlock },
 	{ "condition", await_condition },
 	{ "shared-cond", await_shared_condition },

@@ -25,6 +25,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static sem_t semaphore;
 static char *page;
 static pid_t stopped_pid;
+static pthread_t main_thread;
 
 static void take_mutex(void)
 {
@@ -152,6 +153,15 @@ static void join_thread(void)
 	pthread_join(start_thread("joined", nap_once, NULL), NULL);
 }
 
+/* The main thread never ends, so each of these times out. */
+static void join_main_for_a_while(void)
+{
+	long until_ns = clock_ns(CLOCK_REALTIME) + 300 * MS;
+
+	pthread_timedjoin_np(main_thread, NULL,
+			     &(struct timespec){ until_ns / SECOND, until_ns % SECOND });
+}
+
 static void touch_absent_page(void)
 {
 	*(volatile char *)page = 1;
@@ -193,6 +203,7 @@ static const struct way {
 	{ "waitpid", await_child, 1 },
 	{ "vfork", await_vfork, 1 },
 	{ "join", join_thread, 1 },
+	{ "timed-join", join_main_for_a_while, 0 },
 	{ "userfault", touch_absent_page, 0 },
 	{ "terminal", read_terminal, 0 },
 	{ "kernel-mutex", read_terminal, 0 },
@@ -241,6 +252,7 @@ static void prepare(void)
 	require(pipe(pipe_fds) == 0 && pipe(poll_fds) == 0 && pipe(epoll_fds) == 0);
 	require(socketpair(AF_UNIX, SOCK_STREAM, 0, unix_fds) == 0);
 	require(openpty(&terminal_fds[0], &terminal_fds[1], NULL, NULL, NULL) == 0);
+	main_thread = pthread_self();
 	sem_init(&semaphore, 0, 0);
 	event_fd = eventfd(0, 0);
 	epoll_fd = epoll_create1(0);
