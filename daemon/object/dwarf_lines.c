@@ -2,16 +2,13 @@
 
 #include <dwarf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <sys/param.h>
 
 #include "object/dwarf_scopes.h"
-#include "object/dwarf_sections.h"
+#include "object/line_table.h"
 
-enum {
-	/* libdw keeps every line table that it has decoded, at about 60 bytes a row. */
-	MAX_KEPT_ROWS = 1 << 17,
-	MAX_DISCARDED_BYTES = 1 << 20,
-};
+#define NO_FILE UINT64_MAX
 
 struct unit_range {
 	uint64_t start, end;
@@ -24,8 +21,11 @@ struct dwarf_lines {
 	Dwarf *dwarf, *supplement_dwarf;
 	ARRAY(struct unit_range) ranges;
 	struct map functions; /* by unit */
-	struct map decoded;   /* the units whose rows libdw holds */
-	size_t kept_rows;
+	struct line_sections sections;
+	bool is_paged;
+	/* libdw keeps what it has decoded of each unit, until the heap has grown by this much. */
+	size_t most_growth_bytes;
+	size_t base_bytes; /* the heap that it counts from; 0 after a restart */
 };
 
 /* One place, by its index among the selected. */
@@ -40,6 +40,28 @@ struct inline_chain {
 	ARRAY(char *) strings;
 };
 
+/* What the questions about one unit have in common. */
+struct unit_answers {
+	Dwarf_Die unit;
+	struct dwarf_scopes scopes;
+	struct line_table table;
+	struct line_row *rows;
+};
+
+static size_t heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static void forget_functions(struct dwarf_lines *lines)
+{
+	map_foreach(struct unit_functions, functions, &lines->functions)
+		array_free(&functions->ranges);
+	map_clear(&lines->functions);
+}
+
 /* Starting over is the only way to make libdw forget. The sections stay loaded. */
 static void restart(struct dwarf_lines *lines)
 {
@@ -51,8 +73,16 @@ static void restart(struct dwarf_lines *lines)
 				  : NULL;
 	if (lines->dwarf && lines->supplement_dwarf)
 		dwarf_setalt(lines->dwarf, lines->supplement_dwarf);
-	map_clear(&lines->decoded);
-	lines->kept_rows = 0;
+	forget_functions(lines);
+	lines->base_bytes = 0;
+}
+
+static void restart_if_grown(struct dwarf_lines *lines)
+{
+	if (!lines->base_bytes)
+		lines->base_bytes = heap_bytes();
+	else if (heap_bytes() > lines->base_bytes + lines->most_growth_bytes)
+		restart(lines);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -84,24 +114,34 @@ static void index_units(struct dwarf_lines *lines)
 		range->reach = reach = MAX(reach, range->end);
 }
 
-int dwarf_lines_new(struct elf_file *file, struct elf_file *supplement, struct dwarf_lines **out)
+int dwarf_lines_new(struct elf_file *file, struct elf_file *supplement, size_t memory_bytes,
+		    struct dwarf_lines **out)
 {
 	scoped(dwarf_lines) *lines = xcalloc(1, sizeof(*lines));
+	uint64_t size =
+		dwarf_sections_size(file) + (supplement ? dwarf_sections_size(supplement) : 0);
 
-	lines->decoded = MAP_OF(Dwarf_Off, bool);
 	lines->functions = MAP_OF(Dwarf_Off, struct unit_functions);
 	lines->file = file;
 	lines->supplement = supplement;
-	dwarf_sections_load(file);
+	lines->is_paged = size > memory_bytes / 2;
+	lines->most_growth_bytes = memory_bytes / 4;
+	lines->sections = dwarf_sections_load(file, lines->is_paged);
 	if (supplement)
-		dwarf_sections_load(supplement);
+		dwarf_sections_load(supplement, lines->is_paged);
 	restart(lines);
 	if (!lines->dwarf)
 		return -ENOEXEC;
+	lines->base_bytes = heap_bytes();
 	index_units(lines);
-	restart(lines);
+	restart_if_grown(lines);
 	*out = take_ptr(lines);
 	return 0;
+}
+
+bool dwarf_lines_are_paged(const struct dwarf_lines *lines)
+{
+	return lines->is_paged;
 }
 
 void dwarf_lines_free(struct dwarf_lines *lines)
@@ -111,10 +151,7 @@ void dwarf_lines_free(struct dwarf_lines *lines)
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement_dwarf);
 	array_free(&lines->ranges);
-	map_foreach(struct unit_functions, functions, &lines->functions)
-		array_free(&functions->ranges);
-	map_clear(&lines->functions);
-	map_clear(&lines->decoded);
+	forget_functions(lines);
 	free(lines);
 }
 
@@ -178,67 +215,42 @@ static const char *keep(struct inline_chain *chain, char *text)
 	return text;
 }
 
-static const char *full_path(struct inline_chain *chain, Dwarf_Die *unit, const char *path)
+static const char *full_path(struct inline_chain *chain, struct unit_answers *answers,
+			     uint64_t file)
 {
-	const char *directory = string_of(unit, DW_AT_comp_dir);
+	const char *directory = string_of(&answers->unit, DW_AT_comp_dir);
+	const char *path = keep(chain, line_table_path(&answers->table, file));
 
-	/* libdw has joined some paths to the directory already, which may itself be relative. */
+	/* Some paths are joined to the directory already, which may itself be relative. */
 	if (!path || !directory || path[0] == '/' ||
 	    strncmp(path, directory, strlen(directory)) == 0)
 		return path;
 	return keep(chain, xasprintf("%s/%s", directory, path));
 }
 
-/* A linker moves the code that it discards to address 0, and libdw mixes its rows with those of the
- * code that stays. Returns how far they reach: to the last end of a sequence that ends no range. */
-static uint64_t discarded_reach(Dwarf_Die *unit, Dwarf_Lines *table, size_t rows)
-{
-	struct map live_ends = MAP_OF(Dwarf_Addr, bool);
-	struct scope_range range = { 0 };
-	Dwarf_Addr address, reach = 0;
-	bool is_end;
-
-	if (!rows || dwarf_lineaddr(dwarf_onesrcline(table, 0), &address) != 0 || address > 1)
-		return 0;
-	while (dwarf_scopes_next_range(unit, &range))
-		map_put(&live_ends, &range.end, NULL);
-	for (size_t i = 0; i < rows; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(table, i);
-
-		if (dwarf_lineendsequence(row, &is_end) == 0 && is_end &&
-		    dwarf_lineaddr(row, &address) == 0 && address < MAX_DISCARDED_BYTES &&
-		    !map_get(&live_ends, &address))
-			reach = address;
-	}
-	map_clear(&live_ends);
-	return reach;
-}
-
 /* Each function stands at the line where it calls the next, and the innermost at its own. */
-static void describe(Dwarf_Die *unit, const struct dwarf_scopes *scopes, size_t scope,
-		     uint64_t discarded, struct naming *naming, size_t index)
+static void describe(struct unit_answers *answers, size_t question, struct naming *naming,
+		     size_t index)
 {
 	const struct naming_place *place = naming_place(naming, index);
-	Dwarf_Line *row =
-		place->address < discarded ? NULL : dwarf_getsrc_die(unit, place->address);
-	const char *file = dwarf_linesrc(row, NULL, NULL);
+	const struct dwarf_scopes *scopes = &answers->scopes;
+	const struct line_row *row = &answers->rows[question];
+	size_t scope = scopes->innermost[question];
+	uint64_t file = row->is_known ? row->file : NO_FILE;
+	uint32_t line = row->line;
 	struct inline_chain chain = { 0 };
-	Dwarf_Files *files = NULL;
-	int line = 0;
 
-	dwarf_lineno(row, &line);
-	dwarf_getsrcfiles(unit, &files, NULL);
 	do {
 		Dwarf_Die *die = scope ? &scopes->all.items[scope].die : NULL;
-		struct object_line frame = { .file = full_path(&chain, unit, file), .line = line };
+		struct object_line frame = { .file = full_path(&chain, answers, file),
+					     .line = line };
 
 		scope = scopes->all.items[scope].caller;
 		if (die) {
 			frame.system_name = function_name(die);
 			frame.start_line = number_of(die, DW_AT_decl_line, 0);
-			file = dwarf_filesrc(files, number_of(die, DW_AT_call_file, -1), NULL,
-					     NULL);
-			line = (int)number_of(die, DW_AT_call_line, 0);
+			file = number_of(die, DW_AT_call_file, NO_FILE);
+			line = number_of(die, DW_AT_call_line, 0);
 		}
 		/* A symbol has the public name of a C function, and the scope of a local C++ one.
 		 * But where identical functions share their code, only DWARF tells whose lines
@@ -269,31 +281,25 @@ static void answer_unit(struct dwarf_lines *lines, const struct question *questi
 			struct naming *naming)
 {
 	auto_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
-	struct dwarf_scopes scopes;
-	Dwarf_Lines *table = NULL;
-	size_t rows = 0;
-	Dwarf_Die unit;
-	bool is_new;
+	auto_free struct line_row *rows = xcalloc(count, sizeof(*rows));
+	struct unit_answers answers = { .rows = rows };
+	Dwarf_Die *unit = &answers.unit;
 
-	if (lines->kept_rows > MAX_KEPT_ROWS && !map_get(&lines->decoded, &questions->unit))
-		restart(lines);
-	if (!dwarf_offdie(lines->dwarf, questions->unit, &unit))
+	if (!dwarf_offdie(lines->dwarf, questions->unit, unit))
 		return;
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = naming->addresses[questions[i].index];
-	dwarf_scopes_find(&scopes, &unit, map_put(&lines->functions, &questions->unit, NULL),
+	dwarf_scopes_find(&answers.scopes, unit, map_put(&lines->functions, &questions->unit, NULL),
 			  addresses, count);
-	dwarf_getsrclines(&unit, &table, &rows);
-
-	uint64_t discarded = discarded_reach(&unit, table, rows);
-
+	line_table_init(&answers.table, &lines->sections,
+			number_of(unit, DW_AT_stmt_list, UINT64_MAX),
+			string_of(unit, DW_AT_comp_dir));
+	line_table_find(&answers.table, addresses, count, rows);
 	for (size_t i = 0; i < count; i++)
-		describe(&unit, &scopes, scopes.innermost[i], discarded, naming,
-			 questions[i].index);
-	dwarf_scopes_clear(&scopes);
-
-	map_put(&lines->decoded, &questions->unit, &is_new);
-	lines->kept_rows += is_new ? rows : 0;
+		describe(&answers, i, naming, questions[i].index);
+	line_table_clear(&answers.table);
+	dwarf_scopes_clear(&answers.scopes);
+	restart_if_grown(lines);
 }
 
 static int compare_questions(const void *left, const void *right)

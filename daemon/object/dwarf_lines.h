@@ -6,9 +6,12 @@
 
 struct dwarf_lines;
 
-/* Loads all that it will need, so that the files' descriptors can be closed. The files must outlive
- * it. @supplement is what dwz has moved out of @file, or NULL. Returns 0 or -ENOEXEC. */
-int dwarf_lines_new(struct elf_file *file, struct elf_file *supplement, struct dwarf_lines **out);
+/* The files must outlive it. @supplement is what dwz has moved out of @file, or NULL. DWARF that is
+ * too large for a worker with @memory_bytes is paged, which needs pager_start(). Other DWARF is
+ * loaded now, so that the files' descriptors can be closed. Returns 0 or -ENOEXEC. */
+int dwarf_lines_new(struct elf_file *file, struct elf_file *supplement, size_t memory_bytes,
+		    struct dwarf_lines **out);
+bool dwarf_lines_are_paged(const struct dwarf_lines *lines);
 void dwarf_lines_free(struct dwarf_lines *lines);
 DEFINE_CLEANUP(dwarf_lines)
 

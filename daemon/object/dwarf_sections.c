@@ -1,15 +1,17 @@
 #include "object/dwarf_sections.h"
 
+#include <endian.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <zstd.h>
 
+#include "object/paged_section.h"
+
 enum {
 	COMPRESSED_BY_ZSTD = 2, /* glibc 2.37 names it ELFCOMPRESS_ZSTD */
-	USUAL_COMPRESSION_RATIO = 4,
-	MAX_COMPRESSION_RATIO = 4096,
+	MAX_COMPRESSION_RATIO = 1 << 15,
 };
 
 #define MAX_SECTION_BYTES (UINT64_C(1) << 40)
@@ -38,26 +40,48 @@ static bool is_needed(const char *name)
 	return false;
 }
 
-/* libelf would read the whole section to answer this. */
-static bool read_compression(const struct elf_file *file, const GElf_Shdr *header,
-			     Elf64_Chdr *compression)
+/* The header of the older compressed form. */
+struct gnu_compression {
+	char magic[4];
+	uint64_t big_endian_size;
+} __attribute__((packed));
+
+static void skip_header(struct section_extent *extent, size_t size)
 {
-	return header->sh_flags & SHF_COMPRESSED && file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	       header->sh_size > sizeof(*compression) &&
-	       elf_file_read(file, header->sh_offset, compression, sizeof(*compression)) ==
-		       sizeof(*compression);
+	extent->offset += size;
+	extent->packed_size -= MIN(size, extent->packed_size);
 }
 
-static uint64_t unpacked_size(const struct elf_file *file, const GElf_Shdr *header)
+/* libelf would read the whole section to answer this. One that cannot be right is empty. */
+static struct section_extent find_extent(const struct elf_file *file, const GElf_Shdr *header)
 {
-	uint64_t size = MIN(header->sh_size, MAX_SECTION_BYTES);
-	Elf64_Chdr compression;
+	struct section_extent extent = { file, SECTION_PLAIN, header->sh_offset, header->sh_size,
+					 header->sh_size };
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+		struct gnu_compression gnu;
+	} first = { .wide = { 0 } };
+	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
 
-	if (read_compression(file, header, &compression))
-		return MIN(compression.ch_size, MAX_SECTION_BYTES);
-	if (header->sh_flags & SHF_COMPRESSED || elf_file_section_name(file, header)[1] == 'z')
-		return size * USUAL_COMPRESSION_RATIO;
-	return size;
+	if (header->sh_offset > file->size || header->sh_size > file->size - header->sh_offset)
+		return (struct section_extent){ 0 };
+	elf_file_read(file, header->sh_offset, &first, sizeof(first));
+	if (header->sh_flags & SHF_COMPRESSED) {
+		extent.packing =
+			first.wide.ch_type == COMPRESSED_BY_ZSTD ? SECTION_ZSTD : SECTION_ZLIB;
+		extent.size = is_wide ? first.wide.ch_size : first.narrow.ch_size;
+		skip_header(&extent, is_wide ? sizeof(first.wide) : sizeof(first.narrow));
+	} else if (elf_file_section_name(file, header)[1] == 'z' &&
+		   memcmp(first.gnu.magic, "ZLIB", sizeof(first.gnu.magic)) == 0) {
+		extent.packing = SECTION_ZLIB;
+		extent.size = be64toh(first.gnu.big_endian_size);
+		skip_header(&extent, sizeof(first.gnu));
+	}
+	if (extent.size > MAX_SECTION_BYTES ||
+	    extent.size / MAX_COMPRESSION_RATIO > extent.packed_size)
+		extent.size = 0;
+	return extent;
 }
 
 uint64_t dwarf_sections_size(const struct elf_file *file)
@@ -73,7 +97,7 @@ uint64_t dwarf_sections_size(const struct elf_file *file)
 		if (!name || !is_needed(name))
 			continue;
 		has_info |= strcmp(name, "info") == 0;
-		size += unpacked_size(file, &header);
+		size += find_extent(file, &header).size;
 	}
 	return has_info ? size : 0;
 }
@@ -107,64 +131,77 @@ static bool replace_data(Elf_Scn *section, GElf_Shdr *header, void *bytes, size_
 }
 
 /* libelf's own takes three times as long, and before 0.189 knows no zstd. */
-static bool unpack(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+static bool unpack(const struct section_extent *extent, char *out)
 {
-	Elf64_Chdr compression;
+	if (extent->packing == SECTION_PLAIN)
+		return section_extent_read(extent, 0, out, extent->size) == extent->size;
 
-	if (!read_compression(file, header, &compression))
-		return elf_compress(section, 0, 0) >= 0;
+	auto_free char *packed = xrealloc(NULL, extent->packed_size, 1);
+	size_t packed_size = section_extent_read(extent, 0, packed, extent->packed_size);
 
-	size_t packed_size = header->sh_size - sizeof(compression), size = compression.ch_size;
-
-	if (packed_size > file->size || size / MAX_COMPRESSION_RATIO > packed_size)
-		return false;
-
-	auto_free char *packed = xrealloc(NULL, packed_size, 1);
-	char *unpacked = array_push(&file->unpacked, xrealloc(NULL, size, 1));
-
-	packed_size =
-		elf_file_read(file, header->sh_offset + sizeof(compression), packed, packed_size);
-
-	bool is_whole = compression.ch_type == COMPRESSED_BY_ZSTD
-				? ZSTD_decompress(unpacked, size, packed, packed_size) == size
-				: unpack_zlib(packed, packed_size, unpacked, size);
-
-	return is_whole && replace_data(section, header, unpacked, size);
+	if (extent->packing == SECTION_ZSTD)
+		return ZSTD_decompress(out, extent->size, packed, packed_size) == extent->size;
+	return unpack_zlib(packed, packed_size, out, extent->size);
 }
 
-static bool load_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+/* Returns the contents with a NUL after them, since libdw trusts the last string to end. */
+static void *read_whole(struct elf_file *file, const struct section_extent *extent)
 {
+	char *contents = array_push(&file->unpacked, xcalloc(extent->size + 1, 1));
+
+	return unpack(extent, contents) ? contents : NULL;
+}
+
+struct loading {
+	struct elf_file *file;
+	bool is_paged;
+	uint64_t dwarf_bytes;
+	struct line_sections lines;
+};
+
+static bool load_section(struct loading *loading, Elf_Scn *section, GElf_Shdr *header)
+{
+	struct elf_file *file = loading->file;
 	const char *name = dwarf_name(file, header);
 
 	if (!name || !is_needed(name))
 		return false;
-	if (elf_file_section_name(file, header)[1] == 'z')
-		elf_compress_gnu(section, 0, 0);
-	else if (header->sh_flags & SHF_COMPRESSED && !unpack(file, section, header))
+
+	struct section_extent extent = find_extent(file, header);
+
+	if (!extent.size)
 		return false;
 
-	Elf_Data *data = elf_getdata(section, NULL);
+	void *contents = loading->is_paged ? paged_section_open(&extent, loading->dwarf_bytes)
+					   : read_whole(file, &extent);
+	struct cursor cursor = { .at = contents, .left = extent.size };
 
-	if (!data || !data->d_buf || !data->d_size)
+	if (!contents || !replace_data(section, header, contents, extent.size))
 		return false;
-	/* libdw trusts the last string to end. */
-	if (strcmp(name, "str") == 0 || strcmp(name, "line_str") == 0)
-		((char *)data->d_buf)[data->d_size - 1] = '\0';
+	if (strcmp(name, "line") == 0)
+		loading->lines.line = cursor;
+	else if (strcmp(name, "line_str") == 0)
+		loading->lines.line_str = cursor;
+	else if (strcmp(name, "str") == 0)
+		loading->lines.str = cursor;
 	return true;
 }
 
-void dwarf_sections_load(struct elf_file *file)
+struct line_sections dwarf_sections_load(struct elf_file *file, bool is_paged)
 {
+	struct loading loading = { .file = file,
+				   .is_paged = is_paged,
+				   .dwarf_bytes = dwarf_sections_size(file) };
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_STRTAB ||
-		    load_section(file, section, &header))
+		    load_section(&loading, section, &header))
 			continue;
 		/* This changes only libelf's copy of the header. */
 		header.sh_type = SHT_NOBITS;
 		gelf_update_shdr(section, &header);
 	}
 	elf_cntl(file->elf, ELF_C_FDDONE);
-	file->fd = -1;
+	return loading.lines;
 }

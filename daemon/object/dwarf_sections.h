@@ -1,11 +1,18 @@
 /* The part of a file's DWARF that tells lines and inlining. Runs in the worker. */
 #pragma once
 
+#include "object/cursor.h"
 #include "object/elf_file.h"
 
-/* Returns the memory that it takes, or 0 if the file has none. */
+/* What line tables are read from. A section that the file lacks is empty. */
+struct line_sections {
+	struct cursor line, line_str, str;
+};
+
+/* Returns its size when unpacked, or 0 if the file has none. */
 uint64_t dwarf_sections_size(const struct elf_file *file);
 
-/* Reads and unpacks it, and hides the rest of the DWARF from libdw, which would read it all. From
- * here on libdw has no use for the file's descriptor. */
-void dwarf_sections_load(struct elf_file *file);
+/* Gives it to libdw, and hides the rest of the DWARF, which libdw would read too. If it @is_paged
+ * it is read as it is used, which needs pager_start(). Else it is read now, and from here on the
+ * file's descriptor is not needed. */
+struct line_sections dwarf_sections_load(struct elf_file *file, bool is_paged);

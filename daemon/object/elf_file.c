@@ -35,6 +35,7 @@ struct elf_file *elf_file_open(int fd)
 	elf_version(EV_CURRENT);
 	file->fd = fd;
 	file->size = status.st_size;
+	file->modified = status.st_mtim;
 	file->elf = elf_begin(fd, ELF_C_READ, NULL);
 	return if_usable(file);
 }
@@ -62,6 +63,17 @@ void elf_file_free(struct elf_file *file)
 	array_free(&file->unpacked);
 	buffer_clear(&file->image);
 	free(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+	struct stat now;
+
+	if (!file || file->fd < 0)
+		return false;
+	return fstat(file->fd, &now) < 0 || (uint64_t)now.st_size != file->size ||
+	       now.st_mtim.tv_sec != file->modified.tv_sec ||
+	       now.st_mtim.tv_nsec != file->modified.tv_nsec;
 }
 
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *data, size_t size)

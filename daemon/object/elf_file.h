@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
@@ -15,6 +16,7 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t size;
+	struct timespec modified;
 	int fd;                 /* or -1 for a file in memory */
 	struct buffer image;    /* such a file's bytes */
 	ARRAY(char *) unpacked; /* sections that libelf was handed and will not free */
@@ -26,6 +28,9 @@ struct elf_file *elf_file_open(int fd);
 struct elf_file *elf_file_from_memory(struct buffer *image);
 void elf_file_free(struct elf_file *file);
 DEFINE_CLEANUP(elf_file)
+
+/* Whether it has been written to since it was opened. Takes NULL. */
+bool elf_file_has_changed(const struct elf_file *file);
 
 /* Returns how many of the @size bytes at @offset there were. */
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *data, size_t size);

@@ -23,6 +23,8 @@ enum {
 	SHARES = 8,
 	/* DWARF can be slow, so it leaves enough for a table and for symbols. */
 	DWARF_SHARES = 5,
+	/* What it gets at first. DWARF that would take over half of that is paged. */
+	FIRST_DWARF_SHARES = 3,
 	MAX_NAMES_BYTES = 16 << 20,
 	MAX_DIRECTORY_BYTES = (UNWIND_DIRECTORY_HEADER_WORDS + UNWIND_MAX_PARTS) * sizeof(uint64_t),
 	/* Less DWARF than this is cheaper to load again than to keep. */
@@ -99,6 +101,11 @@ void objects_trim(struct objects *objects)
 	worker_pool_expire(objects->pool, now_ns - MIN(now_ns, idle_ns));
 }
 
+void objects_release_file(struct objects *objects, const struct object_info *info)
+{
+	worker_pool_release_file(objects->pool, info->inode_stamp);
+}
+
 uint64_t objects_count_failures(const struct objects *objects)
 {
 	return objects->failures;
@@ -126,7 +133,7 @@ static struct call *call_new(struct objects *objects, enum worker_task task,
 }
 
 /* Gives @worker back in the end. Returns 0, -EPIPE if it died, or another -errno. */
-static int ask(struct objects *objects, struct call *call, const struct worker *worker)
+static int ask(struct objects *objects, struct call *call, struct worker *worker)
 {
 	struct helper_limits limits = { STALL_NS, TOTAL_NS,
 					call->request.limit_bytes + sizeof(call->report), 0 };
@@ -143,6 +150,7 @@ static int ask(struct objects *objects, struct call *call, const struct worker *
 			?: worker_reply_take_report(&reply.body, &call->report);
 
 	objects->failures += r == -EPIPE || r == -ETIMEDOUT || r == -ENOMEM || r == -EMSGSIZE;
+	worker->open_file = call->report.holds_files ? call->request.info.inode_stamp : 0;
 	/* Without its supplement, it would go on giving poorer names after that has arrived. */
 	if (r == 0 && call->dwarf_key && !call->report.lacks_supplement)
 		worker_pool_park(objects->pool, worker, call->dwarf_key);
@@ -278,11 +286,10 @@ int objects_name(struct objects *objects, const struct object_source *source,
 
 	names->is_provisional = call->debug_files_stalled;
 	names->dwarf_bytes = call->report.dwarf_bytes;
-	names->is_dwarf_too_large = names->dwarf_bytes >= most_memory(objects, WORKER_LINES);
 	if (lacks_lines && !names->dwarf_bytes) {
 		names->is_provisional |=
 			is_download_coming(objects, call->request.info.build_id, start_ns);
-	} else if (lacks_lines && !names->is_dwarf_too_large) {
+	} else if (lacks_lines) {
 		call->request.task = WORKER_LINES;
 		call->request.supplement = call->report.supplement;
 		buffer_append(&names->lines_request, &call->request, sizeof(call->request));
@@ -302,7 +309,12 @@ static int read_lines(struct objects *objects, struct call *call, uint64_t size,
 		      struct naming *naming)
 {
 	const struct object_info *info = &call->request.info;
-	uint64_t key = XXH3_64bits_withSeed(info->fingerprint, sizeof(info->fingerprint), size) | 1;
+	uint64_t facts[] = { info->fingerprint[0], info->fingerprint[1], size,
+			     info->is_sampled ? info->inode_stamp : 0 };
+	uint64_t key = XXH3_64bits(facts, sizeof(facts)) | 1;
+	/* While a section is unpacked it is there twice. */
+	size_t memory_bytes = MIN(size + size / 2 + objects->share_bytes,
+				  FIRST_DWARF_SHARES * objects->share_bytes);
 	struct worker worker;
 
 	if (is_bad_dwarf(objects, key))
@@ -312,9 +324,8 @@ static int read_lines(struct objects *objects, struct call *call, uint64_t size,
 	int r = worker_pool_resume(objects->pool, key, &worker) ? ask(objects, call, &worker)
 								: -ESRCH;
 
-	/* While a section is unpacked it is there twice. */
 	if (r < 0)
-		r = run(objects, call, size + size / 2 + objects->share_bytes);
+		r = run(objects, call, memory_bytes);
 	if (r == 0)
 		r = naming_decode(naming, call->output.data, call->output.size,
 				  call->request.count);
@@ -344,6 +355,7 @@ void objects_add_lines(struct objects *objects, const struct object_source *sour
 
 	if (r < 0) {
 		symbols->is_provisional |= !blames_dwarf(r) && r != -ESTALE;
+		symbols->has_bad_dwarf = blames_dwarf(r);
 		return;
 	}
 

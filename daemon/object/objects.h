@@ -67,9 +67,9 @@ struct object_names {
 	size_t count;
 	/* Better names may be on their way: ask again later. */
 	bool is_provisional;
-	/* What the file and its debug files have for lines, unless that is too much. */
+	/* What the file and its debug files have for lines. */
 	uint64_t dwarf_bytes;
-	bool is_dwarf_too_large;
+	bool has_bad_dwarf;          /* it is corrupt, or too much for a worker's memory or time */
 	struct buffer lines_request; /* for objects_add_lines(); empty if that has nothing to add */
 	struct object_line *lines;
 	char *strings;
@@ -82,6 +82,10 @@ DEFINE_CLEANUP(objects)
 /* Forgets the workers that have ended for want of work. Every other call does so too; a caller that
  * may make none for long calls this now and then. Does not block. */
 void objects_trim(struct objects *objects);
+
+/* Ends any worker that has stayed with this file open, as one with large DWARF does. Does not
+ * block. */
+void objects_release_file(struct objects *objects, const struct object_info *info);
 
 /* The workers that have died or met a limit, even where the next one then did their work. */
 uint64_t objects_count_failures(const struct objects *objects);

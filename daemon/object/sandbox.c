@@ -20,6 +20,13 @@ enum {
 	CPU_LIMIT_S = 120,
 };
 
+/* The fields of /proc/PID/statm. */
+enum {
+	STATM_ALL = 0,
+	STATM_DATA = 5,
+	STATM_FIELDS
+};
+
 int sandbox_drop_capabilities(void)
 {
 	cap_t none = cap_init();
@@ -55,11 +62,21 @@ static int set_limits(size_t memory_bytes)
 	if (r < 0)
 		return r;
 
+	size_t pages[STATM_FIELDS];
+	char *at = statm.data;
+
+	for (size_t i = 0; i < COUNT_OF(pages); i++)
+		pages[i] = strtoull(at, &at, 10);
+
 	const struct {
 		int resource;
 		rlim_t most;
 	} limits[] = {
-		{ RLIMIT_AS, strtoull(statm.data, NULL, 10) * getpagesize() + memory_bytes },
+		{ RLIMIT_AS, pages[STATM_ALL] * getpagesize() + memory_bytes },
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+		/* Addresses that are reserved by now, as by the pager, are no way around that. */
+		{ RLIMIT_DATA, pages[STATM_DATA] * getpagesize() + memory_bytes },
+#endif
 		{ RLIMIT_CPU, CPU_LIMIT_S },
 		{ RLIMIT_CORE, 0 },
 		{ RLIMIT_NOFILE, 1 }, /* poll() takes no more descriptors than this */
@@ -86,6 +103,7 @@ static int load_filter(int socket)
 		SCMP_SYS(clock_gettime),  SCMP_SYS(restart_syscall),
 		SCMP_SYS(getpid),         SCMP_SYS(gettid),
 		SCMP_SYS(rt_sigprocmask), /* for abort() */
+		SCMP_SYS(rt_sigreturn),   /* from the pager's handler */
 		SCMP_SYS(sysinfo),        /* qsort() asks how much memory there is */
 		SCMP_SYS(sigaltstack),    /* AddressSanitizer asks before every _exit() */
 	};

@@ -5,6 +5,11 @@
 #include "object/bare_code.h"
 #include "object/idioms.h"
 
+enum {
+	/* Each place outside all functions may read one, and a browser has thousands of those. */
+	MAX_PEEKED_BLOCKS = 512
+};
+
 /* Merges the functions' rules, as they are worked out, with those for bare code. */
 struct merger {
 	const struct image *image;
@@ -80,7 +85,7 @@ static uint64_t function_start(struct function_index *index, uint64_t address)
 
 	if (function)
 		return function->start + function_index_is_signal_return(index, function);
-	if (!index->image)
+	if (!index->image || index->image->blocks.count > MAX_PEEKED_BLOCKS)
 		return address;
 
 	uint64_t start = idiom_start(index->image, index->image->entry, address);

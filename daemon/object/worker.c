@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #include "base/message.h"
 #include "base/path.h"
@@ -13,11 +12,14 @@
 #include "object/identity.h"
 #include "object/markers.h"
 #include "object/name_sources.h"
+#include "object/pager.h"
 #include "object/sandbox.h"
 #include "object/table_builder.h"
 
 /* What the process has loaded. It all goes with the process. */
 struct worker_state {
+	int fd;
+	size_t memory_bytes;
 	struct debug_search search;
 	struct elf_file *file, *debug, *supplement;
 	struct dwarf_lines *lines;
@@ -86,7 +88,8 @@ static int name_lines(struct worker_state *state, struct errand *errand)
 
 	if (r == 0 && !state->lines) {
 		state->supplement = debug_search_pick_supplement(&state->search, link);
-		r = dwarf_lines_new(file_with_dwarf(state), state->supplement, &state->lines);
+		r = dwarf_lines_new(file_with_dwarf(state), state->supplement, state->memory_bytes,
+				    &state->lines);
 	}
 	if (r < 0)
 		return r;
@@ -133,13 +136,19 @@ static int perform(struct worker_state *state, struct errand *errand)
 	return errno == ENOMEM ? -ENOMEM : r;
 }
 
-static bool has_changed(int fd, const struct stat *before)
+static bool holds_files(const struct worker_state *state)
 {
-	struct stat now;
+	return state->lines && dwarf_lines_are_paged(state->lines);
+}
 
-	return fstat(fd, &now) < 0 || now.st_size != before->st_size ||
-	       now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-	       now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+/* Paged DWARF is read long after its files were opened. */
+static int unless_changed(const struct worker_state *state, int result)
+{
+	bool has_changed = holds_files(state) && (elf_file_has_changed(state->file) ||
+						  elf_file_has_changed(state->debug) ||
+						  elf_file_has_changed(state->supplement));
+
+	return has_changed ? -ESTALE : result;
 }
 
 static int open_and_perform(struct worker_state *state, struct errand *errand, int socket,
@@ -147,30 +156,31 @@ static int open_and_perform(struct worker_state *state, struct errand *errand, i
 {
 	const struct worker_request *request = errand->request;
 	bool is_known = request->task != WORKER_IDENTIFY;
-	auto_close int fd = message->fd_count ? path_reopen(message->fds[0]) : -EMFILE;
 	struct debug_places places = { message->fd_count > 1 ? message->fds[1] : -1, request->path,
 				       request->cache_dir };
-	struct stat before;
 
-	if (fd < 0)
-		return fd == -ENOEXEC && is_known ? -ESTALE : fd;
-	if (fstat(fd, &before) < 0)
-		return -errno;
+	state->fd = message->fd_count ? path_reopen(message->fds[0]) : -EMFILE;
+	if (state->fd < 0)
+		return state->fd == -ENOEXEC && is_known ? -ESTALE : state->fd;
 	if (request->wants_debug_files)
 		debug_search_open(&state->search, &places, &request->info, &request->supplement);
 	while (message->fd_count)
 		fd_close(&message->fds[--message->fd_count]);
+	state->memory_bytes = request->memory_bytes;
+	/* If that fails, DWARF that is small enough still gives lines. */
+	if (request->task == WORKER_LINES)
+		pager_start(request->memory_bytes / 4);
 
 	int r = sandbox_enter(socket, request->memory_bytes);
 
 	if (r < 0)
 		return r;
-	state->file = elf_file_open(fd);
+	state->file = elf_file_open(state->fd);
 	if (is_known && !(state->file && identity_matches(state->file, &request->info)))
 		return -ESTALE;
 	state->debug = debug_search_pick(&state->search, &request->info);
 	r = state->file ? perform(state, errand) : -ENOEXEC;
-	return has_changed(fd, &before) ? -ESTALE : r;
+	return elf_file_has_changed(state->file) ? -ESTALE : r;
 }
 
 static int answer(struct worker_state *state, int socket)
@@ -186,9 +196,14 @@ static int answer(struct worker_state *state, int socket)
 				 .input = request + 1,
 				 .input_size = message.body.size - sizeof(*request) };
 
-	errand.report.result = state->lines ? perform(state, &errand)
-					    : open_and_perform(state, &errand, socket, &message);
-	debug_search_close(&state->search);
+	r = state->lines ? perform(state, &errand)
+			 : open_and_perform(state, &errand, socket, &message);
+	errand.report.result = unless_changed(state, r);
+	errand.report.holds_files = holds_files(state);
+	if (!holds_files(state)) {
+		fd_close(&state->fd);
+		debug_search_close(&state->search);
+	}
 	buffer_append(&errand.output, &errand.report, sizeof(errand.report));
 	r = message_send(socket, errand.output.data, errand.output.size, NULL, 0, NULL);
 	buffer_clear(&errand.output);
@@ -197,7 +212,7 @@ static int answer(struct worker_state *state, int socket)
 
 int worker_main(int socket)
 {
-	struct worker_state state = { 0 };
+	struct worker_state state = { .fd = -1 };
 	struct pollfd watched = { socket, POLLIN, 0 };
 
 	while (answer(&state, socket) == 0 && state.lines) {

@@ -5,7 +5,7 @@
 #include "object/objects.h"
 
 enum {
-	/* A worker that has loaded DWARF waits this long for more to do, holding no file. */
+	/* A worker that has loaded DWARF waits this long for more to do. */
 	WORKER_IDLE_S = 30
 };
 
@@ -34,7 +34,8 @@ struct worker_request {
 /* Follows the task's output, so that a large one can be used where it was received. */
 struct worker_report {
 	int32_t result; /* 0 or -errno */
-	uint32_t lacks_supplement;
+	uint16_t lacks_supplement;
+	uint16_t holds_files; /* to page their DWARF */
 	/* What WORKER_SYMBOLS has found for WORKER_LINES. */
 	uint64_t dwarf_bytes;
 	struct supplement_link supplement;

@@ -59,9 +59,9 @@ static struct worker unpark(struct worker_pool *pool, size_t index)
 	return worker;
 }
 
-static void end_oldest(struct worker_pool *pool)
+static void end_parked(struct worker_pool *pool, size_t index)
 {
-	struct worker worker = unpark(pool, 0);
+	struct worker worker = unpark(pool, index);
 
 	helper_free(worker.helper);
 	set_claim(&worker, 0);
@@ -79,7 +79,7 @@ static bool make_room(struct worker_pool *pool, size_t memory_bytes)
 	if (pool->free_bytes + pool->parked_bytes < memory_bytes)
 		return false;
 	while (!has_room(pool, memory_bytes) && pool->parked.count)
-		end_oldest(pool);
+		end_parked(pool, 0);
 	return has_room(pool, memory_bytes) || pool->free_bytes == pool->all_bytes;
 }
 
@@ -158,10 +158,19 @@ void worker_pool_park(struct worker_pool *pool, const struct worker *worker, uin
 	set_claim(&parked, helper_memory_bytes(worker->helper));
 	pthread_mutex_lock(&pool->lock);
 	if (pool->parked.count == MAX_PARKED)
-		end_oldest(pool);
+		end_parked(pool, 0);
 	array_push(&pool->parked, parked);
 	pool->parked_bytes += worker->memory_bytes;
 	pthread_cond_broadcast(&pool->returned);
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void worker_pool_release_file(struct worker_pool *pool, uint64_t inode_stamp)
+{
+	pthread_mutex_lock(&pool->lock);
+	for (size_t i = pool->parked.count; i--;)
+		if (pool->parked.items[i].open_file == inode_stamp)
+			end_parked(pool, i);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -169,6 +178,6 @@ void worker_pool_expire(struct worker_pool *pool, uint64_t time_ns)
 {
 	pthread_mutex_lock(&pool->lock);
 	while (pool->parked.count && pool->parked.items[0].parked_ns < time_ns)
-		end_oldest(pool);
+		end_parked(pool, 0);
 	pthread_mutex_unlock(&pool->lock);
 }

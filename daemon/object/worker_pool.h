@@ -14,6 +14,7 @@ struct worker {
 	size_t memory_bytes;  /* that it may allocate */
 	size_t claimed_bytes; /* of --max-memory */
 	uint64_t key, parked_ns;
+	uint64_t open_file; /* the inode stamp of a file that it holds open, or 0 */
 };
 
 struct worker_pool *worker_pool_new(struct spawner *spawner, size_t memory_bytes);
@@ -32,5 +33,7 @@ bool worker_pool_resume(struct worker_pool *pool, uint64_t key, struct worker *w
 void worker_pool_end(struct worker_pool *pool, const struct worker *worker);
 void worker_pool_park(struct worker_pool *pool, const struct worker *worker, uint64_t key);
 
+/* Ends the parked workers that hold this file open. */
+void worker_pool_release_file(struct worker_pool *pool, uint64_t inode_stamp);
 /* Ends the workers that were parked before @time_ns. */
 void worker_pool_expire(struct worker_pool *pool, uint64_t time_ns);

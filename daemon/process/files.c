@@ -81,6 +81,14 @@ void files_close_later(struct files *files, int fd, int other_fd)
 		close_descriptors(&job.job);
 }
 
+static bool is_on_root_mount(const struct file *file)
+{
+	const struct file_id *root = &file->key.root, *own = &file->files->own_root;
+
+	return file->key.stamp.id.mount_id == root->mount_id && root->device == own->device &&
+	       root->inode == own->inode;
+}
+
 static void close_file(struct files *files, struct file *file)
 {
 	struct module *module = file->module;
@@ -88,6 +96,8 @@ static void close_file(struct files *files, struct file *file)
 	for (size_t i = 0; module && i < module->open_files.count; i++)
 		if (module->open_files.items[i] == file)
 			array_remove(&module->open_files, i, 1);
+	if (is_open(file) && file->is_elf && !is_on_root_mount(file))
+		objects_release_file(files->objects, &file->info);
 	remove_alias(files, file);
 	files_close_later(files, take_fd(&file->source.file_fd), take_fd(&file->source.root_fd));
 }
@@ -178,14 +188,6 @@ struct file *file_hold(struct file *file)
 {
 	file->holds++;
 	return file;
-}
-
-static bool is_on_root_mount(const struct file *file)
-{
-	const struct file_id *root = &file->key.root, *own = &file->files->own_root;
-
-	return file->key.stamp.id.mount_id == root->mount_id && root->device == own->device &&
-	       root->inode == own->inode;
 }
 
 void file_drop(struct file *file)

@@ -28,7 +28,7 @@ struct module_naming {
 	uint64_t lines_since_ns; /* since when there have been some */
 	bool is_lines_awaited;
 
-	bool has_provisional, has_failed;
+	bool has_provisional, has_failed, has_bad_dwarf;
 	struct backoff retry;
 	/* Until it has DWARF, one offset is asked about now and then. */
 	bool has_dwarf;

@@ -197,6 +197,12 @@ static void lines_answered(struct job *base, int result)
 	struct name_job *job = (struct name_job *)base;
 	struct module_naming *naming = &job->file->module->naming;
 
+	if (result == 0 && job->names->has_bad_dwarf && !naming->has_bad_dwarf) {
+		naming->has_bad_dwarf = true;
+		log_warning("%s has no lines: its DWARF is corrupt, too slow to read, or needs a "
+			    "higher --max-memory",
+			    job->file->path);
+	}
 	apply(job, result, true);
 	job->namer->line_job_count--;
 	if (!--naming->line_jobs)
@@ -218,14 +224,10 @@ static void go_on_to_lines(struct name_job *job)
 /* Returns whether a debug file has appeared since earlier frames were named. */
 static bool note_dwarf(const struct name_job *job)
 {
-	const struct module *module = job->file->module;
 	struct module_naming *naming = &job->file->module->naming;
 	bool is_new = job->names->dwarf_bytes && !naming->has_dwarf;
 	bool is_first = !backoff_has_failed(&naming->recheck);
 
-	if (is_new && job->names->is_dwarf_too_large)
-		log_warning("%s has too much DWARF to give lines; raise --max-memory",
-			    module->path);
 	naming->has_dwarf |= is_new;
 	naming->recheck_offset = job->offsets.items[0];
 	naming->recheck.delay_ns = naming->recheck.delay_ns ?: FIRST_RECHECK_NS / 2;

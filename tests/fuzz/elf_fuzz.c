@@ -74,7 +74,7 @@ void fuzz_run(struct cursor input)
 	choose_offsets(file, offsets);
 	name_sources_ask(file, debug, offsets, PLACES, &naming);
 	check_naming(&naming);
-	if (dwarf_sections_size(file) && dwarf_lines_new(file, NULL, &lines) == 0) {
+	if (dwarf_sections_size(file) && dwarf_lines_new(file, NULL, SIZE_MAX, &lines) == 0) {
 		dwarf_lines_name(lines, &naming);
 		check_naming(&naming);
 	}

@@ -1,5 +1,6 @@
-"""Programs whose unwind tables are large: they are shared, and use the memory that is free."""
+"""Programs with large unwind tables, frames and DWARF."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import pytest
 
 from harness.daemon import Daemon
 from harness.memory import measure_memory
-from harness.stacks import MAIN, PROGRAMS, assert_stack, run_together, run_until_named
+from harness.stacks import (MAIN, PROGRAMS, Template, assert_stack, output_of, run, run_together,
+                            run_until_named)
+from harness.watching import watch
 from harness.workload import Workload
 
 MB = 1 << 20
@@ -74,11 +77,26 @@ def test_links_and_copies_share_one_table_and_keep_their_names(dwell, scope, tmp
 
 
 def test_a_file_with_anothers_path_and_build_id_has_its_own_rules(dwell, scope, tmp_path):
-    wider = {"4881ec38120000ffd64881c438120000": "4881ec38220000ffd64881c438220000",
-             "470ec024490e08": "470ec044490e08"}
+    wider = {"4881ec38020300ffd64881c438020300": "4881ec38120300ffd64881c438120300",
+             "470ec0840c490e08": "470ec0a40c490e08"}
     for changes in wider, {}:
         workload = Workload(scope, str(write_bulky(tmp_path / "server", changes)))
         assert_stack(run_until_named(dwell, [workload], 0.15, ["spin"])[-1], STACK)
+
+
+def test_a_new_process_has_whole_stacks_through_a_large_frame(dwell, scope):
+    [first] = start_and_check(dwell, scope, [PROGRAMS / "bulky"])
+    profile = watch(dwell, lambda: [run(scope, first.path, 10) for _ in range(15)])
+    assert_stack(profile.under("spin"), STACK, 1)
+
+
+def test_dwarf_that_is_larger_than_the_memory_for_it_gives_lines(dwell, scope, tmp_path):
+    program, strings = Template("lines").write(tmp_path / "large", "large"), tmp_path / "strings"
+    output_of("objcopy", "--dump-section", f".debug_str={strings}", program)
+    os.truncate(strings, 221 * MB)
+    output_of("objcopy", "--update-section", f".debug_str={strings}", program)
+    profile = run_until_named(dwell, [Workload(scope, str(program))], 0.15, ["inner"])[-1]
+    assert_stack(profile, f"{MAIN};calls_twice;outer;inner;leaf", 0.95)
 
 
 @pytest.mark.unsanitized

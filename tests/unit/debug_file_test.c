@@ -150,19 +150,6 @@ static void debug_file_that_kills_the_worker_leaves_the_files_own_symbols(void *
 	fixture_restart(0);
 }
 
-static void dwarf_that_does_not_fit_leaves_the_symbols(void **state)
-{
-	(void)state;
-	build("");
-	fixture_shell(
-		"objcopy --dump-section .debug_str=strings whole && truncate -s 40M strings && "
-		"objcopy --update-section .debug_str=strings whole root/bin/app");
-	assert_string_equal(describe(), FIXTURE_INLINED);
-	fixture_restart(32 << 20);
-	assert_string_equal(describe(), "exported");
-	fixture_restart(0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -177,7 +164,6 @@ int main(void)
 		cmocka_unit_test(without_its_supplement_a_function_stands_at_its_own_line),
 		cmocka_unit_test(embedded_symbols_name_a_stripped_file),
 		cmocka_unit_test(debug_file_that_kills_the_worker_leaves_the_files_own_symbols),
-		cmocka_unit_test(dwarf_that_does_not_fit_leaves_the_symbols),
 	};
 
 	return cmocka_run_group_tests(tests, fixture_setup, fixture_teardown);

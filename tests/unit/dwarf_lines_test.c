@@ -67,7 +67,7 @@ static void a_discarded_function_lends_its_lines_to_no_other(void **state)
 		scoped(object_names) *names = fixture_ask(file, offset);
 
 		assert_string_equal(names->places->lines->name, "main");
-		assert_in_range(names->places->lines->line, 0, 1);
+		assert_int_equal(names->places->lines->line, 1);
 	}
 }
 

@@ -1,5 +1,6 @@
-/* bulky: spins in rounds, and has an unwind table of 13 MB. The function that it runs lies at the
- * far end of that. Tests copy the file, and change the numbers that are marked here. */
+/* bulky [MILLISECONDS]: spins for that much CPU time and exits, or else in rounds. It has an unwind
+ * table of 13 MB, and at the far end of that a function with a frame of 192 KB, under which it
+ * spins. Tests copy the file, and change the numbers that are marked here. */
 #include "../workload.h"
 
 void call_with_frame(long duration_ns, void (*function)(long));
@@ -18,10 +19,10 @@ __asm__(".pushsection .text.bulk, \"ax\"\n"
 	"call_with_frame:\n"
 	".cfi_startproc\n"
 	/* Marked: the size of the frame. */
-	"sub $0x1238, %rsp\n"
-	".cfi_def_cfa_offset 0x1240\n"
+	"sub $0x30238, %rsp\n"
+	".cfi_def_cfa_offset 0x30240\n"
 	"call *%rsi\n"
-	"add $0x1238, %rsp\n"
+	"add $0x30238, %rsp\n"
 	".cfi_def_cfa_offset 8\n"
 	"ret\n"
 	".cfi_endproc\n"
@@ -35,8 +36,12 @@ static FRAME void spin(long duration_ns)
 			burn();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	if (argc == 2) {
+		call_with_frame(strtol(argv[1], NULL, 10) * MS, spin);
+		return 0;
+	}
 	announce_ready();
 	for (;;) {
 		call_with_frame(await_round(), spin);
