@@ -9,7 +9,7 @@
  * never crosses into a page that might be unmapped. */
 enum {
 	STACK_BLOCK_BYTES = 2048,
-	SNAPSHOT_MAX_BLOCKS = (128 << 10) / STACK_BLOCK_BYTES,
+	SNAPSHOT_MAX_BLOCKS = (256 << 10) / STACK_BLOCK_BYTES,
 };
 
 /* The loop's state lives in map memory, where the verifier does not try to follow its values. */

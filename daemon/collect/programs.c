@@ -20,6 +20,9 @@ enum {
 	WAITS_PER_SECOND = 1000,
 	/* Lets the collector wait 100 ms for a CPU while every sample is a snapshot of 16 KB. */
 	RING_BYTES_PER_HZ = 2 * (16 << 10) / 10,
+	/* While a browser or a build starts, every wait and wake-up is a snapshot too, and the
+	 * collector competes for a CPU with all those threads. */
+	START_RING_BYTES = 8 << 20,
 };
 
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
@@ -31,13 +34,14 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 static void choose_sizes(struct programs *programs, const struct collector_options *options)
 {
 	uint64_t share_bytes = MIN(options->max_memory_bytes / 16, UINT64_C(1) << 30);
+	uint64_t least_ring_bytes = clamp(share_bytes / 2, 2 << 20, START_RING_BYTES);
 	uint64_t per_second =
 		(uint64_t)programs->cpu_count * (options->frequency_hz + WAITS_PER_SECOND);
 
 	programs->ring_bytes = power_of_two_at_most(
 		clamp(programs->cpu_count *
 			      MAX(1 << 20, (uint64_t)options->frequency_hz * RING_BYTES_PER_HZ),
-		      2 << 20, share_bytes));
+		      least_ring_bytes, share_bytes));
 	programs->count_capacity = clamp(3 * per_second, 4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
 	programs->count_capacity_ns = programs->count_capacity * NS_PER_S / per_second;
 	programs->image_capacity = share_bytes / 1024;
