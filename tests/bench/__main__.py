@@ -7,8 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from . import (drawing, first_profile, footprint, probe_cost, python_cost, sample_cost, switch_cost,
-               throughput, total_cpu, whole_stacks)
+from . import (at_once, drawing, first_profile, footprint, probe_cost, python_cost, sample_cost,
+               switch_cost, throughput, total_cpu, whole_stacks)
 from .history import run_day, run_size, run_week
 from .rounds import Plan
 from .sizes import run_memory, run_scaling
@@ -16,7 +16,7 @@ from .table import print_heading, print_row
 
 BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": footprint.run,
               "first-profile": first_profile.run, "whole-stacks": whole_stacks.run,
-              "drawing": drawing.run,
+              "at-once": at_once.run, "drawing": drawing.run,
               "python": python_cost.run, "probes": probe_cost.run,
               "sample": sample_cost.run, "total-cpu": total_cpu.run,
               "memory": run_memory, "scaling": run_scaling,

@@ -27,7 +27,7 @@ while time.monotonic() < deadline:
 """
 
 
-def _output(cgroup: Cgroup, *command: object, seconds: float = 0) -> str:
+def output_within(cgroup: Cgroup, *command: object, seconds: float = 0) -> str:
     process = cgroup.start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd="/")
     output = process.communicate(timeout=seconds + 4 * PATIENCE_S)[0].decode()
     if process.returncode:
@@ -35,7 +35,7 @@ def _output(cgroup: Cgroup, *command: object, seconds: float = 0) -> str:
     return output
 
 
-def _run_for(cgroup: Cgroup, seconds: float, *command: object) -> None:
+def run_for(cgroup: Cgroup, seconds: float, *command: object) -> None:
     process = cgroup.start(*command, stdout=subprocess.DEVNULL)
     time.sleep(seconds)
     if process.poll() is not None:
@@ -54,6 +54,14 @@ class Program:
     def prepare(self) -> None:
         pass
 
+    def make_home(self, name: str) -> Path:
+        """A directory for a server that runs as nobody."""
+        home = self.directory / name
+        home.mkdir()
+        shutil.chown(home, "nobody")
+        self.directory.chmod(0o755)
+        return home
+
     def run(self, seconds: int) -> None:
         raise NotImplementedError
 
@@ -70,15 +78,15 @@ class Redis(Program):
         self._benchmark = ("/usr/bin/redis-benchmark", "-s", socket, "-r", 10000, "--csv")
 
     def run(self, seconds: int) -> None:
-        _run_for(self.clients, seconds, *self._benchmark, "-l", "-n", 10000,
-                 "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd")
+        run_for(self.clients, seconds, *self._benchmark, "-l", "-n", 10000,
+                "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd")
 
     def requests_per_second(self, requests: int) -> float:
         # Left to the scheduler, the two share a CPU in some runs and not in others.
         cpus = os.sched_getaffinity(0)
         os.sched_setaffinity(self.pid, {min(cpus)})
-        output = _output(self.clients, "taskset", "--cpu-list", max(cpus), *self._benchmark,
-                         "-n", requests, "-t", "set")
+        output = output_within(self.clients, "taskset", "--cpu-list", max(cpus), *self._benchmark,
+                               "-n", requests, "-t", "set")
         return float(output.splitlines()[-1].split(",")[1].strip('"'))
 
 
@@ -91,27 +99,24 @@ class Xz(Program):
 
     def run(self, seconds: int) -> None:
         # Two threads, so that roots other than the main thread's are covered.
-        _run_for(self.cgroup, seconds, self.executable, "-T2", "--block-size=2M", "--stdout",
-                 *[self._input] * 20 * seconds)
+        run_for(self.cgroup, seconds, self.executable, "-T2", "--block-size=2M", "--stdout",
+                *[self._input] * 20 * seconds)
 
 
 class Python(Program):
     executable = Path("/usr/bin/python3")
 
     def run(self, seconds: int) -> None:
-        _output(self.cgroup, self.executable, "-c", PYTHON_LOAD, seconds, seconds=seconds)
+        output_within(self.cgroup, self.executable, "-c", PYTHON_LOAD, seconds, seconds=seconds)
 
 
 class Postgres(Program):
     executable = POSTGRES_BIN / "postgres"
 
     def prepare(self) -> None:
-        home = self.directory / "postgres"
-        home.mkdir()
-        shutil.chown(home, "nobody")
-        self.directory.chmod(0o755)
-        _output(self.clients, *AS_NOBODY, POSTGRES_BIN / "initdb", "--no-sync", "--no-locale",
-                "--username=postgres", home)
+        home = self.make_home("postgres")
+        output_within(self.clients, *AS_NOBODY, POSTGRES_BIN / "initdb", "--no-sync", "--no-locale",
+                      "--username=postgres", home)
         # Its shared memory goes with the IPC namespace, even when the server is killed.
         self.cgroup.start("unshare", "--ipc", *AS_NOBODY, self.executable, "-D", home, "-k", home,
                           "-h", "", "-F", "-c", "dynamic_shared_memory_type=sysv",
@@ -119,11 +124,12 @@ class Postgres(Program):
         self.address = ("--host", home, "--port", 5432, "--username", "postgres")
         wait_until(lambda: not self.clients.start(POSTGRES_BIN / "pg_isready", "--quiet",
                                                   *self.address).wait(), "PostgreSQL listens")
-        _output(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--initialize", "postgres")
+        output_within(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--initialize",
+                      "postgres")
 
     def run(self, seconds: int) -> None:
-        _output(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--client=4",
-                f"--time={seconds}", "postgres", seconds=seconds)
+        output_within(self.clients, POSTGRES_BIN / "pgbench", *self.address, "--client=4",
+                      f"--time={seconds}", "postgres", seconds=seconds)
 
 
 PROGRAMS: dict[str, type[Program]] = {
