@@ -9,64 +9,44 @@ static int compare_chapters(const void *a, const void *b)
 			       ((const struct chapter *)b)->head.from_ns);
 }
 
+void chapter_list_sort(chapter_list *chapters)
+{
+	array_sort(chapters, compare_chapters);
+}
+
+bool chapter_list_overlaps(const chapter_list *chapters, const struct head *head)
+{
+	array_foreach(chapter, chapters)
+		if (chapter->head.from_ns < head->to_ns && head->from_ns < chapter->head.to_ns)
+			return true;
+	return false;
+}
+
 int chapter_list_all(sqlite3 *database, chapter_list *chapters)
 {
 	auto_statement rows = statement_open(database, "SELECT id, state, head FROM chapters");
-	int damaged = 0;
+	bool is_damaged = false;
 
 	chapters->count = 0;
 	while (statement_step(&rows)) {
 		struct chapter chapter = { .id = statement_number(&rows, 0),
 					   .state = statement_number(&rows, 1) };
+		bool has_head = head_unpack_chapter(statement_blob(&rows, 2), &chapter.head);
 
-		if (chapter.state == CHAPTER_HIDDEN)
-			continue;
-		if (head_unpack(statement_blob(&rows, 2), &chapter.head))
+		/* A hidden chapter gets its head when it is complete. */
+		is_damaged |= has_head == (chapter.state == CHAPTER_HIDDEN);
+		is_damaged |= chapter.state > CHAPTER_SUMMED;
+		if (has_head)
 			array_push(chapters, chapter);
-		else
-			damaged++;
 	}
-	array_sort(chapters, compare_chapters);
-	return rows.result ?: damaged;
-}
-
-static int mend_head(sqlite3 *database, int64_t id)
-{
-	auto_statement rows =
-		statement_open(database, "SELECT head FROM windows WHERE chapter = ? ORDER BY id");
-	/* Its sums were stored in the units of the old head. */
-	struct chapter chapter = { id, .state = CHAPTER_UNSUMMED };
-	struct head window;
-
-	statement_bind(&rows, id);
-	while (statement_step(&rows))
-		if (head_unpack(statement_blob(&rows, 0), &window)) {
-			head_join(&chapter.head, &window);
-			chapter.head.window_count++;
+	chapter_list_sort(chapters);
+	/* A damaged pointer can lead to one row twice. */
+	for (size_t i = chapters->count; i > 1; i--)
+		if (chapters->items[i - 1].head.from_ns == chapters->items[i - 2].head.from_ns) {
+			array_remove(chapters, i - 1, 1);
+			is_damaged = true;
 		}
-	if (rows.result || !chapter.head.window_count)
-		return rows.result ?: chapter_delete(database, id);
-	return database_run_with(database, "DELETE FROM sums WHERE chapter = ?", id, 0)
-		       ?: chapter_save(database, &chapter);
-}
-
-int chapter_mend_heads(sqlite3 *database)
-{
-	auto_statement rows =
-		statement_open(database, "SELECT id, head FROM chapters WHERE state != 0");
-	ARRAY(int64_t) damaged = { 0 };
-	struct head head;
-
-	while (statement_step(&rows))
-		if (!head_unpack(statement_blob(&rows, 1), &head))
-			array_push(&damaged, statement_number(&rows, 0));
-
-	int r = rows.result;
-
-	array_foreach(id, &damaged)
-		r = r ?: mend_head(database, *id);
-	array_free(&damaged);
-	return r;
+	return is_damaged && !rows.result ? -EBADMSG : rows.result;
 }
 
 int chapter_save(sqlite3 *database, struct chapter *chapter)
@@ -92,23 +72,44 @@ int chapter_delete(sqlite3 *database, int64_t id)
 		       ?: database_run_with(database, "DELETE FROM chapters WHERE id = ?", id, 0);
 }
 
-int chapter_load_names(sqlite3 *database, int64_t id, enum names_stream stream, struct names *names)
-{
-	auto_statement rows = statement_open(
-		database, "SELECT data FROM names WHERE chapter = ? AND stream = ? ORDER BY id");
+#define IN_STREAM "chapter = ?1 AND stream = ?2"
 
+/* Behind a missing row, IDs would stand for the wrong names, and no checksum need tell. So the
+ * index and the table must agree on each row, and on there being no more close by. */
+static int load_stream(sqlite3 *database, int64_t id, enum names_stream stream, struct names *names)
+{
+	auto_statement listed =
+		statement_open(database, "SELECT id FROM names WHERE " IN_STREAM " ORDER BY id");
+	auto_statement rows = statement_open(
+		database,
+		"SELECT id, data FROM names NOT INDEXED WHERE " IN_STREAM
+		" AND id >= (SELECT min(id) FROM names WHERE " IN_STREAM ") - 8"
+		" AND id <= (SELECT max(id) FROM names WHERE " IN_STREAM ") + 8 ORDER BY id");
+
+	statement_bind(&listed, id);
+	statement_bind(&listed, stream);
 	statement_bind(&rows, id);
 	statement_bind(&rows, stream);
-	while (statement_step(&rows))
-		if (!names_load(names, stream, statement_blob(&rows, 0)))
+	for (int64_t before = 0;; before = statement_number(&rows, 0)) {
+		bool is_listed = statement_step(&listed), is_found = statement_step(&rows);
+
+		if (listed.result || rows.result || (!is_listed && !is_found))
+			return listed.result ?: rows.result;
+		if (is_listed != is_found ||
+		    statement_number(&listed, 0) != statement_number(&rows, 0) ||
+		    statement_number(&rows, 0) <= before ||
+		    !names_load(names, stream, statement_blob(&rows, 1)))
 			return -EBADMSG;
-	return rows.result;
+	}
 }
 
-int chapter_load_all_names(sqlite3 *database, int64_t id, struct names *names)
+int chapter_load_names(sqlite3 *database, int64_t id, int stream_count, struct names *names)
 {
-	return chapter_load_names(database, id, STREAM_LABELS, names)
-		       ?: chapter_load_names(database, id, STREAM_FRAMES, names);
+	int r = 0;
+
+	for (int stream = 0; stream < stream_count && (r == 0 || r == -EBADMSG); stream++)
+		r = load_stream(database, id, stream, names) ?: r;
+	return names_trim(names) && r == 0 ? -EBADMSG : r;
 }
 
 static entry_list add_up_totals(struct names *names, const entry_list *parts)

@@ -17,22 +17,26 @@ struct chapter {
 	int64_t id;
 	enum chapter_state state;
 	struct head head;
+
+	/* Only for one of raw_database.h. */
+	sqlite3 *raw_connection;
+	bool may_lack_start; /* its head is lost, and so may be its first windows */
 };
 
 typedef ARRAY(struct chapter) chapter_list;
 
-/* Lists the chapters that are not hidden, oldest first. Returns how many more are damaged. */
+/* Lists the chapters that are not hidden, oldest first. After damage, the list has the sound ones.
+ */
 int chapter_list_all(sqlite3 *database, chapter_list *chapters);
-/* Makes each damaged head anew from those of the chapter's windows, or deletes the chapter if it
- * has no sound one. Call it in a transaction. */
-int chapter_mend_heads(sqlite3 *database);
+void chapter_list_sort(chapter_list *chapters);
+/* Whether any of @chapters shares some time with @head. */
+bool chapter_list_overlaps(const chapter_list *chapters, const struct head *head);
 /* Adds @chapter if it has no ID yet, or else updates its row. */
 int chapter_save(sqlite3 *database, struct chapter *chapter);
 int chapter_delete(sqlite3 *database, int64_t id);
-/* Loads as much of @stream as is sound. */
-int chapter_load_names(sqlite3 *database, int64_t id, enum names_stream stream,
-		       struct names *names);
-int chapter_load_all_names(sqlite3 *database, int64_t id, struct names *names);
+/* Loads the first @stream_count streams of the dictionary. After damage, @names has as much as is
+ * sound, which is enough for some windows. */
+int chapter_load_names(sqlite3 *database, int64_t id, int stream_count, struct names *names);
 
 /* Starts as CHAPTER_WRITER(). After a failure it can only be cleared. */
 struct chapter_writer {
@@ -51,7 +55,7 @@ int chapter_write_window(struct chapter_writer *writer, sqlite3 *database, struc
 int chapter_write_names(struct chapter_writer *writer, sqlite3 *database);
 void chapter_writer_clear(struct chapter_writer *writer);
 
-/* Reads windows in order. Starts as its first four fields. */
+/* Reads windows in order. Starts as chapter_cursor_over(). */
 struct chapter_cursor {
 	sqlite3 *database;
 	int64_t chapter;
@@ -60,6 +64,13 @@ struct chapter_cursor {
 	const struct names *names;
 
 	bool is_coarse; /* see struct bounds; it may change between windows */
+	/* Whether to pass over windows that are missing or have a damaged head, instead of failing.
+	 */
+	bool skips_damage;
+	struct extent skipped; /* by the latest chapter_next() */
+	bool has_lost_runs;    /* since then, PART_WAITING lacks some threads that sleep on */
+
+	struct extent left; /* of the chapter, after the current window */
 	int64_t window;
 	struct statement statement;
 	struct runs runs;
@@ -71,6 +82,8 @@ struct chapter_cursor {
 	stall_list stalls;
 };
 
+struct chapter_cursor chapter_cursor_over(sqlite3 *database, const struct chapter *chapter,
+					  unsigned parts, const struct names *names);
 /* Moves to the next window and reads its head. Returns 1, or 0 at the end. */
 int chapter_next(struct chapter_cursor *cursor);
 /* Reads those @parts of the current window. The time of runs comes later: with the window in which

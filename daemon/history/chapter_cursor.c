@@ -1,5 +1,6 @@
 /* The reading side of chapter.h. */
 #include <errno.h>
+#include <sys/param.h>
 
 #include "history/chapter.h"
 
@@ -15,6 +16,17 @@ static const char *const part_columns[PARTS] = {
 	[PART_RUNS] = "runs",
 };
 
+struct chapter_cursor chapter_cursor_over(sqlite3 *database, const struct chapter *chapter,
+					  unsigned parts, const struct names *names)
+{
+	return (struct chapter_cursor){ database,
+					chapter->id,
+					parts,
+					names,
+					.has_lost_runs = chapter->may_lack_start,
+					.left = head_extent(&chapter->head) };
+}
+
 static bool follows_runs(const struct chapter_cursor *cursor)
 {
 	return cursor->parts & PART_BIT(PART_WAITING);
@@ -28,7 +40,9 @@ static void resume(struct chapter_cursor *cursor)
 	buffer_printf(&sql, "SELECT id, head");
 	for (int part = 0; part < PARTS; part++)
 		buffer_printf(&sql, ", %s", parts & PART_BIT(part) ? part_columns[part] : "NULL");
-	buffer_printf(&sql, " FROM windows WHERE chapter = ? AND id > ? ORDER BY id");
+	/* Once it gets to the last column, SQLite checks that the sizes of all add up. */
+	buffer_printf(&sql,
+		      ", typeof(lengths) FROM windows WHERE chapter = ? AND id > ? ORDER BY id");
 	cursor->statement = statement_open(cursor->database, sql.data);
 	statement_bind(&cursor->statement, cursor->chapter);
 	statement_bind(&cursor->statement, cursor->window);
@@ -44,18 +58,65 @@ static bool unpack(struct chapter_cursor *cursor, enum part part, entry_list *en
 			      chapter_units(&cursor->head), bounds, entries);
 }
 
+static bool read_head(struct chapter_cursor *cursor)
+{
+	struct head *head = &cursor->head;
+
+	return head_unpack_window(statement_blob(&cursor->statement, COLUMN_HEAD), head) &&
+	       head->from_ns >= cursor->left.from_ns && head->to_ns <= cursor->left.to_ns &&
+	       unpack(cursor, PART_RUNS, &cursor->changes);
+}
+
+/* Each window starts where the one before it ends, unless the steady clock has caught up with a
+ * suspend in between. */
+static bool follows(const struct extent *left, const struct extent *next)
+{
+	return next->from_ns == left->from_ns ||
+	       (next->from_ns - left->from_ns > NS_PER_S &&
+		head_is_seam(next->from_unix_ns, left->from_unix_ns));
+}
+
+/* Moves on to the end of @next, and returns whether that was allowed. */
+static bool move_past(struct chapter_cursor *cursor, struct extent next)
+{
+	struct extent *left = &cursor->left;
+
+	if (!follows(left, &next)) {
+		if (!cursor->skips_damage)
+			return false;
+		cursor->skipped = (struct extent){ left->from_ns, next.from_ns, left->from_unix_ns,
+						   MAX(left->from_unix_ns, next.from_unix_ns) };
+		cursor->has_lost_runs = true;
+		runs_credit(&cursor->runs, &cursor->credits);
+		cursor->runs.list.count = 0;
+	}
+	left->from_ns = next.to_ns;
+	left->from_unix_ns = next.to_unix_ns;
+	return true;
+}
+
 int chapter_next(struct chapter_cursor *cursor)
 {
+	const struct extent *left = &cursor->left;
+
+	cursor->skipped = (struct extent){ 0 };
 	if (!cursor->statement.handle)
 		resume(cursor);
-	if (!statement_step(&cursor->statement))
+	while (statement_step(&cursor->statement)) {
+		cursor->window = statement_number(&cursor->statement, COLUMN_ID);
+		if (read_head(cursor) && move_past(cursor, head_extent(&cursor->head))) {
+			runs_apply(&cursor->runs, &cursor->changes, &cursor->credits);
+			return 1;
+		}
+		if (!cursor->skips_damage)
+			return -EBADMSG;
+	}
+	if (cursor->statement.result < 0)
 		return cursor->statement.result;
-	cursor->window = statement_number(&cursor->statement, COLUMN_ID);
-	if (!head_unpack(statement_blob(&cursor->statement, COLUMN_HEAD), &cursor->head) ||
-	    !unpack(cursor, PART_RUNS, &cursor->changes))
-		return -EBADMSG;
-	runs_apply(&cursor->runs, &cursor->changes, &cursor->credits);
-	return 1;
+
+	struct extent end = { left->to_ns, left->to_ns, left->to_unix_ns, left->to_unix_ns };
+
+	return move_past(cursor, end) ? 0 : -EBADMSG;
 }
 
 static void hand_out_credits(struct chapter_cursor *cursor)
@@ -125,7 +186,7 @@ int chapter_gather(struct chapter_cursor *cursor, uint64_t width_ns, chapter_map
 
 	/* Windows end a little early or late. */
 	width_ns -= width_ns / 20;
-	while ((r = chapter_next(cursor)) > 0 && (r = chapter_take(cursor, DRAFT_PARTS)) == 0) {
+	while ((r = chapter_next(cursor)) > 0 && (r = chapter_take(cursor, cursor->parts)) == 0) {
 		for (int part = 0; part < SAMPLE_PARTS; part++)
 			gather_part(cursor, part, map, context, draft);
 		array_foreach(stall, &cursor->stalls)

@@ -11,15 +11,15 @@
 
 enum {
 	APPLICATION_ID = 0x6477656c, /* "dwel" */
-	/* A check of every page must not hold up the start. In a larger file, damage is found when
-	 * it is read. */
-	MAX_CHECKED_BYTES = 16 << 20,
 	BUSY_TIMEOUT_MS = 200,
 };
 
-/* The start of an SQLite file. */
+/* The start of an SQLite file. Its numbers are big-endian. */
 struct file_header {
-	char magic[60];
+	char magic[16];
+	uint16_t page_bytes;
+	uint8_t write_version, read_version; /* 2 with a log, else 1 */
+	uint8_t other[40];
 	uint32_t user_version, incremental_vacuum, application_id;
 };
 
@@ -35,6 +35,25 @@ static const char schema[] =
 	"CREATE INDEX names_by_chapter ON names (chapter, stream);"
 	"CREATE INDEX windows_by_chapter ON windows (chapter);"
 	"CREATE INDEX sums_by_chapter ON sums (chapter, part, grain);";
+
+static bool has_io_error(sqlite3_file *file)
+{
+	int error = 0;
+
+	if (file && file->pMethods)
+		file->pMethods->xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &error);
+	return error == EIO || error == ENXIO;
+}
+
+/* SQLite also calls a file corrupt when the disk fails to read it, which may pass. */
+static int damage_or_io_error(sqlite3 *database)
+{
+	sqlite3_file *file = NULL, *log = NULL;
+
+	sqlite3_file_control(database, NULL, SQLITE_FCNTL_FILE_POINTER, &file);
+	sqlite3_file_control(database, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+	return has_io_error(file) || has_io_error(log) ? -EIO : -EBADMSG;
+}
 
 static int to_errno(sqlite3 *database, int code)
 {
@@ -58,7 +77,7 @@ static int to_errno(sqlite3 *database, int code)
 		return -(sqlite3_system_errno(database) ?: EIO);
 	default:
 		/* dwell's own statements fail only on tables that are not what they should be. */
-		return -EBADMSG;
+		return damage_or_io_error(database);
 	}
 }
 
@@ -102,6 +121,12 @@ void statement_bind_blob(struct statement *statement, const struct buffer *blob)
 	if (statement->handle)
 		sqlite3_bind_blob64(statement->handle, ++statement->bound, blob->data, blob->size,
 				    SQLITE_STATIC);
+}
+
+void statement_reset(struct statement *statement)
+{
+	sqlite3_reset(statement->handle);
+	statement->bound = 0;
 }
 
 bool statement_step(struct statement *statement)
@@ -155,33 +180,66 @@ int64_t database_number(sqlite3 *database, const char *sql)
 					  : statement.result ?: -EBADMSG;
 }
 
-static int check_identity(int64_t application_id, int64_t format)
+uint64_t database_file_bytes(const char *path, const char *suffix)
 {
+	auto_free char *name = xasprintf("%s%s", path, suffix);
+	struct stat status;
+
+	return stat(name, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+int database_check_header(const struct raw_file *file)
+{
+	uint8_t page[RAW_PAGE_BYTES];
+	struct file_header header;
+	int r = raw_file_read(file, 1, page);
+
+	if (r < 0)
+		return r;
+	memcpy(&header, page, sizeof(header));
+
+	uint32_t application_id = be32toh(header.application_id);
+	uint32_t format = be32toh(header.user_version);
+
+	if (memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) != 0)
+		return -EBADMSG;
 	if (application_id == APPLICATION_ID && format > DATABASE_FORMAT)
 		return -EPROTO;
-	/* A new file says nothing until its first transaction has left the log. */
-	return (application_id == APPLICATION_ID && format > 0) || (!application_id && !format)
-		       ? 0
-		       : -EBADMSG;
+	if (header.read_version != header.write_version || header.write_version > 2)
+		return -EBADMSG;
+	/* A new file says nothing until its first transaction. */
+	return application_id == (format ? APPLICATION_ID : 0) ? 0 : -EBADMSG;
+}
+
+/* Finds the damage that SQLite would pass over, and then overwrite. */
+static int check_files(const char *path)
+{
+	scoped(raw_file) *file = NULL;
+	int r = raw_file_open(path, false, &file);
+
+	if (r < 0)
+		return r;
+	if (!database_file_bytes(path, ""))
+		return raw_file_page_count(file) ? -EBADMSG : 0;
+	r = database_check_header(file);
+	return r == 0 && raw_file_has_damaged_log(file) ? -EBADMSG : r;
 }
 
 /* SQLite would make files beside one that it opens, and would make a new one readable by all. */
-static int prepare_file(const char *path, off_t *size_bytes)
+static int prepare_file(const char *path)
 {
+	auto_free char *log_path = xasprintf("%s-wal", path);
+	int r = check_files(path);
+
+	/* That log belongs to a file that has been removed. */
+	if (r == -ENOENT)
+		unlink(log_path);
+	else if (r < 0)
+		return r;
+
 	auto_close int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	struct file_header header = { 0 };
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || pread(fd, &header, sizeof(header), 0) < 0)
-		return -errno;
-	*size_bytes = status.st_size;
-	if (status.st_size &&
-	    memcmp(header.magic, "SQLite format 3", sizeof("SQLite format 3")) != 0)
-		return -EBADMSG;
-
-	int r = check_identity(be32toh(header.application_id), be32toh(header.user_version));
-
-	return r == 0 && fchmod(fd, 0600) < 0 ? -errno : r;
+	return fd < 0 || fchmod(fd, 0600) < 0 ? -errno : 0;
 }
 
 static int connect_to(const char *path, int flags, sqlite3 **database)
@@ -200,14 +258,29 @@ static int connect_to(const char *path, int flags, sqlite3 **database)
 				       "PRAGMA temp_store = MEMORY");
 }
 
-/* Returns 0 if the condition that @sql selects holds, or else @error. */
-static int require(sqlite3 *database, const char *sql, int error)
+/* The file is damaged unless the condition that @sql selects holds. */
+static int require(sqlite3 *database, const char *sql)
 {
 	int64_t is_so = database_number(database, sql);
 
 	if (is_so < 0)
 		return (int)is_so;
-	return is_so ? 0 : error;
+	return is_so ? 0 : damage_or_io_error(database);
+}
+
+int database_check_integrity(sqlite3 *database)
+{
+	return require(database, "SELECT integrity_check = 'ok' FROM pragma_integrity_check(1)");
+}
+
+/* SQLite keeps the text of each statement, and takes whatever it can parse. */
+static int check_schema(sqlite3 *database)
+{
+	auto_free char *sql = xasprintf("SELECT total(length(sql) + 1) = %zu FROM sqlite_schema"
+					" WHERE instr('%s', sql || ';')",
+					strlen(schema), schema);
+
+	return require(database, sql);
 }
 
 static int create_tables(sqlite3 *database)
@@ -215,7 +288,7 @@ static int create_tables(sqlite3 *database)
 	auto_free char *script =
 		xasprintf("BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d", schema,
 			  APPLICATION_ID, DATABASE_FORMAT);
-	int r = require(database, "SELECT count(*) = 0 FROM sqlite_schema", -EBADMSG);
+	int r = require(database, "SELECT count(*) = 0 FROM sqlite_schema");
 
 	if (r == 0)
 		r = database_run(database,
@@ -223,27 +296,20 @@ static int create_tables(sqlite3 *database)
 	return r ?: database_end(database, database_run(database, script));
 }
 
-static int set_up(sqlite3 *database, off_t size_bytes)
+static int set_up(sqlite3 *database)
 {
-	/* The log can hold a newer header than the file. */
-	int64_t format =
-		database_number(database, "SELECT abs(user_version) FROM pragma_user_version");
+	int64_t format = database_number(database, "PRAGMA user_version");
 
 	if (format < 0)
 		return (int)format;
-	if (format > DATABASE_FORMAT)
-		return -EPROTO;
 
 	/* Freed pages are cut off the file at once, so wiping them would only fill the log. */
 	int r = database_run(database, "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
 				       "PRAGMA wal_autocheckpoint = 0");
 
-	if (r == 0 && !format)
-		return create_tables(database);
-	if (r == 0 && size_bytes <= MAX_CHECKED_BYTES)
-		return require(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)",
-			       -EBADMSG);
-	return r;
+	if (r < 0)
+		return r;
+	return format ? check_schema(database) : create_tables(database);
 }
 
 static int hand_over(sqlite3 *database, int result, sqlite3 **out)
@@ -258,10 +324,9 @@ static int hand_over(sqlite3 *database, int result, sqlite3 **out)
 int database_open(const char *path, sqlite3 **out)
 {
 	sqlite3 *database = NULL;
-	off_t size_bytes = 0;
-	int r = prepare_file(path, &size_bytes)
+	int r = prepare_file(path)
 			?: connect_to(path, SQLITE_OPEN_READWRITE, &database)
-			?: set_up(database, size_bytes);
+			?: set_up(database);
 
 	return hand_over(database, r, out);
 }

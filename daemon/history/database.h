@@ -1,9 +1,10 @@
 /* The SQLite file, history.db. Functions return 0 or -errno: -EBADMSG for damage, -ENOSPC for a
- * full disk, -EPROTO for a newer format. */
+ * full disk, -EIO for a disk that cannot be read, -EPROTO for a newer format. */
 #pragma once
 
 #include <sqlite3.h>
 
+#include "history/raw_file.h"
 #include "history/wire.h"
 
 #define DATABASE_NAME "history.db"
@@ -12,11 +13,18 @@ enum {
 	DATABASE_FORMAT = 1
 };
 
-/* Opens the file for the one writer, and creates it if there is none. A file that is refused stays
- * as it is. */
+/* Opens the file for the one writer, and creates it if there is none. One that exists is not
+ * written yet. The process must have no other connection to it, or that would lose its locks. */
 int database_open(const char *path, sqlite3 **out);
 /* Opens it for reading, as it is at this moment. */
 int database_open_snapshot(const char *path, sqlite3 **out);
+
+/* Returns the size of the file whose name is @path and then @suffix, or 0. */
+uint64_t database_file_bytes(const char *path, const char *suffix);
+/* Checks that the header is that of a history in this format. */
+int database_check_header(const struct raw_file *file);
+/* Checks every page, and each index against its table. */
+int database_check_integrity(sqlite3 *database);
 
 /* Runs statements that take no values. */
 int database_run(sqlite3 *database, const char *statements);
@@ -38,6 +46,8 @@ struct statement statement_open(sqlite3 *database, const char *sql);
 /* These bind the next parameter. @blob must stay until the statement has run. */
 void statement_bind(struct statement *statement, int64_t number);
 void statement_bind_blob(struct statement *statement, const struct buffer *blob);
+/* Makes it ready to be bound and run again. */
+void statement_reset(struct statement *statement);
 /* Returns whether there is a row. If not, the result says why. */
 bool statement_step(struct statement *statement);
 /* Runs one that has no rows, and returns the result. */

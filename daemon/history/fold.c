@@ -38,7 +38,8 @@ static void weigh(const entry_list *entries, uint64_t *weights_ns)
 static int weigh_part(sqlite3 *database, const struct chapter *chapter, const struct names *names,
 		      enum part part, uint64_t *weights_ns)
 {
-	struct chapter_cursor cursor = { database, chapter->id, PART_BIT(part), .names = names };
+	struct chapter_cursor cursor =
+		chapter_cursor_over(database, chapter, PART_BIT(part), names);
 	int r = sums_read(database, chapter, names, part, TALLY_KEY_LABELS, &cursor.entries[part]);
 
 	if (r > 0)

@@ -46,6 +46,11 @@ void head_join(struct head *head, const struct head *next)
 		MAX(range->past.widest_window_ns, next->range.past.widest_window_ns);
 }
 
+bool head_is_seam(uint64_t unix_ns, uint64_t other_unix_ns)
+{
+	return MAX(unix_ns, other_unix_ns) - MIN(unix_ns, other_unix_ns) <= HEAD_SEAM_NS;
+}
+
 static void put_labels(struct buffer *packed, uint32_t bits)
 {
 	for (int key = 0; key < LABEL_COUNT; key++)

@@ -184,6 +184,54 @@ bool names_load(struct names *names, enum names_stream stream, struct wire packe
 	return true;
 }
 
+static void cut_stream(struct names *names, enum names_stream stream, uint32_t size_bytes)
+{
+	names->streams[stream].size = size_bytes;
+	for (int table = NAMES_TEXTS; table < NAMES_TABLES; table++)
+		while (layouts[table].stream == stream && names_count(names, table) &&
+		       names->offsets[table].items[names_count(names, table) - 1] >= size_bytes)
+			names->offsets[table].count--;
+}
+
+/* A record is added after those that it refers to. */
+static bool refers_back(const struct names *names, enum names_table table, uint32_t id)
+{
+	struct wire bytes = bytes_of(names, table, id);
+
+	for (size_t field = 0; wire_left(&bytes); field++) {
+		if (!layouts[table].repeated && field == layouts[table].fixed)
+			return false;
+
+		enum names_table target = names_field_table(table, field);
+		uint64_t value = wire_get(&bytes);
+
+		if (!target || !value)
+			continue;
+		if (value > names_count(names, target))
+			return false;
+		if (layouts[target].stream == layouts[table].stream &&
+		    names->offsets[target].items[value - 1] > names->offsets[table].items[id - 1])
+			return false;
+	}
+	return true;
+}
+
+bool names_trim(struct names *names)
+{
+	/* Windows refer to these. Each piece of a stream ends with one. */
+	static const enum names_table tables[] = { NAMES_LABELS, NAMES_THREADS, NAMES_SITES };
+	bool has_trimmed = false;
+
+	for (const enum names_table *table = tables; table < tables + COUNT_OF(tables); table++)
+		for (uint32_t id = 1; id <= names_count(names, *table); id++)
+			if (!refers_back(names, *table, id)) {
+				cut_stream(names, layouts[*table].stream,
+					   names->offsets[*table].items[id - 1]);
+				has_trimmed = true;
+			}
+	return has_trimmed;
+}
+
 size_t names_size_bytes(const struct names *names)
 {
 	size_t size = map_size_bytes(&names->ids);

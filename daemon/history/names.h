@@ -79,6 +79,9 @@ uint32_t names_site_labels(struct names *names, uint32_t site);
 void names_save(struct names *names, enum names_stream stream, struct buffer *packed);
 /* Adds what names_save() made. Returns false if it is damaged. */
 bool names_load(struct names *names, enum names_stream stream, struct wire packed);
+/* Ends each stream before a record that refers to one that has not been loaded. Returns whether
+ * there was any. */
+bool names_trim(struct names *names);
 
 size_t names_size_bytes(const struct names *names);
 void names_clear(struct names *names);

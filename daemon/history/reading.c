@@ -15,6 +15,15 @@ void reading_begin(struct reading *reading, const struct selection *selection,
 	reading->selection.parts = selection_parts(selection) & ~SELECT_THREADS;
 }
 
+void reading_restart(struct reading *reading)
+{
+	profile_free(reading->sum.profile);
+	reading->sum =
+		(struct segment){ profile_new(), .needed_labels = reading->sum.needed_labels };
+	reading->magnitude = 0;
+	reading->past = (struct profile_past){ 0 };
+}
+
 bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint64_t to_ns)
 {
 	const struct period *period = &reading->period;
@@ -67,21 +76,25 @@ static void note_seam(struct profile_past *past, const struct profile_range *nex
 {
 	uint64_t end_ns = past->end_unix_ns, start_ns = next->start_unix_ns;
 
-	if (end_ns && start_ns > end_ns + READING_SEAM_NS &&
-	    past->gap_count++ < PROFILE_LISTED_GAPS)
+	if (end_ns && start_ns > end_ns + HEAD_SEAM_NS && past->gap_count++ < PROFILE_LISTED_GAPS)
 		past->gaps[past->gap_count - 1] = (struct profile_gap){ end_ns, start_ns };
-	if (start_ns + READING_SEAM_NS < end_ns)
+	if (start_ns + HEAD_SEAM_NS < end_ns)
 		past->repeated_ns += MIN(end_ns - start_ns, next->duration_ns);
 	past->end_unix_ns = MAX(end_ns, start_ns + next->duration_ns);
 }
 
+void reading_turn_to(struct reading *reading, const struct profile_range *range)
+{
+	if (reading_continues(reading, range->start_unix_ns, range->duration_ns))
+		return;
+	hand_out(reading);
+	reading->sum.profile = profile_new();
+	reading->bucket = bucket_of(reading, range->start_unix_ns, range->duration_ns);
+}
+
 void reading_cover(struct reading *reading, const struct profile_range *range)
 {
-	if (!reading_continues(reading, range->start_unix_ns, range->duration_ns)) {
-		hand_out(reading);
-		reading->sum.profile = profile_new();
-		reading->bucket = bucket_of(reading, range->start_unix_ns, range->duration_ns);
-	}
+	reading_turn_to(reading, range);
 
 	struct profile_range *sum = profile_range(reading->sum.profile);
 	struct profile_past *past = &reading->past;
@@ -95,6 +108,25 @@ void reading_cover(struct reading *reading, const struct profile_range *range)
 	past->aged_labels |= range->past.aged_labels;
 	past->has_aged_frames |= range->past.has_aged_frames;
 	past->widest_window_ns = MAX(past->widest_window_ns, range->past.widest_window_ns);
+}
+
+void reading_note_loss(struct reading *reading, struct profile_loss loss)
+{
+	struct profile_past *past = &reading->past;
+
+	past->damaged_count++;
+	for (size_t i = 0; i < MIN(past->loss_count, PROFILE_LISTED_LOSSES); i++) {
+		struct profile_loss *known = &past->losses[i];
+
+		if (known->is_partial == loss.is_partial &&
+		    head_is_seam(known->to_unix_ns, loss.from_unix_ns)) {
+			known->to_unix_ns = loss.to_unix_ns;
+			return;
+		}
+	}
+	if (past->loss_count < PROFILE_LISTED_LOSSES)
+		past->losses[past->loss_count] = loss;
+	past->loss_count++;
 }
 
 static bool is_bare(const struct segment *sum)

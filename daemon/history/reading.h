@@ -3,11 +3,10 @@
 #pragma once
 
 #include "base/clock.h"
+#include "history/head.h"
 #include "history/hold.h"
 #include "history/segment.h"
 
-/* Windows that follow each other are this close, unless the wall clock was set. */
-#define READING_SEAM_NS (100 * NS_PER_MS)
 /* A week of 20,000 sleeping threads would overflow. This leaves room for one more chapter, and to
  * subtract a base. */
 #define READING_MAX_YEARS 100
@@ -35,6 +34,8 @@ struct reading {
 
 void reading_begin(struct reading *reading, const struct selection *selection,
 		   const struct period *period, size_t limit_bytes);
+/* Drops all that has been added. */
+void reading_restart(struct reading *reading);
 /* Whether the window between two times, by the clock of the period, is wanted. */
 bool reading_wants_window(const struct reading *reading, uint64_t from_ns, uint64_t to_ns);
 /* Whether a window belongs to the same sum as the one before it. If not, the caller adds what it
@@ -43,8 +44,12 @@ bool reading_continues(const struct reading *reading, uint64_t start_unix_ns, ui
 /* Whether the sum can take more windows. If not, it says that it ends early, unless the work was
  * interrupted. */
 bool reading_has_room(struct reading *reading);
-/* Notes that the next window, whose samples follow now or later, has this range. */
+/* Goes on to the sum that a window with this range belongs to. */
+void reading_turn_to(struct reading *reading, const struct profile_range *range);
+/* The same, and notes that the next window, whose samples follow now or later, has this range. */
 void reading_cover(struct reading *reading, const struct profile_range *range);
+/* Notes that damage has cost a stretch of time: see struct profile_loss. */
+void reading_note_loss(struct reading *reading, struct profile_loss loss);
 /* The size past which the sum sheds detail now. */
 size_t reading_limit_bytes(const struct reading *reading);
 /* Adds samples and stalls that have passed the selection, and frees @part. Its range says only

@@ -141,12 +141,12 @@ int rewrite_new(sqlite3 *database, const struct chapter *chapter, unsigned level
 		.level = &levels[level],
 		.width_ns = MAX(width_ns, levels[level].width_s * NS_PER_S),
 		.old = NAMES_EMPTY,
-		.cursor = { database, chapter->id, DRAFT_PARTS, .names = &rewrite->old },
+		.cursor = chapter_cursor_over(database, chapter, DRAFT_PARTS, &rewrite->old),
 		.writer = CHAPTER_WRITER(CHAPTER_HIDDEN),
 	};
 	rewrite->writer.chapter.head.level = level;
 
-	int r = chapter_load_all_names(database, chapter->id, &rewrite->old);
+	int r = chapter_load_names(database, chapter->id, NAMES_STREAMS, &rewrite->old);
 
 	if (r == 0 && rewrite->level->fold_divisor && level != chapter->head.level)
 		r = plan_folds(rewrite, chapter);

@@ -5,6 +5,8 @@
 #include "history/state.h"
 #include "profile/merge.h"
 
+#define REPAIR_TIMEOUT_NS (10 * NS_PER_S)
+
 /* What memory has for a reading, copied out so that the disk is read without the lock. */
 struct excerpt {
 	segment_list parts;
@@ -101,6 +103,25 @@ static void note_question(struct profile_past *past, const struct history_hold *
 				   MIN(past->asked_to_unix_ns, period->to_ns - period->from_ns);
 }
 
+static bool await_repair(struct history *history)
+{
+	pthread_mutex_lock(&history->memory_lock);
+	keeper_wake(history->keeper);
+	pthread_mutex_unlock(&history->memory_lock);
+	return store_await_repair(history->store, REPAIR_TIMEOUT_NS);
+}
+
+/* One damaged page can hide much that is readable once the file has been set aside, so the reading
+ * that finds it starts over. A scan cannot, since it has handed out its buckets. */
+static void read_store(struct history *history, struct reading *reading, uint64_t before_ns)
+{
+	if (!store_read(history->store, reading, before_ns) || !await_repair(history) ||
+	    reading->visit)
+		return;
+	reading_restart(reading);
+	store_read(history->store, reading, before_ns);
+}
+
 static struct profile *answer(struct history *history, const struct history_hold *hold,
 			      struct reading *reading, bool wants_threads)
 {
@@ -111,7 +132,7 @@ static struct profile *answer(struct history *history, const struct history_hold
 	copy_memory(history, hold, reading, wants_threads, &excerpt);
 	if (history_needs_store(history, hold) &&
 	    (hold->period.is_unix || hold->period.from_ns < excerpt.from_ns))
-		store_read(history->store, reading, excerpt.from_ns);
+		read_store(history, reading, excerpt.from_ns);
 	array_foreach(part, &excerpt.parts) {
 		if (!reading_has_room(reading)) {
 			profile_free(part->profile);

@@ -2,16 +2,12 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "history/store_state.h"
 
 #define MAX_CHAPTER_NS (3600 * NS_PER_S)
-/* A longer pause between two runs may be a wall clock that is wrong, and soon put right. */
-#define PLAUSIBLE_PAUSE_NS (UINT64_C(30) * 24 * 3600 * NS_PER_S)
-#define DOUBT_NS (3600 * NS_PER_S)
 
 enum {
 	/* Space and old windows are freed a chapter at a time. */
@@ -24,18 +20,15 @@ enum {
 	MAX_ASKED_SLOT_WINDOWS = 12,
 };
 
-uint64_t store_file_bytes(const struct store *store, const char *suffix)
+uint64_t store_database_bytes(const struct store *store)
 {
-	auto_free char *path = xasprintf("%s%s", store->path, suffix);
-	struct stat status;
-
-	return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+	return database_file_bytes(store->path, "") + database_file_bytes(store->path, "-wal") +
+	       database_file_bytes(store->path, "-shm");
 }
 
 void store_report(struct store *store, const chapter_list *chapters)
 {
-	uint64_t disk_bytes = store_file_bytes(store, "") + store_file_bytes(store, "-wal") +
-			      store_file_bytes(store, "-shm");
+	uint64_t disk_bytes = store_database_bytes(store) + store_set_aside_bytes(store);
 
 	pthread_mutex_lock(&store->lock);
 	store->stats.disk_bytes = disk_bytes;
@@ -53,112 +46,30 @@ void store_get_stats(struct store *store, struct store_stats *stats)
 	pthread_mutex_unlock(&store->lock);
 }
 
-void store_note_damage(struct store *store)
+void store_count(struct store *store, uint64_t *counter)
 {
 	pthread_mutex_lock(&store->lock);
-
-	bool is_first = !store->stats.damage_count++;
-
+	++*counter;
 	pthread_mutex_unlock(&store->lock);
-	if (is_first)
-		log_warning("part of %s is damaged; replies leave it out and say so", store->path);
 }
 
-static ino_t inode_of(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
-static void close_chapter(struct store *store)
+void store_close_chapter(struct store *store)
 {
 	chapter_writer_clear(&store->open);
 	store->slot.window_count = 0;
 }
 
-static void close_database(struct store *store)
+int store_note_outcome(struct store *store, int result)
 {
-	upkeep_clear(&store->upkeep);
-	close_chapter(store);
-	sqlite3_close(take_ptr(store->database));
-}
-
-static int note_outcome(struct store *store, int r)
-{
-	if (r == -EBADMSG && r != store->trouble) {
-		log_warning(
-			"%s is damaged, so it stays as it is and new history is kept in memory only; "
-			"move it and its -wal file away, and dwell starts another",
-			store->path);
-		store->inode = inode_of(store->path);
-		close_database(store);
-	} else if (r < 0 && r != store->trouble) {
-		log_error(r,
+	if (result < 0 && result != store->trouble)
+		log_error(result,
 			  "cannot write to %s: %m; new history is kept in memory until that works",
 			  store->path);
-	} else if (r == 0 && store->trouble) {
+	else if (result == 0 && store->trouble)
 		log_info("writing to %s again", store->path);
-	}
-	store->trouble = r;
+	store->trouble = result;
 	store_report(store, NULL);
-	return r;
-}
-
-/* The store's clock goes on from its newest window by the time that the wall clock says has passed
- * since, and never goes back. */
-static void set_clock(struct store *store, const chapter_list *chapters)
-{
-	const struct store_options *options = &store->options;
-	uint64_t origin_ns = options->origin_ns;
-
-	/* Another file has taken the place of this run's. */
-	if (store->has_clock &&
-	    (!chapters->count || chapters->items[chapters->count - 1].head.to_ns <= store->now_ns))
-		return;
-	if (chapters->count) {
-		const struct head *newest = &chapters->items[chapters->count - 1].head;
-		uint64_t end_unix_ns = newest->range.start_unix_ns + newest->range.duration_ns;
-
-		origin_ns = newest->to_ns + MAX(options->origin_unix_ns, end_unix_ns) - end_unix_ns;
-		if (origin_ns - newest->to_ns > PLAUSIBLE_PAUSE_NS)
-			store->keep_until_ns = origin_ns + DOUBT_NS;
-	}
-	pthread_mutex_lock(&store->lock);
-	store->clock_ahead_ns = origin_ns - options->origin_ns;
-	store->has_clock = true;
-	pthread_mutex_unlock(&store->lock);
-	store->now_ns = origin_ns;
-	store->now_unix_ns = options->origin_unix_ns;
-}
-
-static int open_database(struct store *store)
-{
-	chapter_list chapters = { 0 };
-
-	if (store->trouble == -EBADMSG && store->inode == inode_of(store->path))
-		return -EBADMSG;
-
-	int r = database_open(store->path, &store->database)
-			?: chapter_list_all(store->database, &chapters);
-
-	/* The clock goes on from the newest chapter, so its head must be known by then. */
-	if (r > 0) {
-		store_note_damage(store);
-		r = database_end(store->database, database_run(store->database, "BEGIN IMMEDIATE")
-							  ?: chapter_mend_heads(store->database))
-			    ?: chapter_list_all(store->database, &chapters);
-	}
-	if (r < 0) {
-		close_database(store);
-	} else {
-		store->inode = inode_of(store->path);
-		set_clock(store, &chapters);
-		store_report(store, &chapters);
-		store->upkeep.has_leftovers = store->wants_checkpoint = true;
-	}
-	array_free(&chapters);
-	return MIN(r, 0);
+	return result;
 }
 
 static int lock_directory(struct store *store, const char *directory)
@@ -181,20 +92,22 @@ int store_new(const struct store_options *options, struct store **out)
 	*store = (struct store){ .options = *options,
 				 .path = xasprintf("%s/" DATABASE_NAME, options->directory),
 				 .open = CHAPTER_WRITER(CHAPTER_UNSUMMED),
-				 .lock = PTHREAD_MUTEX_INITIALIZER };
+				 .files_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .is_inspected = PTHREAD_COND_INITIALIZER };
 
 	int r = lock_directory(store, options->directory);
 
 	if (r < 0)
 		return r;
-	r = open_database(store);
+	r = store_open_files(store);
 	if (r == -EPROTO)
 		return log_error(
 			r,
 			"%s has a newer format than this dwell's, which is %d; upgrade dwell, "
 			"or choose another directory with --data-dir",
 			store->path, DATABASE_FORMAT);
-	note_outcome(store, r);
+	store_note_outcome(store, r);
 	*out = take_ptr(store);
 	return 0;
 }
@@ -204,9 +117,12 @@ void store_free(struct store *store)
 	if (!store)
 		return;
 	/* A clean stop leaves one file. */
-	if (store->database)
+	if (store->database && !store->is_suspect)
 		sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-	close_database(store);
+	store_close_database(store);
+	raw_database_free(store->unopened);
+	set_aside_clear(&store->set_aside);
+	array_free(&store->losses);
 	runs_clear(&store->slot.runs);
 	fd_close(&store->directory_fd);
 	free(store->path);
@@ -225,10 +141,12 @@ static int join_slot(struct store *store)
 {
 	struct chapter_writer *open = &store->open;
 	struct slot *slot = &store->slot;
-	struct chapter_cursor cursor = { store->database, open->chapter.id, DRAFT_PARTS,
-					 &open->names, .window = slot->last_window };
+	struct chapter_cursor cursor =
+		chapter_cursor_over(store->database, &open->chapter, DRAFT_PARTS, &open->names);
 	struct draft draft = { 0 };
 
+	cursor.window = slot->last_window;
+	cursor.left.from_ns = slot->from_ns;
 	runs_copy(&cursor.runs, &slot->runs);
 
 	int r = chapter_gather(&cursor, INT64_MAX, NULL, NULL, &draft);
@@ -270,10 +188,7 @@ static bool is_chapter_full(const struct store *store)
 
 static bool follows_chapter(const struct store *store, const struct profile_range *next)
 {
-	const struct profile_range *range = &store->open.chapter.head.range;
-
-	return llabs((int64_t)(range->start_unix_ns + range->duration_ns - next->start_unix_ns)) <=
-	       (int64_t)READING_SEAM_NS;
+	return head_is_seam(head_extent(&store->open.chapter.head).to_unix_ns, next->start_unix_ns);
 }
 
 static int begin_slot(struct store *store, const struct segment *window)
@@ -282,9 +197,10 @@ static int begin_slot(struct store *store, const struct segment *window)
 	int r = is_polled(slot) ? join_slot(store) : 0;
 
 	if (is_chapter_full(store) || !follows_chapter(store, profile_get_range(window->profile)))
-		close_chapter(store);
+		store_close_chapter(store);
 	runs_copy(&slot->runs, &store->open.runs);
 	*slot = (struct slot){ .name = window->slot,
+			       .from_ns = window->from_ns + store->clock_ahead_ns,
 			       .last_window = store->open.last_window,
 			       .head = store->open.chapter.head,
 			       .runs = slot->runs };
@@ -312,35 +228,33 @@ static int append(struct store *store, const struct segment *window)
 	return write_window(store, &draft);
 }
 
-/* SQLite would go on writing to a file that nobody can open any more. */
-static void notice_removal(struct store *store)
+static int commit_window(struct store *store, const struct segment *window)
 {
-	if (!store->database || store->inode == inode_of(store->path))
-		return;
-	log_warning("%s has been removed or replaced; opening it anew", store->path);
-	/* The log belongs to the old file, and must not be applied to another. */
-	database_checkpoint(store->database);
-	close_database(store);
+	const struct profile_range *range = profile_get_range(window->profile);
+
+	store->now_ns = window->to_ns + store->clock_ahead_ns;
+	store->now_unix_ns = range->start_unix_ns + range->duration_ns;
+
+	int r = database_end(store->database, database_run(store->database, "BEGIN IMMEDIATE")
+						      ?: append(store, window));
+
+	/* The dictionary in memory is ahead of the one on disk. */
+	if (r < 0) {
+		store_close_chapter(store);
+		store->wants_checkpoint = true;
+	}
+	return r;
 }
 
 int store_append(struct store *store, const struct segment *window)
 {
-	const struct profile_range *range = profile_get_range(window->profile);
+	int r = store_ensure_open(store) ?: commit_window(store, window);
 
-	notice_removal(store);
-
-	int r = store->database ? 0 : open_database(store);
-
-	if (r < 0)
-		return note_outcome(store, r);
-	store->now_ns = window->to_ns + store->clock_ahead_ns;
-	store->now_unix_ns = range->start_unix_ns + range->duration_ns;
-	r = database_end(store->database,
-			 database_run(store->database, "BEGIN IMMEDIATE") ?: append(store, window));
-	/* The dictionary in memory is ahead of the one on disk. */
-	if (r < 0) {
-		close_chapter(store);
-		store->wants_checkpoint = true;
-	}
-	return note_outcome(store, r);
+	if (r == -EBADMSG && store->database)
+		r = store_replace_database(store) ?: commit_window(store, window);
+	if (r == -EIO)
+		store_note_io_error(store, &store->storing_fails_since_ns);
+	else
+		store->storing_fails_since_ns = 0;
+	return store_note_outcome(store, r);
 }

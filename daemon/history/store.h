@@ -1,7 +1,9 @@
 /* The history on disk. One thread appends and tidies; any thread may read.
  *
  * Trouble with the disk is logged and shows in the statistics, and the store tries again with the
- * next window. It never writes to a file that SQLite finds damaged, and never removes one. */
+ * next window; what is stored stays readable meanwhile. A damaged file is set aside as it is, and a
+ * new one takes its place. Readers find what is sound in the old one there, until store_tidy() has
+ * copied it. */
 #pragma once
 
 #include "history/reading.h"
@@ -18,6 +20,9 @@ struct store_options {
 	size_t memory_bytes; /* for a dictionary, and again for a chapter's sums */
 	/* One moment by both clocks. The caller's steady clock may start anywhere in each run. */
 	uint64_t origin_ns, origin_unix_ns;
+	/* I/O errors that last this long come from bad blocks, which are damage. 0 for ten minutes.
+	 */
+	uint64_t io_patience_ns;
 };
 
 struct store_stats {
@@ -35,11 +40,15 @@ DEFINE_CLEANUP(store)
 
 /* Stores @window so that it survives the end of the process. Returns 0 or -errno. */
 int store_append(struct store *store, const struct segment *window);
-/* Does one short step of summing, ageing or freeing space, and returns whether there may be more.
- * Readers find the windows from @in_memory_ns on in memory, so those are not joined with others. */
+/* Does one short step of summing, ageing, salvaging or freeing space, and returns whether there may
+ * be more. Readers find the windows from @in_memory_ns on in memory, so those are not joined with
+ * others. */
 bool store_tidy(struct store *store, uint64_t in_memory_ns);
 
-/* Adds the windows of its period that end by @before_ns to @reading. */
-void store_read(struct store *store, struct reading *reading, uint64_t before_ns);
+/* Adds the windows of its period that end by @before_ns to @reading. Returns whether it came
+ * upon new damage, which the next store_tidy() deals with. More may be readable after that. */
+bool store_read(struct store *store, struct reading *reading, uint64_t before_ns);
+/* Waits up to @timeout_ns for that. Returns whether it has happened. */
+bool store_await_repair(struct store *store, uint64_t timeout_ns);
 /* Never waits for the disk. */
 void store_get_stats(struct store *store, struct store_stats *stats);

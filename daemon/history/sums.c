@@ -94,7 +94,8 @@ static int write_stalls(struct chapter_cursor *cursor, struct chapter *chapter, 
 int sums_write(sqlite3 *database, struct chapter *chapter, struct names *names, enum part part,
 	       size_t max_entries)
 {
-	struct chapter_cursor cursor = { database, chapter->id, PART_BIT(part), .names = names };
+	struct chapter_cursor cursor =
+		chapter_cursor_over(database, chapter, PART_BIT(part), names);
 	int r = database_run_with(database, "DELETE FROM sums WHERE chapter = ? AND part = ?",
 				  chapter->id, part);
 
@@ -114,9 +115,11 @@ static int select_sum(struct statement *row, const struct chapter *chapter, enum
 	return statement_step(row) ? 1 : row->result;
 }
 
-#define SELECT_SUM                                                                                 \
-	"SELECT data, grain FROM sums WHERE chapter = ? AND part = ? AND grain <= ?"               \
-	" ORDER BY grain DESC LIMIT 1"
+/* No checksum says which sum a row is, so the row and the index must agree on that. */
+#define SELECT_SUM                                                                                    \
+	"SELECT data, grain FROM sums NOT INDEXED WHERE chapter = ?1 AND part = ?2 AND (id, grain) =" \
+	" (SELECT id, grain FROM sums WHERE chapter = ?1 AND part = ?2 AND grain <= ?3"               \
+	" ORDER BY grain DESC LIMIT 1)"
 
 int sums_read(sqlite3 *database, const struct chapter *chapter, const struct names *names,
 	      enum part part, uint32_t unneeded_labels, entry_list *entries)

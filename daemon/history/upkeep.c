@@ -10,7 +10,6 @@
 #define REST_NS (60 * NS_PER_S)
 
 enum {
-	PAGE_BYTES = 4096,
 	SHARED_MEMORY_BYTES = 32 << 10, /* SQLite's -shm file */
 	MAX_LOG_BYTES = 4 << 20,
 	MIN_SUMMED_WINDOWS = 4,
@@ -59,13 +58,6 @@ static bool is_damaged(const struct round *round, const struct chapter *chapter)
 	return false;
 }
 
-static void count(struct store *store, uint64_t *counter)
-{
-	pthread_mutex_lock(&store->lock);
-	++*counter;
-	pthread_mutex_unlock(&store->lock);
-}
-
 static int go_on_rewriting(struct round *round)
 {
 	if (!round->upkeep->rewrite)
@@ -77,7 +69,7 @@ static int go_on_rewriting(struct round *round)
 	if (r != 0)
 		return r;
 	rewrite_free(take_ptr(round->upkeep->rewrite));
-	count(round->store, &round->store->stats.rewritten_chapters);
+	store_count(round->store, &round->store->stats.rewritten_chapters);
 	return 1;
 }
 
@@ -101,7 +93,7 @@ static int shrink_file(struct round *round)
 		return (int)free_pages;
 
 	auto_free char *sql = xasprintf("PRAGMA incremental_vacuum(%" PRIu64 ")",
-					max_log_bytes(round->store) / PAGE_BYTES);
+					max_log_bytes(round->store) / RAW_PAGE_BYTES);
 
 	return database_run(round->database, sql)
 		       ?: database_number(round->database, "PRAGMA freelist_count") < free_pages;
@@ -109,26 +101,33 @@ static int shrink_file(struct round *round)
 
 static int drop_oldest(struct round *round)
 {
-	count(round->store, &round->store->stats.dropped_chapters);
+	store_count(round->store, &round->store->stats.dropped_chapters);
 	return chapter_delete(round->database, round->chapters.items->id) ?: 1;
 }
 
 /* Both clocks must agree: the store's has taken the pauses between runs from the wall clock, which
  * may have been wrong then. */
+bool store_has_expired(const struct store *store, struct extent extent)
+{
+	uint64_t steady_age_ns = store->now_ns - MIN(store->now_ns, extent.to_ns);
+	/* For a time in the future this wraps around, and leaves it to the other clock. */
+	uint64_t wall_age_ns = store->now_unix_ns - extent.to_unix_ns;
+
+	return store->now_ns >= store->keep_until_ns &&
+	       MIN(steady_age_ns, wall_age_ns) > store->options.retention_ns;
+}
+
 static int expire(struct round *round)
 {
-	const struct store *store = round->store;
-
-	if (!round->chapters.count || store->now_ns < store->keep_until_ns)
+	if (!round->chapters.count ||
+	    !store_has_expired(round->store, head_extent(&round->chapters.items->head)))
 		return 0;
+	return drop_oldest(round);
+}
 
-	const struct profile_range *range = &round->chapters.items->head.range;
-	/* For a chapter from the future this wraps around, and leaves it to the other clock. */
-	uint64_t wall_age_ns = store->now_unix_ns - range->start_unix_ns - range->duration_ns;
-
-	return MIN(age_ns(round, round->chapters.items), wall_age_ns) > store->options.retention_ns
-		       ? drop_oldest(round)
-		       : 0;
+static int salvage(struct round *round)
+{
+	return store_salvage_step(round->store, &round->chapters);
 }
 
 static int sum_next_part(struct round *round, struct chapter *chapter)
@@ -143,7 +142,7 @@ static int sum_next_part(struct round *round, struct chapter *chapter)
 	if (chapter->head.window_count < MIN_SUMMED_WINDOWS || upkeep->summed_parts > PART_STALLS)
 		chapter->state = CHAPTER_SUMMED;
 	else
-		r = chapter_load_all_names(round->database, chapter->id, &names)
+		r = chapter_load_names(round->database, chapter->id, NAMES_STREAMS, &names)
 			    ?: sums_write(round->database, chapter, &names, upkeep->summed_parts++,
 					  store_max_entries(round->store->options.memory_bytes));
 	names_clear(&names);
@@ -200,7 +199,7 @@ static int make_room(struct round *round)
 	const struct chapter *chosen = NULL;
 	double most = -1;
 
-	if (pages < 0 || (uint64_t)pages * PAGE_BYTES <= room_bytes || !round->chapters.count)
+	if (pages < 0 || (uint64_t)pages * RAW_PAGE_BYTES <= room_bytes || !round->chapters.count)
 		return (int)MIN(pages, 0);
 	array_foreach(chapter, &round->chapters) {
 		if (!can_shed(round, chapter))
@@ -227,6 +226,17 @@ static int widen(struct round *round)
 	return 0;
 }
 
+static void report(struct round *round)
+{
+	chapter_list all = { 0 };
+
+	array_foreach(chapter, &round->chapters)
+		array_push(&all, *chapter);
+	store_add_raw_chapters(round->store, &all);
+	store_report(round->store, &all);
+	array_free(&all);
+}
+
 static int list_chapters(struct round *round)
 {
 	chapter_list *chapters = &round->chapters;
@@ -234,11 +244,7 @@ static int list_chapters(struct round *round)
 
 	if (r < 0)
 		return r;
-	if (r > 0) {
-		store_note_damage(round->store);
-		return chapter_mend_heads(round->database) ?: 1;
-	}
-	store_report(round->store, chapters);
+	report(round);
 	if (chapters->count &&
 	    chapters->items[chapters->count - 1].id == round->store->open.chapter.id)
 		chapters->count--;
@@ -247,18 +253,32 @@ static int list_chapters(struct round *round)
 
 /* The most urgent first. */
 static int (*const steps[])(struct round *round) = {
-	go_on_rewriting, drop_leftovers, shrink_file, list_chapters, expire, make_room, sum, widen,
+	go_on_rewriting, drop_leftovers, shrink_file, list_chapters, expire,
+	make_room,       salvage,        sum,         widen,
 };
 
-/* Tidying fills the log, so it waits while a reader keeps the log from being emptied. */
-static bool empty_log(struct store *store)
+/* Tidying fills the log, so it waits while a reader keeps the log from being emptied. Returns 1 if
+ * it has to, else 0 or -EBADMSG. */
+static int empty_log(struct store *store)
 {
-	bool is_long = store_file_bytes(store, "-wal") > max_log_bytes(store);
+	bool is_long = database_file_bytes(store->path, "-wal") > max_log_bytes(store);
 
 	if (!is_long && !store->wants_checkpoint)
-		return true;
-	store->wants_checkpoint = database_checkpoint(store->database) < 0;
-	return !is_long || !store->wants_checkpoint;
+		return 0;
+
+	int r = database_checkpoint(store->database);
+
+	store->wants_checkpoint = r < 0;
+	return r == -EBADMSG ? r : is_long && r < 0;
+}
+
+/* Returns whether there was damage. */
+static bool replace_if_damaged(struct store *store, int64_t chapter)
+{
+	if (!store_inspect(store, chapter))
+		return false;
+	store_note_outcome(store, store_replace_database(store));
+	return true;
 }
 
 /* Returns whether to go on at once. */
@@ -269,38 +289,74 @@ static bool recover(struct store *store, int error, int64_t chapter)
 	rewrite_free(take_ptr(upkeep->rewrite));
 	upkeep->has_leftovers = true;
 	upkeep->summed_parts = 0;
-	if (error == -EBADMSG)
-		store_note_damage(store);
+	store_restart_salvage(store);
+	if (error == -EBADMSG && replace_if_damaged(store, chapter))
+		return true;
 	if (error == -EBADMSG && chapter) {
+		store_count(store, &store->stats.damage_count);
 		array_push(&upkeep->damaged_chapters, chapter);
 		return true;
 	}
+	if (error == -EIO)
+		store_note_io_error(store, &store->tidying_fails_since_ns);
 	upkeep->rest_until_ns = store->now_ns + REST_NS;
 	return false;
 }
 
-bool store_tidy(struct store *store, uint64_t in_memory_ns)
+static void follow_up_suspicion(struct store *store)
 {
-	struct round round = { store, &store->upkeep, store->database,
-			       .in_memory_ns = in_memory_ns + store->clock_ahead_ns };
+	pthread_mutex_lock(&store->lock);
 
-	if (!store->database || !empty_log(store) || store->now_ns < store->upkeep.rest_until_ns)
-		return false;
+	bool is_suspect = store->is_suspect;
+	int64_t chapter = store->suspect_chapter;
 
-	int r = database_run(store->database, "BEGIN IMMEDIATE");
+	pthread_mutex_unlock(&store->lock);
+	if (!is_suspect)
+		return;
+	if (store_ensure_open(store) == 0)
+		replace_if_damaged(store, chapter);
+	pthread_mutex_lock(&store->lock);
+	store->is_suspect = false;
+	pthread_cond_broadcast(&store->is_inspected);
+	pthread_mutex_unlock(&store->lock);
+}
+
+static int take_step(struct round *round)
+{
+	int r = database_run(round->database, "BEGIN IMMEDIATE");
 
 	for (size_t i = 0; r == 0 && i < COUNT_OF(steps); i++)
-		r = steps[i](&round);
-	array_free(&round.chapters);
-	r = database_end(store->database, r);
+		r = steps[i](round);
+	array_free(&round->chapters);
+	return database_end(round->database, r);
+}
+
+bool store_tidy(struct store *store, uint64_t in_memory_ns)
+{
+	follow_up_suspicion(store);
+	store_notice_deletions(store);
+	if (!store->database)
+		return false;
+
+	struct round round = { store, &store->upkeep, store->database,
+			       .in_memory_ns = in_memory_ns + store->clock_ahead_ns };
+	int r = empty_log(store);
+
+	if (r > 0 || store->now_ns < store->upkeep.rest_until_ns)
+		return false;
+	if (r == 0)
+		r = take_step(&round);
 	/* What was freed has left the file only once the log has. */
 	if (r == 0 && store->upkeep.has_worked)
 		store->wants_checkpoint = true;
 	store->upkeep.has_worked = r > 0;
 	if (r < 0)
 		return recover(store, r, round.chapter);
-	if (r == 0)
+	if (r == 0) {
+		store->tidying_fails_since_ns = 0;
 		empty_log(store);
+		store_tidy_set_aside(store);
+	}
 	store_report(store, NULL);
 	return r;
 }

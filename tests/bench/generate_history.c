@@ -245,8 +245,10 @@ static struct profile *make_window(const struct host *host, uint64_t index)
 
 static struct store *open_and_tidy(const char *directory, uint64_t unix_ns)
 {
-	struct store_options options = { directory,    7 * 24 * HOUR_NS, MAX_DISK_BYTES,
-					 MEMORY_BYTES, ORIGIN_NS,        unix_ns };
+	struct store_options options = {
+		directory,    7 * 24 * HOUR_NS, MAX_DISK_BYTES,
+		MEMORY_BYTES, ORIGIN_NS,        .origin_unix_ns = unix_ns
+	};
 	struct store *store = NULL;
 
 	must(store_new(&options, &store) == 0);

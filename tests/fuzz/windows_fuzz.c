@@ -129,7 +129,11 @@ static void insert(const char *sql, int blob_count, bool has_head, struct cursor
 /* Returns whether the chapter was found sound, with the weight that @selection chose. */
 static bool read_all(const struct selection *selection, int64_t *weight)
 {
-	struct store store = { .options.memory_bytes = 1 << 20, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct store store = { .options.memory_bytes = 1 << 20,
+			       .files_lock = PTHREAD_RWLOCK_INITIALIZER,
+			       .database = database,
+			       .has_clock = true,
+			       .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct reading reading;
 
 	reading_begin(&reading, selection, &(struct period){ 0, UINT64_MAX, true }, 1 << 20);
@@ -144,8 +148,7 @@ static bool read_all(const struct selection *selection, int64_t *weight)
 static int sum_up(struct chapter *chapter)
 {
 	struct names names = NAMES_EMPTY;
-	int r = chapter_load_names(database, chapter->id, STREAM_LABELS, &names)
-			?: chapter_load_names(database, chapter->id, STREAM_FRAMES, &names);
+	int r = chapter_load_names(database, chapter->id, NAMES_STREAMS, &names);
 
 	for (int part = 0; part <= PART_STALLS; part++)
 		r = r ?: sums_write(database, chapter, &names, part, 16);
@@ -178,13 +181,28 @@ static void check_chapter(struct chapter *chapter, const struct selection *selec
 		require(later == weight);
 }
 
+/* Stores a chapter whose head covers the windows that have a sound one. */
+static struct chapter save_chapter(void)
+{
+	auto_statement rows = statement_open(database, "SELECT head FROM windows ORDER BY id");
+	struct chapter chapter = { 1, .state = CHAPTER_UNSUMMED };
+	struct head window;
+
+	while (statement_step(&rows))
+		if (head_unpack(statement_blob(&rows, 0), &window)) {
+			head_join(&chapter.head, &window);
+			chapter.head.window_count++;
+		}
+	require(rows.result == 0 && chapter_save(database, &chapter) == 0);
+	return chapter;
+}
+
 void fuzz_run(struct cursor input)
 {
 	unsigned level = cursor_unsigned(&input, 1) % LEVEL_COUNT,
 		 type = cursor_unsigned(&input, 1);
 	struct selection selection = { .dropped_labels = type & 0x80 ? TALLY_KEY_LABELS : 0,
 				       .drops_stacks = cursor_unsigned(&input, 1) & 1 };
-	chapter_list chapters = { 0 };
 
 	for (const struct profile_type *row = profile_types; row->name; row++)
 		if (row - profile_types + 1 == (type & 0x7f))
@@ -196,10 +214,9 @@ void fuzz_run(struct cursor input)
 		insert("INSERT INTO windows (chapter, " WINDOW_COLUMNS
 		       ") VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?)",
 		       1 + PARTS, true, &input);
-	require(database_run(database, "INSERT INTO chapters VALUES (1, 1, NULL)") == 0);
-	require(chapter_mend_heads(database) == 0 && chapter_list_all(database, &chapters) >= 0);
-	array_foreach(chapter, &chapters)
-		check_chapter(chapter, &selection, level);
-	array_free(&chapters);
+
+	struct chapter chapter = save_chapter();
+
+	check_chapter(&chapter, &selection, level);
 	database_end(database, -ECANCELED);
 }

@@ -12,8 +12,9 @@ from contextlib import closing
 
 import pytest
 
-from harness import DWELL, IS_SANITIZED, PATIENCE_S, SECOND
+from harness import IS_SANITIZED, PATIENCE_S, SECOND
 from harness.daemon import Daemon
+from harness.history import between, by_stack, says, start_working
 from harness.waiting import wait_until
 from harness.workload import Workload, workload_path
 
@@ -24,25 +25,9 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
-def between(profile):
-    return f"from={profile.start_ns / SECOND:.3f}&to={profile.end_ns / SECOND:.3f}"
-
-
-def by_stack(profile):
-    return profile.weight_by(lambda sample: tuple(sample.names))
-
-
-def start_working(scope):
-    Workload(scope, "deep", 3).begin(600)
-
-
 def stored_windows(data):
     with closing(sqlite3.connect(f"file:{data}/history.db?mode=ro", uri=True)) as database:
         return database.execute("SELECT count(*) FROM windows").fetchone()[0]
-
-
-def says(profile, words):
-    return any(words in comment for comment in profile.comments)
 
 
 def test_phases_are_told_apart_after_a_restart_and_without_the_program(scope, data, tmp_path):
@@ -108,20 +93,6 @@ def test_a_full_disk_stops_nothing_and_loses_nothing_once_there_is_room(scope, d
                 assert past.weight >= live.weight > 0
     finally:
         subprocess.run(["umount", data], check=True)
-
-
-def test_a_damaged_database_is_left_alone_and_the_directory_has_one_daemon(scope, data):
-    start_working(scope)
-    (data / "history.db").write_bytes(b"no database" * 1000)
-    with Daemon("--cgroup", scope.path, "--frequency", 499, data_dir=data) as dwell:
-        live = dwell.profile(1)
-        assert live.weight and says(live, "cannot be written to disk")
-        assert dwell.recall("last=1m").weight >= live.weight
-        second = subprocess.run([DWELL, "serve", "--cgroup", scope.path, "--data-dir", data,
-                                 "--listen", "127.0.0.1:0"],
-                                capture_output=True, timeout=PATIENCE_S)
-        assert second.returncode == 1 and b"another dwell is using" in second.stderr
-    assert (data / "history.db").read_bytes() == b"no database" * 1000
 
 
 @pytest.mark.alone

@@ -1,5 +1,6 @@
 #include "sample_history.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -36,12 +37,14 @@ int rig_tear_down(void **state)
 {
 	(void)state;
 	rig_close();
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-		auto_free char *path = rig_path(suffixes[i]);
+	return remove_tree(rig.directory);
+}
 
-		unlink(path);
-	}
-	return rmdir(rig.directory);
+void rig_empty_directory(void)
+{
+	rig_close();
+	assert_int_equal(remove_tree(rig.directory), 0);
+	assert_int_equal(mkdir(rig.directory, 0700), 0);
 }
 
 void rig_close(void)
@@ -75,6 +78,57 @@ uint64_t rig_disk_bytes(void)
 		size += stat(path, &status) == 0 ? status.st_size : 0;
 	}
 	return size;
+}
+
+struct buffer rig_read_file(const char *suffix)
+{
+	auto_free char *path = rig_path(suffix);
+	struct buffer bytes = { 0 };
+
+	assert_int_equal(buffer_read_file(&bytes, path, SIZE_MAX), 0);
+	return bytes;
+}
+
+void rig_write_file(const char *suffix, const struct buffer *bytes)
+{
+	auto_free char *path = rig_path(suffix);
+
+	for (size_t i = 0; !*suffix && i < COUNT_OF(suffixes); i++) {
+		auto_free char *old = rig_path(suffixes[i]);
+
+		unlink(old);
+	}
+	assert_true(
+		g_file_set_contents_full(path, bytes->data, (gssize)bytes->size, 0, 0600, NULL));
+}
+
+void assert_file_is(const char *suffix, const struct buffer *expected)
+{
+	auto_buffer bytes = rig_read_file(suffix);
+
+	assert_int_equal(bytes.size, expected->size);
+	assert_memory_equal(bytes.data, expected->data, bytes.size);
+}
+
+int64_t rig_run_sql(const char *sql)
+{
+	auto_free char *path = rig_path("");
+	sqlite3 *database;
+
+	assert_int_equal(sqlite3_open(path, &database), SQLITE_OK);
+
+	int64_t number = database_number(database, sql);
+
+	sqlite3_close(database);
+	return number;
+}
+
+struct store_stats rig_stats(void)
+{
+	struct store_stats stats;
+
+	store_get_stats(rig.store, &stats);
+	return stats;
 }
 
 /* The fixture depends on it, so it is not the C library's. */

@@ -25,6 +25,8 @@ int rig_tear_down(void **state);
 /* Opens the store as a new process would, whose steady clock starts afresh. */
 void rig_restart(void);
 void rig_close(void);
+/* Closes the store, and deletes all its files. */
+void rig_empty_directory(void);
 
 /* Returns a window that depends only on its arguments. It has samples and frames of every kind,
  * stalls, and threads that sleep on from one window to the next. */
@@ -38,8 +40,18 @@ void rig_tidy(void);
 struct profile *rig_read_period(struct period period, const struct selection *selection);
 /* Reads everything by the wall clock. @selection may be NULL. */
 struct profile *rig_read(const struct selection *selection);
+struct store_stats rig_stats(void);
+
+/* A file's name is history.db and then @suffix. */
 char *rig_path(const char *suffix);
+struct buffer rig_read_file(const char *suffix);
+/* A new history.db also removes SQLite's files beside it. */
+void rig_write_file(const char *suffix, const struct buffer *bytes);
+void assert_file_is(const char *suffix, const struct buffer *expected);
+/* Of history.db and SQLite's files. */
 uint64_t rig_disk_bytes(void);
+/* Returns the number that @sql selects from history.db. */
+int64_t rig_run_sql(const char *sql);
 
 /* Returns every figure, name and label of the samples and stalls, as sorted lines. */
 char *sample_dump(const struct profile *profile);

@@ -17,44 +17,6 @@
 #define WINDOW_NS (10 * NS_PER_S)
 #define FIXTURE "tests/unit/samples/history-1.db"
 
-static struct buffer read_database(void)
-{
-	auto_free char *path = rig_path("");
-	struct buffer bytes = { 0 };
-
-	assert_int_equal(buffer_read_file(&bytes, path, SIZE_MAX), 0);
-	return bytes;
-}
-
-static void write_database(const struct buffer *bytes)
-{
-	for (const char *const *suffix = (const char *[]){ "-wal", "-shm", "", NULL }; *suffix;
-	     suffix++) {
-		auto_free char *path = rig_path(*suffix);
-
-		unlink(path);
-		if (!**suffix)
-			assert_true(g_file_set_contents_full(path, bytes->data, (gssize)bytes->size,
-							     0, 0600, NULL));
-	}
-}
-
-static void assert_database_is(const struct buffer *expected)
-{
-	auto_buffer bytes = read_database();
-
-	assert_int_equal(bytes.size, expected->size);
-	assert_memory_equal(bytes.data, expected->data, bytes.size);
-}
-
-static struct store_stats get_stats(void)
-{
-	struct store_stats stats;
-
-	store_get_stats(rig.store, &stats);
-	return stats;
-}
-
 /* Windows of a second get joined, and the small disk keeps chapters being summed and rewritten. */
 static void store_until_killed(volatile uint64_t *stored_unix_ns, int progress_fd)
 {
@@ -118,7 +80,7 @@ static void fifty_kills_lose_no_window_that_was_stored(void **state)
 			profile_merge(truth, window, &totals);
 		}
 		assert_same_selection(truth, NULL, read);
-		assert_false(get_stats().is_failing || get_stats().damage_count);
+		assert_false(rig_stats().is_failing || rig_stats().damage_count);
 		rig_close();
 	}
 	rig_restart();
@@ -145,9 +107,9 @@ static void a_disk_that_takes_no_more_is_reported_and_used_again_later(void **st
 
 	rig_tidy();
 	setrlimit(RLIMIT_FSIZE, &usual);
-	assert_true(r < 0 && get_stats().is_failing);
+	assert_true(r < 0 && rig_stats().is_failing);
 	rig_run(5, WINDOW_NS, 50, truth);
-	assert_false(get_stats().is_failing);
+	assert_false(rig_stats().is_failing);
 
 	scoped(profile) *read = rig_read(NULL);
 	const struct profile_past *past = &profile_get_range(read)->past;
@@ -156,31 +118,6 @@ static void a_disk_that_takes_no_more_is_reported_and_used_again_later(void **st
 	assert_int_equal(past->gap_count, 1);
 	assert_int_equal(past->gaps->from_unix_ns, RIG_START_UNIX_NS + 5 * WINDOW_NS);
 	assert_int_equal(past->gaps->to_unix_ns, RIG_START_UNIX_NS + 6 * WINDOW_NS);
-}
-
-static void a_damaged_file_stays_as_it_is_until_it_is_moved_away(void **state)
-{
-	(void)state;
-	for (size_t offset = 0; offset <= 8192; offset += 8192) {
-		auto_free char *path = rig_path("");
-
-		rig_restart();
-		rig_run(3, WINDOW_NS, 10, NULL);
-		rig_close();
-
-		auto_buffer damaged = read_database();
-
-		memset(damaged.data + offset, 'x', 4096);
-		write_database(&damaged);
-		rig_restart();
-		assert_int_equal(rig_store(rig_window(rig.unix_ns, WINDOW_NS, 10)), -EBADMSG);
-		rig_tidy();
-		assert_true(get_stats().is_failing);
-		assert_database_is(&damaged);
-		unlink(path);
-		rig_run(1, WINDOW_NS, 10, NULL);
-		assert_false(get_stats().is_failing);
-	}
 }
 
 /* SQLite checks neither the contents of a row nor whether one has gone missing. */
@@ -202,7 +139,7 @@ static void a_changed_byte_in_any_piece_is_noticed_or_harmless(void **state)
 	rig_run(2, WINDOW_NS, 10, truth);
 	rig_close();
 
-	auto_buffer sound = read_database();
+	auto_buffer sound = rig_read_file("");
 
 	for (size_t round = 0; round < 4 * COUNT_OF(pieces); round++) {
 		const char *table = pieces[round / 4][0], *column = pieces[round / 4][1];
@@ -212,7 +149,8 @@ static void a_changed_byte_in_any_piece_is_noticed_or_harmless(void **state)
 		sqlite3_blob *blob;
 		uint8_t byte;
 
-		write_database(&sound);
+		rig_empty_directory();
+		rig_write_file("", &sound);
 		assert_int_equal(sqlite3_open(path, &database), SQLITE_OK);
 		assert_int_equal(sqlite3_blob_open(database, "main", table, column,
 						   database_number(database, sql), 1, &blob),
@@ -233,26 +171,13 @@ static void a_changed_byte_in_any_piece_is_noticed_or_harmless(void **state)
 		/* A chapter's head is mended, and so noticed before it is read. */
 		noticed += strcmp(table, "chapters")
 				   ? profile_get_range(read)->past.damaged_count != 0
-				   : get_stats().damage_count != 0;
+				   : rig_stats().damage_count != 0;
 		if (!profile_get_range(read)->past.damaged_count)
 			assert_same_selection(truth, NULL, read);
 		assert_true(profile_get_range(read)->duration_ns >= 8 * WINDOW_NS);
 		rig_close();
 	}
 	assert_true(noticed >= 24);
-}
-
-static int64_t run_sql(const char *sql)
-{
-	auto_free char *path = rig_path("");
-	sqlite3 *database;
-
-	assert_int_equal(sqlite3_open(path, &database), SQLITE_OK);
-
-	int64_t number = database_number(database, sql);
-
-	sqlite3_close(database);
-	return number;
 }
 
 static void a_chapter_with_a_damaged_head_is_mended_and_expires(void **state)
@@ -267,9 +192,10 @@ static void a_chapter_with_a_damaged_head_is_mended_and_expires(void **state)
 	}
 	/* Of the first chapter, nothing is left that has a date. */
 	assert_int_equal(
-		run_sql("UPDATE windows SET head = x'00' WHERE chapter = 1 RETURNING chapter"), 1);
+		rig_run_sql("UPDATE windows SET head = x'00' WHERE chapter = 1 RETURNING chapter"),
+		1);
 	for (int is_restarted = 0; is_restarted < 2; is_restarted++) {
-		assert_true(run_sql("UPDATE chapters SET head = x'00' RETURNING id") > 0);
+		assert_true(rig_run_sql("UPDATE chapters SET head = x'00' RETURNING id") > 0);
 		if (is_restarted)
 			rig_restart();
 		rig_tidy();
@@ -277,15 +203,15 @@ static void a_chapter_with_a_damaged_head_is_mended_and_expires(void **state)
 		scoped(profile) *read = rig_read(NULL);
 
 		assert_same_selection(truth, NULL, read);
-		assert_true(get_stats().damage_count);
-		assert_int_equal(run_sql("SELECT count(*) FROM chapters"), 2);
+		assert_true(rig_stats().damage_count);
+		assert_int_equal(rig_run_sql("SELECT count(*) FROM chapters"), 2);
 	}
 	rig.unix_ns += 2 * HOUR_NS;
 	rig_restart();
 	rig_tidy();
 	assert_int_equal(
-		run_sql("SELECT count(*) FROM (SELECT id FROM chapters UNION SELECT id FROM"
-			" names UNION SELECT id FROM windows UNION SELECT id FROM sums)"),
+		rig_run_sql("SELECT count(*) FROM (SELECT id FROM chapters UNION SELECT id FROM"
+			    " names UNION SELECT id FROM windows UNION SELECT id FROM sums)"),
 		0);
 }
 
@@ -331,13 +257,13 @@ static void a_wrong_date_at_a_start_expires_nothing(void **state)
 	rig_run(3, WINDOW_NS, 10, truth);
 	rig.unix_ns -= years_ns;
 	rig_run(3, HOUR_NS, 10, truth);
-	assert_int_equal(get_stats().dropped_chapters, 0);
+	assert_int_equal(rig_stats().dropped_chapters, 0);
 
 	/* This time the date is right. */
 	rig.unix_ns += 2 * years_ns;
 	rig_restart();
 	rig_run(2, HOUR_NS, 10, NULL);
-	assert_true(get_stats().oldest_unix_ns > RIG_START_UNIX_NS + 2 * years_ns);
+	assert_true(rig_stats().oldest_unix_ns > RIG_START_UNIX_NS + 2 * years_ns);
 }
 
 static void a_file_that_is_removed_or_restored_is_opened_anew(void **state)
@@ -349,7 +275,7 @@ static void a_file_that_is_removed_or_restored_is_opened_anew(void **state)
 	rig_run(3, WINDOW_NS, 10, NULL);
 	rig_tidy();
 
-	auto_buffer backup = read_database();
+	auto_buffer backup = rig_read_file("");
 
 	for (int is_restored = 0; is_restored < 2; is_restored++) {
 		scoped(profile) *truth = profile_new();
@@ -357,7 +283,7 @@ static void a_file_that_is_removed_or_restored_is_opened_anew(void **state)
 		rig_run(3, WINDOW_NS, 10, NULL);
 		unlink(path);
 		if (is_restored)
-			write_database(&backup);
+			rig_write_file("", &backup);
 		rig_run(3, WINDOW_NS, 10, truth);
 
 		scoped(profile) *latest = rig_read_period(
@@ -365,8 +291,8 @@ static void a_file_that_is_removed_or_restored_is_opened_anew(void **state)
 			NULL);
 
 		assert_same_selection(truth, NULL, latest);
-		assert_int_equal(get_stats().oldest_unix_ns == RIG_START_UNIX_NS, is_restored);
-		assert_int_equal(get_stats().damage_count, 0);
+		assert_int_equal(rig_stats().oldest_unix_ns == RIG_START_UNIX_NS, is_restored);
+		assert_int_equal(rig_stats().damage_count, 0);
 	}
 }
 
@@ -379,12 +305,12 @@ static void a_newer_format_is_refused_untouched(void **state)
 	rig_run(1, WINDOW_NS, 10, NULL);
 	rig_close();
 
-	auto_buffer newer = read_database();
+	auto_buffer newer = rig_read_file("");
 
 	newer.data[63] = DATABASE_FORMAT + 1;
-	write_database(&newer);
+	rig_write_file("", &newer);
 	assert_int_equal(store_new(&rig.options, &store), -EPROTO);
-	assert_database_is(&newer);
+	assert_file_is("", &newer);
 	assert_int_equal(rig_disk_bytes(), newer.size);
 }
 
@@ -443,12 +369,12 @@ static void the_fixture_of_format_1_opens_whole(void **state)
 	(void)state;
 	play_fixture(new_path, truth);
 	if (new_path) {
-		auto_buffer made = read_database();
+		auto_buffer made = rig_read_file("");
 
 		assert_true(g_file_set_contents(new_path, made.data, (gssize)made.size, NULL));
 	}
 	assert_int_equal(buffer_read_file(&bytes, FIXTURE, SIZE_MAX), 0);
-	write_database(&bytes);
+	rig_write_file("", &bytes);
 	rig_restart();
 	rig_run(1, WINDOW_NS, 8, truth);
 
@@ -459,7 +385,7 @@ static void the_fixture_of_format_1_opens_whole(void **state)
 	assert_same_selection(truth, &totals, timeline);
 	assert_int_equal(profile_get_range(all)->past.gap_count, 2);
 	assert_int_equal(profile_get_range(all)->past.widest_window_ns, 60 * NS_PER_S);
-	assert_int_equal(get_stats().damage_count, 0);
+	assert_int_equal(rig_stats().damage_count, 0);
 }
 
 int main(void)
@@ -467,7 +393,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(fifty_kills_lose_no_window_that_was_stored),
 		RIG_TEST(a_disk_that_takes_no_more_is_reported_and_used_again_later),
-		RIG_TEST(a_damaged_file_stays_as_it_is_until_it_is_moved_away),
 		RIG_TEST(a_changed_byte_in_any_piece_is_noticed_or_harmless),
 		RIG_TEST(a_chapter_with_a_damaged_head_is_mended_and_expires),
 		RIG_TEST(a_clock_set_back_an_hour_loses_nothing),
