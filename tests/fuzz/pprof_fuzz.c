@@ -7,6 +7,7 @@
 #include "profiles.h"
 #include "query/pprof_unpack.h"
 #include "query/saved.h"
+#include "query/saved_comments.h"
 #include "render/report.h"
 
 enum {
@@ -40,6 +41,8 @@ static void add_type(const char *type, const char *labels)
 
 	*profile_range(profile) = (struct profile_range){ 1, 1000000000, .period_ns = 1000 };
 	profile_add_comment(profile, "A comment.");
+	profile_add_comment(profile, "Waits shorter than 0.25 ms were sampled.");
+	saved_comments_add_runs(profile, 2);
 	sample_add(profile, "main@/bin/a f@/bin/a g@[kernel]", labels, 5000);
 	sample_add(profile, "main@/bin/a f@/bin/a f@/bin/a", labels, 70000);
 	sample_add(profile, "main@/bin/a ?l.so+0x1@/lib/l.so", "pid=7 comm=b state=running cpu=1",
