@@ -11,6 +11,8 @@
 
 enum {
 	APPLICATION_ID = 0x6477656c, /* "dwel" */
+	/* Formats count up by one, so a higher number is damage. */
+	MAX_FORMAT = 0xffff,
 	BUSY_TIMEOUT_MS = 200,
 };
 
@@ -201,7 +203,7 @@ int database_check_header(const struct raw_file *file)
 	uint32_t application_id = be32toh(header.application_id);
 	uint32_t format = be32toh(header.user_version);
 
-	if (memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) != 0)
+	if (memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) != 0 || format > MAX_FORMAT)
 		return -EBADMSG;
 	if (application_id == APPLICATION_ID && format > DATABASE_FORMAT)
 		return -EPROTO;

@@ -252,6 +252,9 @@ int store_append(struct store *store, const struct segment *window)
 
 	if (r == -EBADMSG && store->database)
 		r = store_replace_database(store) ?: commit_window(store, window);
+	/* SQLite never tries again to write a file that it has found read-only. */
+	if (r == -EROFS && store->database)
+		r = store_open_files(store) ?: commit_window(store, window);
 	if (r == -EIO)
 		store_note_io_error(store, &store->storing_fails_since_ns);
 	else

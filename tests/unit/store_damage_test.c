@@ -356,6 +356,25 @@ static void no_damage_gives_a_wrong_figure_or_stops_storing(void **state)
 	assert_true(salvaged > rounds * WINDOWS / 2);
 }
 
+static void a_changed_byte_in_the_header_costs_nothing(void **state)
+{
+	/* The size of pages, the versions, the reserved bytes, the free list, the schema's format,
+	 * the text's encoding, the format, the application's ID. */
+	static const size_t offsets[] = { 16, 18, 19, 20, 35, 47, 59, 60, 68 };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+		restore_history();
+		overwrite("", offsets[i], "\x0a", 1);
+		rig_restart();
+		assert_int_equal(rig_store(rig_window(rig.unix_ns, WINDOW_NS, 4)), 0);
+
+		scoped(profile) *read = read_old(&cpu);
+
+		assert_int_equal(sample_weight(read, LABEL_COMM, "mark"), ALL_WINDOWS);
+	}
+}
+
 static void a_page_in_the_place_of_another_is_not_taken_for_it(void **state)
 {
 	static const char *const tables[][2] = { { "chapters", "windows" },
@@ -648,6 +667,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(a_zeroed_page_costs_only_what_it_held),
 		RIG_TEST(no_damage_gives_a_wrong_figure_or_stops_storing),
+		RIG_TEST(a_changed_byte_in_the_header_costs_nothing),
 		RIG_TEST(a_page_in_the_place_of_another_is_not_taken_for_it),
 		RIG_TEST(damage_that_a_reader_finds_is_dealt_with_at_once),
 		RIG_TEST(a_reply_names_what_is_lost_after_the_damaged_file_has_gone),
