@@ -96,6 +96,8 @@ static int watch_signals(struct daemon *daemon)
 	sigset_t signals;
 
 	signal(SIGPIPE, SIG_IGN);
+	/* A limit on the size of files is a full disk, and no reason to end. */
+	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
