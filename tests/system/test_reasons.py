@@ -7,6 +7,7 @@ from harness.cgroup import Cgroup
 from harness.freezer import FREEZERS
 from harness.quota import cpu_quota
 from harness.stacks import await_tables
+from harness.waiting import wait_until
 from harness.waits import share
 from harness.workload import Workload
 
@@ -22,6 +23,18 @@ REASONS = {
 # A guest has no disk.
 if not IN_GUEST:
     REASONS["disk"] = "disk"
+
+
+def glance_at_all_threads(dwell, query):
+    """A thread that has been woken needs a CPU before it can block again."""
+    glances = []
+
+    def has_all():
+        glances.append(dwell.glance(0.5, query))
+        return glances[-1].values_of("thread") >= set(REASONS)
+
+    wait_until(has_all, "every thread has blocked")
+    return glances[-1]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +53,7 @@ def seen(module_dwell):
         for version, frozen in FREEZERS.items():
             with frozen(inner):
                 phases[f"frozen-{version}"] = dwell.glance(0.3, blocked)
-            phases[f"thawed-{version}"] = dwell.glance(0.5, blocked)
+            phases[f"thawed-{version}"] = glance_at_all_threads(dwell, blocked)
     before = dwell.metrics()
     whole = dwell.get("/profile?last=1h&type=offcpu&reason=network&format=folded").text
     return {**phases, "network": whole, "metrics": (before, dwell.metrics())}
