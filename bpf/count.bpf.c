@@ -4,6 +4,8 @@
 enum {
 	/* An epilogue's rule can still point at a register that was popped. */
 	RED_ZONE_BYTES = 128,
+	/* For each process and CPU, past RING_MARK_STACKS. A CPU has about 1 MB of the ring. */
+	SPARE_STACK_BYTES = 32 << 10,
 };
 
 struct counts {
@@ -84,23 +86,52 @@ __noinline int count_hash_stack(struct stack_record *record)
 	return 0;
 }
 
-__noinline int count_announce_stack(struct stack_record *record)
+/* Keeps a process with ever new stacks from filling the ring for its neighbours. */
+static __always_inline bool may_send_stack(__u64 pid, __u32 size_bytes)
 {
-	if (!record)
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
 		return false;
+
+	__u32 *sent_bytes = &cpu->stack_bytes[pid % STACK_SENDER_SLOTS];
+
+	if (!ring_is_past(RING_MARK_STACKS, 0)) {
+		*sent_bytes = 0;
+		return true;
+	}
+	if (*sent_bytes >= SPARE_STACK_BYTES) {
+		__sync_fetch_and_add(&cpu->refused_stacks, 1);
+		return false;
+	}
+	*sent_bytes += size_bytes;
+	return true;
+}
+
+__noinline int count_announce_stack(struct trace *trace)
+{
+	if (!trace)
+		return false;
+
+	struct stack_record *record = &trace->record;
+
 	count_hash_stack(record);
+	record->pid = trace->snapshot.key.image.pid;
 
 	__u64 *announced = announced_slot(record->hash);
 
 	if (!announced)
 		return false;
-	if (*announced != record->hash) {
-		if (!ring_send(&record->header, RECORD_STACK,
-			       sizeof(*record) - sizeof(record->stack.frames) +
-				       frames_bytes(&record->stack)))
-			return false;
-		*announced = record->hash;
-	}
+	if (*announced == record->hash)
+		return true;
+
+	__u32 size_bytes =
+		sizeof(*record) - sizeof(record->stack.frames) + frames_bytes(&record->stack);
+
+	if (!may_send_stack(record->pid, size_bytes) ||
+	    !ring_send(&record->header, RECORD_STACK, size_bytes))
+		return false;
+	*announced = record->hash;
 	return true;
 }
 
@@ -124,13 +155,41 @@ static __always_inline void add_weights(const struct sample_key *key, const stru
 		stats->new_counts++;
 }
 
+static __always_inline struct source_stats *stats_of(struct cpu_state *cpu, __u32 source)
+{
+	if (source == SOURCE_SAMPLE)
+		return &cpu->stats[SOURCE_SAMPLE];
+	return source == SOURCE_WAIT ? &cpu->stats[SOURCE_WAIT] : &cpu->stats[SOURCE_WAKER];
+}
+
 /* The daemon needs a swept wait's note to know that the stack it reads has changed. */
-static __always_inline void send_note(struct cpu_state *cpu, struct snapshot_record *sample)
+static __always_inline bool send_note(struct cpu_state *cpu, struct snapshot_record *sample)
 {
 	bool has_room = sample->note.is_swept || !ring_is_past(RING_MARK_DETAILS, 0);
 
-	if (!has_room || !ring_send(&sample->header, RECORD_NOTE, sizeof(struct note_record)))
-		__sync_fetch_and_add(&cpu->lost_waker_ns, sample->note.waker_ns);
+	if (has_room && ring_send(&sample->header, RECORD_NOTE, sizeof(struct note_record)))
+		return true;
+	sample->note.is_dropped = true;
+	__sync_fetch_and_add(&cpu->lost_waker_ns, sample->note.waker_ns);
+	return false;
+}
+
+/* The keys of waits hardly ever repeat, and thousands of threads would fill the counts. */
+__noinline int count_weights(__u32 source)
+{
+	struct trace *trace = trace_for(source);
+	struct cpu_state *cpu = this_cpu();
+
+	if (!trace || !cpu)
+		return 0;
+
+	struct snapshot_record *sample = &trace->snapshot;
+
+	if (sample->note.role && send_note(cpu, sample))
+		return 0;
+	if (note_has_time(&sample->note))
+		add_weights(&sample->key, &sample->weights, stats_of(cpu, source));
+	return 0;
 }
 
 __noinline int count_trace(__u32 source)
@@ -141,9 +200,7 @@ __noinline int count_trace(__u32 source)
 	if (!trace || !cpu)
 		return false;
 
-	struct source_stats *stats = source == SOURCE_SAMPLE ? &cpu->stats[SOURCE_SAMPLE]
-				     : source == SOURCE_WAIT ? &cpu->stats[SOURCE_WAIT]
-							     : &cpu->stats[SOURCE_WAKER];
+	struct source_stats *stats = stats_of(cpu, source);
 	struct snapshot_record *sample = &trace->snapshot;
 	__u64 end = trace->record.stack.shape.end;
 
@@ -154,10 +211,7 @@ __noinline int count_trace(__u32 source)
 	end = opaque(end);
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
-	sample->key.stack = count_announce_stack(&trace->record) ? trace->record.hash : STACK_LOST;
-	if (source != SOURCE_WAKER)
-		add_weights(&sample->key, &sample->weights, stats);
-	if (sample->note.role)
-		send_note(cpu, sample);
+	sample->key.stack = count_announce_stack(trace) ? trace->record.hash : LOSS_BEHIND;
+	count_weights(source);
 	return false;
 }

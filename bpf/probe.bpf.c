@@ -124,7 +124,7 @@ static __always_inline __u64 take_stack(void *kernel_context)
 	struct trace *trace = trace_begin(kernel_context, kernel_context != NULL, index);
 
 	if (!slot || !trace)
-		return STACK_LOST;
+		return LOSS_PROBES_BUSY;
 	probe_take_stack(index);
 
 	__u64 stack = trace->snapshot.key.stack;

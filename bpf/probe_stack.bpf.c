@@ -116,6 +116,6 @@ __noinline int probe_take_stack(__u32 slot)
 	walk_user_stack(slot);
 	if (trace->record.stack.shape.end != WALK_NOT_LOADED || !leave_to_host(trace, thread, task))
 		trace->snapshot.key.stack =
-			count_announce_stack(&trace->record) ? trace->record.hash : STACK_LOST;
+			count_announce_stack(trace) ? trace->record.hash : LOSS_BEHIND;
 	return 0;
 }

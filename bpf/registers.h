@@ -36,6 +36,11 @@ static __always_inline struct system_call registers_get_call(struct pt_regs *reg
 				     regs->sp };
 }
 
+static __always_inline __u64 registers_get_pc(struct pt_regs *regs)
+{
+	return regs->pc;
+}
+
 /* Returns the function that was called from just before @return_address, or 0 if not by name. */
 static __always_inline __u64 kernel_call_target(__u64 return_address)
 {
@@ -91,6 +96,11 @@ static __always_inline struct system_call registers_get_call(struct pt_regs *reg
 	return (struct system_call){ (long)regs->orig_ax,
 				     { regs->di, regs->si, regs->dx, regs->r10 },
 				     regs->sp };
+}
+
+static __always_inline __u64 registers_get_pc(struct pt_regs *regs)
+{
+	return regs->ip;
 }
 
 static __always_inline __u64 kernel_call_target(__u64 return_address)

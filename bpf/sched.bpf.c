@@ -2,6 +2,7 @@
  * resumes, once the wait's length has shown whether it is worth one. Its waker's stack is taken at
  * the wake-up, if the blocked part is worth it. */
 #include "facts.h"
+#include "repeats.h"
 #include "waker.h"
 
 struct kernel_landmarks landmarks = { 0 };
@@ -23,16 +24,27 @@ __noinline int sched_adjust_budget(__u64 now_ns)
 	return 0;
 }
 
-/* Returns the time that the blocked or the runnable part of a wait stands for: its own length if it
- * is kept exactly, else mostly 0. */
-static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *thread, __u64 part_ns,
-					enum wait_kind kind, __u64 now_ns)
+/* Returns the threshold for the present wait of @task, and notes whether that is a repeat. */
+static __always_inline __u64 find_threshold(struct cpu_state *cpu, struct thread *thread,
+					    struct task_struct *task, __u64 now_ns)
 {
 	/* Lets the threshold fall again when no wait is being kept. */
 	if (wait_budget_is_due(&cpu->budget, now_ns))
 		sched_adjust_budget(now_ns);
 
 	__u64 threshold_ns = cpu->budget.threshold_ns;
+
+	thread->is_repeat = threshold_ns > WAIT_LONG_NS && repeats_include(thread, task);
+	if (threshold_ns <= WAIT_LONG_NS)
+		return threshold_ns;
+	return wait_threshold_of(threshold_ns, thread->is_repeat, task->signal->live.counter);
+}
+
+/* Returns the time that the blocked or the runnable part of a wait stands for: its own length if it
+ * is kept exactly, else mostly 0. */
+static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *thread, __u64 part_ns,
+					enum wait_kind kind, __u64 threshold_ns, __u64 now_ns)
+{
 	/* The moment between a wake-up and the CPU says nothing about a thread's usual waits. */
 	bool is_telling =
 		kind != WAIT_KIND_RUNNABLE || thread->was_preempted || part_ns >= WAIT_STALL_NS;
@@ -46,7 +58,7 @@ static __always_inline __u64 weigh_part(struct cpu_state *cpu, struct thread *th
 	return wait_sampler_weigh(&thread->sampler, part_ns, threshold_ns);
 }
 
-/* A sampled part is shorter than 2^30 ns, and so is its weight. */
+/* A sampled part is shorter than 2^36 ns, and so is its weight. */
 static __always_inline __u64 count_part(__u64 part_ns, __u64 weight_ns)
 {
 	if (!part_ns || !weight_ns)
@@ -54,7 +66,8 @@ static __always_inline __u64 count_part(__u64 part_ns, __u64 weight_ns)
 	return weight_ns == part_ns ? COUNT_ONE : weight_ns * COUNT_ONE / part_ns;
 }
 
-static __always_inline void end_wait(struct cpu_state *cpu, struct thread *thread, __u64 now_ns)
+static __always_inline void end_wait(struct cpu_state *cpu, struct thread *thread,
+				     struct task_struct *task, __u64 now_ns)
 {
 	__u64 from_ns = __sync_lock_test_and_set(&thread->credited_ns, 0), off_ns = thread->off_ns;
 
@@ -63,17 +76,28 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 
 	__u64 woken_ns = clamp(thread_runnable_since(thread, now_ns), off_ns, now_ns);
 	__u64 blocked_ns = woken_ns - off_ns, runnable_ns = now_ns - woken_ns;
+	__u64 threshold_ns = find_threshold(cpu, thread, task, now_ns);
+	__u64 waker_ns = blocked_ns, runnable_weight_ns = runnable_ns;
 	bool is_swept = from_ns != off_ns;
-	__u64 waker_ns = thread->is_weighed ? thread->blocked_weight_ns
-			 : is_swept || !blocked_ns
-				 ? blocked_ns
-				 : weigh_part(cpu, thread, blocked_ns, WAIT_KIND_BLOCKED, now_ns);
+
+	if (thread->is_weighed)
+		waker_ns = thread->blocked_weight_ns;
+	else if (blocked_ns && !is_swept)
+		waker_ns = weigh_part(cpu, thread, blocked_ns, WAIT_KIND_BLOCKED, threshold_ns,
+				      now_ns);
+
 	/* Once there is a stack for certain, the rest of the wait need not be left to chance. */
 	bool is_exact = is_swept || (blocked_ns && waker_ns == blocked_ns);
-	__u64 runnable_weight_ns =
-		is_exact ? runnable_ns
-			 : weigh_part(cpu, thread, runnable_ns, WAIT_KIND_RUNNABLE, now_ns);
+	bool is_repeat = !is_exact && thread->is_repeat &&
+			 !throttle_has_held(&thread->throttle, task, runnable_ns);
 
+	if (!is_exact)
+		runnable_weight_ns = weigh_part(cpu, thread, runnable_ns, WAIT_KIND_RUNNABLE,
+						threshold_ns, now_ns);
+	if (is_repeat) {
+		repeats_add(thread, STATE_BLOCKED, blocked_ns);
+		repeats_add(thread, STATE_RUNNABLE, runnable_ns);
+	}
 	if (!waker_ns && !runnable_weight_ns && !is_swept)
 		return;
 
@@ -90,6 +114,8 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 					 .tid = thread->tid,
 					 .role = NOTE_RESUME,
 					 .is_swept = is_swept,
+					 .is_repeat = is_repeat,
+					 .is_waker_dropped = thread->is_waker_dropped,
 					 .blocked_ns = blocked_ns,
 					 .runnable_ns = runnable_ns,
 					 .unseen_ns = thread_unseen_ns(thread),
@@ -98,30 +124,37 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread *threa
 	cpu->has_kept_wait = true;
 }
 
-/* The kernel skips a hook that would interrupt another BPF program or a map operation. */
-static __always_inline void lose_kept_wait(struct cpu_state *cpu)
+/* Counts @lost for the thread that is leaving the CPU. No wait is being walked meanwhile, so that
+ * trace is free. */
+__noinline int sched_count_loss(const struct kept_wait *lost, __u32 cause)
 {
-	cpu->has_kept_wait = false;
-	weights_add(&cpu->stats[SOURCE_WAIT].lost, &cpu->kept_wait.weights);
-	__sync_fetch_and_add(&cpu->lost_waker_ns, cpu->kept_wait.note.waker_ns);
-	if (cpu->kept_wait.note.is_swept)
-		ring_count_drop();
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_find(task);
+	struct trace *trace = trace_for(SOURCE_WAIT);
+
+	if (!lost || !thread || !trace)
+		return 0;
+	thread_fill_key(thread, task, &trace->snapshot.key);
+	trace->snapshot.key.stack = cause;
+	trace->snapshot.weights = lost->weights;
+	trace->snapshot.note = lost->note;
+	return count_weights(SOURCE_WAIT);
 }
 
 static __always_inline void end_run(struct cpu_state *cpu, struct thread *thread, __u64 now_ns)
 {
 	__s64 run_ns = thread_run_ns(thread, now_ns);
-	__u64 period_ns = settings.period_ns;
-	__u64 lost_ns =
-		cpu->is_clock_stopped
-			? (__u64)run_ns
-			: ticks_end_run(&thread->uncounted_ns, period_ns, run_ns) * period_ns;
-	struct weights *lost = &cpu->stats[SOURCE_SAMPLE].lost;
+	__u64 period_ns = settings.period_ns, lost_ns = run_ns;
 
-	if (lost_ns) {
-		lost->ns[STATE_RUNNING] += lost_ns;
-		lost->count[STATE_RUNNING] += lost_ns * COUNT_ONE / period_ns;
-	}
+	if (!cpu->is_clock_stopped)
+		lost_ns = ticks_end_run(&thread->uncounted_ns, period_ns, run_ns) * period_ns;
+	if (!lost_ns)
+		return;
+
+	struct kept_wait lost = { .weights.ns[STATE_RUNNING] = lost_ns,
+				  .weights.count[STATE_RUNNING] = lost_ns * COUNT_ONE / period_ns };
+
+	sched_count_loss(&lost, cpu->is_clock_stopped ? LOSS_CLOCK_STOPPED : LOSS_SHORT_RUNS);
 }
 
 SEC("tp_btf/sched_switch")
@@ -135,8 +168,11 @@ int dwell_switch(__u64 *arguments)
 	if (!cpu)
 		return 0;
 	cpu->switches++;
-	if (cpu->has_kept_wait)
-		lose_kept_wait(cpu);
+	/* The kernel skips a hook that would interrupt another BPF program or a map operation. */
+	if (cpu->has_kept_wait) {
+		cpu->has_kept_wait = false;
+		sched_count_loss(&cpu->kept_wait, LOSS_HOOK_SKIPPED);
+	}
 	if (leaving && leaving->is_in_scope) {
 		now_ns = bpf_ktime_get_ns();
 		end_run(cpu, leaving, now_ns);
@@ -147,7 +183,7 @@ int dwell_switch(__u64 *arguments)
 	}
 	if (arriving && arriving->is_in_scope) {
 		now_ns = now_ns ?: bpf_ktime_get_ns();
-		end_wait(cpu, arriving, now_ns);
+		end_wait(cpu, arriving, next, now_ns);
 		arriving->on_ns = now_ns;
 	}
 	return 0;
@@ -189,8 +225,12 @@ int dwell_waking(__u64 *arguments)
 
 	if (kernel_throttles_queues())
 		throttle_stamp(&thread->throttle, task);
+
+	__u64 threshold_ns = find_threshold(cpu, thread, task, now_ns);
+
 	thread->blocked_weight_ns =
-		is_swept ? blocked_ns : weigh_part(cpu, thread, blocked_ns, kind, now_ns);
+		is_swept ? blocked_ns
+			 : weigh_part(cpu, thread, blocked_ns, kind, threshold_ns, now_ns);
 	thread->is_weighed = true;
 	if (!thread->blocked_weight_ns)
 		return 0;
@@ -244,6 +284,9 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	bool is_snapshot = trace_finish(SOURCE_WAIT);
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAIT], start_ns);
 
+	/* Then the daemon may never get the stack that repeats would go under. */
+	if (kept->note.is_swept && trace->snapshot.note.is_dropped)
+		thread->swept_place = 0;
 	if (!kept->note.is_swept)
 		charge_budget(cpu, walk_ns, is_snapshot, kept->is_rescued, start_ns);
 	return 0;

@@ -2,6 +2,7 @@
  * credits the waits that are still going on. It reads no user memory, so it never sleeps. */
 #include "diverted.h"
 #include "facts.h"
+#include "repeats.h"
 
 /* A younger wait is left to the resume hook, and to the next window: it is likely to be over
  * before the daemon could read its stack. */
@@ -90,8 +91,10 @@ int dwell_sweep(struct bpf_iter__task *context)
 	thread_fill_key(thread, task, &record.key);
 	/* After the key, so that an image is never seen before the exec that starts it. */
 	record.header = record_header(RECORD_SWEPT, 0);
+	record.repeats = thread->repeats;
 
 	__u64 from_ns = add_wait(thread, task);
+	__u64 place = repeats_hash_place(thread, task);
 	bool is_new = from_ns && thread->swept_wait_id != record.wait_id;
 	__u64 size =
 		is_new ? add_stack(thread, task) : __builtin_offsetof(struct swept_record, context);
@@ -101,10 +104,14 @@ int dwell_sweep(struct bpf_iter__task *context)
 	/* When the output is full the kernel discards it and visits the task again, so the mark
 	 * moves only after the write. If it does move, the thread has not run since it was read. */
 	if (size > sizeof(record) || bpf_seq_write(out, &record, size) ||
-	    bpf_seq_write(out, diversions, diversion_bytes) || !from_ns)
+	    bpf_seq_write(out, diversions, diversion_bytes))
+		return 0;
+	repeats_subtract(thread, &record.repeats);
+	if (!from_ns)
 		return 0;
 	if (__sync_val_compare_and_swap(&thread->credited_ns, from_ns, sweep_until_ns) == from_ns) {
 		thread->swept_wait_id = record.wait_id;
+		thread->swept_place = place;
 	} else {
 		record.header = record_header(RECORD_SWEPT_TOO_LATE, sizeof(record.header));
 		bpf_seq_write(out, &record.header, sizeof(record.header));

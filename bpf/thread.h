@@ -16,14 +16,16 @@ struct thread {
 
 	/* The wake-up has weighed the blocked part of the present wait, and found
 	 * blocked_weight_ns. */
-	__u8 is_weighed : 1, is_rescued : 1;
+	__u8 is_weighed : 1, is_rescued : 1, is_repeat : 1, is_waker_dropped : 1;
 	__u64 blocked_weight_ns;
 	struct throttle_stamp throttle;
 	struct wait_sampler sampler;
 
 	__u64 swept_wait_id; /* the wait whose stack a sweep has sent */
-	__u64 cgroup_id;     /* for which is_in_scope was decided */
-	__u64 unseen_ns;     /* how long its first wait had lasted when it was first seen */
+	__u64 swept_place;   /* see repeats.h */
+	struct weights repeats;
+	__u64 cgroup_id; /* for which is_in_scope was decided */
+	__u64 unseen_ns; /* how long its first wait had lasted when it was first seen */
 	__u64 start_ns;
 	__u32 pid, tid;
 	__u8 has_pid_ancestor;
@@ -83,7 +85,7 @@ static __always_inline struct image_key thread_image(const struct thread *thread
 }
 
 /* Gives @task its storage, out of scope as yet. It allocates, so not under scheduler locks. @first
- * is scratch memory that starts as zeroes; the sweep has no room for it on its stack. */
+ * is scratch memory that starts as zeroes, and is too large for the stack. */
 static __always_inline struct thread *
 thread_create(struct task_struct *task, const struct thread *creator, struct thread *first)
 {
@@ -114,7 +116,8 @@ static __always_inline bool thread_update_scope(struct thread *thread, struct ta
 						  : !settings.pid_count);
 
 	if (!was_in_scope) {
-		thread->credited_ns = thread->uncounted_ns = 0;
+		thread->credited_ns = thread->uncounted_ns = thread->swept_place = 0;
+		thread->repeats = (struct weights){ 0 };
 		thread->on_ns = bpf_ktime_get_ns();
 	}
 	thread->cgroup_id = cgroup_id;
@@ -169,7 +172,7 @@ static __always_inline void thread_leave_cpu(struct thread *thread, struct task_
 		throttle_stamp(&thread->throttle, task);
 	else
 		thread->throttle = (struct throttle_stamp){ .queue = -1 };
-	thread->is_weighed = false;
+	thread->is_weighed = thread->is_waker_dropped = false;
 }
 
 /* Begins the wait of a thread that was not seen leaving a CPU. */

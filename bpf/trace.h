@@ -44,10 +44,12 @@ int walk_user_stack(__u32 source);
 int walk_fetch_block(struct unwinder *unwinder, __u64 address);
 /* In count.bpf.c. Returns whether the walk was left to the host. */
 int count_trace(__u32 source);
-/* Its steps. Both set the record's hash, and the second returns whether the daemon has, or is sure
+/* Sends the trace's note, or counts its weights, under the stack that its key has. */
+int count_weights(__u32 source);
+/* Both set the record's hash, and the second returns whether the daemon has, or is sure
  * to get, the frames. */
 int count_hash_stack(struct stack_record *record);
-int count_announce_stack(struct stack_record *record);
+int count_announce_stack(struct trace *trace);
 /* Returns whether there was room. */
 int count_send_snapshot(struct trace *trace);
 

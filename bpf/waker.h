@@ -29,7 +29,7 @@ __noinline int waker_cut_at_interrupt(struct stack *stack)
 }
 
 /* Tells the daemon who is ending the wait of @sleeper. Returns whether the walk was left to it. */
-static __always_inline bool waker_trace(void *context, const struct thread *sleeper)
+static __always_inline bool waker_trace(void *context, struct thread *sleeper)
 {
 	struct trace *trace = trace_begin(context, true, SOURCE_WAKER);
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -42,9 +42,14 @@ static __always_inline bool waker_trace(void *context, const struct thread *slee
 						   .wait_id = sleeper->off_ns };
 	if (!waker_cut_at_interrupt(&trace->record.stack) && waker && waker->is_in_scope) {
 		thread_fill_key(waker, task, &trace->snapshot.key);
-		return trace_finish(SOURCE_WAKER);
+		walk_user_stack(SOURCE_WAKER);
+	} else {
+		trace->snapshot.key = (struct sample_key){ 0 };
+		trace->record.stack.shape.end = WALK_KERNEL_ONLY;
 	}
-	trace->snapshot.key = (struct sample_key){ 0 };
-	trace->record.stack.shape.end = WALK_KERNEL_ONLY;
-	return count_trace(SOURCE_WAKER);
+
+	bool is_snapshot = count_trace(SOURCE_WAKER);
+
+	sleeper->is_waker_dropped = trace->snapshot.note.is_dropped;
+	return is_snapshot;
 }

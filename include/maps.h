@@ -84,6 +84,10 @@ struct kept_wait {
 	__u64 is_rescued;
 };
 
+enum {
+	STACK_SENDER_SLOTS = 64
+};
+
 /* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns and
  * restarts the clock. */
 struct cpu_state {
@@ -93,9 +97,11 @@ struct cpu_state {
 	struct wait_budget budget;
 	struct kept_wait kept_wait;
 	struct ticks_clock clock;
-	__u64 dropped_records;
+	__u64 dropped_records, refused_stacks;
 	__u64 lost_waker_ns; /* of waits whose note found no room */
 	struct source_stats stats[SOURCE_COUNT];
+	/* By PID: the stacks that it has sent since it last found room to spare in the ring. */
+	__u32 stack_bytes[STACK_SENDER_SLOTS];
 } __attribute__((aligned(64)));
 
 /* Stacks and cgroups are announced once: a direct-mapped array holds the hashes that have been. A

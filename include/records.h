@@ -28,7 +28,7 @@ enum {
 };
 
 struct sample_key {
-	__u64 stack; /* its hash */
+	__u64 stack; /* its hash, or an enum loss */
 	struct image_key image;
 	__u64 cgroup_id;
 	__u32 tid;
@@ -36,6 +36,12 @@ struct sample_key {
 	char comm[COMM_BYTES], thread[COMM_BYTES];
 	struct wait_facts facts;
 };
+
+/* Why @key has no stack, if the daemon finds none for it. One with a hash had no room there. */
+static inline enum loss sample_key_loss(const struct sample_key *key)
+{
+	return key->stack < LOSS_COUNT ? (enum loss)key->stack : LOSS_NO_MEMORY;
+}
 
 struct weights {
 	__u64 ns[STATE_COUNT];
@@ -86,6 +92,7 @@ struct record {
 struct stack_record {
 	struct record header;
 	__u64 hash;
+	__u64 pid; /* of the process that came to it first */
 	struct stack stack;
 };
 
@@ -107,6 +114,7 @@ enum note_role {
 	NOTE_RESUME, /* the stack is that of the wait, which has ended */
 	NOTE_WAKER,  /* the stack is its waker's; the key is zeroes unless that is in scope */
 	NOTE_PROBE,  /* a snapshot for the capture whose ID is the wait_id; see probe_stack.bpf.c */
+	NOTE_EXIT,   /* the weights are the repeats of a thread that ends; see repeats.h */
 };
 
 /* What counts cannot hold about a wait that was given a stack. */
@@ -114,7 +122,10 @@ struct wait_note {
 	__u64 wait_id; /* when it began, or was first seen */
 	__u32 tid;
 	__u8 role;
-	__u8 is_swept; /* a sweep reported it, and awaits this if its own walk is unfinished */
+	__u8 is_swept;  /* a sweep reported it, and awaits this if its own walk is unfinished */
+	__u8 is_repeat; /* its time is in the thread's repeats: see repeats.h */
+	__u8 is_dropped : 1;       /* the ring had no room for it, which only the programs learn */
+	__u8 is_waker_dropped : 1; /* nor had it for the NOTE_WAKER */
 
 	/* The rest is for NOTE_RESUME. */
 	__u64 blocked_ns, runnable_ns; /* whole, from wait_id on */
@@ -122,7 +133,13 @@ struct wait_note {
 	__u64 waker_ns;                /* the blocked time that it stands for */
 };
 
-/* Its weights are in the counts as well. */
+/* Whether the weights that come with @note are time that nothing else counts. */
+static inline int note_has_time(const struct wait_note *note)
+{
+	return note->role != NOTE_WAKER && !note->is_repeat;
+}
+
+/* Its weights are not in the counts, which get them only if the ring has no room for this. */
 struct note_record {
 	struct record header;
 	struct sample_key key;
@@ -168,6 +185,7 @@ struct swept_record {
 	/* The thread as it is now: its state, and if it waits the two parts of that so far. */
 	__u64 state;
 	__u64 runnable_age_ns, blocked_age_ns;
+	struct weights repeats; /* of the wait that an earlier sweep credited; see repeats.h */
 	struct user_context context;
 	struct stack_shape shape; /* its end is WALK_GOES_ON if there is a user stack to walk */
 	__u64 frames[MAX_KERNEL_FRAMES];

@@ -1,6 +1,7 @@
 /* A stack, as the kernel and the daemon both build and hash it. */
 #pragma once
 
+#include "loss.h"
 #include "opaque.h"
 #include "unwind_walk.h"
 
@@ -40,9 +41,6 @@ static inline __u64 frame_generated(__u64 epoch, __u64 address)
 	return FRAME_GENERATED_BIT | epoch % (1 << FRAME_EPOCH_BITS) << FRAME_ADDRESS_BITS |
 	       (address & FRAME_ADDRESS_MASK);
 }
-
-/* In place of a hash: weight whose stack could not be kept. */
-#define STACK_LOST 0ULL
 
 struct stack_shape {
 	__u16 kernel_count, user_count;

@@ -10,9 +10,15 @@
 
 #include <linux/types.h>
 
+/* Past this a CPU's threshold does not apply to all threads alike: see wait_threshold_of(). */
+#define WAIT_LONG_NS (1ULL * 1000 * 1000 * 1000)
+#define WAIT_RANK_SHIFT 6
+#define WAIT_LONGEST_SAMPLED_NS (WAIT_LONG_NS << WAIT_RANK_SHIFT)
+#define WAIT_MAX_THRESHOLD_NS (WAIT_LONGEST_SAMPLED_NS << 2 * WAIT_RANK_SHIFT)
+
 enum {
+	WAIT_CROWD_THREADS = 256,
 	WAIT_MIN_THRESHOLD_NS = 4000,
-	WAIT_MAX_THRESHOLD_NS = 1000 * 1000 * 1000,
 	WAIT_BUDGET_PERIOD_NS = 100 * 1000 * 1000,
 	/* The budget is a ceiling, and the cost swings around what the threshold aims at. */
 	WAIT_BUDGET_AIM_PERCENT = 65,
@@ -39,8 +45,8 @@ struct wait_sampler {
 	__u64 random;
 	__u64 usual_ns;
 	__u64 rare_again_ns;
-	__u32 stretch_ns, left_ns;
-	__u32 point_ns; /* from here to the stretch's point; 0 once it is passed */
+	__u64 stretch_ns, left_ns;
+	__u64 point_ns; /* from here to the stretch's point; 0 once it is passed */
 };
 
 static inline __u64 wait_budget_allowance_ns(__u64 elapsed_ns, __u32 budget_ppm)
@@ -107,6 +113,25 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 	budget->rescue_debt_ns -= repaid_ns;
 }
 
+/* Returns the threshold for one wait, if its CPU's is over WAIT_LONG_NS. Those give way first that
+ * lose least by it and cost most: the repeats of a process with many threads. Its other waits and
+ * the repeats of small processes are next, and all others last. */
+static inline __u64 wait_threshold_of(__u64 cpu_threshold_ns, int is_repeat, __u32 thread_count)
+{
+	__u32 rank = !is_repeat + (thread_count < WAIT_CROWD_THREADS);
+	__u64 threshold_ns = cpu_threshold_ns >> rank * WAIT_RANK_SHIFT;
+
+	if (threshold_ns < WAIT_LONG_NS)
+		return WAIT_LONG_NS;
+	return threshold_ns < WAIT_LONGEST_SAMPLED_NS ? threshold_ns : WAIT_LONGEST_SAMPLED_NS;
+}
+
+/* A sample that weighs many seconds says something of its process, but nothing of one thread. */
+static inline int wait_stands_for_others(__u64 wait_ns, __u64 weight_ns)
+{
+	return weight_ns > wait_ns && weight_ns > 2 * WAIT_LONG_NS;
+}
+
 /* Waits for a CPU come to all threads at once; a wait for a mutex is never one for work. */
 enum wait_kind {
 	WAIT_KIND_RUNNABLE,
@@ -142,21 +167,23 @@ wait_sampler_is_stall(struct wait_sampler *sampler, const struct wait_budget *bu
 }
 
 /* Returns the time that a wait shorter than @threshold_ns stands for, mostly 0. */
-static inline __u64 wait_sampler_weigh(struct wait_sampler *sampler, __u32 wait_ns,
-				       __u32 threshold_ns)
+static inline __u64 wait_sampler_weigh(struct wait_sampler *sampler, __u64 wait_ns,
+				       __u64 threshold_ns)
 {
 	__u64 weight_ns = 0;
 
-	/* A stretch from a busier time would go on hiding waits. Dropping it adds no bias, since
-	 * the choice does not depend on its point. */
-	if (sampler->stretch_ns / 4 > threshold_ns)
+	/* A stretch from a busier time would go on hiding waits, and one of seconds from a quieter
+	 * time would go on costing. Dropping it adds no bias, since the choice does not depend on
+	 * its point. */
+	if (sampler->stretch_ns / 4 > threshold_ns ||
+	    (threshold_ns > WAIT_LONG_NS && sampler->stretch_ns * 2 < threshold_ns))
 		sampler->left_ns = sampler->point_ns = 0;
 	if (wait_ns >= sampler->left_ns) {
 		weight_ns = sampler->point_ns ? sampler->stretch_ns : 0;
 		wait_ns -= sampler->left_ns;
 		sampler->random = sampler->random * 6364136223846793005 + 1442695040888963407;
 		sampler->stretch_ns = sampler->left_ns = threshold_ns;
-		sampler->point_ns = 1 + ((sampler->random >> 32) * threshold_ns >> 32);
+		sampler->point_ns = 1 + ((sampler->random >> 40) * threshold_ns >> 24);
 	}
 	sampler->left_ns -= wait_ns;
 	if (sampler->point_ns > wait_ns) {

@@ -45,6 +45,7 @@ static void report(struct collector *collector)
 	stats.processes = pipeline->images.live_by_pid.count;
 	stats.files = pipeline->modules.by_id.count;
 	stats.stacks = pipeline->stacks.by_hash.count;
+	stats.map_capacity[COLLECTOR_MAP_COUNTS] = counts_capacity(&pipeline->programs->counts);
 	stats.map_used[COLLECTOR_MAP_PROCESSES] = pipeline->publisher.published_count;
 	stats.map_used[COLLECTOR_MAP_TABLES] = pipeline->pool.live_words * sizeof(uint64_t);
 	stats.kernel_memory_bytes = pool_size_bytes(&pipeline->pool);
@@ -194,15 +195,14 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	}
 	captures_get_stats(collector->captures, &stats->captures);
 	stats->context_switches = sum.switches;
-	stats->dropped_records += sum.dropped_records;
+	stats->dropped_records += sum.dropped_records + sum.refused_stacks;
 	stats->bpf_sample_ns = sum.stats[SOURCE_SAMPLE].spent_ns;
 	stats->bpf_wait_ns = sum.stats[SOURCE_WAIT].spent_ns + sum.stats[SOURCE_WAKER].spent_ns;
 	stats->longest_wait_walk_ns =
 		MAX(sum.stats[SOURCE_WAIT].longest_ns, sum.stats[SOURCE_WAKER].longest_ns);
 	stats->sampled_below_ns = sum.budget.threshold_ns;
-	stats->map_capacity[COLLECTOR_MAP_COUNTS] = programs->count_capacity;
 	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->image_capacity;
-	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring_bytes;
+	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring.size_bytes;
 	stats->kernel_memory_bytes += programs_memory_bytes(programs) + perf_bytes;
 }
 

@@ -31,7 +31,8 @@ void host_walk_pay_with_frames(struct host_walk *walk, enum walk_end end)
 	walk->shape.user_count = walk->frames.count - walk->shape.kernel_count;
 	walk->shape.end = end;
 	pay_credits(walk, (walk->is_sleeper ? stacks_add_lasting : stacks_add)(
-				  walk->walks->stacks, &walk->shape, walk->frames.items));
+				  walk->walks->stacks, walk->walker.image->key.pid, &walk->shape,
+				  walk->frames.items));
 }
 
 void host_walk_release(struct host_walk *walk)

@@ -9,15 +9,17 @@
 enum {
 	FIRST_READ_BYTES = 16 << 10,
 	LATER_READ_BYTES = 64 << 10,
+	READS_A_JOB = 64,
 };
 
+/* Its reads are of one process, so that one which is stuck fails no other's. */
 struct read_job {
 	struct job job;
-	struct host_walk *walk;
 	struct reader *reader;
-	uint64_t address;
-	size_t size;
-	struct buffer bytes;
+	struct image *image;
+	size_t count;
+	struct host_walk *walks[READS_A_JOB];
+	struct memory_read reads[READS_A_JOB];
 };
 
 struct python_job {
@@ -28,18 +30,17 @@ struct python_job {
 	struct buffer reading;
 };
 
-static int read_stack(struct job *base)
+static int read_stacks(struct job *base)
 {
 	struct read_job *job = (struct read_job *)base;
-	const struct walker *walker = &job->walk->walker;
 
-	if (walker->image->is_stuck)
+	if (job->image->is_stuck)
 		return -EBUSY;
 
-	int r = reader_read(job->reader, walker->tid, job->address, job->size, &job->bytes);
+	int r = reader_read(job->reader, job->reads, job->count);
 
 	if (r == -ETIMEDOUT)
-		walker->image->is_stuck = true;
+		job->image->is_stuck = true;
 	return r;
 }
 
@@ -56,20 +57,50 @@ static bool end_read(struct host_walk *walk, int result)
 	return !walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records;
 }
 
-static void stack_read(struct job *base, int result)
+static void take_read(struct host_walk *walk, struct memory_read *read, int result)
 {
-	auto_free struct read_job *job = (struct read_job *)base;
-	struct host_walk *walk = job->walk;
-
-	walk->walks->copied_bytes -= job->size;
+	walk->walks->copied_bytes -= read->size;
 	if (end_read(walk, result))
 		held_copy_set(&walk->copy,
-			      (struct stack_copy){ job->address, take_ptr(job->bytes.data),
-						   job->bytes.size });
+			      (struct stack_copy){ read->address, take_ptr(read->bytes.data),
+						   read->bytes.size });
 	else if (!walk->is_finished)
 		host_walk_give_up(walk, WALK_UNREADABLE, NULL);
-	buffer_clear(&job->bytes);
+	buffer_clear(&read->bytes);
 	host_walk_release(walk);
+}
+
+static void stacks_read(struct job *base, int result)
+{
+	auto_free struct read_job *job = (struct read_job *)base;
+
+	for (size_t i = 0; i < job->count; i++) {
+		take_read(job->walks[i], &job->reads[i], result ?: job->reads[i].result);
+		/* A job that failed counts as one failure of a helper. */
+		result = result ? -EBUSY : 0;
+	}
+}
+
+void host_walks_submit_reads(struct host_walks *walks)
+{
+	if (walks->next_reads)
+		jobs_submit(walks->loader->images->jobs, &take_ptr(walks->next_reads)->job);
+}
+
+static void add_read(struct host_walk *walk, const struct memory_read *read)
+{
+	struct host_walks *walks = walk->walks;
+	struct read_job *job = walks->next_reads;
+
+	if (!job || job->image != walk->walker.image || job->count == READS_A_JOB) {
+		host_walks_submit_reads(walks);
+		job = walks->next_reads = xcalloc(1, sizeof(*job));
+		job->job = (struct job){ .run = read_stacks, .done = stacks_read };
+		job->reader = walks->loader->images->reader;
+		job->image = walk->walker.image;
+	}
+	job->walks[job->count] = walk;
+	job->reads[job->count++] = *read;
 }
 
 bool host_walks_may_read(const struct host_walks *walks)
@@ -80,13 +111,10 @@ bool host_walks_may_read(const struct host_walks *walks)
 void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame)
 {
 	struct host_walks *walks = walk->walks;
-	struct images *images = walks->loader->images;
 	struct image *image = walk->walker.image;
 	bool is_first = walk->frames.count == walk->shape.kernel_count && !walk->reads_of_frame;
-	struct read_job job = {
-		.job = { .run = read_stack, .done = stack_read },
-		.walk = walk,
-		.reader = images->reader,
+	struct memory_read read = {
+		.pid = walk->walker.tid,
 		.address = address,
 		.size = is_first ? MIN(walk->context.stack_bytes + 256, FIRST_READ_BYTES)
 				 : LATER_READ_BYTES,
@@ -102,11 +130,11 @@ void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t fra
 		return;
 	if (backoff_has_failed(&image->retry) && !walk->has_stack)
 		host_walk_pay_with_frames(walk, WALK_UNREADABLE);
-	walks->copied_bytes += job.size;
+	walks->copied_bytes += read.size;
 	walk->reads_of_frame++;
 	walk->is_reading = true;
 	walk->holds++;
-	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+	add_read(walk, &read);
 }
 
 static int read_python(struct job *base)

@@ -57,5 +57,7 @@ void host_walk_give_up(struct host_walk *walk, enum walk_end end, const uint64_t
 bool host_walks_may_read(const struct host_walks *walks);
 /* Fetches a sleeper's stack from @address on, for the step out of @frame. */
 void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame);
+/* Starts the fetches that have been asked for. */
+void host_walks_submit_reads(struct host_walks *walks);
 /* The native walk has ended. The kernel has read no memory of a sleeper, so Python's is next. */
 void host_walk_conclude(struct host_walk *walk, enum walk_end end);

@@ -213,6 +213,7 @@ void host_walks_advance(struct host_walks *walks)
 	/* Last, to use the room that those have made: only a read brings the next turn soon. */
 	while (served < waiting && host_walks_may_read(walks))
 		advance_and_sort(walks, walks->in_line.items[served++]);
+	host_walks_submit_reads(walks);
 	array_remove(&walks->in_line, 0, served);
 	if (!walks->in_line.count)
 		array_free(&walks->in_line);

@@ -18,6 +18,7 @@ struct host_walks {
 	host_walk_list pending;
 	/* Sleepers that wait for room to read their stacks. Thousands can, so a turn skips them. */
 	host_walk_list in_line;
+	struct read_job *next_reads; /* gathered during host_walks_advance() */
 	size_t copied_bytes, limit_bytes;
 	/* Set by the owner. While it stays the same, no notice of a resumed sleeper is lost. */
 	uint64_t dropped_records;

@@ -36,28 +36,52 @@ static struct window *window_at(const struct pipeline *pipeline, uint64_t time_n
 	return open_window(pipeline);
 }
 
-static void handle_note(struct pipeline *pipeline, const struct arrived_note *arrived)
+/* Returns the key under which the time of @record counts. */
+static struct sample_key key_of_time(const struct note_record *record)
 {
-	const struct note_record *record = arrived->record;
+	const struct wait_note *note = &record->note;
+	struct sample_key key = record->key;
+
+	if (note->role == NOTE_RESUME &&
+	    (wait_stands_for_others(note->blocked_ns, record->weights.ns[STATE_BLOCKED]) ||
+	     wait_stands_for_others(note->runnable_ns, record->weights.ns[STATE_RUNNABLE])))
+		key.tid = 0;
+	return key;
+}
+
+static void handle_note(struct pipeline *pipeline, struct arrived_note arrived)
+{
+	const struct note_record *record = arrived.record;
 	struct window *window = window_at(pipeline, record->header.time_ns);
 	struct known_stack *whole = sleepers_find_whole_stack(&pipeline->sleepers, &record->note);
+	struct sample_key key = key_of_time(record);
 
 	/* A long wait ends with the stack that it has had all along. By now that may be swapped
 	 * out, and the resume hook cannot read it. */
-	wakeups_take_note(&pipeline->wakeups, window,
-			  whole ? &(struct arrived_note){ record, arrived->image, whole, NULL }
-				: arrived);
+	if (whole)
+		arrived = (struct arrived_note){ record, arrived.image, whole, NULL };
+	if (note_has_time(&record->note) && arrived.walk)
+		host_walk_credit(arrived.walk, window, &key, &record->weights);
+	else if (note_has_time(&record->note))
+		window_add(window, &key, arrived.stack, arrived.image, &record->weights);
+	if (record->note.role != NOTE_NONE)
+		wakeups_take_note(&pipeline->wakeups, window, &arrived);
 	if (record->note.is_swept)
 		sleepers_resume(&pipeline->sleepers, record->key.tid, record->note.wait_id,
-				arrived->stack, arrived->walk);
+				arrived.stack, arrived.walk);
 }
 
 static void handle_plain_note(struct pipeline *pipeline, const struct note_record *record)
 {
-	handle_note(pipeline, &(struct arrived_note){
-				      .record = record,
-				      .image = images_find(&pipeline->images, &record->key.image),
-				      .stack = stacks_find(&pipeline->stacks, record->key.stack) });
+	struct image *image = images_find(&pipeline->images, &record->key.image);
+	struct known_stack *stack = stacks_find(&pipeline->stacks, record->key.stack);
+
+	if (record->note.role == NOTE_EXIT)
+		sleepers_credit_repeats(&pipeline->sleepers,
+					window_at(pipeline, record->header.time_ns), image,
+					&record->key, &record->weights);
+	else
+		handle_note(pipeline, (struct arrived_note){ record, image, stack, NULL });
 }
 
 static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_record *record)
@@ -70,12 +94,7 @@ static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_rec
 		probe_feeds_take_walk(&pipeline->probes, record, walk);
 		return;
 	}
-	if (record->note.role != NOTE_WAKER)
-		host_walk_credit(walk, window_at(pipeline, time_ns), &record->key,
-				 &record->weights);
-	if (record->note.role != NOTE_NONE)
-		handle_note(pipeline,
-			    &(struct arrived_note){ (const void *)record, image, NULL, walk });
+	handle_note(pipeline, (struct arrived_note){ (const void *)record, image, NULL, walk });
 	host_walk_drop(walk);
 }
 
@@ -144,7 +163,7 @@ static void receive_record(void *context, struct record *record)
 	const struct stack_record *stack = (const void *)record;
 
 	if (record->type == RECORD_STACK)
-		stacks_add(&pipeline->stacks, &stack->stack.shape, stack->stack.frames);
+		stacks_add(&pipeline->stacks, stack->pid, &stack->stack.shape, stack->stack.frames);
 	else if (record->type == RECORD_PYTHON_SITE)
 		python_sites_add(&pipeline->runtimes.python_sites, (const void *)record);
 	else if (record->type == RECORD_CGROUP)
@@ -154,12 +173,19 @@ static void receive_record(void *context, struct record *record)
 	free(record);
 }
 
+/* It only queues the records, so it can make room in the ring between any two long steps. */
+static void read_ring(struct pipeline *pipeline)
+{
+	size_t bytes = record_ring_read(&pipeline->programs->ring, receive_record, pipeline);
+
+	pipeline->ring_peak_bytes = MAX(pipeline->ring_peak_bytes, bytes);
+}
+
 static void catch_up(struct pipeline *pipeline)
 {
 	uint64_t now_ns = clock_now_ns();
-	size_t bytes = programs_read_ring(pipeline->programs, receive_record, pipeline);
 
-	pipeline->ring_peak_bytes = MAX(pipeline->ring_peak_bytes, bytes);
+	read_ring(pipeline);
 	pipeline->stats.dropped_records += clocks_read(pipeline->clocks, &pipeline->timeline);
 	timeline_replay(&pipeline->timeline, now_ns, replay_record, pipeline);
 	/* After the replay, so that a sweep's walks start from the count as it was before them. */
@@ -203,10 +229,10 @@ static void drain_lost(struct pipeline *pipeline, struct window *window)
 		lost.ns[state] = total.ns[state] - pipeline->drained_lost.ns[state];
 		lost.count[state] = total.count[state] - pipeline->drained_lost.count[state];
 	}
-	window_add_unattributed(window, &lost);
+	window_add_unlabelled(window, LOSS_BEHIND, &lost);
 	pipeline->drained_lost = total;
-	single_waits_add_unattributed(&window->waits,
-				      sum.lost_waker_ns - pipeline->drained_lost_waker_ns);
+	single_waits_add_unlabelled(&window->waits,
+				    sum.lost_waker_ns - pipeline->drained_lost_waker_ns);
 	pipeline->drained_lost_waker_ns = sum.lost_waker_ns;
 }
 
@@ -226,21 +252,19 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	pipeline->drained_counts = count_new_counts(pipeline);
 	probe_feeds_flip(&pipeline->probes, is_cut ? flipped_ns : 0);
 
-	int r = programs_flip(pipeline->programs);
+	int r = counts_flip(&pipeline->programs->counts, pipeline->programs->swept_count);
 
 	/* The flip has outwaited every program that could see what was retired before it. */
 	if (r == 0)
 		pool_reclaim(&pipeline->pool);
 	if (is_cut) {
 		drain.window->flipped_ns = flipped_ns;
-		array_push(&pipeline->windows,
-			   window_new(drain.window->to_ns, drain.window->end_ns,
-				      memory_allowance(pipeline->options.max_memory_bytes /
-						       WINDOW_SHARE_DIVISOR)));
+		array_push(&pipeline->windows, window_new(drain.window->to_ns, drain.window->end_ns,
+							  pipeline_window_bytes(pipeline)));
 	}
 	catch_up(pipeline);
 	pipeline->stats.map_used[COLLECTOR_MAP_COUNTS] =
-		programs_drain(pipeline->programs, drain_count, &drain);
+		counts_drain(&pipeline->programs->counts, drain_count, &drain);
 	drain_lost(pipeline, drain.window);
 	probe_feeds_drain(&pipeline->probes, drain.window);
 
@@ -292,6 +316,7 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 
 	struct profile *profile = resolve_window(&pipeline->resolver, window);
 
+	read_ring(pipeline);
 	unit_times_add(stats->unit_times, profile);
 	pipeline->options.publish(pipeline->options.context, profile, window->from_ns,
 				  window->to_ns);
@@ -309,6 +334,7 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 	if (!window->is_naming) {
 		if (window->owed_credits && age_ns < STACKS_DEADLINE_NS)
 			return false;
+		read_ring(pipeline);
 		host_walks_settle(&pipeline->walks, window);
 		single_waits_settle(&window->waits);
 		namer_flush(&pipeline->namer);
@@ -355,7 +381,7 @@ void pipeline_advance(struct pipeline *pipeline)
 static bool needs_drain(const struct pipeline *pipeline)
 {
 	return count_new_counts(pipeline) - pipeline->drained_counts >
-		       pipeline->programs->count_capacity / 2 ||
+		       counts_capacity(&pipeline->programs->counts) / 2 ||
 	       tables_need_trim(&pipeline->tables) ||
 	       pipeline->images.by_key.count > pipeline->drained_images + MAX_NEW_IMAGES;
 }

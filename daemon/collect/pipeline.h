@@ -14,10 +14,6 @@
 #include "collect/sleepers.h"
 #include "collect/wakeups.h"
 
-enum {
-	WINDOW_SHARE_DIVISOR = 16 /* of --max-memory */
-};
-
 struct pipeline {
 	struct collector_options options; /* without the scope and the paths */
 	int rings_fd;                     /* an epoll descriptor */
@@ -71,6 +67,8 @@ DEFINE_CLEANUP(pipeline)
 /* In pipeline_memory.c. Measures what base/memory.h cannot, now and then, and sets the pool's
  * limit. */
 void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns);
+/* Returns what a window that opens now may take. */
+size_t pipeline_window_bytes(const struct pipeline *pipeline);
 
 /* Handles all that has happened: records, finished jobs, and windows that are complete. */
 void pipeline_advance(struct pipeline *pipeline);

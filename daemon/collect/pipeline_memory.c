@@ -10,7 +10,8 @@
 
 enum {
 	/* The spawner, the readers, the BPF programs, and code that has yet to be paged in. */
-	UNMEASURED_BYTES = 3 << 20
+	UNMEASURED_BYTES = 3 << 20,
+	WINDOW_BYTES_PER_THREAD = 2 << 10,
 };
 
 static void measure_outside(const struct pipeline *pipeline)
@@ -51,4 +52,13 @@ void pipeline_watch_memory(struct pipeline *pipeline, uint64_t now_ns)
 		log_warning("memory is near its limit, so dwell keeps less detail, and all totals; "
 			    "raise --max-memory for more");
 	}
+}
+
+/* Each window has entries for every thread, so cutting it early would make no room for those. */
+size_t pipeline_window_bytes(const struct pipeline *pipeline)
+{
+	size_t limit_bytes = pipeline->options.max_memory_bytes;
+	size_t wanted_bytes = pipeline->sleepers.by_tid.count * WINDOW_BYTES_PER_THREAD;
+
+	return memory_allowance(MAX(limit_bytes / 16, MIN(wanted_bytes, limit_bytes / 4)));
 }

@@ -81,7 +81,7 @@ static void connect_parts(struct pipeline *p)
 					 .cgroups = &p->cgroups,
 					 .explainer = p->resolver.explainer,
 					 .period_ns = NS_PER_S / p->options.frequency_hz };
-	array_push(&p->windows, window_new(0, clock_now_ns(), memory_bytes / WINDOW_SHARE_DIVISOR));
+	array_push(&p->windows, window_new(0, clock_now_ns(), pipeline_window_bytes(p)));
 }
 
 static int load_rules(struct pipeline *pipeline, const struct collector_options *options)

@@ -109,6 +109,7 @@ static void take_tally(void *context, const struct tally_key *key, const struct 
 			.tally = entry->tally });
 
 	tally->sighting.key.cpu = key->cpu;
+	tally->sighting.key.stack = key->stack;
 	if (!held->stack && !stack_is_provisional(key->stack))
 		held->stack = known_stack_hold(stacks_find(draining->feeds->stacks, key->stack));
 	if (held->walk)

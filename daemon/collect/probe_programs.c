@@ -110,7 +110,7 @@ int probe_programs_new(const struct programs *shared, const struct targets *targ
 		return -errno;
 	*programs = (struct probe_programs){ .skeleton = bpf,
 					     .control = &bpf->bss->probe_control,
-					     .tally_capacity = shared->count_capacity,
+					     .tally_capacity = shared->counts.least_capacity,
 					     .site_count = targets->sites.count };
 	*programs->control =
 		(struct probe_control){ .id = id,
@@ -214,6 +214,7 @@ void probe_programs_drain(struct probe_programs *programs,
 		struct tally_entry entry = { .tally = take_lost(&programs->lost[site]) };
 
 		if (entry.tally.count || entry.tally.returns || entry.tally.self_ns)
-			handle(context, &(struct tally_key){ .site = site }, &entry);
+			handle(context, &(struct tally_key){ .stack = LOSS_BEHIND, .site = site },
+			       &entry);
 	}
 }

@@ -79,7 +79,7 @@ static void shed_detail(struct probe_feed *feed, struct sighting *sighting)
 	if (percent >= 100)
 		sighting->key.image.pid = 0;
 	if (!sighting->key.image.pid)
-		range->shed_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE);
+		range->unlabelled_kinds |= 1 << SAMPLE_TIME | 1 << SAMPLE_LENGTH;
 }
 
 static void add_samples(struct profile *profile, const struct targets *targets, uint32_t stack,

@@ -37,13 +37,15 @@ static void choose_sizes(struct programs *programs, const struct collector_optio
 	uint64_t least_ring_bytes = clamp(share_bytes / 2, 2 << 20, START_RING_BYTES);
 	uint64_t per_second =
 		(uint64_t)programs->cpu_count * (options->frequency_hz + WAITS_PER_SECOND);
+	struct counts *counts = &programs->counts;
 
-	programs->ring_bytes = power_of_two_at_most(
+	programs->ring.size_bytes = power_of_two_at_most(
 		clamp(programs->cpu_count *
 			      MAX(1 << 20, (uint64_t)options->frequency_hz * RING_BYTES_PER_HZ),
 		      least_ring_bytes, share_bytes));
-	programs->count_capacity = clamp(3 * per_second, 4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
-	programs->count_capacity_ns = programs->count_capacity * NS_PER_S / per_second;
+	counts->most_capacity = MAX(4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
+	counts->least_capacity = clamp(3 * per_second, 4096, counts->most_capacity);
+	programs->count_capacity_ns = counts->least_capacity * NS_PER_S / per_second;
 	programs->image_capacity = share_bytes / 1024;
 	programs->announced.mask = power_of_two_at_most(share_bytes / 256) - 1;
 }
@@ -63,13 +65,13 @@ static void configure(struct programs *programs, const struct collector_options 
 		.cgroup_root_id = scope->cgroup_root_id,
 		.budget_ppm = (uint32_t)(options->offcpu_budget * 1e6 + 0.5),
 		.pid_namespace = scope->pid_namespace,
-		.ring_bytes = programs->ring_bytes,
+		.ring_bytes = programs->ring.size_bytes,
 		.announced_mask = programs->announced.mask,
 		.cgroup_count = scope->cgroups.count,
 		.pid_count = scope->pids.count,
 	};
 	bpf_map__set_max_entries(bpf->maps.dwell_cpus, programs->cpu_count);
-	bpf_map__set_max_entries(bpf->maps.dwell_ring, programs->ring_bytes);
+	bpf_map__set_max_entries(bpf->maps.dwell_ring, programs->ring.size_bytes);
 	bpf_map__set_max_entries(bpf->maps.dwell_announced, programs->announced.mask + 1);
 	bpf_map__set_max_entries(bpf->maps.dwell_images, programs->image_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_pids, scope->pids.count + 1);
@@ -88,33 +90,22 @@ static int fill_set(struct bpf_map *map, const uint64_t *keys, size_t count)
 	return r;
 }
 
-static int create_counts(struct programs *programs)
-{
-	for (size_t i = 0; i < COUNT_OF(programs->count_fds); i++) {
-		programs->count_fds[i] = bpf_map_create(
-			BPF_MAP_TYPE_HASH, "dwell_weights", sizeof(struct sample_key),
-			sizeof(struct weights), programs->count_capacity, NULL);
-		if (programs->count_fds[i] < 0)
-			return programs->count_fds[i];
-	}
-	return programs_flip(programs);
-}
-
 static int prepare_maps(struct programs *programs, const struct scope *scope)
 {
 	struct dwell_bpf *bpf = programs->skeleton;
 	struct map_views *views = &programs->views;
 	size_t page = getpagesize();
 
+	programs->counts.holder_fd = bpf_map__fd(bpf->maps.dwell_counts);
 	return map_views_add_array(views, bpf->maps.dwell_cpus, &programs->cpus)
 	       ?: map_views_add_array(views, bpf->maps.dwell_announced, &programs->announced.slots)
 	       ?: map_views_add(views, bpf->maps.dwell_ring, 0, page, PROT_READ | PROT_WRITE,
-			   &programs->ring_consumer)
-	       ?: map_views_add(views, bpf->maps.dwell_ring, page, page + programs->ring_bytes,
-			   PROT_READ, &programs->ring_producer)
+			   &programs->ring.consumer)
+	       ?: map_views_add(views, bpf->maps.dwell_ring, page, page + programs->ring.size_bytes,
+			   PROT_READ, &programs->ring.producer)
 	       ?: fill_set(bpf->maps.dwell_pids, scope->pids.items, scope->pids.count)
 	       ?: fill_set(bpf->maps.dwell_cgroups, scope->cgroups.items, scope->cgroups.count)
-	       ?: create_counts(programs);
+	       ?: counts_open(&programs->counts);
 }
 
 /* The resume hook comes first, so that no kept wait finds it missing. */
@@ -150,7 +141,7 @@ int programs_new(const struct collector_options *options, const struct scope *sc
 	struct resume_hook hook;
 	int r = libbpf_num_possible_cpus();
 
-	*programs = (struct programs){ .count_fds = { -1, -1 }, .sweep_fd = -1, .cpu_count = r };
+	*programs = (struct programs){ .counts.fds = { -1, -1 }, .sweep_fd = -1, .cpu_count = r };
 	if (r < 0)
 		return log_error(r, "cannot count the CPUs: %m; mount /sys");
 	if (resume_hook_find(&hook) < 0)
@@ -165,6 +156,7 @@ int programs_new(const struct collector_options *options, const struct scope *sc
 	r = dwell_bpf__load(programs->skeleton) ?: prepare_maps(programs, scope);
 	if (r < 0)
 		return fail(r, "load");
+	programs->ring.data = (const char *)programs->ring.producer + getpagesize();
 	r = attach(programs, &hook);
 	if (r < 0)
 		return fail(r, "attach");
@@ -177,9 +169,9 @@ void programs_free(struct programs *programs)
 	if (!programs)
 		return;
 	dwell_bpf__destroy(programs->skeleton);
+	record_ring_clear(&programs->ring);
 	map_views_clear(&programs->views);
 	fd_close(&programs->sweep_fd);
-	fd_close(&programs->count_fds[0]);
-	fd_close(&programs->count_fds[1]);
+	counts_close(&programs->counts);
 	free(programs);
 }

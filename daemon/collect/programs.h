@@ -3,7 +3,9 @@
 
 #include "base/buffer.h"
 #include "collect/collector.h"
+#include "collect/counts.h"
 #include "collect/map_access.h"
+#include "collect/record_ring.h"
 #include "collect/scope.h"
 #include "maps.h"
 #include "probe_maps.h"
@@ -16,10 +18,10 @@ struct dwell_bpf;
 
 struct programs {
 	struct dwell_bpf *skeleton;
-	int count_fds[2];
+	struct counts counts;
 	int sweep_fd; /* stays open, to make room for the next one when no descriptor is left */
-	unsigned active_counts;
-	uint32_t count_capacity, image_capacity;
+	size_t swept_count; /* of the threads that the latest sweep found waiting */
+	uint32_t image_capacity;
 	uint64_t
 		count_capacity_ns; /* how long all CPUs take to fill an empty count map, at least */
 
@@ -27,9 +29,7 @@ struct programs {
 	unsigned cpu_count;
 	struct cpu_state *cpus;
 	struct announced announced;
-	uint64_t *ring_consumer;
-	const uint64_t *ring_producer;
-	uint32_t ring_bytes;
+	struct record_ring ring;
 	struct map_views views;
 };
 
@@ -46,26 +46,12 @@ struct kernel_landmarks *programs_landmarks(struct programs *programs);
 /* Changes whenever a CPU takes a step toward being plugged in or unplugged. */
 uint64_t programs_hotplug_steps(const struct programs *programs);
 
-/* Passes on the records that had been begun when it was called; each is the callee's to free.
- * Returns the bytes read. */
-size_t programs_read_ring(struct programs *programs,
-			  void (*handle)(void *context, struct record *record), void *context);
-
 /* Appends all that an iterator writes. Returns 0 or -errno. */
 int programs_iterate(const struct bpf_link *link, struct buffer *output);
-/* Credits unfinished waits up to @until_ns, and passes on a record for each thread in the same
- * way. Returns 0 or -errno. */
-int programs_sweep(struct programs *programs, uint64_t until_ns,
-		   void (*handle)(void *context, struct record *record), void *context);
-
-/* Turns the programs to the other count map, and waits for those that are running. Returns 0 or
- * -errno. */
-int programs_flip(struct programs *programs);
-/* Empties the map that is not in use. Returns the number of entries. */
-size_t programs_drain(struct programs *programs,
-		      void (*handle)(void *context, const struct sample_key *key,
-				     const struct weights *weights),
-		      void *context);
+/* Credits unfinished waits up to @until_ns, and passes on a record for each thread. That can take
+ * long, so it passes on the ring's records meanwhile. Returns 0 or -errno. */
+int programs_sweep(struct programs *programs, uint64_t until_ns, record_handler_fn *handle,
+		   void *context);
 
 /* Sets an image's list of mappings, or with NULL removes it. Returns 0 or -errno. */
 int programs_set_code(struct programs *programs, const struct image_key *key,

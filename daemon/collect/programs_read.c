@@ -1,15 +1,18 @@
 /* The daemon's side of the maps, while the programs run. */
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sched.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/usage.h"
 #include "collect/programs.h"
-#include "collect/ring.h"
 #include "dwell.skel.h"
+
+enum {
+	SWEEP_READ_BYTES = 32 << 10 /* the size of the kernel's buffer */
+};
 
 int programs_sampler_fd(const struct programs *programs)
 {
@@ -36,40 +39,9 @@ uint64_t programs_hotplug_steps(const struct programs *programs)
 	return __atomic_load_n(&programs->skeleton->bss->hotplug_steps, __ATOMIC_RELAXED);
 }
 
-/* libbpf's reader would stop at a record that is still being written, and so hide finished ones
- * behind it that the timeline counts on. It also maps the ring twice. */
-size_t programs_read_ring(struct programs *programs,
-			  void (*handle)(void *context, struct record *record), void *context)
+int programs_iterate(const struct bpf_link *link, struct buffer *output)
 {
-	const char *data = (const char *)programs->ring_producer + getpagesize();
-	uint64_t start = *programs->ring_consumer;
-	uint64_t end = __atomic_load_n(programs->ring_producer, __ATOMIC_ACQUIRE);
-
-	for (uint64_t position = start; position != end;) {
-		const uint32_t *header =
-			(const void *)(data + (position & (programs->ring_bytes - 1)));
-		uint32_t word = __atomic_load_n(header, __ATOMIC_ACQUIRE);
-		uint32_t size = word & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
-
-		if (word & BPF_RINGBUF_BUSY_BIT) {
-			sched_yield();
-			continue;
-		}
-		if (!(word & BPF_RINGBUF_DISCARD_BIT)) {
-			struct record *record = xrealloc(NULL, 1, size);
-
-			ring_copy(record, data, programs->ring_bytes, position + BPF_RINGBUF_HDR_SZ,
-				  size);
-			handle(context, record);
-		}
-		position += roundup(size + BPF_RINGBUF_HDR_SZ, sizeof(uint64_t));
-		__atomic_store_n(programs->ring_consumer, position, __ATOMIC_RELEASE);
-	}
-	return end - start;
-}
-
-static int read_iterator(int fd, struct buffer *output)
-{
+	auto_close int fd = bpf_iter_create(bpf_link__fd(link));
 	int r = fd < 0 ? fd : -EAGAIN;
 
 	/* The kernel pauses with EAGAIN after a long run of tasks for which nothing is written. */
@@ -78,65 +50,56 @@ static int read_iterator(int fd, struct buffer *output)
 	return r;
 }
 
-int programs_iterate(const struct bpf_link *link, struct buffer *output)
+/* Passes on the records at the start of @output, and removes them. The last waits for the next
+ * read, unless @is_complete, since a RECORD_SWEPT_TOO_LATE may follow it. */
+static void take_swept(struct programs *programs, struct buffer *output, bool is_complete,
+		       record_handler_fn *handle, void *context)
 {
-	auto_close int fd = bpf_iter_create(bpf_link__fd(link));
+	size_t at = 0;
 
-	return read_iterator(fd, output);
+	while (at + sizeof(struct record) <= output->size) {
+		struct swept_record *record = (void *)(output->data + at);
+		size_t next = at + record->header.size_bytes;
+		bool has_next = next + sizeof(struct record) <= output->size;
+
+		if (!has_next && (!is_complete || next > output->size))
+			break;
+		at = next;
+		if (record->header.type != RECORD_SWEPT)
+			continue;
+		if (has_next &&
+		    ((struct record *)(output->data + next))->type == RECORD_SWEPT_TOO_LATE)
+			record->wait_id = 0;
+		programs->swept_count += record->wait_id != 0;
+		handle(context, xmemdup(record, record->header.size_bytes));
+	}
+	output->size -= at;
+	memmove(output->data, output->data + at, output->size);
 }
 
-int programs_sweep(struct programs *programs, uint64_t until_ns,
-		   void (*handle)(void *context, struct record *record), void *context)
+int programs_sweep(struct programs *programs, uint64_t until_ns, record_handler_fn *handle,
+		   void *context)
 {
 	auto_buffer output = { 0 };
 
 	programs->skeleton->bss->sweep_until_ns = until_ns;
+	programs->swept_count = 0;
 	fd_close(&programs->sweep_fd);
 	programs->sweep_fd = bpf_iter_create(bpf_link__fd(programs->skeleton->links.dwell_sweep));
+	if (programs->sweep_fd < 0)
+		return programs->sweep_fd;
+	for (;;) {
+		ssize_t size = read(programs->sweep_fd, buffer_extend(&output, SWEEP_READ_BYTES),
+				    SWEEP_READ_BYTES);
+		int r = size < 0 ? -errno : 0;
+		bool is_complete = size <= 0 && r != -EAGAIN && r != -EINTR;
 
-	int r = read_iterator(programs->sweep_fd, &output);
-
-	for (size_t at = 0; at < output.size;) {
-		struct swept_record *record = (void *)(output.data + at);
-
-		at += record->header.size_bytes;
-		if (at > output.size)
-			break;
-		if (record->header.type != RECORD_SWEPT)
-			continue;
-		if (at < output.size &&
-		    ((struct record *)(output.data + at))->type == RECORD_SWEPT_TOO_LATE)
-			record->wait_id = 0;
-		handle(context, xmemdup(record, record->header.size_bytes));
+		output.size -= SWEEP_READ_BYTES - MAX(size, 0);
+		take_swept(programs, &output, is_complete, handle, context);
+		if (is_complete)
+			return r;
+		record_ring_read(&programs->ring, handle, context);
 	}
-	return r;
-}
-
-int programs_flip(struct programs *programs)
-{
-	int r = bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.dwell_counts),
-				    &(uint32_t){ 0 },
-				    &programs->count_fds[!programs->active_counts], BPF_ANY);
-
-	if (r == 0)
-		programs->active_counts = !programs->active_counts;
-	return r;
-}
-
-size_t programs_drain(struct programs *programs,
-		      void (*handle)(void *context, const struct sample_key *key,
-				     const struct weights *weights),
-		      void *context)
-{
-	struct map_drain drain = { .fd = programs->count_fds[!programs->active_counts] };
-	struct sample_key keys[MAP_DRAIN_BATCH];
-	struct weights weights[MAP_DRAIN_BATCH];
-	size_t total = 0;
-
-	for (uint32_t count; (count = map_drain_next(&drain, keys, weights)); total += count)
-		for (uint32_t i = 0; i < count; i++)
-			handle(context, &keys[i], &weights[i]);
-	return total;
 }
 
 int programs_set_code(struct programs *programs, const struct image_key *key,
@@ -170,11 +133,13 @@ struct cpu_state programs_sum_cpus(const struct programs *programs)
 		sum.switches += cpu->switches;
 		sum.lost_waker_ns += cpu->lost_waker_ns;
 		sum.dropped_records += cpu->dropped_records;
+		sum.refused_stacks += cpu->refused_stacks;
 		sum.budget.threshold_ns = MAX(sum.budget.threshold_ns,
 					      wait_budget_threshold_ns(&cpu->budget, now_ns));
 		for (int source = 0; source < SOURCE_COUNT; source++)
 			add_source_stats(&sum.stats[source], &cpu->stats[source]);
 	}
+	sum.budget.threshold_ns = MIN(sum.budget.threshold_ns, WAIT_LONGEST_SAMPLED_NS);
 	return sum;
 }
 
@@ -190,7 +155,7 @@ uint64_t programs_take_peak_threshold(struct programs *programs)
 
 		peak_ns = MAX(peak_ns, taken_ns);
 	}
-	return peak_ns;
+	return MIN(peak_ns, WAIT_LONGEST_SAMPLED_NS);
 }
 
 uint64_t programs_map_bytes(int fd)
@@ -202,14 +167,14 @@ uint64_t programs_map_bytes(int fd)
 
 uint64_t programs_memory_bytes(const struct programs *programs)
 {
-	uint64_t bytes = programs_map_bytes(programs->count_fds[0]) +
-			 programs_map_bytes(programs->count_fds[1]);
+	uint64_t bytes = programs_map_bytes(programs->counts.fds[0]) +
+			 programs_map_bytes(programs->counts.fds[1]);
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 the kernel leaves out a ring's pages. */
 	bpf_object__for_each_map(map, programs->skeleton->obj)
 		bytes += map == programs->skeleton->maps.dwell_ring
-				 ? programs->ring_bytes
+				 ? programs->ring.size_bytes
 				 : programs_map_bytes(bpf_map__fd(map));
 	return bytes;
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "profile/lost.h"
+
 #define KERNEL_NAME "[kernel]"
 
 enum stack_role {
@@ -171,11 +173,10 @@ static struct named_stack intern_stack(struct resolution *work, const struct sig
 	struct kernel_frames kernel;
 	size_t count = 0;
 
-	if (!stack) {
-		locations[0] = profile_intern_gap(work->profile, PROFILE_LOST);
-		return (struct named_stack){ .id = profile_intern_stack(work->profile, locations,
-									1) };
-	}
+	if (!stack)
+		return (struct named_stack){
+			.id = lost_intern_stack(work->profile, sample_key_loss(&sighting->key))
+		};
 
 	struct stack shown = { .shape = stack->shape };
 	const struct stack_shape *shape = &shown.shape;
@@ -203,7 +204,8 @@ static struct named_stack intern_stack(struct resolution *work, const struct sig
 static struct named_stack name_stack(struct resolution *work, const struct sighting *sighting,
 				     enum stack_role role)
 {
-	struct stack_identity identity = { sighting->stack ? sighting->stack->hash : STACK_LOST,
+	struct stack_identity identity = { sighting->stack ? sighting->stack->hash
+							   : sample_key_loss(&sighting->key),
 					   known_stack_owner(sighting->stack, sighting->image),
 					   sighting->key.facts, role,
 					   sighting->key.image.pid != 0 };

@@ -282,6 +282,8 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 		.period_ns = resolver->period_ns,
 		.sampled_below_ns = window->sampled_below_ns,
 		.shed_labels = window->shed_labels,
+		.unlabelled_kinds =
+			window->has_unlabelled_time << SAMPLE_TIME | window->waits.unlabelled_kinds,
 		.shed_stalls = window->waits.shed_stalls,
 	};
 	array_foreach(entry, &window->entries)

@@ -37,6 +37,7 @@ void single_waits_init(struct single_waits *waits, size_t limit_bytes)
 	*waits = (struct single_waits){ .details = MAP_OF(uint64_t, void *),
 					.detail_capacity =
 						limit_bytes / (sizeof(struct wait_detail) + 64) };
+	shares_init(&waits->shares);
 }
 
 void single_waits_clear(struct single_waits *waits)
@@ -58,6 +59,7 @@ void single_waits_clear(struct single_waits *waits)
 	array_free(&waits->stalls);
 	array_free(&waits->threads);
 	map_clear(&waits->details);
+	shares_clear(&waits->shares);
 }
 
 bool single_waits_are_filling(const struct single_waits *waits)
@@ -74,19 +76,34 @@ static uint64_t identify(const struct wait_detail *detail)
 	return XXH3_64bits_withSeed(&detail->waker, sizeof(detail->waker), hash);
 }
 
-/* A window is cut early when it is half full. Should it fill all the same, blocked time stays in
- * the total of the wakers, under [lost]. */
+static struct wait_detail *find_detail(const struct single_waits *waits,
+				       const struct wait_detail *detail)
+{
+	return map_get_pointer(&waits->details, &(uint64_t){ identify(detail) });
+}
+
+/* A window is cut early when it is half full. Should it fill all the same, the time stays in the
+ * totals, under [lost]: first with the sleeper's process, and then without. */
 static void add_detail(struct single_waits *waits, struct wait_detail detail)
 {
-	uint64_t id = identify(&detail);
-	struct wait_detail *sum = map_get_pointer(&waits->details, &id);
+	uint32_t pid = detail.sleeper.key.image.pid;
+	size_t fill = shares_fill(&waits->shares, pid, waits->details.count);
+	struct wait_detail *sum = find_detail(waits, &detail);
 
-	if (!sum && waits->details.count >= waits->detail_capacity) {
-		detail.sleeper = detail.waker = (struct sighting){ 0 };
+	if (!sum && pid && fill >= waits->detail_capacity / 10 * 9) {
 		detail.has_waker = false;
-		id = identify(&detail);
-		sum = map_get_pointer(&waits->details, &id);
+		detail.waker = (struct sighting){ .key.stack = LOSS_NO_MEMORY };
+		detail.sleeper.stack = NULL;
+		detail.sleeper.key.stack = LOSS_NO_MEMORY;
+		detail.sleeper.key.tid = 0;
+		sum = find_detail(waits, &detail);
 	}
+	if (!sum && pid && fill >= waits->detail_capacity) {
+		detail.sleeper = detail.waker;
+		sum = find_detail(waits, &detail);
+	}
+	if (!detail.sleeper.key.image.pid)
+		waits->unlabelled_kinds |= 1U << detail.kind;
 	if (sum) {
 		sum->count += detail.count;
 		sum->weight_ns += detail.weight_ns;
@@ -95,14 +112,17 @@ static void add_detail(struct single_waits *waits, struct wait_detail detail)
 	}
 	sighting_hold(&detail.sleeper);
 	sighting_hold(&detail.waker);
-	map_put_pointer(&waits->details, &id, xmemdup(&detail, sizeof(detail)));
+	map_put_pointer(&waits->details, &(uint64_t){ identify(&detail) },
+			xmemdup(&detail, sizeof(detail)));
+	shares_add(&waits->shares, pid, 1);
 }
 
-void single_waits_add_unattributed(struct single_waits *waits, uint64_t waker_ns)
+void single_waits_add_unlabelled(struct single_waits *waits, uint64_t waker_ns)
 {
 	if (waker_ns)
 		add_detail(waits, (struct wait_detail){ .kind = SAMPLE_WAKER,
 							.state = STATE_BLOCKED,
+							.waker.key.stack = LOSS_BEHIND,
 							.weight_ns = waker_ns });
 }
 
@@ -116,6 +136,8 @@ static void add_waker(struct single_waits *waits, const struct ended_wait *wait)
 				      .count = wait->counts[STATE_BLOCKED],
 				      .weight_ns = wait->note.waker_ns };
 
+	if (wait_stands_for_others(wait->note.blocked_ns, detail.weight_ns))
+		detail.sleeper.key.tid = 0;
 	detail.waker.key.tid = 0;
 	memset(detail.waker.key.thread, 0, COMM_BYTES);
 	if (detail.weight_ns)
@@ -160,7 +182,7 @@ static void trim_stalls(struct single_waits *waits)
 		/* Of a wait for work, only the wait for a CPU after it is a real stall. */
 		claims[i] = (struct stall_claim){
 			.process = wait->sleeper.key.image.pid,
-			.site = stack ? stack->hash : STACK_LOST,
+			.site = stack ? stack->hash : 0,
 			.duration_ns = stack && stack->was_idle && !is_idle ? wait->note.runnable_ns
 									    : duration_ns(wait),
 			.is_idle = is_idle,

@@ -6,7 +6,8 @@
 #include "process/images.h"
 #include "profile/labels.h"
 
-/* A thread at a stack. It holds both pointers, and either may be NULL. */
+/* A thread at a stack. It holds both pointers, and either may be NULL. Without a stack, the key
+ * has the cause. */
 struct sighting {
 	struct sample_key key;
 	struct known_stack *stack;
@@ -41,6 +42,8 @@ struct single_waits {
 	size_t detail_capacity;
 	ARRAY(struct ended_wait *) unsettled; /* a walk on the host still owes them a stack */
 	struct map details;                   /* of pointers */
+	struct shares shares;                 /* in details */
+	unsigned unlabelled_kinds;            /* as in struct profile_range */
 	ARRAY(struct ended_wait *) stalls;
 	uint64_t shed_stalls;
 	ARRAY(struct swept_thread *) threads;
@@ -53,8 +56,8 @@ void single_waits_clear(struct single_waits *waits);
 
 /* Takes @wait, which is from malloc(). Unless @is_settled, its stacks are filled in later. */
 void single_waits_add(struct single_waits *waits, struct ended_wait *wait, bool is_settled);
-/* Adds blocked time of which neither the sleeper nor the waker is known. */
-void single_waits_add_unattributed(struct single_waits *waits, uint64_t waker_ns);
+/* Adds blocked time whose notes found the ring full. */
+void single_waits_add_unlabelled(struct single_waits *waits, uint64_t waker_ns);
 /* Call once no walk owes the window a stack. */
 void single_waits_settle(struct single_waits *waits);
 bool single_waits_are_filling(const struct single_waits *waits);

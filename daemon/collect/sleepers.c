@@ -1,8 +1,9 @@
 #include "collect/sleepers.h"
 
 struct sleeper {
-	uint64_t wait_id, swept_ns;
-	struct wait_facts facts;
+	uint64_t wait_id; /* 0 once the thread has run */
+	uint64_t swept_ns;
+	struct sample_key key;
 	struct host_walk *walk;
 };
 
@@ -36,28 +37,52 @@ static struct host_walk *credit(struct sleepers *sleepers, struct window *window
 		host_walk_drop(sleeper->walk);
 		sleeper->walk = host_walk_from_sleeper(sleepers->walks, image, record);
 		sleeper->wait_id = record->wait_id;
-		sleeper->facts = key->facts;
+		sleeper->key = *key;
 	}
 	if (sleeper->wait_id != record->wait_id) {
+		key->stack = LOSS_BEHIND;
 		window_add(window, key, NULL, image, &weights);
 		return NULL;
 	}
-	sleeper->swept_ns = record->header.time_ns;
 	/* Each sweep tells anew whether the thread is frozen. */
-	sleeper->facts.flags = (sleeper->facts.flags & ~WAIT_STOPPED) | key->facts.flags;
-	key->facts = sleeper->facts;
+	sleeper->key.facts.flags = (sleeper->key.facts.flags & ~WAIT_STOPPED) | key->facts.flags;
+	key->facts = sleeper->key.facts;
 	host_walk_confirm(sleeper->walk);
 	host_walk_credit(sleeper->walk, window, key, &weights);
 	return sleeper->walk;
+}
+
+void sleepers_credit_repeats(struct sleepers *sleepers, struct window *window, struct image *image,
+			     const struct sample_key *key, const struct weights *repeats)
+{
+	if (!repeats->ns[STATE_BLOCKED] && !repeats->ns[STATE_RUNNABLE])
+		return;
+
+	const struct sleeper *sleeper = map_get(&sleepers->by_tid, &key->tid);
+	struct sample_key credited = sleeper && sleeper->walk ? sleeper->key : *key;
+
+	credited.facts.flags &= ~(WAIT_THROTTLED | WAIT_STOPPED);
+	if (sleeper && sleeper->walk) {
+		host_walk_credit(sleeper->walk, window, &credited, repeats);
+	} else {
+		credited.stack = LOSS_BEHIND;
+		window_add(window, &credited, NULL, image, repeats);
+	}
 }
 
 void sleepers_take(struct sleepers *sleepers, struct window *window, struct image *image,
 		   const struct swept_record *record)
 {
 	struct sample_key key = record->key;
+
+	sleepers_credit_repeats(sleepers, window, image, &key, &record->repeats);
+
 	struct host_walk *walk =
 		record->wait_id ? credit(sleepers, window, image, record, &key) : NULL;
+	struct sleeper *sleeper = map_get(&sleepers->by_tid, &key.tid);
 
+	if (sleeper)
+		sleeper->swept_ns = record->header.time_ns;
 	if (!window->end_ns || record->header.time_ns < window->end_ns)
 		return;
 
@@ -81,7 +106,11 @@ void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
 	if (!sleeper || sleeper->wait_id != wait_id)
 		return;
 	host_walk_supersede(sleeper->walk, stack, successor);
-	remove_sleeper(sleepers, sleeper);
+	sleeper->wait_id = 0;
+	if (successor) {
+		host_walk_drop(sleeper->walk);
+		sleeper->walk = host_walk_hold(successor);
+	}
 }
 
 struct known_stack *sleepers_find_whole_stack(const struct sleepers *sleepers,

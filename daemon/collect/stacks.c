@@ -11,6 +11,7 @@ void stacks_init(struct stacks *stacks, struct namer *namer, const struct announ
 				   .announced = announced,
 				   .by_hash = MAP_OF(uint64_t, void *),
 				   .limit_bytes = limit_bytes };
+	shares_init(&stacks->shares);
 }
 
 static size_t stack_bytes(const struct stack_shape *shape)
@@ -24,11 +25,19 @@ static size_t used_bytes(const struct stacks *stacks)
 	       namer_size_bytes(stacks->namer);
 }
 
+static void account(struct stacks *stacks, const struct known_stack *stack, ssize_t bytes)
+{
+	stacks->size_bytes += bytes;
+	if (stack->is_in_reserve)
+		stacks->reserve_bytes += bytes;
+	shares_add(&stacks->shares, stack->pid, bytes);
+}
+
 static void remove_stack(struct stacks *stacks, struct known_stack *stack)
 {
 	for (uint32_t i = stack->shape.kernel_count; i < stack_frame_count(&stack->shape); i++)
 		namer_drop(stacks->namer, stack->frames[i]);
-	stacks->size_bytes -= stack_bytes(&stack->shape);
+	account(stacks, stack, -(ssize_t)stack_bytes(&stack->shape));
 	map_remove(&stacks->by_hash, &stack->hash);
 	free(stack);
 }
@@ -38,6 +47,7 @@ void stacks_clear(struct stacks *stacks)
 	map_foreach(struct known_stack *, stack, &stacks->by_hash)
 		remove_stack(stacks, *stack);
 	map_clear(&stacks->by_hash);
+	shares_clear(&stacks->shares);
 }
 
 struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash)
@@ -51,20 +61,42 @@ struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash)
 	return stack;
 }
 
-static struct known_stack *add(struct stacks *stacks, const struct stack_shape *shape,
-			       const __u64 *frames, size_t limit_bytes)
+static bool has_room(const struct stacks *stacks, uint32_t pid, bool is_lasting)
+{
+	size_t limit_bytes = memory_allowance(stacks->limit_bytes);
+
+	if (is_lasting)
+		limit_bytes += stacks->limit_bytes / 8;
+	return shares_fill(&stacks->shares, pid, used_bytes(stacks)) <= limit_bytes;
+}
+
+/* One process can leave the store overfull, since names come later than their stacks, and the
+ * allowance can shrink. The reserve is for its neighbours. */
+static bool may_use_reserve(const struct stacks *stacks, uint32_t pid)
+{
+	return shares_get(&stacks->shares, pid) < stacks->limit_bytes / 32 &&
+	       stacks->reserve_bytes < stacks->limit_bytes / 16;
+}
+
+static struct known_stack *add(struct stacks *stacks, uint32_t pid, const struct stack_shape *shape,
+			       const __u64 *frames, bool is_lasting)
 {
 	uint64_t hash = stack_hash(shape, frames);
 	struct known_stack *stack = stacks_find(stacks, hash);
 
 	if (stack)
 		return stack;
-	if (used_bytes(stacks) > limit_bytes) {
+
+	bool is_in_reserve = !has_room(stacks, pid, is_lasting);
+
+	if (is_in_reserve && !may_use_reserve(stacks, pid)) {
 		announced_withdraw(stacks->announced, hash);
 		return NULL;
 	}
 	stack = xcalloc(1, stack_bytes(shape));
-	*stack = (struct known_stack){ .hash = hash, .shape = *shape };
+	*stack = (struct known_stack){
+		.hash = hash, .pid = pid, .is_in_reserve = is_in_reserve, .shape = *shape
+	};
 	for (uint32_t i = 0; i < stack_frame_count(shape); i++) {
 		stack->frames[i] = frames[i];
 		if (i < shape->kernel_count)
@@ -73,22 +105,21 @@ static struct known_stack *add(struct stacks *stacks, const struct stack_shape *
 		stack->has_runtime_frames |=
 			frame_is_runtime(frames[i]) && !(frames[i] & FRAME_INTERPRETED_BIT);
 	}
-	stacks->size_bytes += stack_bytes(shape);
+	account(stacks, stack, (ssize_t)stack_bytes(shape));
 	map_put_pointer(&stacks->by_hash, &hash, stack);
 	return stack;
 }
 
-struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
+struct known_stack *stacks_add(struct stacks *stacks, uint32_t pid, const struct stack_shape *shape,
 			       const __u64 *frames)
 {
-	return add(stacks, shape, frames, memory_allowance(stacks->limit_bytes));
+	return add(stacks, pid, shape, frames, false);
 }
 
-struct known_stack *stacks_add_lasting(struct stacks *stacks, const struct stack_shape *shape,
-				       const __u64 *frames)
+struct known_stack *stacks_add_lasting(struct stacks *stacks, uint32_t pid,
+				       const struct stack_shape *shape, const __u64 *frames)
 {
-	return add(stacks, shape, frames,
-		   memory_allowance(stacks->limit_bytes) + stacks->limit_bytes / 8);
+	return add(stacks, pid, shape, frames, true);
 }
 
 struct known_stack *known_stack_hold(struct known_stack *stack)

@@ -2,6 +2,7 @@
  * kernel sends its frames only once. */
 #pragma once
 
+#include "collect/shares.h"
 #include "maps.h"
 #include "process/namer.h"
 #include "runtime/runtime.h"
@@ -10,7 +11,8 @@ struct known_stack {
 	uint64_t hash;
 	uint64_t used_ns; /* 0 if it has been used since the latest drain */
 	unsigned holds;
-	bool is_withdrawn, has_runtime_frames;
+	uint32_t pid; /* of the process whose share it is in */
+	bool is_withdrawn, is_in_reserve, has_runtime_frames;
 	bool was_idle; /* when it was last explained */
 	struct stack_shape shape;
 	__u64 frames[];
@@ -20,7 +22,9 @@ struct stacks {
 	struct namer *namer;
 	const struct announced *announced;
 	struct map by_hash;
+	struct shares shares;           /* in bytes */
 	size_t size_bytes, limit_bytes; /* the limit includes the frames' names */
+	size_t reserve_bytes;           /* the part of the size that is past the limit */
 };
 
 void stacks_init(struct stacks *stacks, struct namer *namer, const struct announced *announced,
@@ -28,12 +32,12 @@ void stacks_init(struct stacks *stacks, struct namer *namer, const struct announ
 void stacks_clear(struct stacks *stacks);
 
 /* These three return NULL for a stack that there is, or was, no room for. Unless it is held, a
- * stack is good until the next stacks_forget(). */
-struct known_stack *stacks_add(struct stacks *stacks, const struct stack_shape *shape,
+ * stack is good until the next stacks_forget(). A new one counts toward the share of @pid. */
+struct known_stack *stacks_add(struct stacks *stacks, uint32_t pid, const struct stack_shape *shape,
 			       const __u64 *frames);
 /* A sleeper's stack is taken once for all its windows, so it has room that others do not. */
-struct known_stack *stacks_add_lasting(struct stacks *stacks, const struct stack_shape *shape,
-				       const __u64 *frames);
+struct known_stack *stacks_add_lasting(struct stacks *stacks, uint32_t pid,
+				       const struct stack_shape *shape, const __u64 *frames);
 struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash);
 /* Both take NULL. */
 struct known_stack *known_stack_hold(struct known_stack *stack);

@@ -32,7 +32,7 @@ static struct sighting sight(const struct arrived_note *note)
 	struct sighting sighting = { note->record->key, known_stack_hold(note->stack),
 				     image_hold(note->image) };
 
-	sighting.key.stack = 0;
+	sighting.key.stack = sample_key_loss(&sighting.key);
 	return sighting;
 }
 
@@ -43,6 +43,7 @@ static void end_wait(struct window *window, const struct arrived_note *note, str
 
 	wait->sleeper = sight(note);
 	wait->note = note->record->note;
+	wait->waker.key.stack = wait->note.is_waker_dropped ? LOSS_BEHIND : LOSS_NO_WAKEUP;
 	memcpy(wait->counts, note->record->weights.count, sizeof(wait->counts));
 	if (note->walk)
 		is_settled &= host_walk_lend(note->walk, window, &wait->sleeper.stack);

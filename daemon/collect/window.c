@@ -12,6 +12,7 @@ struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_byte
 				 .indexes = MAP_OF(uint64_t, size_t),
 				 .limit_bytes = limit_bytes };
 
+	shares_init(&window.shares);
 	single_waits_init(&window.waits, limit_bytes / 2);
 	return xmemdup(&window, sizeof(window));
 }
@@ -24,6 +25,7 @@ void window_free(struct window *window)
 		sighting_clear(&entry->sighting);
 	array_free(&window->entries);
 	map_clear(&window->indexes);
+	shares_clear(&window->shares);
 	single_waits_clear(&window->waits);
 	array_foreach(tally, &window->tallies) {
 		sighting_clear(&(*tally)->sighting);
@@ -52,7 +54,8 @@ static uint64_t hash_key(const struct sample_key *key)
 	return XXH3_64bits(key, sizeof(*key));
 }
 
-static struct window_entry *put_entry(struct window *window, const struct sample_key *key)
+static struct window_entry *put_entry(struct window *window, uint32_t pid,
+				      const struct sample_key *key)
 {
 	bool is_new;
 	size_t *index = map_put(&window->indexes, &(uint64_t){ hash_key(key) }, &is_new);
@@ -60,13 +63,15 @@ static struct window_entry *put_entry(struct window *window, const struct sample
 	if (is_new) {
 		*index = window->entries.count;
 		array_push(&window->entries, (struct window_entry){ .sighting.key = *key });
+		shares_add(&window->shares, pid, 1);
 	}
 	return &window->entries.items[*index];
 }
 
-static bool has_room(const struct window *window, const struct sample_key *key, size_t percent)
+static bool has_room(const struct window *window, const struct sample_key *key, size_t fill,
+		     size_t percent)
 {
-	return window->entries.count < capacity(window) * percent / 100 ||
+	return fill < capacity(window) * percent / 100 ||
 	       map_get(&window->indexes, &(uint64_t){ hash_key(key) });
 }
 
@@ -82,41 +87,43 @@ void window_add(struct window *window, const struct sample_key *key, struct know
 		struct image *image, const struct weights *weights)
 {
 	struct sample_key kept = *key;
+	size_t fill = shares_fill(&window->shares, key->image.pid, window->entries.count);
 
 	/* Detail goes in steps, each with room of its own: the thread, the PID, the stack, all. */
-	kept.stack = stack ? stack->hash : STACK_LOST;
-	if (!has_room(window, &kept, 70)) {
+	kept.stack = stack ? stack->hash : sample_key_loss(key);
+	if (!has_room(window, &kept, fill, 80)) {
 		kept.tid = 0;
 		kept.cpu = NO_CPU;
 		window->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
 	}
-	if (!has_room(window, &kept, 80) && !known_stack_owner(stack, image)) {
+	if (!has_room(window, &kept, fill, 87) && !known_stack_owner(stack, image)) {
 		kept.image = program_of(image);
 		memset(kept.thread, 0, sizeof(kept.thread));
 		window->shed_labels |= LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID);
 	}
-	if (!has_room(window, &kept, 95)) {
-		kept.stack = STACK_LOST;
+	if (!has_room(window, &kept, fill, 95) && stack) {
+		kept.stack = LOSS_NO_MEMORY;
 		stack = NULL;
 	}
-	if (!has_room(window, &kept, 100)) {
-		window_add_unattributed(window, weights);
+	if (!has_room(window, &kept, fill, 100)) {
+		window_add_unlabelled(window, LOSS_NO_MEMORY, weights);
 		return;
 	}
 
-	struct window_entry *entry = put_entry(window, &kept);
+	struct window_entry *entry = put_entry(window, key->image.pid, &kept);
 
 	entry->sighting.stack = entry->sighting.stack ?: known_stack_hold(stack);
 	entry->sighting.image = entry->sighting.image ?: image_hold(image);
 	weights_add(&entry->weights, weights);
 }
 
-void window_add_unattributed(struct window *window, const struct weights *weights)
+void window_add_unlabelled(struct window *window, enum loss cause, const struct weights *weights)
 {
 	if (memcmp(weights, &(struct weights){ 0 }, sizeof(*weights)) == 0)
 		return;
-	weights_add(&put_entry(window, &(struct sample_key){ 0 })->weights, weights);
-	window->shed_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE);
+	weights_add(&put_entry(window, 0, &(struct sample_key){ .stack = cause })->weights,
+		    weights);
+	window->has_unlabelled_time = true;
 }
 
 struct window_tally *window_add_tally(struct window *window, const struct window_tally *tally)

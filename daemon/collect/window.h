@@ -23,11 +23,13 @@ struct window {
 	uint64_t flipped_ns;       /* later samples belong to the next window */
 	uint64_t sampled_below_ns;
 	ARRAY(struct window_entry) entries;
-	struct map indexes; /* into the entries, by the hash of a key */
+	struct map indexes;   /* into the entries, by the hash of a key */
+	struct shares shares; /* in entries */
 	struct single_waits waits;
 	ARRAY(struct window_tally *) tallies;
 	size_t limit_bytes;
-	uint32_t shed_labels;  /* LABEL_BIT()s that some entries have lost */
+	uint32_t shed_labels; /* LABEL_BIT()s that some entries have lost */
+	bool has_unlabelled_time;
 	unsigned owed_credits; /* weights and waits that wait for a walk on the host */
 	bool is_naming;
 };
@@ -35,11 +37,11 @@ struct window {
 struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_bytes);
 void window_free(struct window *window);
 
-/* Ignores key->stack in favour of @stack. */
+/* Of key->stack it takes only the cause of a loss, if @stack is NULL. */
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct image *image, const struct weights *weights);
 /* Adds weight of which only the state is known. */
-void window_add_unattributed(struct window *window, const struct weights *weights);
+void window_add_unlabelled(struct window *window, enum loss cause, const struct weights *weights);
 /* Takes over what @tally holds. Returns the copy, whose stack may be filled in later. */
 struct window_tally *window_add_tally(struct window *window, const struct window_tally *tally);
 /* Whether it should be cut soon, to keep all its detail. */

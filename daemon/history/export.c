@@ -3,6 +3,8 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "profile/lost.h"
+
 void export_clear(struct export *export)
 {
 	for (int table = 0; table < NAMES_TABLES; table++) {
@@ -175,7 +177,5 @@ uint32_t export_key(struct export *export, const struct entry_key *key, uint32_t
 
 uint32_t export_lost_stack(struct export *export)
 {
-	uint32_t lost = profile_intern_gap(export->profile, PROFILE_LOST);
-
-	return profile_intern_stack(export->profile, &lost, 1);
+	return lost_intern_stack(export->profile, LOSS_NO_MEMORY);
 }

@@ -39,6 +39,7 @@ void head_join(struct head *head, const struct head *next)
 	range->sampled_below_ns = MAX(range->sampled_below_ns, next->range.sampled_below_ns);
 	range->shed_labels |= next->range.shed_labels;
 	range->has_shed_frames |= next->range.has_shed_frames;
+	range->unlabelled_kinds |= next->range.unlabelled_kinds;
 	range->shed_stalls += next->range.shed_stalls;
 	range->past.aged_labels |= next->range.past.aged_labels;
 	range->past.has_aged_frames |= next->range.past.has_aged_frames;
@@ -80,7 +81,8 @@ void head_pack(const struct head *head, struct buffer *packed)
 {
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		wire_put(packed, *(const uint64_t *)((const char *)head + numbers[i]));
-	wire_put(packed, head->range.has_shed_frames | head->range.past.has_aged_frames << 1);
+	wire_put(packed, head->range.has_shed_frames | head->range.past.has_aged_frames << 1 |
+				 head->range.unlabelled_kinds << 2);
 	put_labels(packed, head->range.shed_labels);
 	put_labels(packed, head->range.past.aged_labels);
 	wire_put(packed, XXH32(packed->data, packed->size, 0));
@@ -99,6 +101,7 @@ bool head_unpack(struct wire packed, struct head *head)
 
 	head->range.has_shed_frames = flags & 1;
 	head->range.past.has_aged_frames = flags & 2;
+	head->range.unlabelled_kinds = (uint32_t)(flags >> 2);
 	head->range.shed_labels = get_labels(&packed);
 	head->range.past.aged_labels = get_labels(&packed);
 

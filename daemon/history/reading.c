@@ -104,6 +104,7 @@ void reading_cover(struct reading *reading, const struct profile_range *range)
 	sum->duration_ns += range->duration_ns;
 	sum->period_ns = MAX(sum->period_ns, range->period_ns);
 	sum->sampled_below_ns = MAX(sum->sampled_below_ns, range->sampled_below_ns);
+	sum->unlabelled_kinds |= range->unlabelled_kinds;
 	note_seam(past, range);
 	past->aged_labels |= range->past.aged_labels;
 	past->has_aged_frames |= range->past.has_aged_frames;
@@ -131,7 +132,7 @@ void reading_note_loss(struct reading *reading, struct profile_loss loss)
 
 static bool is_bare(const struct segment *sum)
 {
-	return !sum->steps_shed && !profile_count(sum->profile, PROFILE_LABEL_SETS) &&
+	return !sum->rebuilds && !profile_count(sum->profile, PROFILE_LABEL_SETS) &&
 	       !profile_get_range(sum->profile)->shed_stalls;
 }
 

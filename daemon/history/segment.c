@@ -1,5 +1,6 @@
 #include "history/segment.h"
 
+#include "profile/largest_process.h"
 #include "profile/merge.h"
 #include "profile/stall_share.h"
 
@@ -56,15 +57,49 @@ static void shed_to(struct segment *segment, unsigned steps_shed)
 	scoped(profile) *detailed = segment->profile;
 
 	segment->profile = profile_new();
+	segment->rebuilds++;
 	segment->steps_shed = steps_shed;
 	stall_share_trim(detailed, SEGMENT_MAX_STALLS >> steps_shed);
 	segment_add(segment, detailed);
 	segment->has_grown = false;
 }
 
-/* Gives up some more detail. Totals stay. */
+/* Takes the steps for one process alone, which keeps its PID and its heavy stacks. Returns whether
+ * that has made room. */
+static bool shed_process(struct segment *segment, uint32_t pid)
+{
+	size_t wanted_bytes = profile_size_bytes(segment->profile) / 4 * 3;
+
+	for (const struct selection *step = steps + 1; !step->drops_stacks; step++) {
+		scoped(profile) *shorter = profile_new();
+		struct selection own = {
+			.parts = SELECT_SAMPLES | SELECT_LENGTHS | SELECT_STALLS,
+			.dropped_labels = THREAD_LABELS & ~segment->needed_labels,
+			.light_depth = step->light_depth,
+			.shed_pid = pid,
+		};
+
+		profile_merge(shorter, segment->profile, &own);
+		if (profile_size_bytes(shorter) > wanted_bytes)
+			continue;
+		profile_range(shorter)->shed_labels |= own.dropped_labels;
+		profile_range(shorter)->has_shed_frames |= own.light_depth != 0;
+		profile_free(segment->profile);
+		segment->profile = take_ptr(shorter);
+		segment->rebuilds++;
+		return true;
+	}
+	return false;
+}
+
+/* Gives up some more detail: first that of a process which has crowded the others. Totals stay. */
 static void shed(struct segment *segment)
 {
+	uint32_t pid = segment->steps_shed ? 0 : largest_process_find(segment->profile);
+
+	if (pid && shed_process(segment, pid))
+		return;
+
 	/* Stacks that were heavy in a window of their own can be light in the sum. */
 	bool is_worth_repeating = segment->has_grown && steps[segment->steps_shed].light_depth;
 

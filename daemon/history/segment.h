@@ -11,6 +11,7 @@ struct segment {
 	struct profile *profile;
 	uint64_t from_ns, to_ns;
 	unsigned steps_shed;
+	unsigned rebuilds;      /* how often its profile has been replaced by one with other IDs */
 	bool has_grown;         /* since it last shed */
 	uint32_t needed_labels; /* LABEL_BIT()s that only the last step sheds */
 	uint64_t slot;          /* see recent.h */

@@ -312,9 +312,9 @@ static size_t add_piece(struct sieve *sieve, size_t next)
 				 .dropped_labels = dropped_labels(sieve) };
 
 	/* Shedding makes a new profile of the sum, with other IDs. */
-	if (sieve->known_steps_shed != reading->sum.steps_shed)
+	if (sieve->known_rebuilds != reading->sum.rebuilds)
 		map_clear(&sieve->known_stacks);
-	sieve->known_steps_shed = reading->sum.steps_shed;
+	sieve->known_rebuilds = reading->sum.rebuilds;
 	if (is_direct && sieve->remembers_stacks && !reading->visit)
 		export.known_stacks = &sieve->known_stacks;
 	next = export_samples(sieve, &export, next);

@@ -20,8 +20,8 @@ struct sieve {
 	struct selection selections[SIEVE_PIECES];
 	uint32_t shed_labels; /* given up so that the sums fit */
 	bool remembers_stacks;
-	struct map known_stacks; /* see export.h; of the reading's sum after known_steps_shed */
-	unsigned known_steps_shed;
+	struct map known_stacks; /* see export.h; of the reading's sum after known_rebuilds */
+	unsigned known_rebuilds;
 
 	/* Of the current chapter. */
 	struct names *names;

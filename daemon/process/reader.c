@@ -121,16 +121,24 @@ void scan_clear(struct scan *scan)
 	buffer_clear(&scan->text);
 }
 
-int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
-		struct buffer *bytes)
+int reader_read(struct reader *reader, struct memory_read *reads, size_t count)
 {
-	struct reader_request request = { READER_READ, size,
-					  .target = { .pid = pid, .address = address } };
+	struct reader_request request = { .operation = READER_READ, .count = count };
 	auto_message reply = { 0 };
-	int r = call(reader, &request, "", &reply);
+	int r = exchange(reader, &request, reads, count * sizeof(*reads), -1, &reply);
+	const char *cursor = reply.body.data;
 
-	if (r == 0)
-		*bytes = take_body(&reply);
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		ssize_t size;
+
+		memcpy(&size, cursor, sizeof(size));
+		cursor += sizeof(size);
+		reads[i].result = size < 0 ? (int)size : 0;
+		if (size <= 0)
+			continue;
+		buffer_append(&reads[i].bytes, cursor, size);
+		cursor += size;
+	}
 	return r;
 }
 

@@ -52,15 +52,24 @@ struct open_request {
 	uint64_t device, inode, mapped_unix_ns;
 };
 
+struct memory_read {
+	pid_t pid;
+	uint64_t address;
+	size_t size;
+
+	int result;
+	struct buffer bytes; /* as many as are mapped, possibly none */
+};
+
 struct reader *reader_new(struct spawner *spawner);
 void reader_free(struct reader *reader);
 
 /* In all of these, @pid may be any thread's ID. */
 int reader_scan(struct reader *reader, pid_t pid, struct scan *scan);
 void scan_clear(struct scan *scan);
-/* Gives as many of the bytes as are mapped, possibly none. */
-int reader_read(struct reader *reader, pid_t pid, uint64_t address, size_t size,
-		struct buffer *bytes);
+/* Makes @count reads at once, since a call costs far more than a read. The bytes are the caller's.
+ */
+int reader_read(struct reader *reader, struct memory_read *reads, size_t count);
 /* Calls @inspect in the helper, for what takes many small reads that depend on each other. */
 typedef int reader_inspect_fn(pid_t pid, const void *input, struct buffer *output);
 int reader_inspect(struct reader *reader, pid_t pid, reader_inspect_fn *inspect, const void *input,

@@ -94,16 +94,27 @@ static int scan_process(int process, struct message *reply)
 	return r;
 }
 
+static void read_once(const struct memory_read *read, struct buffer *output)
+{
+	char *at = buffer_extend(output, sizeof(ssize_t) + read->size);
+	struct iovec local = { at + sizeof(ssize_t), read->size };
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
+	struct iovec remote = { (void *)read->address, read->size };
+	ssize_t size = process_vm_readv(read->pid, &local, 1, &remote, 1, 0);
+
+	if (size < 0)
+		size = errno == EFAULT ? 0 : -errno;
+	memcpy(at, &size, sizeof(size));
+	output->size -= read->size - (size < 0 ? 0 : size);
+}
+
 static int read_memory(const struct reader_request *request, struct message *reply)
 {
-	struct iovec local = { buffer_extend(&reply->body, request->size_bytes),
-			       request->size_bytes };
-	// NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
-	struct iovec remote = { (void *)request->target.address, request->size_bytes };
-	ssize_t size = process_vm_readv(request->target.pid, &local, 1, &remote, 1, 0);
+	const struct memory_read *reads = (const void *)(request + 1);
 
-	reply->body.size = size < 0 ? 0 : size;
-	return size < 0 && errno != EFAULT ? -errno : 0;
+	for (size_t i = 0; i < request->count; i++)
+		read_once(&reads[i], &reply->body);
+	return 0;
 }
 
 /* Opens the file that is mapped at @address. Later calls may have split or joined the mapping that

@@ -13,10 +13,11 @@ enum reader_operation {
 	READER_NAME_OWNER
 };
 
-/* Followed by a string: the path of a file or a cgroup, or "". For READER_INSPECT, by its input. */
+/* Followed by a string: the path of a file or a cgroup, or "". For READER_INSPECT, by its input;
+ * for READER_READ, by @count of struct memory_read. */
 struct reader_request {
 	uint64_t operation;
-	uint64_t size_bytes;
+	uint64_t count;
 	struct open_request target;
 	reader_inspect_fn *inspect; /* the helper is a fork of the same program */
 };
@@ -24,7 +25,7 @@ struct reader_request {
 /* A reply is its contents and then, so that those need not be moved, an int: 0 or -errno.
  *
  *   READER_SCAN        the executable's path, then a struct map_report and a path for each mapping
- *   READER_READ        the bytes
+ *   READER_READ        for each read an ssize_t, which is its size or -errno, and the bytes
  *   READER_INSPECT     the output
  *   READER_OPEN        a struct opened_file, with its two descriptors
  *   READER_OPEN_TMP    a struct temp_dir, with its descriptor if it has one

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "profile/lost.h"
+
 /* Stands for the ID of a label set that is not selected. */
 static const uint32_t rejected = UINT32_MAX;
 
@@ -89,18 +91,22 @@ static uint32_t copy_stack(struct merge *merge, uint32_t id)
 {
 	if (!merge->selection->drops_stacks)
 		return copy_stack_root(merge, id, SIZE_MAX);
+	return lost_intern_stack(merge->into, LOSS_NO_MEMORY);
+}
 
-	uint32_t lost = profile_intern_gap(merge->into, PROFILE_LOST);
-
-	return profile_intern_stack(merge->into, &lost, 1);
+static bool may_shed(const struct merge *merge, const struct label_set *labels)
+{
+	return !merge->selection->shed_pid ||
+	       merge->selection->shed_pid == labels->values[LABEL_PID];
 }
 
 static uint32_t copy_any_labels(struct merge *merge, uint32_t id)
 {
 	struct label_set labels = *profile_get_labels(merge->from, id);
+	uint32_t dropped_labels = may_shed(merge, &labels) ? merge->selection->dropped_labels : 0;
 
 	for (int key = 0; key < LABEL_COUNT; key++)
-		if (merge->selection->dropped_labels & LABEL_BIT(key))
+		if (dropped_labels & LABEL_BIT(key))
 			labels.values[key] = 0;
 		else if (!label_table[key].is_number)
 			move_string(merge, &labels.values[key]);
@@ -152,7 +158,8 @@ static void merge_sample(struct merge *merge, const struct profile_sample *sampl
 	copy.labels = copy_once(merge, PROFILE_LABEL_SETS, copy_labels, sample->labels);
 	if (copy.labels == rejected)
 		return;
-	if (depth && sample->weight_ns < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
+	if (depth && may_shed(merge, profile_get_labels(merge->from, sample->labels)) &&
+	    sample->weight_ns < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
 		copy.stack = copy_stack_root(merge, sample->stack, depth);
 	else
 		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, sample->stack);
@@ -171,6 +178,7 @@ static void merge_range(struct profile_range *into, const struct profile_range *
 	into->sampled_below_ns = MAX(into->sampled_below_ns, from->sampled_below_ns);
 	into->shed_labels |= from->shed_labels;
 	into->has_shed_frames |= from->has_shed_frames;
+	into->unlabelled_kinds |= from->unlabelled_kinds;
 	into->shed_stalls += from->shed_stalls;
 	if (!into->past.end_unix_ns && !into->past.asked_to_unix_ns)
 		into->past = from->past;

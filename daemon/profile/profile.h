@@ -91,6 +91,8 @@ struct profile_range {
 	uint32_t shed_labels; /* LABEL_BIT()s */
 	bool has_shed_frames;
 	uint64_t shed_stalls;
+	/* A bit for each enum sample_kind of which some weight under [lost] has only its state. */
+	uint32_t unlabelled_kinds;
 
 	struct profile_past past;
 };

@@ -50,6 +50,8 @@ struct selection {
 	size_t light_depth;
 	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
 	bool drops_stacks;       /* everything goes under [lost] */
+	/* Unless it is 0, only samples with this value of the label pid lose depth or labels. */
+	uint32_t shed_pid;
 };
 
 enum {

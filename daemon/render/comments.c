@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "profile/fixed_labels.h"
+#include "profile/lost.h"
 #include "render/coverage.h"
 #include "runtime/advice.h"
 
@@ -25,7 +26,7 @@ struct holes {
 	const char *is, *has; /* as in "weight is" */
 	bool weighs_counts;
 	int64_t total_ns;
-	struct hole truncated, lost;
+	struct hole truncated, lost[LOSS_COUNT + 1];
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
 };
 
@@ -48,6 +49,12 @@ static void comment_on_range(struct profile *profile, const struct profile_type 
 			(double)range->sampled_below_ns / NS_PER_MS);
 	else
 		profile_add_comment(profile, "No waits were sampled: every one is exact.");
+	if (range->sampled_below_ns > NS_PER_S)
+		profile_add_comment(
+			profile,
+			"So many threads woke that waits over 1 s were sampled too, first in processes "
+			"with hundreds of threads. Samples that stand for seconds have no tid, so a "
+			"thread's own total can be short. A higher --offcpu-budget keeps more.");
 }
 
 static void comment_on_emptiness(struct profile *profile, const struct selection *selection)
@@ -93,13 +100,14 @@ static struct hole *find_hole(const struct profile *profile, struct holes *holes
 			       : NULL;
 
 	size_t count;
-	uint32_t function = profile_get_lines(profile, id, &count)->function;
-	const char *name =
-		profile_get_string(profile, profile_get_function(profile, function)->name);
+	const struct profile_function *function =
+		profile_get_function(profile, profile_get_lines(profile, id, &count)->function);
+	const char *name = profile_get_string(profile, function->name);
 
 	if (strcmp(name, PROFILE_TRUNCATED) == 0)
 		return &holes->truncated;
-	return strcmp(name, PROFILE_LOST) == 0 ? &holes->lost : NULL;
+	return strcmp(name, PROFILE_LOST) == 0 ? &holes->lost[lost_get_cause(profile, function)]
+					       : NULL;
 }
 
 static void weigh_holes(const struct profile *profile, struct holes *holes)
@@ -205,12 +213,11 @@ static void comment_on_holes(struct profile *profile, const struct profile_type 
 			profile, "%.2f%% of the %s under %s: those walks ended early%s.",
 			percent(&holes, &holes.truncated), holes.is, PROFILE_TRUNCATED,
 			has_daemon ? ", and dwell_walks_total in /metrics says why" : "");
-	if (holes.lost.weight_ns)
-		profile_add_comment(profile,
-				    "%.2f%% of the %s under %s: %s stacks could not be kept; "
-				    "a higher --max-memory makes more room.",
-				    percent(&holes, &holes.lost), holes.is, PROFILE_LOST,
-				    type->is_probed ? "their" : "its");
+	for (int cause = 0; cause <= LOSS_COUNT; cause++)
+		if (holes.lost[cause].weight_ns)
+			profile_add_comment(profile, "%.2f%% of the %s under %s: %s.",
+					    percent(&holes, &holes.lost[cause]), holes.is,
+					    PROFILE_LOST, lost_explain(cause));
 	comment_on_symbols(profile, &holes, has_daemon);
 	array_free(&holes.unnamed);
 }

@@ -161,6 +161,13 @@ void coverage_comment_on_detail(struct profile *profile, const struct selection 
 			"To stay within --max-memory, some or all of this range lost %s. %s "
 			"Ask for fewer seconds, or raise the limit.",
 			shed, consequence(range->shed_labels, selection));
+	if (range->unlabelled_kinds & 1U << selection->type->kind &&
+	    selection_filtered_labels(selection) & ~LABEL_BIT(LABEL_STATE))
+		profile_add_comment(
+			profile,
+			"Some weight in this range is under %s with no label but state, so "
+			"the filters could not see it. Without filters a profile says why.",
+			PROFILE_LOST);
 	if (aged)
 		profile_add_comment(
 			profile, "To stay within --max-disk, some or all of this range lost %s. %s",

@@ -111,18 +111,26 @@ def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve
 
         wait_until(is_walked_in_kernel, "the kernel walks the workload's stacks")
         with stopped(dwell):
-            # Some 12,000 stacks, most of them new: twice what the counts hold, and 3 MB.
+            # Some 12,000 stacks, most of them new: 3 MB.
             until_ns, stacks = inner.cpu_ns() + 2.5 * SECOND, 0
             while inner.cpu_ns() < until_ns or stacks < 12_000:
                 stacks += workload.run(0.2)["calls"]
-            assert is_a_count_map_full(dwell, capacity)
+            # The ring has refused the rest of those, so it takes new threads to fill the counts.
+            nappers = Workload(inner, "nappers", 200, 1)
+            wait_until(lambda: [nappers.run(0.05) for _ in range(10)]
+                       and is_a_count_map_full(dwell, capacity), "the counts are full")
+            workload.run(0.2)
     scene.assert_all_is_there()
 
     lost = scene.since_start("type=cpu").under("[lost]")
     metrics = dwell.metrics()
     assert metrics["dwell_dropped_records_total"] > 0
     assert metrics['dwell_lost_seconds_total{state="running"}'] > 0.5
-    assert lost.weight > 0.5 * SECOND and any("[lost]" in text for text in lost.comments)
+    assert lost.weight > 0.5 * SECOND
+    assert any("[lost]: the kernel's buffers filled" in text for text in lost.comments)
+    assert not any("lost the labels" in text and "comm" in text for text in lost.comments)
+    assert any("the filters could not see it" in text
+               for text in scene.since_start("comm=many_stacks").comments)
     scene.await_stack(*scene.start_new_program())
 
 
@@ -218,4 +226,7 @@ def test_a_cpu_is_sampled_again_after_it_was_unplugged(scene):
     run(scene.scope, "taskset", "--cpu-list", 1, PROGRAMS / "marked", 4000)
     scene.assert_all_is_there()
     assert scene.since_start("comm=marked&cpu=1").weight > 3 * SECOND
-    assert scene.since_start("type=cpu").under("[lost]").weight > 1.9 * SECOND
+    lost = scene.since_start("comm=metronome").under("[lost]")
+    assert lost.weight > 1.9 * SECOND
+    assert any("[lost]: a CPU took no samples" in text for text in lost.comments)
+    assert not any("--max-memory" in text for text in lost.comments)

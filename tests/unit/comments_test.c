@@ -1,6 +1,7 @@
 #include "render/comments.h"
 
 #include "base/clock.h"
+#include "profile/lost.h"
 #include "sample_profiles.h"
 
 /* Frees @profile. */
@@ -53,6 +54,26 @@ static void holes_are_weighed_once_for_each_sample(void **state)
 		text,
 		"30.00% of the weight has frames without symbols in /big.so.\n"
 		"5.00% of the weight has frames without symbols in /small.so.\nTo get symbols");
+}
+
+static void each_cause_of_a_loss_has_its_sentence_and_only_one_advises_memory(void **state)
+{
+	(void)state;
+	for (enum loss cause = 0; cause < LOSS_COUNT; cause++) {
+		struct profile *profile = profile_new();
+
+		sample_add(profile, "main", "", 3);
+		profile_add(profile, lost_intern_stack(profile, cause), &(struct label_set){ 0 }, 1,
+			    1);
+
+		auto_free char *text = comment_on(profile, "cpu", NULL);
+		auto_free char *sentence = xasprintf("25.00%% of the weight is under [lost]: %s.",
+						     lost_explain(cause));
+
+		assert_contains(text, sentence);
+		assert_string_not_equal(lost_explain(cause), lost_explain(LOSS_COUNT));
+		assert_int_equal(strstr(text, "--max-memory") != NULL, cause == LOSS_NO_MEMORY);
+	}
 }
 
 static void a_file_that_could_not_be_read_is_not_said_to_lack_symbols(void **state)
@@ -135,6 +156,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_whole_profile_states_only_its_range_and_precision),
 		cmocka_unit_test(holes_are_weighed_once_for_each_sample),
+		cmocka_unit_test(each_cause_of_a_loss_has_its_sentence_and_only_one_advises_memory),
 		cmocka_unit_test(a_file_that_could_not_be_read_is_not_said_to_lack_symbols),
 		cmocka_unit_test(only_the_heaviest_files_are_listed),
 		cmocka_unit_test(filters_that_match_nothing_are_said_to),

@@ -91,17 +91,23 @@ static void a_read_gives_the_bytes_that_are_mapped(void **state)
 	size_t page = getpagesize();
 	char *pages =
 		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	auto_buffer some = { 0 };
-	auto_buffer none = { 0 };
+	struct memory_read reads[] = {
+		{ .pid = getpid(), .address = (uintptr_t)pages + page, .size = 64 },
+		{ .pid = INT32_MAX, .address = (uintptr_t)pages, .size = 64 },
+		{ .pid = getpid(), .address = (uintptr_t)pages + page - 8, .size = 64 },
+	};
 
 	(void)state;
 	mprotect(pages + page, page, PROT_NONE);
 	pages[page - 1] = 'x';
-	assert_int_equal(reader_read(reader, getpid(), (uintptr_t)pages + page - 8, 64, &some), 0);
-	assert_int_equal(some.size, 8);
-	assert_int_equal(some.data[7], 'x');
-	assert_int_equal(reader_read(reader, getpid(), (uintptr_t)pages + page, 64, &none), 0);
-	assert_int_equal(none.size, 0);
+	assert_int_equal(reader_read(reader, reads, COUNT_OF(reads)), 0);
+	assert_int_equal(reads[0].result, 0);
+	assert_int_equal(reads[0].bytes.size, 0);
+	assert_int_equal(reads[1].result, -ESRCH);
+	assert_int_equal(reads[2].result, 0);
+	assert_int_equal(reads[2].bytes.size, 8);
+	assert_int_equal(reads[2].bytes.data[7], 'x');
+	buffer_clear(&reads[2].bytes);
 	munmap(pages, 2 * page);
 }
 

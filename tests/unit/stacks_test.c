@@ -36,7 +36,7 @@ static uint64_t announce(__u64 frame)
 	uint64_t hash = stack_hash(&shape, &frame);
 
 	slots[hash & announced.mask] = hash;
-	stacks_add(&stacks, &shape, &frame);
+	stacks_add(&stacks, 1, &shape, &frame);
 	return hash;
 }
 
@@ -90,6 +90,19 @@ static void a_stack_that_finds_no_room_is_announced_again_later(void **state)
 	assert_non_null(stacks_find(&stacks, announce(frame)));
 }
 
+static void a_process_that_fills_the_store_leaves_room_for_its_neighbours(void **state)
+{
+	const struct stack_shape shape = { .user_count = 1 };
+	__u64 frame = 0;
+
+	(void)state;
+	while (stacks_find(&stacks, announce(++frame)))
+		continue;
+	for (uint32_t i = 0; i < 1000; i++, frame++)
+		assert_non_null(stacks_add(&stacks, 2 + i % 3, &shape, &frame));
+	assert_null(stacks_find(&stacks, announce(frame)));
+}
+
 /* Adds 3 ns for each of 10,000 threads, and returns the weight that has kept its stack. */
 static uint64_t overfill(struct window *window, uint32_t processes, uint32_t cgroups)
 {
@@ -126,10 +139,46 @@ static void a_full_window_sheds_threads_before_stacks_and_keeps_its_total(void *
 	assert_int_equal(alike->shed_labels,
 			 few->shed_labels | LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID));
 	assert_in_range(overfill(many, 10000, 10000), 1, 29999);
-	assert_true(many->shed_labels & LABEL_BIT(LABEL_COMM));
+	assert_true(many->has_unlabelled_time);
+	assert_false(alike->has_unlabelled_time);
 	window_free(few);
 	window_free(alike);
 	window_free(many);
+}
+
+static void a_process_that_fills_a_window_costs_its_neighbours_nothing(void **state)
+{
+	struct window *window = window_new(0, 0, 64 << 10);
+	const struct weights weights = { .ns = { 1 } };
+
+	(void)state;
+	for (__u64 frame = 1; frame < 2000; frame++)
+		window_add(window, &(struct sample_key){ .image.pid = 1, .tid = 1 },
+			   stacks_find(&stacks, announce(frame)), NULL, &weights);
+	for (uint32_t tid = 2; tid < 10; tid++) {
+		window_add(window, &(struct sample_key){ .image.pid = 2, .tid = tid },
+			   stacks_find(&stacks, announce(1)), NULL, &weights);
+
+		const struct sighting *kept =
+			&window->entries.items[window->entries.count - 1].sighting;
+
+		assert_int_equal(kept->key.tid, tid);
+		assert_non_null(kept->stack);
+	}
+	assert_false(window->has_unlabelled_time);
+	window_free(window);
+}
+
+static void weight_that_the_kernel_lost_sheds_no_labels(void **state)
+{
+	struct window *window = window_new(0, 0, 64 << 10);
+
+	(void)state;
+	window_add_unlabelled(window, LOSS_BEHIND, &(struct weights){ .ns = { 5 } });
+	assert_int_equal(window->shed_labels, 0);
+	assert_true(window->has_unlabelled_time);
+	assert_int_equal(sample_key_loss(&window->entries.items[0].sighting.key), LOSS_BEHIND);
+	window_free(window);
 }
 
 int main(void)
@@ -144,6 +193,13 @@ int main(void)
 		cmocka_unit_test_setup_teardown(
 			a_full_window_sheds_threads_before_stacks_and_keeps_its_total, set_up,
 			tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_process_that_fills_the_store_leaves_room_for_its_neighbours, set_up,
+			tear_down),
+		cmocka_unit_test_setup_teardown(
+			a_process_that_fills_a_window_costs_its_neighbours_nothing, set_up,
+			tear_down),
+		cmocka_unit_test(weight_that_the_kernel_lost_sheds_no_labels),
 	};
 
 	return cmocka_run_group_tests_name("stacks", tests, NULL, NULL);

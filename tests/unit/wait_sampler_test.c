@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "unit.h"
 
@@ -22,8 +23,8 @@ static void a_threads_total_errs_by_one_stretch_at_most(void **state)
 
 		for (int i = 0; i < 2000; i++) {
 			if (i % 100 == 0)
-				threshold_ns = (2 + random_below(3)) *
-					       (WAIT_MAX_THRESHOLD_NS / 4 >> round % 16);
+				threshold_ns =
+					(2 + random_below(3)) * (WAIT_LONG_NS / 4 >> round % 16);
 
 			uint64_t wait_ns = 1 + random_below(threshold_ns - 1) / (1 + i % 50);
 
@@ -112,6 +113,35 @@ static void the_threshold_holds_the_budget_and_returns_to_zero(void **state)
 		simulate(&budget, &now_ns, 10 * NS_PER_MS, waits_ns[i]);
 		assert_int_equal(budget.threshold_ns, 0);
 	}
+}
+
+static void waits_of_seconds_keep_to_the_budget_and_their_total(void **state)
+{
+	static struct wait_sampler samplers[20000];
+	const uint64_t threads = COUNT_OF(samplers), wait_ns = 1200 * NS_PER_MS, rounds = 100;
+	struct wait_budget budget = { 0 };
+	uint64_t spent_ns = 0, weighed_ns = 0;
+
+	(void)state;
+	srandom(5);
+	for (uint64_t i = 0; i < threads; i++)
+		samplers[i].random = random_below(UINT64_MAX);
+	for (uint64_t i = 0; i < rounds * threads; i++) {
+		uint64_t threshold_ns = budget.threshold_ns, weight_ns = wait_ns;
+
+		if (threshold_ns > WAIT_LONG_NS)
+			threshold_ns = wait_threshold_of(threshold_ns, false, threads);
+		if (wait_ns < threshold_ns)
+			weight_ns =
+				wait_sampler_weigh(&samplers[i % threads], wait_ns, threshold_ns);
+		weighed_ns += weight_ns;
+		spent_ns += weight_ns ? STACK_COST_NS : 0;
+		wait_budget_charge(&budget, weight_ns ? STACK_COST_NS : 0, false);
+		wait_budget_adjust(&budget, BUDGET_PPM, i * wait_ns / threads);
+	}
+	assert_true(spent_ns < wait_budget_allowance_ns(rounds * wait_ns, BUDGET_PPM));
+	assert_true(fabs((double)weighed_ns / (double)(rounds * threads * wait_ns) - 1) < 0.02);
+	assert_int_equal(wait_threshold_of(budget.threshold_ns, false, 8), WAIT_LONG_NS);
 }
 
 static int count_stalls(struct wait_sampler *sampler, const struct wait_budget *budget,
@@ -210,6 +240,7 @@ int main(void)
 		cmocka_unit_test(kinds_of_wait_keep_their_shares),
 		cmocka_unit_test(threads_that_wait_only_once_add_up),
 		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
+		cmocka_unit_test(waits_of_seconds_keep_to_the_budget_and_their_total),
 		cmocka_unit_test(the_threshold_falls_on_a_cpu_where_no_wait_ends),
 		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
 		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),

@@ -56,8 +56,8 @@ function profileChecks(profile) {
 
   return [
     div("checks",
-      hole("Lost weight", lost, "Weight whose stack found no room. To keep more, raise " +
-        "--max-memory or narrow the scope with --cgroup. ", lost > 0 && find("[lost]")),
+      hole("Lost weight", lost, "Weight without a stack. If there is any, the notes below give " +
+        "each cause. ", lost > 0 && find("[lost]")),
       hole("Truncated walks", truncated, "Stacks that lack their root end. If there are any, the " +
         "table below has each cause and its cure. ", truncated > 0 && find("[truncated]")),
       hole("Without symbols", unnamed, "Install the file's debug package, " +

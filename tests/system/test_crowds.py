@@ -1,0 +1,69 @@
+"""Many threads, or ever new stacks, cost no totals, and nothing of the process next door."""
+
+import json
+import time
+
+import pytest
+
+from harness import SECOND
+from harness.daemon import Daemon, Request
+from harness.stacks import MAIN, Template, run, with_stack
+from harness.workload import Workload
+
+WAITS = 'dwell_samples_total{state="blocked"}'
+
+
+@pytest.mark.alone
+@pytest.mark.unsanitized
+def test_ten_thousand_threads_that_wake_lose_nothing_and_keep_to_the_budget(scope):
+    threads = 10_000
+    workload = Workload(scope, "nappers", threads, 1000)
+    with Daemon("--cgroup", scope.path) as dwell:
+        def nap_with_a_neighbour():
+            workload.run(0)
+            time.sleep(0.5)
+            from_s = dwell.cut()
+            run(scope, "/bin/sh", "-c", "sleep 1.2; sleep 1.2; sleep 1.2")
+            steady = dwell.recall(f"from={from_s:.6f}&to={dwell.cut():.6f}&type=wall")
+            return steady, workload.run(2)
+
+        profile, (steady, truth) = dwell.observe(nap_with_a_neighbour, 10, "type=wall")
+        stalls = json.loads(Request(dwell.port, f"/stalls?{profile.range}&comm=sleep").body())
+        assert dwell.metrics()[WAITS] < 0.7 * sum(truth.values()) / SECOND
+
+    assert profile.under("[lost]").weight < 0.005 * profile.weight, profile.comments
+    assert profile.under("nap").weight == pytest.approx(sum(truth.values()), rel=0.1)
+    assert profile.under("nap_elsewhere").weight == pytest.approx(truth["elsewhere_ns"], rel=0.4)
+    times = steady.under("live").weight_by(lambda sample: sample.labels.get("tid"))
+    del times[None]
+    assert max(times.values()) < steady.duration_ns + 3 * SECOND
+    whole = sum(ns == pytest.approx(steady.duration_ns, rel=0.1) for ns in times.values())
+    assert whole > 0.7 * threads
+    assert sum(stall["duration_ns"] >= 1.2 * SECOND for stall in stalls["stalls"]) == 3
+
+
+@pytest.mark.unsanitized
+def test_a_process_with_ever_new_stacks_costs_only_its_own_detail(serve, scope, tmp_path):
+    maze = Workload(scope, "maze")
+    dwell = serve("--cgroup", scope.path, "--max-memory=96M", "--offcpu-budget=100%")
+    newcomer = Template("marked").write(tmp_path / "newcomer", "new_function")
+
+    def fill_up_and_meet_the_newcomer():
+        # 3 KB each: twice the room for stacks, and more than a query's sum may take.
+        for _ in range(3):
+            stacks = 0
+            while stacks < 8000:
+                stacks += maze.run(0.3)["stacks"]
+            maze.begin(0.5)
+            run(scope, newcomer, 100)
+            maze.truth()
+            dwell.cut()
+
+    profile, _ = dwell.observe(fill_up_and_meet_the_newcomer, 10, "type=wall")
+
+    assert profile.where(comm="maze").under("[lost]").weight
+    assert any("[lost]: there was no room" in comment for comment in profile.comments)
+    neighbour = profile.where(comm="newcomer")
+    assert not neighbour.under("[lost]").weight, neighbour
+    assert with_stack(neighbour, f"{MAIN};new_function").weight > 0.2 * SECOND
+    assert None not in neighbour.values_of("tid")
