@@ -203,7 +203,8 @@ int database_check_header(const struct raw_file *file)
 	uint32_t application_id = be32toh(header.application_id);
 	uint32_t format = be32toh(header.user_version);
 
-	if (memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) != 0 || format > MAX_FORMAT)
+	if (memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) != 0 ||
+	    format > MAX_FORMAT)
 		return -EBADMSG;
 	if (application_id == APPLICATION_ID && format > DATABASE_FORMAT)
 		return -EPROTO;

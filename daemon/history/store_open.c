@@ -1,5 +1,6 @@
 /* Opening the store's files, and setting a damaged one aside. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -88,6 +89,16 @@ static int open_set_aside(struct store *store)
 	return 0;
 }
 
+int store_try_room(const struct store *store, uint64_t size_bytes)
+{
+	auto_close int fd =
+		openat(store->directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size_bytes) == 0)
+		return 0;
+	return errno == ENOSPC || errno == EDQUOT ? -errno : 0;
+}
+
 static int open_database(struct store *store, chapter_list *chapters)
 {
 	if (store->is_damaged)
@@ -102,6 +113,9 @@ static int open_database(struct store *store, chapter_list *chapters)
 		store_close_database(store);
 		chapters->count = 0;
 	}
+	/* SQLite says that of a file that it cannot create. */
+	if (r == -ENOENT)
+		return store_try_room(store, 1) ?: r;
 	return r;
 }
 

@@ -1,7 +1,6 @@
 /* The part of store_tidy() that looks after the files that have been set aside: copying what is
  * sound in them, and deleting them in the end. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -61,14 +60,8 @@ static bool has_room(const struct store *store, uint64_t size_bytes)
 	if (fstatvfs(store->directory_fd, &disk) == 0 && disk.f_blocks &&
 	    (uint64_t)disk.f_bavail * disk.f_frsize < size_bytes)
 		return false;
-
 	/* A quota shows only when the room is taken. */
-	auto_close int fd =
-		openat(store->directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-
-	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size_bytes) == 0)
-		return true;
-	return errno != EDQUOT && errno != ENOSPC;
+	return store_try_room(store, size_bytes) == 0;
 }
 
 /* Queries read the file where it is, so a copy must never take the room that new windows need. It

@@ -89,7 +89,7 @@ int store_note_outcome(struct store *store, int result);
 uint64_t store_database_bytes(const struct store *store);
 void store_close_chapter(struct store *store);
 
-/* store_open.c. Those that return int give 0 if history.db can now be written, or else -errno. */
+/* store_open.c. The first three return 0 if history.db can now be written, or else -errno. */
 
 /* Opens history.db anew, and sets it aside if it is damaged. */
 int store_open_files(struct store *store);
@@ -105,6 +105,9 @@ void store_close_database(struct store *store);
 /* Adds those of raw_database.h's chapters that overlap none in @chapters, and sorts the list. */
 void store_add_raw_chapters(const struct store *store, chapter_list *chapters);
 bool store_has_unreadable_file(const struct store *store);
+/* Makes a file of that size for a moment. Returns -ENOSPC or -EDQUOT if that is why it cannot, or
+ * else 0. */
+int store_try_room(const struct store *store, uint64_t size_bytes);
 
 /* store_salvage.c */
 

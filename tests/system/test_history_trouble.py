@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -129,6 +130,18 @@ def test_history_reads_whole_after_a_restart_on_a_disk_that_takes_nothing(scope,
             assert_whole(dwell, seen)
             assert dwell.metrics()["dwell_history_damaged_reads_total"] == 0
     assert not set_aside(disk.files)
+
+
+def test_a_limit_on_the_size_of_files_is_a_full_disk(scope, tmp_path):
+    start_working(scope)
+    flags = "--cgroup", scope.path, "--frequency", 499
+    with Daemon(*flags, data_dir=tmp_path / "data") as dwell:
+        seen = [dwell.profile(1)]
+    with Daemon(*flags, wrapper=("prlimit", "--fsize=8192:"), data_dir=tmp_path / "data") as dwell:
+        await_failing(dwell, True)
+        assert_whole(dwell, seen)
+        resource.prlimit(dwell.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        await_failing(dwell, False)
 
 
 def test_a_damaged_file_is_read_in_place_until_there_is_room_for_a_new_one(scope, disk):
