@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from . import (at_once, drawing, first_profile, footprint, probe_cost, python_cost, sample_cost,
-               switch_cost, throughput, total_cpu, whole_stacks)
+               switch_cost, throughput, total_cpu, waking_threads, whole_stacks)
 from .history import run_day, run_size, run_week
 from .rounds import Plan
 from .sizes import run_memory, run_scaling
@@ -19,7 +19,7 @@ BENCHMARKS = {"switch": switch_cost.run, "redis": throughput.run, "footprint": f
               "at-once": at_once.run, "drawing": drawing.run,
               "python": python_cost.run, "probes": probe_cost.run,
               "sample": sample_cost.run, "total-cpu": total_cpu.run,
-              "memory": run_memory, "scaling": run_scaling,
+              "memory": run_memory, "scaling": run_scaling, "waking": waking_threads.run,
               "history-day": run_day, "history-week": run_week, "history-size": run_size}
 FULL = Plan(rounds=10, round_s=2, busy_s=30)
 QUICK = Plan(rounds=1, round_s=1, busy_s=5)
