@@ -57,5 +57,8 @@ class Workload:
                 for task in Path(f"/proc/{self.pid}/task").iterdir()}
 
     def is_asleep(self) -> bool:
-        return all("State:\tS" in (task / "status").read_text()
-                   for task in Path(f"/proc/{self.pid}/task").iterdir())
+        tasks = list(Path(f"/proc/{self.pid}/task").iterdir())
+        try:
+            return all("State:\tS" in (task / "status").read_text() for task in tasks)
+        except (FileNotFoundError, ProcessLookupError):  # A thread has just ended.
+            return False
