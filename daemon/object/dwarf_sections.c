@@ -205,3 +205,22 @@ struct line_sections dwarf_sections_load(struct elf_file *file, bool is_paged)
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	return loading.lines;
 }
+
+void dwarf_sections_page_cfi(struct elf_file *file, size_t limit_bytes)
+{
+	static const char *const names[] = { ".eh_frame", ".debug_frame" };
+	GElf_Shdr header;
+
+	for (size_t i = 0; file && i < COUNT_OF(names); i++) {
+		Elf_Scn *section = elf_file_find_section(file, names[i], &header);
+
+		if (!section)
+			continue;
+
+		struct section_extent extent = find_extent(file, &header);
+		void *contents = extent.size > limit_bytes ? paged_section_open(&extent, 0) : NULL;
+
+		if (contents)
+			replace_data(section, &header, contents, extent.size);
+	}
+}

@@ -1,4 +1,5 @@
-/* The part of a file's DWARF that tells lines and inlining. Runs in the worker. */
+/* Loads the part of a file's DWARF that tells lines and inlining, and its CFI. Runs in the worker.
+ */
 #pragma once
 
 #include "object/cursor.h"
@@ -16,3 +17,6 @@ uint64_t dwarf_sections_size(const struct elf_file *file);
  * it is read as it is used, which needs pager_start(). Else it is read now, and from here on the
  * file's descriptor is not needed. */
 struct line_sections dwarf_sections_load(struct elf_file *file, bool is_paged);
+
+/* Has the CFI paged if it is over @limit_bytes, which needs pager_start(). Takes NULL. */
+void dwarf_sections_page_cfi(struct elf_file *file, size_t limit_bytes);

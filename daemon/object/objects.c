@@ -163,22 +163,26 @@ static int ask(struct objects *objects, struct call *call, struct worker *worker
 	return r;
 }
 
+static size_t most_memory(const struct objects *objects, enum worker_task task)
+{
+	return objects->share_bytes * (task == WORKER_LINES ? DWARF_SHARES : SHARES - 1);
+}
+
 /* Returns -EAGAIN if it died with less than @memory_bytes, which need not be the file's fault. */
 static int ask_new_worker(struct objects *objects, struct call *call, size_t memory_bytes)
 {
 	struct worker worker = { 0 };
-	int r = worker_pool_start(objects->pool, memory_bytes, TOTAL_NS, &worker)
-			?: ask(objects, call, &worker);
+	int r = worker_pool_start(objects->pool, memory_bytes, TOTAL_NS, &worker);
 
-	return (r == -EPIPE || r == -ENOMEM) && worker.memory_bytes &&
-			       worker.memory_bytes < memory_bytes
-		       ? -EAGAIN
-		       : r;
-}
+	if (r < 0)
+		return r;
 
-static size_t most_memory(const struct objects *objects, enum worker_task task)
-{
-	return objects->share_bytes * (task == WORKER_LINES ? DWARF_SHARES : SHARES - 1);
+	bool has_less = worker.memory_bytes < memory_bytes;
+
+	call->request.is_last_try =
+		has_less || memory_bytes == most_memory(objects, call->request.task);
+	r = ask(objects, call, &worker);
+	return (r == -EPIPE || r == -ENOMEM) && has_less ? -EAGAIN : r;
 }
 
 /* Few files need more than @memory_bytes. Those that die of it get all there is. */

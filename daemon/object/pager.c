@@ -28,6 +28,7 @@ static struct {
 	ARRAY(struct region) regions;
 	char **blocks; /* a ring of those that are filled */
 	size_t block_count, oldest;
+	struct sigaction earlier_action; /* a sanitizer's, for real faults */
 } pager;
 
 static bool replace_block(char *block, int protection)
@@ -54,8 +55,6 @@ static void handle_fault(int number, siginfo_t *info, void *state)
 {
 	int saved_errno = errno;
 
-	(void)number;
-	(void)state;
 	array_foreach(region, &pager.regions) {
 		uint64_t offset = (uintptr_t)info->si_addr - (uintptr_t)region->start;
 
@@ -67,6 +66,8 @@ static void handle_fault(int number, siginfo_t *info, void *state)
 		errno = saved_errno;
 		return;
 	}
+	if (pager.earlier_action.sa_flags & SA_SIGINFO)
+		pager.earlier_action.sa_sigaction(number, info, state);
 	abort();
 }
 
@@ -76,7 +77,7 @@ int pager_start(size_t cache_bytes)
 	char *space =
 		mmap(NULL, ADDRESS_SPACE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (space == MAP_FAILED || sigaction(SIGSEGV, &action, NULL) < 0)
+	if (space == MAP_FAILED || sigaction(SIGSEGV, &action, &pager.earlier_action) < 0)
 		return -errno;
 	pager.vacant = space;
 	pager.end = space + ADDRESS_SPACE_BYTES;

@@ -1,6 +1,7 @@
-/* Memory that is larger than the worker may have. libdw wants each section in one piece, but reads
- * little of it. So a section gets only addresses, and the handler of SIGSEGV fills a block when it
- * is touched and drops the oldest one. A pointer stays good, but must not go to a system call.
+/* Memory that is larger than the worker may have. Parsers want a section in one piece, but need
+ * little of it at a time. So a section gets only addresses, and the handler of SIGSEGV fills a
+ * block when it is touched and drops the oldest one. A pointer stays good, but must not go to a
+ * system call.
  *
  * A worker has one pager, and one thread. */
 #pragma once

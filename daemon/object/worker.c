@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include "base/message.h"
 #include "base/path.h"
@@ -45,8 +46,14 @@ static int identify(struct worker_state *state, struct errand *errand)
 
 static int build_table(struct worker_state *state, struct errand *errand)
 {
-	struct table_choice choice = { errand->request->parts_limit_bytes, errand->input,
+	const struct worker_request *request = errand->request;
+	struct table_choice choice = { request->parts_limit_bytes, errand->input,
 				       errand->input_size / sizeof(*choice.wanted) };
+
+	/* Some parts are better than none. While they grow they can take twice their size. */
+	if (request->is_last_try)
+		choice.limit_bytes = MIN(choice.limit_bytes, request->memory_bytes / 5);
+
 	struct unwind_table table = { 0 };
 	int r = table_build(state->file->elf, state->debug ? state->debug->elf : NULL, &choice,
 			    &table);
@@ -167,9 +174,8 @@ static int open_and_perform(struct worker_state *state, struct errand *errand, i
 	while (message->fd_count)
 		fd_close(&message->fds[--message->fd_count]);
 	state->memory_bytes = request->memory_bytes;
-	/* If that fails, DWARF that is small enough still gives lines. */
-	if (request->task == WORKER_LINES)
-		pager_start(request->memory_bytes / 4);
+	/* If that fails, sections that are small enough can still be read. */
+	pager_start(request->memory_bytes / 4);
 
 	int r = sandbox_enter(socket, request->memory_bytes);
 
@@ -179,6 +185,10 @@ static int open_and_perform(struct worker_state *state, struct errand *errand, i
 	if (is_known && !(state->file && identity_matches(state->file, &request->info)))
 		return -ESTALE;
 	state->debug = debug_search_pick(&state->search, &request->info);
+	if (request->task != WORKER_LINES) {
+		dwarf_sections_page_cfi(state->file, pager_cache_bytes());
+		dwarf_sections_page_cfi(state->debug, pager_cache_bytes());
+	}
 	r = state->file ? perform(state, errand) : -ENOEXEC;
 	return elf_file_has_changed(state->file) ? -ESTALE : r;
 }

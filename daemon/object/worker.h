@@ -23,7 +23,8 @@ enum worker_task {
 struct worker_request {
 	enum worker_task task;
 	bool wants_debug_files;
-	uint64_t count; /* of places */
+	bool is_last_try; /* no worker with more memory would follow this one */
+	uint64_t count;   /* of places */
 	uint64_t memory_bytes, limit_bytes;
 	uint64_t parts_limit_bytes; /* of a table without its directory */
 	struct object_info info;

@@ -105,3 +105,9 @@ def test_the_last_program_has_whole_stacks_when_the_tables_do_not_fit(scope, tmp
         workloads = start_and_check(dwell, scope, write_distinct(tmp_path, 5))
         assert_walks_stay_in_the_kernel(dwell, workloads)
         assert measure_memory(dwell.cgroup).total < 64 * MB
+
+
+@pytest.mark.unsanitized
+def test_a_table_that_no_worker_could_hold_gives_whole_stacks(scope):
+    with Daemon("--cgroup", scope.path, "--frequency", 499, "--max-memory", "32M") as dwell:
+        start_and_check(dwell, scope, [PROGRAMS / "bulky"])
