@@ -11,8 +11,7 @@
 #include "profile/fixed_labels.h"
 
 enum {
-	MAX_LABEL_VALUES = 16,
-	USAGE_FRESH_MS = 20,
+	MAX_LABEL_VALUES = 16
 };
 
 /* A label whose values name the items of an array. An item without a name is left out. */
@@ -173,29 +172,19 @@ static const struct metric metric_table[] = {
 	  "CPU time spent rendering profiles." },
 };
 
-/* This takes milliseconds of the server's thread, so a flood of requests shares the figures. */
-static void measure_usage(struct metrics_cache *cache, struct spawner *spawner)
-{
-	if (clock_now_ns() < cache->usage_until_ns)
-		return;
-	/* This fails only once the spawner is gone, and its helpers with it. */
-	spawner_get_usage(spawner, &cache->helpers);
-	cache->own_memory_bytes = usage_own_memory_bytes();
-	cache->usage_until_ns = clock_now_ns() + USAGE_FRESH_MS * NS_PER_MS;
-}
-
-void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner,
-			  struct metrics_cache *cache)
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
 {
 	const struct collector_stats *collector = &metrics->collector;
+	struct spawner_usage helpers = { 0 };
 
-	measure_usage(cache, spawner);
+	/* This fails only once the spawner is gone, and its helpers with it. */
+	spawner_get_usage(spawner, &helpers);
 	metrics->cpu_ns[METRICS_DAEMON] = usage_cpu_ns(getpid());
-	metrics->cpu_ns[METRICS_HELPERS] = cache->helpers.cpu_ns;
+	metrics->cpu_ns[METRICS_HELPERS] = helpers.cpu_ns;
 	/* Sweeps run on the collector's thread, so they are in the daemon's time already. */
 	metrics->cpu_ns[METRICS_KERNEL] = collector->bpf_sample_ns + collector->bpf_wait_ns;
-	metrics->memory_bytes[METRICS_DAEMON] = cache->own_memory_bytes;
-	metrics->memory_bytes[METRICS_HELPERS] = cache->helpers.memory_bytes;
+	metrics->memory_bytes[METRICS_DAEMON] = usage_own_memory_bytes();
+	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
 	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
 	metrics->memory_limit_bytes = memory_limit_bytes();
 	metrics->is_memory_tight = memory_is_tight();

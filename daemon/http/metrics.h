@@ -28,15 +28,6 @@ struct metrics {
 	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
 };
 
-/* What one request leaves for the next. Starts as all zeroes; its owner clears the buffer. */
-struct metrics_cache {
-	struct spawner_usage helpers;
-	uint64_t own_memory_bytes, usage_until_ns;
-	struct buffer public_text; /* the page as strangers get it */
-	uint64_t public_until_ns;
-};
-
 /* Fills in dwell's own CPU time and memory, given the collector's figures. */
-void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner,
-			  struct metrics_cache *cache);
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner);
 void metrics_print(const struct metrics *metrics, struct buffer *text);

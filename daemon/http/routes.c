@@ -10,7 +10,11 @@
 #include "http/probe_route.h"
 #include "query/help.h"
 
-#define PUBLIC_METRICS_NS NS_PER_S
+#define CACHED_METRICS_NS NS_PER_S
+
+enum {
+	CROWD_CONNECTIONS = 100
+};
 
 struct route {
 	const char *path;
@@ -97,27 +101,28 @@ static void print_metrics(const struct route_call *call, struct buffer *text)
 	pusher_get_stats(sources->pusher, metrics.push);
 	replier_get_stats(call->replier, &metrics.replier);
 	metrics.server.refused += metrics.replier.displaced;
-	metrics_measure_cost(&metrics, sources->spawner, call->metrics_cache);
+	metrics_measure_cost(&metrics, sources->spawner);
 	metrics_print(&metrics, text);
 }
 
 /* The counts of switches and samples are live. A stranger who read them every millisecond could
- * time another user's keystrokes. */
+ * time another user's keystrokes. And measuring takes milliseconds, which a crowd would multiply.
+ */
 static void answer_metrics(const struct route_call *call)
 {
 	struct buffer *body = start_body(call->reply, METRICS_CONTENT_TYPE);
 	struct metrics_cache *cache = call->metrics_cache;
 
-	if (call->is_trusted) {
+	if (call->is_trusted && call->server_stats->connections < CROWD_CONNECTIONS) {
 		print_metrics(call, body);
 		return;
 	}
-	if (clock_now_ns() >= cache->public_until_ns) {
-		buffer_clear(&cache->public_text);
-		print_metrics(call, &cache->public_text);
-		cache->public_until_ns = clock_now_ns() + PUBLIC_METRICS_NS;
+	if (clock_now_ns() >= cache->until_ns) {
+		buffer_clear(&cache->text);
+		print_metrics(call, &cache->text);
+		cache->until_ns = clock_now_ns() + CACHED_METRICS_NS;
 	}
-	buffer_append(body, cache->public_text.data, cache->public_text.size);
+	buffer_append(body, cache->text.data, cache->text.size);
 }
 
 static void answer_index(const struct route_call *call);

@@ -24,6 +24,12 @@ struct route_sources {
 	bool allows_probes;
 };
 
+/* The latest /metrics of those who do not get live figures. Starts as all zeroes. */
+struct metrics_cache {
+	struct buffer text;
+	uint64_t until_ns;
+};
+
 struct route_call {
 	const struct route_sources *sources;
 	struct replier *replier;

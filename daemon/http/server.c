@@ -447,7 +447,7 @@ void server_free(struct server *server)
 		stop_daemon(server);
 	replier_free(server->replier);
 	peer_finder_free(server->peer_finder);
-	buffer_clear(&server->metrics_cache.public_text);
+	buffer_clear(&server->metrics_cache.text);
 	fd_close(&server->hangup_fd);
 	array_free(&server->waiting);
 	free(server);

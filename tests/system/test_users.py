@@ -41,9 +41,10 @@ def as_user(user):
     return ["setpriv", "--reuid", uid, "--regid", uid, "--clear-groups"]
 
 
-def start_curl(user, *urls, wrapper=()):
+def start_curl(user, *arguments, wrapper=()):
     return subprocess.Popen([*as_user(user), *wrapper, "curl", "-qsg", "--noproxy", "*",
-                             "-w", "\n%{http_code}", *urls], stdout=subprocess.PIPE, text=True)
+                             "-w", "\n%{http_code}", *arguments], stdout=subprocess.PIPE,
+                            text=True)
 
 
 def finish(curl):
@@ -66,7 +67,6 @@ def default(accounts):
         yield dwell
 
 
-@pytest.mark.guest
 @pytest.mark.parametrize("host", ["127.0.0.1", "[::ffff:127.0.0.1]"])
 def test_only_root_the_user_behind_sudo_and_members_get_in(default, host):
     admitted = {user for user in [0, NAMELESS, *USERS]
@@ -84,6 +84,12 @@ def test_a_stranger_gets_a_sentence_from_every_route_but_healthz_and_metrics(def
         else:
             assert reply.status == 403 and "`sudo usermod -aG dwell eve`" in reply.text, path
     assert f"{NAMELESS} has no account" in get(default, NAMELESS).text
+
+
+@pytest.mark.parametrize("user, status", [("eve", 403), ("scraper", 405)])
+def test_an_upload_is_answered_after_the_look_at_the_groups(default, user, status):
+    curl = start_curl(user, "--data", "a" * 100, f"http://127.0.0.1:{default.port}/threads")
+    assert finish(curl).status == status
 
 
 def test_root_of_a_user_namespace_is_still_its_user(default):
