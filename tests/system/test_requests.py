@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -39,18 +40,19 @@ def test_overlapping_requests_each_get_their_own_interval(dwell, scope):
 
 def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope):
     def count_sockets():
-        return sum(each["target"].startswith("socket:") for each in dwell.cgroup.descriptors())
+        """Only those of TCP, since helpers start at any time and have sockets too."""
+        lines = Path("/proc/net/tcp").read_text().splitlines()[1:]
+        sockets = {f"socket:[{line.split()[9]}]" for line in lines}
+        return sum(each["target"] in sockets for each in dwell.cgroup.descriptors())
 
     sleeper = Workload(scope, "one_wait")
-    dwell.cut()
-    sockets = count_sockets()
     requests = [dwell.ask(seconds) for seconds in (2, 3, 4, 5, 600) * 10]
     wait_until(lambda: dwell.metrics()["dwell_http_connections"] > len(requests),
                "all are connected")
     dwell.cut()
     for request in requests:
         request.hang_up()
-    wait_until(lambda: count_sockets() <= sockets, "their connections are closed")
+    wait_until(lambda: count_sockets() == 1, "only the listener is left")
 
     dwell.cut()
     windows = dwell.metrics()["dwell_windows_total"]
