@@ -15,8 +15,7 @@ bool moment_parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *du
  * seconds that look like a time of day or a date need an "@" before them. Never gives 0, which a
  * time_span reserves. */
 bool moment_parse(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns);
-/* For a time or a duration that was refused, returns a few words on what is ambiguous about it, or
- * NULL. */
+/* For a time that was refused, returns a few words on what is ambiguous about it, or NULL. */
 const char *moment_explain(const char *text);
 /* Appends RFC 3339 in UTC, to the microsecond. */
 void moment_print(struct buffer *text, uint64_t unix_ns);
