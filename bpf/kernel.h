@@ -213,6 +213,7 @@ struct thread_struct {
 #endif
 
 struct task_struct {
+	void *stack;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

@@ -26,6 +26,7 @@ struct kernel_landmarks {
 	struct kernel_span scheduler;
 	/* From a wake-up toward the root, the first frame in one of these tells whose it is. */
 	struct kernel_span interrupt_context[CONTEXT_SPANS], thread_context[CONTEXT_SPANS];
+	__u64 are_hidden; /* the kernel hides its symbols, so the spans are empty */
 };
 
 /* The pool is an array of words that holds unwind tables and lists of mappings. It is made of

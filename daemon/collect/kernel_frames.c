@@ -68,6 +68,7 @@ void kernel_frames_find_landmarks(const struct kallsyms *kallsyms,
 	*scheduler = (struct scheduler_code){ kallsyms_scheduler_span(kallsyms),
 					      kallsyms_find_span(kallsyms, "schedule").start,
 					      kallsyms_find_span(kallsyms, "__schedule").start };
+	landmarks->are_hidden = kallsyms_are_hidden(kallsyms);
 	landmarks->scheduler = scheduler->span;
 	for (int i = 0; i < CONTEXT_SPANS; i++) {
 		landmarks->thread_context[i] = kallsyms_find_span(kallsyms, thread_context[i]);
@@ -81,6 +82,11 @@ void kernel_frames_read(struct kernel_frames *frames, const struct kallsyms *kal
 {
 	uint64_t *addresses = frames->addresses;
 
+	if (kallsyms_are_hidden(kallsyms)) {
+		addresses[0] = 0;
+		frames->count = count > 0;
+		return;
+	}
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = captured[i] -
 			       (i && !is_one_of(kallsyms, addresses[i - 1], interrupt_entries));
@@ -161,10 +167,14 @@ void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms
 			       (uint64_t[]){ scheduler->switcher, scheduler->schedule, entry }, 3);
 }
 
-const char *kernel_frames_trim_waker(struct kernel_frames *frames, const struct kallsyms *kallsyms)
+const char *kernel_frames_trim_waker(struct kernel_frames *frames, const struct kallsyms *kallsyms,
+				     bool has_thread)
 {
 	bool is_timer = false;
 
+	/* Then the BPF program has decided, in waker_cut(). */
+	if (kallsyms_are_hidden(kallsyms))
+		return frames->count && !has_thread ? PROFILE_KERNEL : NULL;
 	if (!trim_up_to(frames, kallsyms, wakers))
 		kernel_frames_trim_sample(frames, kallsyms);
 	for (size_t i = 0; i < frames->count; i++) {

@@ -19,6 +19,7 @@ void kernel_frames_find_landmarks(const struct kallsyms *kallsyms,
 				  struct kernel_landmarks *landmarks,
 				  struct scheduler_code *scheduler);
 
+/* Where the kernel hides its symbols, one frame at address 0 stands for all. */
 void kernel_frames_read(struct kernel_frames *frames, const struct kallsyms *kallsyms,
 			const __u64 *captured, size_t count);
 
@@ -28,6 +29,8 @@ void kernel_frames_trim_event(struct kernel_frames *frames, const struct kallsym
 /* Gives a wait the same frames, whether they were taken while it lasted or when it ended. */
 void kernel_frames_trim_wait(struct kernel_frames *frames, const struct kallsyms *kallsyms,
 			     const struct scheduler_code *scheduler, struct wait_facts facts);
-/* Returns NULL if the wake-up was the thread's own doing. Else it returns PROFILE_TIMER or
- * PROFILE_INTERRUPT, and removes the thread's frames too. */
-const char *kernel_frames_trim_waker(struct kernel_frames *frames, const struct kallsyms *kallsyms);
+/* Returns NULL if the wake-up was the thread's own doing. Else it returns PROFILE_TIMER,
+ * PROFILE_INTERRUPT or PROFILE_KERNEL, and removes the thread's frames too. @has_thread is whether
+ * the BPF program has named one. */
+const char *kernel_frames_trim_waker(struct kernel_frames *frames, const struct kallsyms *kallsyms,
+				     bool has_thread);

@@ -125,6 +125,18 @@ static bool probe_resume_hook(struct requirement *result)
 	return say(result, true, "a kprobe on %s", hook.symbol);
 }
 
+static const char *explain_hidden_symbols(void)
+{
+	auto_buffer setting = { 0 };
+
+	buffer_read_file(&setting, "/proc/sys/kernel/kptr_restrict", 16);
+	if (setting.size && *setting.data >= '2')
+		return "kernel.kptr_restrict=2 hides them even from root, and 1 would not";
+	if (!capability_is_effective(CAP_SYSLOG))
+		return "run dwell as root, or grant it CAP_SYSLOG";
+	return "give dwell the host's own /proc/kallsyms, outside any user namespace";
+}
+
 static bool probe_kernel_symbols(struct requirement *result)
 {
 	auto_buffer start = { 0 };
@@ -133,9 +145,9 @@ static bool probe_kernel_symbols(struct requirement *result)
 	buffer_read_file(&start, "/proc/kallsyms", 1 << 16);
 	if (start.data && strstr(start.data, "\nffff"))
 		return say(result, true, "present");
-	return say(
-		result, false,
-		"/proc/kallsyms hides their addresses; run dwell as root or grant it CAP_SYSLOG, and keep kernel.kptr_restrict below 2");
+	return say(result, false,
+		   "/proc/kallsyms gives no addresses, so the kernel's frames have no names; %s",
+		   explain_hidden_symbols());
 }
 
 static bool probe_proc(struct requirement *result)
@@ -186,7 +198,7 @@ static const struct probe probes[] = {
 	{ "BPF tracing programs", probe_bpf, .is_required = true },
 	{ "perf CPU clock", probe_perf, .is_required = true },
 	{ "resume hook", probe_resume_hook, .is_required = true },
-	{ "kernel symbols", probe_kernel_symbols, .is_required = true },
+	{ "kernel symbols", probe_kernel_symbols, .is_required = false },
 	{ "/proc", probe_proc, .is_required = true },
 	{ "openat2", probe_openat2, .is_required = false },
 	{ "cgroup v2", probe_cgroups, .is_required = false },

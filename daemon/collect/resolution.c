@@ -4,8 +4,6 @@
 
 #include "profile/lost.h"
 
-#define KERNEL_NAME "[kernel]"
-
 enum stack_role {
 	STACK_OF_SAMPLE,
 	STACK_OF_WAIT,
@@ -83,14 +81,16 @@ static uint32_t intern_kernel_frame(struct resolution *work, uint64_t address)
 {
 	struct kernel_symbol symbol;
 	bool is_named = kallsyms_find(work->resolver->kallsyms, address, &symbol);
+	enum frame_naming missing =
+		kallsyms_are_hidden(work->resolver->kallsyms) ? FRAME_NO_SYMBOL : FRAME_NOT_READ;
 
 	if (!is_named)
-		symbol = (struct kernel_symbol){ KERNEL_NAME, "", 0 };
+		symbol = (struct kernel_symbol){ PROFILE_KERNEL, "", 0 };
 
 	struct profile_location location = { .address = symbol.offset,
-					     .module = intern_module(work, KERNEL_NAME, ""),
+					     .module = intern_module(work, PROFILE_KERNEL, ""),
 					     .kind = FRAME_KERNEL,
-					     .unnamed = is_named ? FRAME_NAMED : FRAME_NOT_READ };
+					     .unnamed = is_named ? FRAME_NAMED : missing };
 	struct profile_line line = intern_line(
 		work, &(struct object_line){ symbol.name, symbol.name, symbol.module, 0, 0 });
 
@@ -157,7 +157,7 @@ static const char *select_kernel_frames(struct resolution *work, const struct si
 	if (role != STACK_OF_WAKER)
 		return NULL;
 
-	const char *stand_in = kernel_frames_trim_waker(frames, kallsyms);
+	const char *stand_in = kernel_frames_trim_waker(frames, kallsyms, sighting->key.image.pid);
 
 	if (stand_in || sighting->key.image.pid)
 		return stand_in;

@@ -34,6 +34,7 @@ struct refresh {
 
 struct kallsyms {
 	char *proc_dir;
+	bool are_hidden;
 	struct kernel_text text;
 	struct loaded loaded;
 	struct jobs *jobs;
@@ -135,22 +136,25 @@ static void loaded_clear(struct loaded *loaded)
 int kallsyms_load(const char *proc_dir, struct kallsyms **out)
 {
 	scoped(kallsyms) *kallsyms = xcalloc(1, sizeof(*kallsyms));
-	struct kernel_text *text = &kallsyms->text;
 
 	kallsyms->proc_dir = xstrdup(proc_dir);
 	kernel_regions_read(proc_dir, &kallsyms->loaded.regions);
 
-	int r = read_symbols(proc_dir, text, &kallsyms->loaded);
+	int r = read_symbols(proc_dir, &kallsyms->text, &kallsyms->loaded);
 
-	if (r < 0)
+	if (r < 0 && r != -ENOENT && r != -EACCES && r != -EPERM)
 		return r;
-	if (!kernel_text_finish(text))
-		return -EPERM;
+	kallsyms->are_hidden = !kernel_text_finish(&kallsyms->text);
 	r = jobs_new("dwell-kallsyms", 1, &kallsyms->jobs);
 	if (r < 0)
 		return r;
 	*out = take_ptr(kallsyms);
 	return 0;
+}
+
+bool kallsyms_are_hidden(const struct kallsyms *kallsyms)
+{
+	return kallsyms->are_hidden;
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)
@@ -243,6 +247,8 @@ static void start_refresh(struct kallsyms *kallsyms)
 
 void kallsyms_refresh(struct kallsyms *kallsyms, const uint64_t *addresses, size_t count)
 {
+	if (kallsyms->are_hidden)
+		return;
 	/* Those of an earlier batch that is still waiting will be looked up no more. */
 	kallsyms->wanted.count = 0;
 	for (size_t i = 0; i < count; i++)

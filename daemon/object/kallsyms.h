@@ -19,10 +19,14 @@ struct kernel_symbol {
 };
 
 /* Reads the functions of the kernel, its modules and BPF programs from @proc_dir, normally "/proc".
- * Returns 0, -EPERM if the kernel hides their addresses, or another -errno. */
+ * Returns 0 or -errno. */
 int kallsyms_load(const char *proc_dir, struct kallsyms **out);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_CLEANUP(kallsyms)
+
+/* Whether the file had no addresses or was out of reach, as with kernel.kptr_restrict=2 or without
+ * CAP_SYSLOG. Such a table names nothing, and its spans are empty. */
+bool kallsyms_are_hidden(const struct kallsyms *kallsyms);
 
 /* Starts to make the table current for @addresses in modules and BPF programs, which come and go.
  * Call it before looking up a batch. It is free if all lie in the kernel's own text; otherwise

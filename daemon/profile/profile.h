@@ -48,6 +48,13 @@ struct profile_location {
 	uint16_t unnamed; /* enum frame_naming */
 };
 
+/* Where the kernel hides its symbols, one such frame stands for all of a stack's kernel frames. */
+static inline bool profile_location_is_hidden_kernel(const struct profile_location *location)
+{
+	return location->kind == FRAME_KERNEL && location->unnamed == FRAME_NO_SYMBOL &&
+	       !location->address;
+}
+
 enum {
 	PROFILE_LISTED_GAPS = 3,
 	PROFILE_LISTED_LOSSES = 5,
@@ -145,6 +152,8 @@ enum profile_table {
 #define PROFILE_OUTSIDE "[outside]"
 #define PROFILE_TIMER "[timer]"
 #define PROFILE_INTERRUPT "[interrupt]"
+/* Any kind of interrupt, where the kernel hides its symbols. Also a kernel frame without a name. */
+#define PROFILE_KERNEL "[kernel]"
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);

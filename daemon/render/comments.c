@@ -27,6 +27,7 @@ struct holes {
 	bool weighs_counts;
 	int64_t total_ns;
 	struct hole truncated, lost[LOSS_COUNT + 1];
+	struct hole hidden_kernel;
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
 };
 
@@ -93,6 +94,8 @@ static struct hole *find_hole(const struct profile *profile, struct holes *holes
 {
 	const struct profile_location *location = profile_get_location(profile, id);
 
+	if (profile_location_is_hidden_kernel(location))
+		return &holes->hidden_kernel;
 	if (location->module)
 		return location->unnamed && location->kind <= FRAME_KERNEL
 			       ? &holes->unnamed.items[2 * location->module +
@@ -162,6 +165,13 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes, boo
 	bool has_reason[FRAME_NOT_READ + 1] = { false };
 	size_t count = 0;
 
+	if (holes->hidden_kernel.weight_ns)
+		profile_add_comment(
+			profile,
+			"%.2f%% of the %s %s in place of kernel frames: the kernel hid their "
+			"names, as it does with kernel.kptr_restrict=2 or without "
+			"CAP_SYSLOG.",
+			percent(holes, &holes->hidden_kernel), holes->has, PROFILE_KERNEL);
 	array_sort(&holes->unnamed, heaviest_first);
 	array_foreach(hole, &holes->unnamed) {
 		has_reason[hole->why] |= hole->weight_ns != 0;

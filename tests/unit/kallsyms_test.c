@@ -96,15 +96,24 @@ static void kernel_text_is_named_and_nothing_beyond(void **state)
 	assert_string_equal(describe(kallsyms, TEXT + 0x2000000), "");
 }
 
-static void hidden_addresses_are_an_error(void **state)
+static void hidden_addresses_cost_only_the_names(void **state)
 {
-	struct kallsyms *kallsyms = NULL;
+	static const char *const directories[] = { ".", "missing" };
 
 	(void)state;
-	write_proc("", "");
+	write_proc("ffffeeee00000000 t first\t[one]\n", "one 4096 0 - Live 0x0000000000000000\n");
 	fixture_shell("sed -i 's/^[0-9a-f]*/0000000000000000/' kallsyms");
-	assert_int_equal(kallsyms_load(".", &kallsyms), -EPERM);
-	assert_int_equal(kallsyms_load("missing", &kallsyms), -ENOENT);
+	for (size_t i = 0; i < COUNT_OF(directories); i++) {
+		scoped(kallsyms) *kallsyms = load(directories[i]);
+		struct kernel_symbol symbol;
+
+		assert_true(kallsyms_are_hidden(kallsyms));
+		kallsyms_refresh(kallsyms, (uint64_t[]){ TEXT, MODULES }, 2);
+		assert_false(kallsyms_is_busy(kallsyms));
+		assert_false(kallsyms_find(kallsyms, 0, &symbol));
+		assert_false(kallsyms_find(kallsyms, TEXT, &symbol));
+		assert_int_equal(kallsyms_find_span(kallsyms, "__schedule").end, 0);
+	}
 }
 
 static void module_is_named_within_its_range(void **state)
@@ -236,7 +245,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_text_is_named_and_nothing_beyond),
-		cmocka_unit_test(hidden_addresses_are_an_error),
+		cmocka_unit_test(hidden_addresses_cost_only_the_names),
 		cmocka_unit_test(module_is_named_within_its_range),
 		cmocka_unit_test(names_are_read_again_only_for_a_new_module),
 		cmocka_unit_test(slow_reading_holds_up_no_call_and_gives_no_old_name),

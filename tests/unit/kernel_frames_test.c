@@ -74,7 +74,7 @@ static const char *select_names(enum role role, struct wait_facts facts, const _
 	if (role == WAIT)
 		kernel_frames_trim_wait(&kept, kallsyms, &scheduler, facts);
 	else if (role == WAKER)
-		stand_in = kernel_frames_trim_waker(&kept, kallsyms);
+		stand_in = kernel_frames_trim_waker(&kept, kallsyms, true);
 	else
 		kernel_frames_trim_sample(&kept, kallsyms);
 
