@@ -3,13 +3,14 @@
 
 FLEET := $(BUILD)/interop
 FLEET_GO ?= go
-FLEET_PEERS := $(addprefix $(FLEET)/,collector grafana kubernetes parca pyroscope)
+FLEET_PEERS := $(addprefix $(FLEET)/,collector elastic grafana kubernetes parca pyroscope)
 
 interop-fleet: all workloads $(FLEET_PEERS) $(FLEET)/compose/bin/docker-compose
 	$(FLEET)/grafana < deploy/grafana/dashboard.json
 	$(FLEET)/kubernetes < deploy/daemonset.yaml
 	$(FLEET)/compose/bin/docker-compose --file deploy/compose.yaml config --quiet
-	@DWELL_FLEET=$(abspath $(FLEET)) $(LAUNCH) -m fleet tests/system/test_fleet.py tests/system/test_scraping.py $(ARGS)
+	@DWELL_FLEET=$(abspath $(FLEET)) $(LAUNCH) -m fleet \
+		tests/system/test_elastic.py tests/system/test_fleet.py tests/system/test_scraping.py $(ARGS)
 
 # Optimizing them would take longer than the tests.
 $(FLEET_PEERS): $(FLEET)/%: tests/interop/%/main.go tests/interop/%/go.mod

@@ -107,6 +107,8 @@ const struct flag flag_table[] = {
 	  PATH(push.addresses[PUSH_OTLP].tenant_file), .help = PUSH_TENANT_HELP },
 	{ "otlp-ca-file", "FILE", NULL, FLAGS_SERVE, PATH(push.addresses[PUSH_OTLP].ca_file),
 	  .help = PUSH_CA_HELP },
+	{ "otlp-no-waits", .commands = FLAGS_SERVE, SWITCH(push.omits_waits[PUSH_OTLP]),
+	  .help = "Push only CPU time by OTLP, as to Elastic, which keeps nothing else" },
 	{ "push-max-age", "DURATION", "1h", FLAGS_SERVE, setting_parse_push_age,
 	  .help = "After an outage, skip the windows that are older than this" },
 	{ "push-labels", "A,B", NULL, FLAGS_SERVE, setting_parse_push_labels,

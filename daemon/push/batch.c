@@ -1,17 +1,21 @@
 #include "push/batch.h"
 
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "profile/merge.h"
 
+/* Makes the requests of one series. */
 struct packer {
-	struct batch *batch;
+	push_batch *batch;
 	const struct protocol *protocol;
 	const struct profile *profile;
-	const char *host;
+	struct push_series series;
+	size_t part_count; /* so far */
 };
 
+/* Leaves the host and the profile out. */
 static struct push_series series_of(const struct profile *profile,
 				    const struct profile_sample *sample)
 {
@@ -19,55 +23,52 @@ static struct push_series series_of(const struct profile *profile,
 	bool is_cpu = label_state_bit(profile_get_string(profile, labels[LABEL_STATE])) ==
 		      LABEL_IS_RUNNING;
 
-	return (struct push_series){ profile_get_string(profile, labels[LABEL_SERVICE_NAME]),
-				     profile_type_find(is_cpu ? "cpu" : "offcpu"), sample, 0 };
+	return (struct push_series){
+		.service = profile_get_string(profile, labels[LABEL_SERVICE_NAME]),
+		.k8s_namespace = profile_get_string(profile, labels[LABEL_K8S_NAMESPACE]),
+		.type = profile_type_find(is_cpu ? "cpu" : "offcpu"),
+	};
 }
 
-static int compare_series(struct push_series a, struct push_series b)
+static int compare_series(const void *first, const void *second, void *profile)
 {
-	return strcmp(a.service, b.service) ?: compare_numbers(a.type, b.type);
+	struct push_series a = series_of(profile, first), b = series_of(profile, second);
+
+	if (a.type != b.type)
+		return compare_numbers(a.type, b.type);
+	return strcmp(a.service, b.service) ?: strcmp(a.k8s_namespace, b.k8s_namespace);
 }
 
-static int compare_samples(const void *a, const void *b, void *profile)
+static uint64_t hash_series(const struct push_series *series)
 {
-	return compare_series(series_of(profile, a), series_of(profile, b));
+	auto_free char *name =
+		xasprintf("%s/%s/%s", series->type->name, series->k8s_namespace, series->service);
+
+	return XXH3_64bits(name, strlen(name));
 }
 
-/* Pyroscope keeps only one of a series' profiles with the same time. That makes a request harmless
- * to repeat, but the parts of one profile need times of their own. */
+/* Pyroscope's compaction keeps only one of a series' profiles with the same time, so the parts of
+ * a profile need times of their own. */
 static ssize_t encode(const struct packer *packer, struct profile *part, struct buffer *body)
 {
-	struct push_parcel parcel = { .profile = part, .host = packer->host };
-	size_t count;
-	const struct profile_sample *samples = profile_get_samples(part, &count);
-	struct push_series *series = NULL;
+	struct push_series series = packer->series;
 
-	profile_range(part)->start_unix_ns = profile_get_range(packer->profile)->start_unix_ns +
-					     packer->batch->bodies.count * NS_PER_MS;
-	for (size_t i = 0; i < count; i++) {
-		struct push_series next = series_of(part, &samples[i]);
-
-		if (!series || compare_series(*series, next) != 0) {
-			series = array_extend(&parcel.series, 1);
-			*series = next;
-		}
-		series->count++;
-	}
-
-	ssize_t size = packer->protocol->encode(&parcel, body);
-
-	array_free(&parcel.series);
-	return size;
+	profile_range(part)->start_unix_ns =
+		profile_get_range(packer->profile)->start_unix_ns + packer->part_count * NS_PER_MS;
+	series.profile = part;
+	return packer->protocol->encode(&series, body);
 }
 
 /* Returns 0 if they made a request, else into how many parts they must be divided, or -errno. */
-static int try_request(const struct packer *packer, const struct profile_sample *samples,
-		       size_t count)
+static int try_request(struct packer *packer, const struct profile_sample *samples, size_t count)
 {
-	if (count > packer->protocol->max_samples)
-		return (int)howmany(count, packer->protocol->max_samples);
+	size_t part_count = howmany(count, packer->protocol->max_samples);
 
-	scoped(profile) *part = profile_with_samples(packer->profile, samples, count, 0);
+	if (part_count > 1)
+		return (int)part_count;
+
+	scoped(profile) *part = profile_with_samples(packer->profile, samples, count,
+						     LABEL_BIT(LABEL_SERVICE_NAME));
 	auto_buffer body = { 0 };
 	ssize_t size = encode(packer, part, &body);
 
@@ -82,29 +83,21 @@ static int try_request(const struct packer *packer, const struct profile_sample 
 	}
 	if (size < 0)
 		return (int)size;
-	array_push(&packer->batch->bodies, body);
-	body = (struct buffer){ 0 };
-	packer->batch->plain_bytes += size;
+
+	struct push_request *request = array_extend(packer->batch, 1);
+
+	/* A copy has none of the spare room that compression asked for. */
+	buffer_append(&request->body, body.data, body.size);
+	request->plain_bytes = size;
+	request->series_hash = hash_series(&packer->series);
+	packer->part_count++;
 	return 0;
 }
 
-int batch_fill(struct batch *batch, const struct protocol *protocol, const struct profile *profile,
-	       const char *host)
+static int pack_series(struct packer *packer, const struct profile_sample *next, size_t left)
 {
-	struct packer packer = { batch, protocol, profile, host };
-	size_t left;
-	const struct profile_sample *next = profile_get_samples(profile, &left);
-
-	if (!left)
-		return 0;
-
-	auto_free struct profile_sample *sorted = xmemdup(next, left * sizeof(*next));
-
-	qsort_r(sorted, left, sizeof(*sorted), compare_samples, (void *)profile);
-	next = sorted;
 	for (size_t count = left; left;) {
-		uint64_t plain_bytes = batch->plain_bytes;
-		int parts = try_request(&packer, next, count);
+		int parts = try_request(packer, next, count);
 
 		if (parts < 0)
 			return parts;
@@ -114,17 +107,55 @@ int batch_fill(struct batch *batch, const struct protocol *protocol, const struc
 		}
 		next += count;
 		left -= count;
-		if (batch->plain_bytes - plain_bytes < BATCH_MAX_REQUEST_BYTES / 2)
+		if (packer->batch->items[packer->batch->count - 1].plain_bytes <
+		    BATCH_MAX_REQUEST_BYTES / 2)
 			count *= 2;
 		count = MIN(count, left);
 	}
 	return 0;
 }
 
-void batch_clear(struct batch *batch)
+int batch_fill(push_batch *batch, const struct protocol *protocol, const struct profile *profile,
+	       const char *host)
 {
-	array_foreach(body, &batch->bodies)
-		buffer_clear(body);
-	array_free(&batch->bodies);
-	batch->plain_bytes = 0;
+	size_t count;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+
+	if (!count)
+		return 0;
+
+	auto_free struct profile_sample *sorted = xmemdup(samples, count * sizeof(*samples));
+
+	qsort_r(sorted, count, sizeof(*sorted), compare_series, (void *)profile);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		struct packer packer = { batch, protocol, profile,
+					 .series = series_of(profile, &sorted[start]) };
+
+		packer.series.host = host;
+		while (end < count &&
+		       !compare_series(&sorted[start], &sorted[end], (void *)profile))
+			end++;
+
+		int r = pack_series(&packer, sorted + start, end - start);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+size_t batch_size_bytes(const push_batch *batch)
+{
+	size_t size_bytes = batch->capacity * sizeof(*batch->items);
+
+	array_foreach(request, batch)
+		size_bytes += request->body.capacity;
+	return size_bytes;
+}
+
+void batch_clear(push_batch *batch)
+{
+	array_foreach(request, batch)
+		buffer_clear(&request->body);
+	array_free(batch);
 }

@@ -14,7 +14,6 @@ enum {
 	CONNECT_TIMEOUT_S = 10,
 	MAX_REPLY_BYTES = 64 << 10,
 	MAX_CA_BYTES = 16 << 20,
-	MAX_QUOTED_BYTES = 300,
 	MAX_RETRY_AFTER_S = 3600,
 	POLL_MS = 1000,
 };
@@ -22,13 +21,19 @@ enum {
 struct courier {
 	const struct protocol *protocol;
 	struct push_address address;
+	uint64_t timeout_ns;
 	struct libcurl curl;
-	CURLM *multi;
-	CURL *easy;
+	CURLM *multi; /* keeps the connections */
 	struct credentials credentials;
+	_Atomic uint64_t deadline_ns; /* or 0 */
+};
+
+/* A request that is under way. */
+struct transfer {
+	CURL *easy;
+	CURLcode code;
 	struct buffer reply;
 	char error[CURL_ERROR_SIZE];
-	_Atomic uint64_t deadline_ns; /* or 0 */
 };
 
 static GUri *parse_url(const char *url)
@@ -99,13 +104,6 @@ int courier_new(const struct protocol *protocol, const struct push_address *addr
 		uint64_t timeout_ns, struct courier **out)
 {
 	scoped(courier) *courier = xcalloc(1, sizeof(*courier));
-	const struct libcurl *curl = &courier->curl;
-	g_autoptr(GUri) uri = parse_url(address->url);
-
-	courier->protocol = protocol;
-	courier->address = *address;
-
-	auto_free char *url = make_url(courier);
 	auto_buffer problem = { 0 };
 	int r = courier_check_files(address, &problem);
 
@@ -114,25 +112,12 @@ int courier_new(const struct protocol *protocol, const struct push_address *addr
 	r = libcurl_load(&courier->curl);
 	if (r < 0)
 		return r;
-	courier->easy = curl->easy_init();
-	courier->multi = curl->multi_init();
-	if (!courier->easy || !courier->multi)
+	courier->multi = courier->curl.multi_init();
+	if (!courier->multi)
 		return log_error(-EIO, "cannot set up libcurl");
-
-	/* libcurl follows no redirect unless it is told to, so credentials reach only this URL. */
-	curl->easy_setopt(courier->easy, CURLOPT_URL, url);
-	libcurl_bypass_proxy_if_local(curl, courier->easy, g_uri_get_host(uri));
-	curl->easy_setopt(courier->easy, CURLOPT_USERAGENT, "dwell/" DWELL_VERSION);
-	curl->easy_setopt(courier->easy, CURLOPT_NOSIGNAL, 1L);
-	curl->easy_setopt(courier->easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
-	curl->easy_setopt(courier->easy, CURLOPT_TIMEOUT_MS, (long)(timeout_ns / NS_PER_MS));
-	curl->easy_setopt(courier->easy, CURLOPT_ERRORBUFFER, courier->error);
-	curl->easy_setopt(courier->easy, CURLOPT_WRITEFUNCTION, receive);
-	curl->easy_setopt(courier->easy, CURLOPT_WRITEDATA, &courier->reply);
-	if (address->ca_file) {
-		curl->easy_setopt(courier->easy, CURLOPT_CAINFO, address->ca_file);
-		curl->easy_setopt(courier->easy, CURLOPT_CAPATH, NULL);
-	}
+	courier->protocol = protocol;
+	courier->address = *address;
+	courier->timeout_ns = timeout_ns;
 	*out = take_ptr(courier);
 	return 0;
 }
@@ -141,12 +126,9 @@ void courier_free(struct courier *courier)
 {
 	if (!courier)
 		return;
-	if (courier->easy)
-		courier->curl.easy_cleanup(courier->easy);
 	if (courier->multi)
 		courier->curl.multi_cleanup(courier->multi);
 	credentials_clear(&courier->credentials);
-	buffer_clear(&courier->reply);
 	free(courier);
 }
 
@@ -162,95 +144,106 @@ static struct curl_slist *list_headers(const struct courier *courier)
 	return list;
 }
 
-static CURLcode perform(struct courier *courier)
+static void start_transfer(struct courier *courier, struct transfer *transfer,
+			   const struct buffer *body, struct curl_slist *headers)
 {
 	const struct libcurl *curl = &courier->curl;
-	CURLcode code = CURLE_ABORTED_BY_CALLBACK;
+	g_autoptr(GUri) uri = parse_url(courier->address.url);
+	auto_free char *url = make_url(courier);
+	CURL *easy = curl->easy_init();
+
+	transfer->easy = easy;
+	transfer->code = easy ? CURLE_ABORTED_BY_CALLBACK : CURLE_FAILED_INIT;
+	if (!easy)
+		return;
+
+	/* libcurl follows no redirect unless it is told to, so credentials reach only this URL. */
+	curl->easy_setopt(easy, CURLOPT_URL, url);
+	libcurl_bypass_proxy_if_local(curl, easy, g_uri_get_host(uri));
+	curl->easy_setopt(easy, CURLOPT_USERAGENT, "dwell/" DWELL_VERSION);
+	curl->easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+	curl->easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(courier->timeout_ns / NS_PER_MS));
+	/* Over TLS the server may speak HTTP/2, and then one connection serves all requests. */
+	curl->easy_setopt(easy, CURLOPT_PIPEWAIT,
+			  (long)g_str_equal(g_uri_get_scheme(uri), "https"));
+	if (courier->address.ca_file) {
+		curl->easy_setopt(easy, CURLOPT_CAINFO, courier->address.ca_file);
+		curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
+	}
+	curl->easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+	curl->easy_setopt(easy, CURLOPT_POSTFIELDS, body->data);
+	curl->easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+	curl->easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);
+	curl->easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
+	curl->easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->reply);
+	curl->easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+	curl->multi_add_handle(courier->multi, easy);
+}
+
+static void await_transfers(struct courier *courier)
+{
+	const struct libcurl *curl = &courier->curl;
 	int count;
 
-	curl->multi_add_handle(courier->multi, courier->easy);
-	while (curl->multi_perform(courier->multi, &count) == CURLM_OK) {
-		const CURLMsg *done = curl->multi_info_read(courier->multi, &count);
-		uint64_t now_ns = clock_now_ns(), deadline_ns = courier->deadline_ns ?: UINT64_MAX;
+	while (curl->multi_perform(courier->multi, &count) == CURLM_OK && count) {
+		uint64_t left_ns = courier_time_left_ns(courier);
 
-		if (done)
-			code = done->data.result;
-		if (done || now_ns >= deadline_ns)
+		if (!left_ns)
 			break;
 		curl->multi_poll(courier->multi, NULL, 0,
-				 (int)MIN(POLL_MS, (deadline_ns - now_ns) / NS_PER_MS + 1), NULL);
+				 (int)MIN(POLL_MS, left_ns / NS_PER_MS + 1), NULL);
 	}
-	curl->multi_remove_handle(courier->multi, courier->easy);
-	return code;
+	for (const CURLMsg *done; (done = curl->multi_info_read(courier->multi, &count));) {
+		struct transfer *transfer;
+
+		curl->easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &transfer);
+		transfer->code = done->data.result;
+	}
 }
 
-/* OTLP's errors are protobuf messages, whose text is readable among a few other bytes. */
-static void quote_reply(const struct buffer *reply, struct buffer *remark)
+static void finish_transfer(struct courier *courier, struct transfer *transfer,
+			    struct courier_receipt *receipt)
 {
-	g_autofree char *text = g_strndup(reply->size ? "" : NULL, MAX_QUOTED_BYTES);
-
-	for (size_t i = 0; i < MIN(reply->size, MAX_QUOTED_BYTES); i++)
-		text[i] = g_ascii_iscntrl(reply->data[i]) ? ' ' : reply->data[i];
-	if (text && *g_strstrip(text))
-		buffer_printf(remark, ": %s", text);
-}
-
-static void judge(struct courier *courier, struct courier_receipt *receipt)
-{
-	const struct protocol *protocol = courier->protocol;
-	long status = receipt->status;
+	const struct libcurl *curl = &courier->curl;
 	curl_off_t retry_after_s = 0;
 
-	credentials_hide(&courier->credentials, &courier->reply);
-	if (status / 100 == 2) {
-		bool is_partial = protocol->is_partial &&
-				  protocol->is_partial(&courier->reply, &receipt->remark);
-
-		receipt->verdict = is_partial ? COURIER_REJECTED : COURIER_ACCEPTED;
-		return;
+	if (transfer->easy) {
+		curl->multi_remove_handle(courier->multi, transfer->easy);
+		curl->easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &receipt->status);
+		curl->easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+		curl->easy_cleanup(transfer->easy);
 	}
-	buffer_printf(&receipt->remark, "answered %ld", status);
-	if (status / 100 == 3)
-		buffer_printf(&receipt->remark, ", a redirect, which dwell does not follow");
-	else
-		quote_reply(&courier->reply, &receipt->remark);
-	courier->curl.easy_getinfo(courier->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
 	receipt->retry_after_ns = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * NS_PER_S;
-	if (protocol->is_retried(status))
-		receipt->verdict = COURIER_TRY_AGAIN;
-	else if (status == 400 || status == 413 || status == 422)
-		receipt->verdict = COURIER_REJECTED;
+	credentials_hide(&courier->credentials, &transfer->reply);
+	if (receipt->status >= 200)
+		receipt->verdict = answer_judge(courier->protocol, receipt->status,
+						&transfer->reply, &receipt->remark);
+	else if (*transfer->error)
+		buffer_printf(&receipt->remark, "%s", transfer->error);
 	else
-		receipt->verdict = COURIER_TURNED_AWAY;
+		buffer_printf(&receipt->remark, "%s", curl->easy_strerror(transfer->code));
+	buffer_clear(&transfer->reply);
 }
 
-struct courier_receipt courier_send(struct courier *courier, const struct buffer *body)
+void courier_send(struct courier *courier, const struct push_request *requests, size_t count,
+		  struct courier_receipt *receipts)
 {
-	struct courier_receipt receipt = { .verdict = COURIER_TRY_AGAIN };
-	const struct libcurl *curl = &courier->curl;
-
+	for (size_t i = 0; i < count; i++)
+		receipts[i] = (struct courier_receipt){ .verdict = PUSH_TRY_AGAIN };
 	if (credentials_read(&courier->credentials, courier->address.auth_file,
-			     courier->address.tenant_file, &receipt.remark) < 0)
-		return receipt;
+			     courier->address.tenant_file, &receipts->remark) < 0)
+		return;
 
+	auto_free struct transfer *transfers = xcalloc(count, sizeof(*transfers));
 	struct curl_slist *headers = list_headers(courier);
 
-	*courier->error = '\0';
-	curl->easy_setopt(courier->easy, CURLOPT_HTTPHEADER, headers);
-	curl->easy_setopt(courier->easy, CURLOPT_POSTFIELDS, body->data);
-	curl->easy_setopt(courier->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-
-	CURLcode code = perform(courier);
-
-	curl->slist_free_all(headers);
-	curl->easy_getinfo(courier->easy, CURLINFO_RESPONSE_CODE, &receipt.status);
-	if (receipt.status >= 200)
-		judge(courier, &receipt);
-	else
-		buffer_printf(&receipt.remark, "%s",
-			      *courier->error ? courier->error : curl->easy_strerror(code));
-	buffer_clear(&courier->reply);
-	return receipt;
+	for (size_t i = 0; i < count; i++)
+		start_transfer(courier, &transfers[i], &requests[i].body, headers);
+	await_transfers(courier);
+	for (size_t i = 0; i < count; i++)
+		finish_transfer(courier, &transfers[i], &receipts[i]);
+	courier->curl.slist_free_all(headers);
 }
 
 void courier_sleep(struct courier *courier, uint64_t until_ns)
@@ -269,4 +262,13 @@ void courier_set_deadline(struct courier *courier, uint64_t deadline_ns)
 bool courier_has_deadline(const struct courier *courier)
 {
 	return courier->deadline_ns;
+}
+
+uint64_t courier_time_left_ns(const struct courier *courier)
+{
+	uint64_t deadline_ns = courier->deadline_ns, now_ns = clock_now_ns();
+
+	if (!deadline_ns)
+		return UINT64_MAX;
+	return deadline_ns - MIN(now_ns, deadline_ns);
 }

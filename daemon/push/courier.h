@@ -1,8 +1,8 @@
-/* Takes requests to one server, and says what each answer means in its protocol. One thread uses
- * it, and any other may set its deadline. */
+/* Takes requests to one server. One thread uses it, and any other may set its deadline. */
 #pragma once
 
-#include "push/protocol.h"
+#include "push/answer.h"
+#include "push/batch.h"
 
 /* Every user can read a command line. */
 #define COURIER_URL_SYNTAX                                                                         \
@@ -15,15 +15,12 @@ struct push_address {
 	const char *auth_file, *tenant_file, *ca_file;
 };
 
-enum courier_verdict {
-	COURIER_ACCEPTED,
-	COURIER_TRY_AGAIN,
-	COURIER_REJECTED,    /* in whole or in part, for what is in it */
-	COURIER_TURNED_AWAY, /* for who sent it or where, so the next will fare no better */
+enum {
+	COURIER_MAX_REQUESTS = 32 /* at a time */
 };
 
 struct courier_receipt {
-	enum courier_verdict verdict;
+	enum push_verdict verdict;
 	long status; /* 0 if none came */
 	uint64_t retry_after_ns;
 	struct buffer remark; /* for the log, if there is anything to say; the caller clears it */
@@ -40,10 +37,14 @@ int courier_new(const struct protocol *protocol, const struct push_address *addr
 void courier_free(struct courier *courier);
 DEFINE_CLEANUP(courier)
 
-struct courier_receipt courier_send(struct courier *courier, const struct buffer *body);
+/* Makes @count requests side by side, and fills a receipt for each. */
+void courier_send(struct courier *courier, const struct push_request *requests, size_t count,
+		  struct courier_receipt *receipts);
 /* Returns at @until_ns, or as soon as a deadline is set. */
 void courier_sleep(struct courier *courier, uint64_t until_ns);
 
 /* No request goes on past @deadline_ns. */
 void courier_set_deadline(struct courier *courier, uint64_t deadline_ns);
 bool courier_has_deadline(const struct courier *courier);
+/* Returns UINT64_MAX without a deadline. */
+uint64_t courier_time_left_ns(const struct courier *courier);

@@ -4,11 +4,14 @@
 
 #include "base/text.h"
 
-/* The values of profile.frame.type. Generated code could be any of several. */
-static const char *const frame_types[FRAME_GENERATED + 1] = {
-	[FRAME_NATIVE] = "native",
-	[FRAME_KERNEL] = "kernel",
-	[FRAME_INTERPRETED] = "cpython",
+/* The values of profile.frame.type for the frames of runtimes, by their module. */
+static const struct {
+	const char *module, *type;
+} runtime_frame_types[] = {
+	{ "[python]", "cpython" },
+	{ "[jvm]", "jvm" },
+	{ "[node]", "v8js" },
+	{ "[dotnet]", "dotnet" },
 };
 
 void *otlp_allocate(struct otlp_dictionary *dictionary, size_t count, size_t size)
@@ -92,10 +95,24 @@ static Otlp__Function *make_function(struct otlp_dictionary *dictionary, uint32_
 	return function;
 }
 
+/* Elastic's exporter refuses a whole profile for one frame without a type. So gaps such as
+ * [truncated], and the code of other JIT compilers, pass for native. */
+static const char *frame_type(const struct profile *profile,
+			      const struct profile_location *location)
+{
+	uint32_t path = location->module ? profile_get_module(profile, location->module)->path : 0;
+
+	if (location->kind == FRAME_KERNEL)
+		return "kernel";
+	for (size_t i = 0; i < COUNT_OF(runtime_frame_types); i++)
+		if (strcmp(profile_get_string(profile, path), runtime_frame_types[i].module) == 0)
+			return runtime_frame_types[i].type;
+	return "native";
+}
+
 static Otlp__Location *make_location(struct otlp_dictionary *dictionary, uint32_t id)
 {
 	const struct profile_location *source = profile_get_location(dictionary->profile, id);
-	bool is_gap = !source->module && source->kind == FRAME_NATIVE;
 	Otlp__Location *location = otlp_new(dictionary, location);
 	size_t count;
 	const struct profile_line *lines = profile_get_lines(dictionary->profile, id, &count);
@@ -110,10 +127,9 @@ static Otlp__Location *make_location(struct otlp_dictionary *dictionary, uint32_
 		line->line = lines[i].line;
 	}
 	otlp_reserve(dictionary, location, attribute_indexes, 1);
-	if (!is_gap && frame_types[source->kind])
-		otlp_append(location, attribute_indexes,
-			    otlp_dictionary_add_attribute(dictionary, "profile.frame.type",
-							  frame_types[source->kind]));
+	otlp_append(location, attribute_indexes,
+		    otlp_dictionary_add_attribute(dictionary, "profile.frame.type",
+						  frame_type(dictionary->profile, source)));
 	return location;
 }
 

@@ -1,4 +1,4 @@
-/* The tables that an OTLP request's profiles share, and the memory of all its messages.
+/* The tables that an OTLP request's profile refers to, and the memory of all its messages.
  *
  * Mappings, locations, functions and stacks have the IDs of the profile as their indexes. */
 #pragma once

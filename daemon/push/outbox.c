@@ -59,6 +59,15 @@ void outbox_clear(struct outbox *outbox)
 	outbox->end_ns = 0;
 }
 
+int outbox_write_file(const char *path, const void *data, size_t size)
+{
+	errno = 0;
+	if (g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+				     NULL))
+		return 0;
+	return -(errno ?: EIO);
+}
+
 int outbox_save(const struct outbox *outbox, const char *path, uint64_t ahead_ns)
 {
 	auto_buffer text = { 0 };
@@ -68,11 +77,7 @@ int outbox_save(const struct outbox *outbox, const char *path, uint64_t ahead_ns
 		buffer_printf(&text, "%" PRIu64 "\n%" PRIu64 "\n", span->from_ns - ahead_ns,
 			      span->to_ns - ahead_ns);
 	buffer_printf(&text, "%" PRIu64 "\n", outbox->end_ns - ahead_ns);
-	errno = 0;
-	return g_file_set_contents_full(path, text.data, (gssize)text.size,
-					G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL)
-		       ? 0
-		       : -(errno ?: EIO);
+	return outbox_write_file(path, text.data, text.size);
 }
 
 int outbox_load(struct outbox *outbox, const char *path, uint64_t ahead_ns, uint64_t now_ns)

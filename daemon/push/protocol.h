@@ -11,20 +11,12 @@ enum push_target {
 	PUSH_TARGETS,
 };
 
-/* The samples of one service and one type. */
+/* What one request carries: samples of one type, from one service in one namespace. */
 struct push_series {
-	const char *service;
+	const char *host, *service;
+	const char *k8s_namespace; /* "" outside Kubernetes */
 	const struct profile_type *type;
-	const struct profile_sample *samples;
-	size_t count;
-};
-
-/* What one request carries. @profile has the samples of these series and nothing else. Those of a
- * service follow each other. */
-struct push_parcel {
-	const struct profile *profile;
-	ARRAY(struct push_series) series;
-	const char *host;
+	const struct profile *profile; /* those samples, without the label service_name */
 };
 
 struct protocol {
@@ -34,8 +26,8 @@ struct protocol {
 	uint64_t first_delay_ns, longest_delay_ns;
 	size_t max_samples; /* in one request */
 	bool (*is_retried)(long status);
-	/* Fills @body. Returns the size of its profiles without compression, or -errno. */
-	ssize_t (*encode)(const struct push_parcel *parcel, struct buffer *body);
+	/* Fills @body. Returns the size of its profile without compression, or -errno. */
+	ssize_t (*encode)(const struct push_series *series, struct buffer *body);
 	/* Returns whether a @reply of success refuses a part, and appends what it has to say to
 	 * @remark. NULL if the protocol has no such replies. */
 	bool (*is_partial)(const struct buffer *reply, struct buffer *remark);

@@ -7,6 +7,7 @@ struct push_settings {
 	struct push_address addresses[PUSH_TARGETS]; /* one without a URL is not in use */
 	uint64_t max_age_ns;
 	uint32_t extra_labels; /* LABEL_BIT()s */
+	bool omits_waits[PUSH_TARGETS];
 };
 
 /* Returns 0, or -EINVAL with a sentence in @problem. */

@@ -1,10 +1,9 @@
-/* Pyroscope's push API: a pprof file for each series. The server makes series labels of the
+/* Pyroscope's push API: a pprof file with labels. The server makes series labels of the
  * samples' labels, but takes the service's name only from the series. */
 #include <endian.h>
 
 #include "base/clock.h"
 #include "profile/fixed_labels.h"
-#include "profile/merge.h"
 #include "push/protocol.h"
 #include "pyroscope.pb-c.h"
 #include "render/format.h"
@@ -29,9 +28,8 @@ static void add_label(struct labels *labels, const char *name, const char *value
 	labels->pointers[labels->count++] = label;
 }
 
-/* Requests that follow each other read as one, with their lists joined. */
-static void append_series(const struct push_series *series, const char *host,
-			  const struct buffer *pprof, struct buffer *body)
+static void pack_request(const struct push_series *series, const struct buffer *pprof,
+			 struct buffer *body)
 {
 	Pyroscope__Payload payload = PYROSCOPE__PAYLOAD__INIT, *payloads = &payload;
 	Pyroscope__Series entry = PYROSCOPE__SERIES__INIT, *entries = &entry;
@@ -43,7 +41,7 @@ static void append_series(const struct push_series *series, const char *host,
 	add_label(&labels, "__delta__", LABEL_FALSE);
 	add_label(&labels, label_table[LABEL_SERVICE_NAME].name, series->service);
 	if (!fixed_labels_find("host"))
-		add_label(&labels, "host", host);
+		add_label(&labels, "host", series->host);
 	for (const struct fixed_label *label = fixed_labels_get(); label->name; label++)
 		add_label(&labels, label->name, label->value);
 
@@ -67,24 +65,16 @@ static size_t uncompressed_size(const struct buffer *gzip)
 	return le32toh(size);
 }
 
-static ssize_t encode(const struct push_parcel *parcel, struct buffer *body)
+static ssize_t encode(const struct push_series *series, struct buffer *body)
 {
-	size_t size = 0;
+	struct rendering rendering = { series->profile, series->type, .omits_fixed_labels = true };
+	auto_buffer pprof = { 0 };
+	int r = render_pprof(&rendering, &pprof);
 
-	array_foreach(series, &parcel->series) {
-		scoped(profile) *profile =
-			profile_with_samples(parcel->profile, series->samples, series->count,
-					     LABEL_BIT(LABEL_SERVICE_NAME));
-		struct rendering rendering = { profile, series->type, .omits_fixed_labels = true };
-		auto_buffer pprof = { 0 };
-		int r = render_pprof(&rendering, &pprof);
-
-		if (r < 0)
-			return r;
-		append_series(series, parcel->host, &pprof, body);
-		size += uncompressed_size(&pprof);
-	}
-	return (ssize_t)size;
+	if (r < 0)
+		return r;
+	pack_request(series, &pprof, body);
+	return (ssize_t)uncompressed_size(&pprof);
 }
 
 static bool is_retried(long status)

@@ -3,13 +3,10 @@
 #include <glib.h>
 
 #include "base/array.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "profile/merge.h"
-
-/* Units that systemd and its users make for one login, connection or command. */
-#define PASSING_UNIT                                                                               \
-	"^(session|run|app|tmux-spawn|vte-spawn|ansible|snap)[-.].*\\d.*(\\.scope)$|"              \
-	"^(run)-.*\\d.*(\\.service)$|^([^@]+@)\\d+(?:-.*)?[-:]\\d+(\\.service)$"
+#include "push/service_name.h"
 
 struct service {
 	uint32_t name;
@@ -22,46 +19,58 @@ static bool is_kernel_thread(const struct profile *profile, const struct label_s
 {
 	size_t depth, count;
 	const uint32_t *locations = profile_get_stack(profile, stack, &depth);
+	uint32_t comm = labels->values[LABEL_COMM];
 
-	if (!depth || labels->values[LABEL_EXE] ||
-	    labels->values[LABEL_SERVICE_NAME] != labels->values[LABEL_COMM])
+	if (!depth || labels->values[LABEL_EXE] || labels->values[LABEL_SERVICE_NAME] != comm)
 		return false;
+	/* This also tells where the stack is lost. No program's file has such a name. */
+	if (strchr(profile_get_string(profile, comm), '/'))
+		return true;
 
-	const struct profile_line *root = profile_get_lines(profile, locations[depth - 1], &count);
-	uint32_t name = profile_get_function(profile, root[count - 1].function)->name;
+	uint32_t root = locations[depth - 1];
+	const struct profile_line *lines = profile_get_lines(profile, root, &count);
+	uint32_t name = profile_get_function(profile, lines[count - 1].function)->name;
 
-	return g_str_has_prefix(profile_get_string(profile, name), "ret_from_fork");
+	return profile_location_is_hidden_kernel(profile_get_location(profile, root)) ||
+	       g_str_has_prefix(profile_get_string(profile, name), "ret_from_fork");
 }
 
-static uint32_t lasting_name(struct profile *profile, const GRegex *passing, uint32_t name)
+/* @known remembers the answers. */
+static uint32_t lasting_name(struct profile *profile, const struct label_set *labels,
+			     struct map *known)
 {
-	g_autofree char *lasting = g_regex_replace(passing, profile_get_string(profile, name), -1,
-						   0, "\\1\\2\\3\\4\\5\\6", 0, NULL);
+	uint32_t name = labels->values[LABEL_SERVICE_NAME], comm = labels->values[LABEL_COMM];
+	uint64_t key = (uint64_t)name << 32 | comm;
+	uint32_t *lasting = map_put(known, &key, NULL);
 
-	return profile_intern_string(profile, name ? lasting : SERVICES_OTHER);
+	if (*lasting)
+		return *lasting;
+
+	auto_free char *text = service_name_make_lasting(profile_get_string(profile, name),
+							 profile_get_string(profile, comm));
+
+	*lasting = profile_intern_string(profile, *text ? text : SERVICES_OTHER);
+	return *lasting;
 }
 
 /* Returns the name of each sample's service. The caller frees that. */
 static uint32_t *name_samples(struct profile *profile)
 {
-	g_autoptr(GRegex) passing = g_regex_new(PASSING_UNIT, 0, 0, NULL);
+	struct map known = MAP_OF(uint64_t, uint32_t);
 	uint32_t kernel = profile_intern_string(profile, SERVICES_KERNEL);
-	auto_free uint32_t *renamed =
-		xcalloc(profile_count(profile, PROFILE_STRINGS) + 1, sizeof(*renamed));
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 	uint32_t *names = xcalloc(count, sizeof(*names));
 
 	for (size_t i = 0; i < count; i++) {
 		const struct label_set *labels = profile_get_labels(profile, samples[i].labels);
-		uint32_t name = labels->values[LABEL_SERVICE_NAME];
 
 		if (is_kernel_thread(profile, labels, samples[i].stack))
 			names[i] = kernel;
 		else
-			names[i] = renamed[name] =
-				renamed[name] ?: lasting_name(profile, passing, name);
+			names[i] = lasting_name(profile, labels, &known);
 	}
+	map_clear(&known);
 	return names;
 }
 

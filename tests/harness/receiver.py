@@ -1,11 +1,12 @@
 """A server that takes pushes and answers as it is told, and readers of both protocols' bodies."""
 
 import gzip
+import socket
 import ssl
 import struct
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -33,12 +34,20 @@ class Push:
 class Series:
     labels: dict[str, str]
     profile: pprof.Profile
+    period_ns: int = 0  # of OTLP's CPU samples
+
+
+def free_port() -> int:
+    """For a server that cannot take one from the kernel and tell it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 class Receiver:
-    """Gives the answers of `script` in turn, and then `default`."""
+    """Gives the answers of `script` in turn, and then `default`, or what that says to a body."""
 
-    def __init__(self, script: Sequence[Answer] = (), default: Answer = Answer(),
+    def __init__(self, script: Sequence[Answer] = (),
+                 default: Answer | Callable[[bytes], Answer] = Answer(),
                  tls: ssl.SSLContext | None = None) -> None:
         self.script, self.default = list(script), default
         self.pushes: list[Push] = []
@@ -61,6 +70,8 @@ class Receiver:
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         body = request.rfile.read(int(request.headers["Content-Length"]))
         answer = self.script.pop(0) if self.script else self.default
+        if callable(answer):
+            answer = answer(body)
         self.pushes.append(Push(time.monotonic(), request.path, request.headers, body,
                                 answer.status))
         if not answer.status:
@@ -95,6 +106,12 @@ def read_pyroscope(body: bytes) -> Iterator[Series]:
             yield Series(labels, pprof.decode(payload.fields[1][0]))
 
 
+@dataclass(frozen=True)
+class OtlpSample(pprof.Sample):
+    times_ns: tuple[int, ...]
+    frame_types: tuple[str | None, ...]  # of each location, root first
+
+
 def read_otlp(body: bytes) -> Iterator[Series]:
     request = pprof.Message(gzip.decompress(body))
     [tables] = request.messages(2)
@@ -105,13 +122,20 @@ def read_otlp(body: bytes) -> Iterator[Series]:
         [value] = pair.messages(2)
         return _text(value, 1)
 
-    def read_sample(sample: pprof.Message) -> pprof.Sample:
+    def read_attributes(indexes: Iterable[int]) -> dict[str, str]:
+        return {strings[attributes[index].number(1)]: value_of(attributes[index])
+                for index in indexes}
+
+    def read_sample(sample: pprof.Message) -> OtlpSample:
+        places = [locations[index] for index in stacks[sample.number(1)].numbers(1)]
         frames = [pprof.Frame(strings[functions[line.number(1)].number(1)], "", 0, "", 0)
-                  for index in stacks[sample.number(1)].numbers(1)
-                  for line in locations[index].messages(3)]
-        return pprof.Sample(tuple(reversed(frames)), tuple(sample.numbers(4)),
-                            {strings[attributes[index].number(1)]: value_of(attributes[index])
-                             for index in sample.numbers(2)})
+                  for place in places for line in place.messages(3)]
+        times = struct.iter_unpack("<Q", b"".join(sample.fields[5]))
+        return OtlpSample(
+            tuple(reversed(frames)), tuple(sample.numbers(4)),
+            {**read_attributes(sample.numbers(2))}, tuple(time_ns for time_ns, in times),
+            tuple(read_attributes(place.numbers(4)).get("profile.frame.type")
+                  for place in reversed(places)))
 
     for entry in request.messages(1):
         [resource], [scope] = entry.messages(1), entry.messages(2)
@@ -121,4 +145,5 @@ def read_otlp(body: bytes) -> Iterator[Series]:
                      for item in profile.messages(1)]
             yield Series(labels, pprof.Profile(
                 types, list(map(read_sample, profile.messages(2))),
-                struct.unpack("<Q", profile.fields[3][0])[0], profile.number(4), []))
+                struct.unpack("<Q", profile.fields[3][0])[0], profile.number(4), []),
+                profile.number(6))

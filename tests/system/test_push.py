@@ -153,11 +153,11 @@ def test_a_stop_pushes_the_last_window_but_not_to_a_stranger(scope, tmp_path):
             with Daemon("--cgroup", scope.path, "--otlp-url", trusted.url,
                         "--pyroscope-url", stranger.url):
                 Workload(scope, "three_paths").run(0.2)
-            return trusted.pushes
+            return any(series.profile.under("main").samples
+                       for push in trusted.pushes for series in read_otlp(push.body))
 
         # On a busy machine the moment that a stop allows can pass.
         wait_until(has_pushed, "a stop has pushed")
-    assert any(series.profile.under("main").samples for series in read_otlp(trusted.pushes[0].body))
     assert not stranger.pushes
 
 

@@ -10,7 +10,7 @@
 #include "push/credentials.h"
 #include "push/outbox.h"
 #include "push/sender.h"
-#include "push/services.h"
+#include "push/step.h"
 #include "pyroscope.pb-c.h"
 #include "query/pprof_unpack.h"
 #include "sample_history.h"
@@ -19,7 +19,8 @@
 #define STEP_NS (10 * NS_PER_S)
 
 enum {
-	MAX_WINDOWS = 1000
+	MAX_WINDOWS = 1000,
+	MAX_SERVICES = 40,
 };
 
 static struct {
@@ -30,13 +31,20 @@ static struct {
 	struct courier *courier;
 	struct sender *sender;
 	uint64_t start_ns, elapsed_ns, due_ns;
-	unsigned window_count;
+	unsigned window_count, service_count;
+	size_t ballast_bytes; /* of each series, as a name that does not compress */
 
-	/* The server's. Each window has one function, named by its number. */
-	unsigned status, poisoned_window;
+	/* The server's. Each window has a function that is named by its number, and services are
+	 * named by theirs. */
+	unsigned status;
+	/* As Pyroscope does, it stores or refuses each series, and answers as for the first
+	 * refused. */
+	unsigned (*judge_series)(unsigned window, unsigned service);
+	unsigned allowance; /* for judge_series */
 	const char *header, *header_value, *reply;
+	unsigned latency_ms;
 	struct buffer body;
-	unsigned request_count, deliveries[MAX_WINDOWS + 1], latest_window;
+	unsigned request_count, deliveries[MAX_WINDOWS + 1][MAX_SERVICES], latest_window;
 } lab;
 
 typedef void pprof_fn(const Pprof__Profile *profile, const char *service, void *context);
@@ -58,18 +66,21 @@ static void each_pprof(const struct buffer *body, pprof_fn *visit, void *context
 	pyroscope__request__free_unpacked(request, NULL);
 }
 
-static void note_windows(const Pprof__Profile *profile, const char *service, void *context)
+static void note_windows(const Pprof__Profile *profile, const char *service_name, void *context)
 {
-	unsigned *status = context;
+	unsigned *status = context, own_status = lab.status;
+	unsigned service = strtoul(service_name, NULL, 10);
 
-	(void)service;
 	for (size_t i = 0; i < profile->n_functions; i++) {
-		lab.latest_window =
-			strtoul(profile->strings[profile->functions[i]->name_index], NULL, 10);
-		if (lab.latest_window == lab.poisoned_window)
-			*status = 500;
-		lab.deliveries[lab.latest_window] += *status == 200;
+		const char *name = profile->strings[profile->functions[i]->name_index];
+
+		lab.latest_window = strtoul(name, NULL, 10);
+		if (!i && own_status == 200 && lab.judge_series)
+			own_status = lab.judge_series(lab.latest_window, service);
+		lab.deliveries[lab.latest_window][service] += own_status == 200;
 	}
+	if (*status == 200)
+		*status = own_status;
 }
 
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
@@ -89,6 +100,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 		each_pprof(&lab.body, note_windows, &status);
 	buffer_clear(&lab.body);
 	lab.request_count++;
+	usleep(lab.latency_ms * 1000);
 
 	struct MHD_Response *response = MHD_create_response_from_buffer(
 		strlen(lab.reply), (char *)lab.reply, MHD_RESPMEM_PERSISTENT);
@@ -106,6 +118,7 @@ static int set_up(void **state)
 
 	rig_set_up(state);
 	memset(&lab, 0, sizeof(lab));
+	lab.service_count = 1;
 	lab.status = 200;
 	lab.reply = "";
 	lab.server = MHD_start_daemon(MHD_USE_INTERNAL_POLLING_THREAD, 0, NULL, NULL, answer, NULL,
@@ -143,8 +156,21 @@ static void aim(const struct protocol *protocol, uint64_t max_age_ns)
 	assert_int_equal(courier_new(protocol, &(struct push_address){ .url = lab.url },
 				     60 * NS_PER_S, &lab.courier),
 			 0);
-	lab.sender = sender_new(&(struct sender_options){
-		protocol, lab.courier, lab.history, rig.directory, .max_age_ns = max_age_ns });
+
+	uint64_t start_ns = lab.elapsed_ns ? history_steady_ns() + lab.elapsed_ns
+					   : history_last_slot(lab.history, 0, false).to_ns;
+
+	lab.sender = sender_new(&(struct sender_options){ protocol, lab.courier, lab.history,
+							  rig.directory, start_ns,
+							  .max_age_ns = max_age_ns });
+}
+
+static void restart(uint64_t max_age_ns)
+{
+	sender_flush(lab.sender, history_steady_ns() + lab.elapsed_ns);
+	sender_free(lab.sender);
+	courier_free(lab.courier);
+	aim(&protocol_pyroscope, max_age_ns);
 }
 
 static void publish(struct profile *window, uint64_t duration_ns)
@@ -161,9 +187,16 @@ static void publish(struct profile *window, uint64_t duration_ns)
 static void cut(uint64_t duration_ns)
 {
 	struct profile *window = profile_new();
-	auto_free char *name = xasprintf("%u", ++lab.window_count);
+	auto_buffer name = { 0 };
 
-	sample_add(window, name, "state=running service_name=shop", 1000);
+	buffer_printf(&name, "%u_", ++lab.window_count);
+	while (name.size < 2 * lab.ballast_bytes)
+		buffer_printf(&name, "%07lx", random());
+	for (unsigned service = 0; service < lab.service_count; service++) {
+		auto_free char *labels = xasprintf("state=running service_name=%u", service);
+
+		sample_add(window, name.data, labels, 1000);
+	}
 	publish(window, duration_ns);
 }
 
@@ -199,9 +232,17 @@ static struct push_stats stats(void)
 static void catch_up(void)
 {
 	lab.status = 200;
-	for (int i = 0; i < MAX_WINDOWS && (work(), stats().backlog_ns); i++)
+	for (int i = 0; i < MAX_WINDOWS * MAX_SERVICES && (work(), stats().backlog_ns); i++)
 		;
 	assert_int_equal(stats().backlog_ns, 0);
+}
+
+/* For the windows up to @last_window, and the services from @first_service on. */
+static void assert_delivered_once(unsigned last_window, unsigned first_service)
+{
+	for (unsigned window = 1; window <= last_window; window++)
+		for (unsigned service = first_service; service < lab.service_count; service++)
+			assert_int_equal(lab.deliveries[window][service], 1);
 }
 
 static void each_window_arrives_once_through_outages_and_polling(void **state)
@@ -217,8 +258,7 @@ static void each_window_arrives_once_through_outages_and_polling(void **state)
 	}
 	cut(STEP_NS);
 	catch_up();
-	for (unsigned i = 1; i <= lab.window_count; i++)
-		assert_int_equal(lab.deliveries[i], 1);
+	assert_delivered_once(lab.window_count, 0);
 	assert_int_equal(stats().delivered_ns, lab.elapsed_ns);
 	assert_true(stats().retries > 20);
 }
@@ -319,10 +359,10 @@ static void pyroscope_retries_timeouts_limits_and_server_errors(void **state)
 	check_statuses(&protocol_pyroscope, "408 429 500 502 503 504");
 }
 
-static void otlp_retries_four_statuses_and_no_partial_success(void **state)
+static void otlp_retries_five_statuses_and_no_partial_success(void **state)
 {
 	(void)state;
-	check_statuses(&protocol_otlp, "429 502 503 504");
+	check_statuses(&protocol_otlp, "429 500 502 503 504");
 
 	uint64_t rejected = stats().rejected;
 
@@ -336,16 +376,190 @@ static void otlp_retries_four_statuses_and_no_partial_success(void **state)
 	}
 }
 
-static void a_window_that_always_fails_does_not_block_the_rest(void **state)
+static void answers_that_say_another_try_is_in_vain_get_none(void **state)
+{
+	static const struct {
+		unsigned status;
+		bool is_loss;
+		const char *reply;
+	} cases[] = {
+		{ 429, true, "Maximum active series limit exceeded (5000/5000), reduce the" },
+		{ 500, true, "\x08\x0d\x12\x15Permanent error: full" },
+		{ 500, true, "rpc error: desc = failed to convert otel profile: index 1" },
+		{ 503, false, "\x08\x0e\x12Uexpected sampling type of  [[" },
+	};
+
+	(void)state;
+	aim(&protocol_otlp, HOUR_NS);
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		uint64_t dropped_ns = stats().dropped_ns;
+
+		lab.status = cases[i].status;
+		lab.reply = cases[i].reply;
+		cut(STEP_NS);
+		work();
+		catch_up();
+		assert_int_equal(lab.request_count, i + 1);
+		assert_int_equal(stats().dropped_ns - dropped_ns, cases[i].is_loss ? STEP_NS : 0);
+	}
+}
+
+static unsigned limit_the_rate(unsigned window, unsigned service)
+{
+	(void)window, (void)service;
+	if (!lab.allowance)
+		return 429;
+	lab.allowance--;
+	return 200;
+}
+
+static void each_series_is_stored_once_through_rate_limits_outages_and_restarts(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, 24 * HOUR_NS);
+	lab.service_count = 5;
+	lab.judge_series = limit_the_rate;
+	while (lab.window_count < 120) {
+		lab.status = random_below(4) ? 200 : 500;
+		for (uint64_t left = 1 + random_below(6); left; left--) {
+			lab.allowance = random_below(9);
+			live(STEP_NS);
+		}
+		if (random_below(2))
+			restart(24 * HOUR_NS);
+	}
+	lab.judge_series = NULL;
+	lab.status = 200;
+	for (int i = 0; i < 40; i++)
+		live(STEP_NS);
+	catch_up();
+	assert_delivered_once(lab.window_count, 0);
+}
+
+static void a_crash_counts_nothing_twice(void **state)
 {
 	(void)state;
 	aim(&protocol_pyroscope, HOUR_NS);
-	lab.poisoned_window = 1;
-	for (int i = 0; i < 4; i++)
-		cut(STEP_NS);
+	lab.service_count = 5;
+	lab.judge_series = limit_the_rate;
+	lab.allowance = 2;
+	live(STEP_NS);
+	restart(HOUR_NS);
+	lab.allowance = 2;
+	live(STEP_NS);
+	sender_free(take_ptr(lab.sender));
+	courier_free(lab.courier);
+	aim(&protocol_pyroscope, HOUR_NS);
+	lab.judge_series = NULL;
 	catch_up();
-	assert_int_equal(stats().delivered_ns, 3 * STEP_NS);
-	assert_int_equal(stats().dropped_ns, STEP_NS);
+
+	unsigned total = 0;
+
+	for (unsigned service = 0; service < lab.service_count; service++) {
+		assert_in_range(lab.deliveries[1][service], 0, 1);
+		total += lab.deliveries[1][service];
+	}
+	assert_in_range(total, 2, 5);
+}
+
+static void a_long_outage_of_the_storage_drops_nothing(void **state)
+{
+	(void)state;
+	aim(&protocol_otlp, HOUR_NS);
+	lab.service_count = 3;
+	lab.status = 500;
+	for (int i = 0; i < 150; i++)
+		live(STEP_NS);
+	catch_up();
+	assert_int_equal(stats().delivered_ns, lab.elapsed_ns);
+}
+
+static unsigned fail_the_first_windows(unsigned window, unsigned service)
+{
+	(void)service;
+	return window <= lab.allowance ? 500 : 200;
+}
+
+static void windows_that_always_fail_do_not_block_the_rest(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, 600 * NS_PER_S);
+	lab.judge_series = fail_the_first_windows;
+	lab.allowance = 3;
+	for (int i = 0; i < 10; i++)
+		cut(STEP_NS);
+	lab.due_ns = lab.elapsed_ns;
+	for (int i = 0; i < 10; i++)
+		live(STEP_NS);
+	for (unsigned window = 4; window <= 18; window++)
+		assert_int_equal(lab.deliveries[window][0], 1);
+	for (int i = 0; i < 50; i++)
+		live(STEP_NS);
+	catch_up();
+	assert_int_equal(stats().skipped_ns, 3 * STEP_NS);
+	assert_int_equal(stats().delivered_ns, lab.elapsed_ns - 3 * STEP_NS);
+	assert_in_range(lab.request_count, 70, 2 * 70);
+}
+
+static unsigned fail_the_first_services(unsigned window, unsigned service)
+{
+	(void)window;
+	return service < lab.allowance ? 429 : 200;
+}
+
+static void services_that_always_fail_do_not_block_the_rest_and_may_yet_arrive(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, HOUR_NS);
+	lab.service_count = 8;
+	lab.judge_series = fail_the_first_services;
+	lab.allowance = 5;
+	for (int i = 0; i < 40; i++)
+		live(STEP_NS);
+	assert_delivered_once(37, 5);
+	lab.allowance = 0;
+	for (int i = 0; i < 8; i++)
+		live(STEP_NS);
+	catch_up();
+	assert_delivered_once(lab.window_count, 0);
+}
+
+static void what_is_held_is_bounded_and_costs_no_other_service(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, HOUR_NS);
+	lab.service_count = 2;
+	lab.ballast_bytes = 200 << 10;
+	lab.judge_series = fail_the_first_services;
+	lab.allowance = 1;
+	for (int i = 0; i < 25; i++)
+		live(STEP_NS);
+	history_close_store(lab.history);
+
+	size_t with_sender_bytes = __sanitizer_get_current_allocated_bytes();
+
+	assert_true(stats().dropped_ns > 0);
+	sender_free(take_ptr(lab.sender));
+	assert_in_range(with_sender_bytes - __sanitizer_get_current_allocated_bytes(), 1, 5 << 20);
+	for (unsigned window = 1; window <= 15; window++)
+		assert_int_equal(lab.deliveries[window][1], 1);
+}
+
+static void a_slow_server_gets_requests_side_by_side(void **state)
+{
+	(void)state;
+	aim(&protocol_pyroscope, HOUR_NS);
+	lab.service_count = MAX_SERVICES;
+	lab.latency_ms = 200;
+	cut(STEP_NS);
+	work();
+	assert_int_equal(lab.request_count, 1);
+	lab.latency_ms = 0;
+	work();
+	/* At least as many as take 2 s for all. */
+	assert_in_range(lab.request_count - 1, 4, COURIER_MAX_REQUESTS);
+	catch_up();
+	assert_delivered_once(1, 0);
 }
 
 static void a_step_whose_rest_is_never_taken_is_skipped_in_the_end(void **state)
@@ -370,13 +584,13 @@ static void a_step_whose_rest_is_never_taken_is_skipped_in_the_end(void **state)
 static void otlp_leaves_room_for_what_pyroscope_adds_to_each_sample(void **state)
 {
 	scoped(profile) *profile = profile_new();
-	struct batch batch = { 0 };
+	push_batch batch = { 0 };
 	size_t count = 9000;
 
 	(void)state;
 	add_distinct_samples(profile, count);
 	assert_int_equal(batch_fill(&batch, &protocol_otlp, profile, "here"), 0);
-	assert_true(BATCH_MAX_REQUEST_BYTES + count / batch.bodies.count * 340 < 2 << 20);
+	assert_true(BATCH_MAX_REQUEST_BYTES + count / batch.count * 340 < 2 << 20);
 	batch_clear(&batch);
 }
 
@@ -405,7 +619,7 @@ static void large_profiles_are_split_and_keep_their_weight(void **state)
 	g_autoptr(GHashTable) times = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	struct tally tally = { .series_times = times };
 	scoped(profile) *profile = profile_new();
-	struct batch batch = { 0 };
+	push_batch batch = { 0 };
 
 	(void)state;
 	for (int i = 0; i < 20000; i++) {
@@ -421,46 +635,15 @@ static void large_profiles_are_split_and_keep_their_weight(void **state)
 			   1 + i);
 	}
 	assert_int_equal(batch_fill(&batch, &protocol_pyroscope, profile, "here"), 0);
-	array_foreach(body, &batch.bodies) {
+	array_foreach(request, &batch) {
 		tally.request_bytes = tally.request_samples = 0;
-		each_pprof(body, tally_pprof, &tally);
+		each_pprof(&request->body, tally_pprof, &tally);
 		assert_in_range(tally.request_bytes, 1, BATCH_MAX_REQUEST_BYTES);
 		assert_in_range(tally.request_samples, 1, 16000);
 	}
 	assert_int_equal(tally.weight_ns, sample_weight(profile, 0, NULL));
-	assert_in_range(batch.bodies.count, 5, 30);
+	assert_in_range(batch.count, 5, 30);
 	batch_clear(&batch);
-}
-
-static void services_get_few_and_lasting_names(void **state)
-{
-	static const char *const names[][2] = {
-		{ "session-412.scope", "session.scope" },
-		{ "run-r3f2a.service", "run.service" },
-		{ "sshd@3-10.0.0.1:22-10.0.0.2:5123.service", "sshd@.service" },
-		{ "postgresql@15-main.service", "postgresql@15-main.service" },
-		{ "ceph-osd@12.service", "ceph-osd@12.service" },
-	};
-	scoped(profile) *profile = profile_new();
-
-	(void)state;
-	for (size_t i = 0; i < 2 * (size_t)SERVICES_MAX; i++) {
-		auto_free char *labels = i < COUNT_OF(names)
-						 ? xasprintf("service_name=%s", names[i][0])
-						 : xasprintf("service_name=job%zu", i);
-
-		sample_add(profile, "main", labels, i < COUNT_OF(names) ? 100 : 1);
-	}
-	sample_add(profile, "ret_from_fork kthread", "service_name=kworker/0:1 comm=kworker/0:1",
-		   50);
-
-	scoped(profile) *settled = services_settle(profile, LABEL_BIT(LABEL_COMM));
-
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		assert_int_equal(sample_weight(settled, LABEL_SERVICE_NAME, names[i][1]), 100);
-	assert_int_equal(sample_weight(settled, LABEL_SERVICE_NAME, SERVICES_KERNEL), 50);
-	assert_int_equal(profile_count(settled, PROFILE_LABEL_SETS), SERVICES_MAX);
-	assert_int_equal(sample_weight(settled, 0, NULL), sample_weight(profile, 0, NULL));
 }
 
 static char *write_file(const char *text)
@@ -496,6 +679,42 @@ static void the_cursor_survives_a_restart_and_damage_is_noticed(void **state)
 		assert_int_equal(outbox_load(&loaded, path, 0, 100), -EBADMSG);
 	}
 	outbox_clear(&saved);
+}
+
+static void unsent_requests_are_read_once_and_any_damage_is_survived(void **state)
+{
+	auto_free char *path = write_file("");
+	scoped(profile) *profile = profile_new();
+	step_list saved = { 0 }, loaded = { 0 };
+	struct step *step = array_extend(&saved, 1);
+	auto_buffer bytes = { 0 };
+
+	(void)state;
+	*step = (struct step){ { 1100, 1200 }, 90, .has_loss = true };
+	add_distinct_samples(profile, 3);
+	assert_int_equal(batch_fill(&step->requests, &protocol_otlp, profile, "here"), 0);
+	assert_int_equal(steps_save(&saved, path, 1000), 0);
+	assert_int_equal(buffer_read_file(&bytes, path, 1 << 20), 0);
+	assert_int_equal(steps_take(&loaded, path, 5000), 0);
+	assert_true(loaded.items->span.from_ns == 5100 && loaded.items->has_loss);
+	assert_memory_equal(loaded.items->requests.items->body.data,
+			    step->requests.items->body.data, step->requests.items->body.size);
+	steps_clear(&loaded);
+	assert_int_equal(steps_take(&loaded, path, 5000), -ENOENT);
+
+	for (size_t size = 0; size < bytes.size; size++) {
+		auto_free char *damaged = xmemdup(bytes.data, bytes.size);
+
+		assert_true(g_file_set_contents_full(path, damaged, (gssize)size, 0, 0600, NULL));
+		if (steps_take(&loaded, path, 0) == 0)
+			assert_int_equal(loaded.count, 0);
+		damaged[size] = (char)random();
+		assert_true(
+			g_file_set_contents_full(path, damaged, (gssize)bytes.size, 0, 0600, NULL));
+		steps_take(&loaded, path, 0);
+		steps_clear(&loaded);
+	}
+	steps_clear(&saved);
 }
 
 static void credentials_are_read_as_people_save_them_and_never_repeated(void **state)
@@ -541,12 +760,19 @@ int main(void)
 		LAB_TEST(an_outage_leaves_the_sender_holding_one_step),
 		LAB_TEST(waits_double_with_jitter_up_to_a_limit),
 		LAB_TEST(pyroscope_retries_timeouts_limits_and_server_errors),
-		LAB_TEST(otlp_retries_four_statuses_and_no_partial_success),
-		LAB_TEST(a_window_that_always_fails_does_not_block_the_rest),
+		LAB_TEST(otlp_retries_five_statuses_and_no_partial_success),
+		LAB_TEST(answers_that_say_another_try_is_in_vain_get_none),
+		LAB_TEST(each_series_is_stored_once_through_rate_limits_outages_and_restarts),
+		LAB_TEST(a_crash_counts_nothing_twice),
+		LAB_TEST(a_long_outage_of_the_storage_drops_nothing),
+		LAB_TEST(windows_that_always_fail_do_not_block_the_rest),
+		LAB_TEST(services_that_always_fail_do_not_block_the_rest_and_may_yet_arrive),
+		LAB_TEST(what_is_held_is_bounded_and_costs_no_other_service),
+		LAB_TEST(a_slow_server_gets_requests_side_by_side),
 		LAB_TEST(a_step_whose_rest_is_never_taken_is_skipped_in_the_end),
 		cmocka_unit_test(otlp_leaves_room_for_what_pyroscope_adds_to_each_sample),
 		cmocka_unit_test(large_profiles_are_split_and_keep_their_weight),
-		cmocka_unit_test(services_get_few_and_lasting_names),
+		LAB_TEST(unsent_requests_are_read_once_and_any_damage_is_survived),
 		LAB_TEST(the_cursor_survives_a_restart_and_damage_is_noticed),
 		LAB_TEST(credentials_are_read_as_people_save_them_and_never_repeated),
 	};

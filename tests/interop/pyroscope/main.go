@@ -1,5 +1,6 @@
 // Receives pushes with Pyroscope's own protocol package, and appends each profile to a file as a
-// line of JSON. It stores and queries nothing.
+// line of JSON. As Pyroscope's distributor does at its rate limit, it refuses some series and keeps
+// the others of the same request.
 //
 //	pyroscope ADDRESS FILE
 package main
@@ -9,10 +10,13 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
+	"sync/atomic"
 
 	"connectrpc.com/connect"
 	googlev1 "github.com/grafana/pyroscope/api/gen/proto/go/google/v1"
@@ -20,6 +24,10 @@ import (
 	"github.com/grafana/pyroscope/api/gen/proto/go/push/v1/pushv1connect"
 	"google.golang.org/protobuf/proto"
 )
+
+const refusedEvery = 7
+
+var seriesCount atomic.Int64
 
 type receiver struct{ file *os.File }
 
@@ -39,8 +47,14 @@ func decode(compressed []byte) (*googlev1.Profile, error) {
 
 func (r receiver) Push(_ context.Context, request *connect.Request[pushv1.PushRequest]) (*connect.Response[pushv1.PushResponse], error) {
 	var lines bytes.Buffer
+	var refusals error
 
-	for _, series := range request.Msg.Series {
+	for index, series := range request.Msg.Series {
+		if seriesCount.Add(1)%refusedEvery == 0 {
+			limit := connect.NewError(connect.CodeResourceExhausted, errors.New("push rate limit exceeded"))
+			refusals = errors.Join(refusals, fmt.Errorf("push series with index %d failed: %w", index, limit))
+			continue
+		}
 		for _, sample := range series.Samples {
 			profile, err := decode(sample.RawProfile)
 			if err == nil {
@@ -52,7 +66,7 @@ func (r receiver) Push(_ context.Context, request *connect.Request[pushv1.PushRe
 		}
 	}
 	_, err := r.file.Write(lines.Bytes())
-	return connect.NewResponse(&pushv1.PushResponse{}), err
+	return connect.NewResponse(&pushv1.PushResponse{}), errors.Join(refusals, err)
 }
 
 func main() {
