@@ -25,7 +25,8 @@ spec:
           image: registry.example.com/dwell:latest
           args:
             - serve
-            - --listen=0.0.0.0:9747
+            # Every address of the pod: IPv4, IPv6 or both.
+            - "--listen=[::]:9747"
             - --token-file=/etc/dwell/secret/token
             - --pyroscope-url=http://pyroscope:4040
             - --label=host=$(NODE_NAME)

@@ -115,6 +115,9 @@ static int bind_socket(int fd, const union listener_address *address, mode_t mod
 {
 	if (address->any.sa_family != AF_UNIX) {
 		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+		/* [::] is every address, whatever net.ipv6.bindv6only says. */
+		if (address->any.sa_family == AF_INET6)
+			setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 		return bind(fd, &address->any, sizeof(*address)) < 0 ? -errno : 0;
 	}
 
@@ -127,12 +130,27 @@ static int bind_socket(int fd, const union listener_address *address, mode_t mod
 	return r;
 }
 
+/* On a kernel without IPv6, every address is every one of IPv4. */
+static union listener_address adapt_to_kernel(const union listener_address *address)
+{
+	if (address->any.sa_family != AF_INET6 || !IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr))
+		return *address;
+
+	auto_close int probe = open_socket(address);
+
+	if (probe >= 0 || errno != EAFNOSUPPORT)
+		return *address;
+	return (union listener_address){ .v4 = { .sin_family = AF_INET,
+						 .sin_port = address->v6.sin6_port } };
+}
+
 int listener_new(const union listener_address *address, struct listener_permissions permissions,
 		 struct listener **out)
 {
-	auto_close int fd = open_socket(address);
+	union listener_address adapted = adapt_to_kernel(address);
+	auto_close int fd = open_socket(&adapted);
 	int r = fd < 0 ? -errno
-		       : bind_socket(fd, address,
+		       : bind_socket(fd, &adapted,
 				     permissions.mode ?: (permissions.has_group ? 0660 : 0600));
 
 	if (r < 0)

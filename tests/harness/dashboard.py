@@ -11,20 +11,35 @@ DEPLOY = CHECKOUT / "deploy"
 MATCHER = re.compile(r'(\w+)(=~|!~|!=|=)["`]([^"`]*)["`]')
 
 
+def load() -> dict[str, Any]:
+    dashboard: dict[str, Any] = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
+    return dashboard
+
+
+def _fill(query: dict[str, Any], choices: dict[str, str]) -> dict[str, Any]:
+    values = {item["name"]: item.get("allValue") or item.get("current", {}).get("value", "")
+              for item in load()["templating"]["list"]} | choices
+    text = json.dumps(query).replace("$__rate_interval", "5m")
+    filled: dict[str, Any] = json.loads(
+        re.sub(r"\$\{(\w+)(:regex)?\}", lambda match: values[match[1]], text))
+    return filled
+
+
 def queries(kind: str, **choices: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Gives each panel's title and target, for the data source `kind`."""
-    dashboard = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
-    values = {item["name"]: item.get("allValue") or item.get("current", {}).get("value", "")
-              for item in dashboard["templating"]["list"]} | choices
-
-    def fill(text: str) -> str:
-        text = text.replace("$__rate_interval", "5m")
-        return re.sub(r"\$\{(\w+)(:regex)?\}", lambda match: values[match[1]], text)
-
-    for panel in dashboard["panels"]:
+    for panel in load()["panels"]:
         if kind in panel.get("datasource", {}).get("type", ""):
             for target in panel["targets"]:
-                yield panel["title"], json.loads(fill(json.dumps(target)))
+                yield panel["title"], _fill(target, choices)
+
+
+def lists(**choices: str) -> dict[str, tuple[str, str]]:
+    """By the name of each variable that Pyroscope fills, its label and the selector that Grafana
+    sends for it. Grafana has no field for a selector, and adds "{}" to the profile type."""
+    filled = {item["name"]: _fill(item["query"], choices)
+              for item in load()["templating"]["list"] if item["type"] == "query"}
+    return {name: (query["labelName"], query["profileTypeId"] + "{}")
+            for name, query in filled.items()}
 
 
 def selects(selector: str, labels: dict[str, Any]) -> bool:

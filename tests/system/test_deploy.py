@@ -3,6 +3,7 @@
 import gzip
 import re
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -57,6 +58,25 @@ def test_rules_and_panels_select_only_series_that_dwell_serves(busy):
                        for own, labels in served), query
 
 
+def test_the_selectors_of_the_lists_are_promql(tmp_path):
+    """Pyroscope reads them with Prometheus's parser."""
+    (tmp_path / "lists.yaml").write_text(yaml.dump({"groups": [{"name": "lists", "rules": [
+        {"record": name, "expr": selector}
+        for name, (_, selector) in dashboard.lists().items()]}]}))
+    promtool("check", "rules", tmp_path / "lists.yaml")
+
+
+def test_each_step_of_each_graph_holds_whole_windows():
+    """Grafana rounds a step to one of these, and makes it no shorter than the panel's interval. A
+    step must also be whole scrapes of 15 s, for the rates."""
+    steps_s = 1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600
+    for panel in dashboard.load()["panels"]:
+        if panel["type"] == "timeseries":
+            interval = panel.get("interval", "15s")
+            least_s = int(interval[:-1]) * {"s": 1, "m": 60}[interval[-1]]
+            assert all(max(step_s, least_s) % 30 == 0 for step_s in steps_s), panel["title"]
+
+
 def test_a_growing_backlog_raises_its_alert(tmp_path):
     (tmp_path / "test.yaml").write_text(yaml.dump({
         "rule_files": [str(DEPLOY / "alerts.yaml")],
@@ -87,8 +107,37 @@ def test_the_example_scrapes_fit_their_scrapers(busy):
             assert ids == list(range(1, len(ids) + 1))
 
 
-def test_dwell_takes_the_arguments_of_the_daemonset():
+def daemonset_arguments():
     pod = yaml.safe_load((DEPLOY / "daemonset.yaml").read_text())["spec"]["template"]["spec"]
+    return pod["containers"][0]["args"]
+
+
+def test_dwell_takes_the_arguments_of_the_daemonset():
     # Flags are checked before help is given.
-    subprocess.run([DWELL, *pod["containers"][0]["args"], "--help"], check=True,
-                   capture_output=True)
+    subprocess.run([DWELL, *daemonset_arguments(), "--help"], check=True, capture_output=True)
+
+
+PROBE = """
+import http.client, sys
+for address in sys.argv[1:]:
+    connection = http.client.HTTPConnection(address, 9747, timeout=60)
+    connection.request("GET", "/healthz")
+    assert connection.getresponse().status == 200
+"""
+
+
+@pytest.mark.parametrize("setting, addresses", [
+    ("conf/all/disable_ipv6", ["192.0.2.7"]),
+    ("bindv6only", ["192.0.2.7", "2001:db8::7"]),
+])
+def test_the_kubelet_reaches_the_daemonset_at_each_address_of_its_pod(serve, scope, tmp_path,
+                                                                      setting, addresses):
+    """The pod is a network namespace with nothing but loopback."""
+    (tmp_path / "token").write_text("0123456789abcdef" * 4)
+    steps = [f"echo 1 >/proc/sys/net/ipv6/{setting}", "ip link set lo up",
+             *(f"ip address add {address} dev lo" for address in addresses), 'exec "$@"']
+    [listen] = [word for word in daemonset_arguments() if word.startswith("--listen")]
+    dwell = serve("--cgroup", scope.path, listen, "--token-file", tmp_path / "token",
+                  wrapper=("unshare", "--net", "sh", "-c", " && ".join(steps), "sh"))
+    subprocess.run(["nsenter", "--net", "--target", str(dwell.pid), sys.executable, "-c", PROBE,
+                    *addresses], check=True)

@@ -4,7 +4,6 @@ receiver made of Pyroscope's own protocol package. `make interop-fleet` builds b
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import time
 from collections import Counter
@@ -16,6 +15,7 @@ import pytest
 from harness import dashboard, pprof
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
+from harness.receiver import free_port
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -24,11 +24,6 @@ pytestmark = pytest.mark.fleet
 HOSTS = {"paths": ("three_paths", 99), "waits": ("three_waits", 99),
          "stacks": ("many_stacks", 9973)}
 OUTAGE_S = 60
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextlib.contextmanager
@@ -157,7 +152,8 @@ def test_the_dashboards_queries_give_each_hosts_stacks_and_totals(fleet, host):
         found = by_stack(row for row in fleet.pyroscope if row.type == query["profileTypeId"]
                          and dashboard.selects(query["labelSelector"], row.labels))
         assert found and found == +wanted.weight_by(lambda s: tuple(s.names)), title
-        for label in query["groupBy"]:
+        # test_backends.py has the namespaces.
+        for label in set(query["groupBy"]) - {"k8s_namespace"}:
             assert any(label in row.labels for row in fleet.pyroscope), title
 
 

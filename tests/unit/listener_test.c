@@ -1,8 +1,10 @@
 #include "http/listener.h"
 
 #include <errno.h>
+#include <seccomp.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "unit.h"
@@ -61,6 +63,30 @@ static void a_busy_port_is_reported(void **state)
 			 -EADDRINUSE);
 }
 
+static void every_address_means_ipv4_on_a_kernel_without_ipv6(void **state)
+{
+	pid_t child = fork();
+	int status;
+
+	(void)state;
+	if (!child) {
+		scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+		struct listener *listener;
+
+		seccomp_rule_add(filter, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), 1,
+				 SCMP_A0(SCMP_CMP_EQ, AF_INET6, 0));
+		/* The port is bound, but never opened to the network. */
+		seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), SCMP_SYS(listen), 0);
+		if (seccomp_load(filter) || listen_on("[::1]:0", &listener) != -EAFNOSUPPORT ||
+		    listen_on("[::]:0", &listener))
+			_exit(1);
+		_exit(listener->address.any.sa_family != AF_INET ||
+		      listener->address.v4.sin_addr.s_addr != INADDR_ANY);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
 static void a_socket_is_private_and_replaces_only_a_dead_socket(void **state)
 {
 	char dir[] = "/tmp/dwell-listener-XXXXXX";
@@ -87,6 +113,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(addresses_are_parsed_and_told_local_or_not),
 		cmocka_unit_test(a_busy_port_is_reported),
+		cmocka_unit_test(every_address_means_ipv4_on_a_kernel_without_ipv6),
 		cmocka_unit_test(a_socket_is_private_and_replaces_only_a_dead_socket),
 	};
 
