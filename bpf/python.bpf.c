@@ -187,6 +187,7 @@ __noinline int python_walk_thread(__u32 source, __u32 process_at)
 		process_at && *hint >> HINT_TAG_SHIFT == tag ? *hint & FRAME_ADDRESS_MASK : 0;
 
 	walker->source = source;
+	walk->site.pid = trace->snapshot.key.image.pid;
 	python_walk_start(walk, task_thread_pointer(task), python_futex(&trace->unwinder.walk),
 			  thread);
 	bpf_loop(PYTHON_MAX_ROUNDS, python_round, &source, 0);

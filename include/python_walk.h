@@ -99,6 +99,7 @@ struct python_site_record {
 	__s32 first_line;
 	__u32 minor_version;
 	__u32 lines_bytes; /* of the whole table, which may not all have been sent */
+	__u64 pid;         /* whose share of the memory the name counts toward */
 	struct python_text name, file;
 };
 

@@ -214,7 +214,9 @@ void host_walk_conclude(struct host_walk *walk, enum walk_end end)
 		.job = { .run = read_python, .done = python_read },
 		.walk = walk,
 		.reader = images->reader,
-		.request = { .thread_pointer = walk->context.thread_pointer, .futex = walk->futex },
+		.request = { .thread_pointer = walk->context.thread_pointer,
+			     .futex = walk->futex,
+			     .process_id = walk->walker.image->key.pid },
 	};
 
 	if (!walk->is_sleeper) {

@@ -268,7 +268,8 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	drain_lost(pipeline, drain.window);
 	probe_feeds_drain(&pipeline->probes, drain.window);
 
-	stacks_forget(&pipeline->stacks, flipped_ns);
+	stacks_forget(&pipeline->stacks, flipped_ns,
+		      python_sites_are_filling(&pipeline->runtimes.python_sites));
 	python_sites_forget(&pipeline->runtimes.python_sites);
 	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
 	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);

@@ -148,10 +148,10 @@ void known_stack_want_names(const struct known_stack *stack, struct image *image
 			      stack->shape.user_count, is_occupied);
 }
 
-void stacks_forget(struct stacks *stacks, uint64_t now_ns)
+void stacks_forget(struct stacks *stacks, uint64_t now_ns, bool is_hurried)
 {
-	uint64_t idle_ns =
-		used_bytes(stacks) > memory_allowance(stacks->limit_bytes) / 4 ? 0 : STACK_IDLE_NS;
+	bool is_filling = used_bytes(stacks) > memory_allowance(stacks->limit_bytes) / 4;
+	uint64_t idle_ns = is_filling || is_hurried ? 0 : STACK_IDLE_NS;
 
 	map_foreach(struct known_stack *, entry, &stacks->by_hash) {
 		struct known_stack *stack = *entry;

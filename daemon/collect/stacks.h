@@ -2,7 +2,7 @@
  * kernel sends its frames only once. */
 #pragma once
 
-#include "collect/shares.h"
+#include "base/shares.h"
 #include "maps.h"
 #include "process/namer.h"
 #include "runtime/runtime.h"
@@ -49,5 +49,6 @@ void known_stack_want_names(const struct known_stack *stack, struct image *image
 			    struct runtimes *runtimes, bool is_occupied);
 
 /* Call after each drain. A stack is first withdrawn from the kernel, and freed only if the next
- * drain brings no count of it. */
-void stacks_forget(struct stacks *stacks, uint64_t now_ns);
+ * drain brings no count of it. @is_hurried says that the names which stacks hold are short of room.
+ */
+void stacks_forget(struct stacks *stacks, uint64_t now_ns, bool is_hurried);

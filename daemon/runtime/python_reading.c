@@ -66,6 +66,7 @@ int python_reading_take(pid_t pid, const void *input, struct buffer *output)
 {
 	const struct python_request *request = input;
 	struct python_walker walker = { .walk.process = request->process,
+					.walk.site.pid = request->process_id,
 					.pid = pid,
 					.out = output };
 

@@ -8,6 +8,7 @@
 struct python_request {
 	struct python_process process;
 	uint64_t thread_pointer, futex;
+	uint32_t process_id;
 };
 
 /* Walks the thread that a struct python_request describes, in the memory of @pid. That can block

@@ -7,8 +7,14 @@
 
 struct site {
 	struct object_line line; /* its strings are atoms */
-	bool is_fresh;           /* it has been sent since the latest drain */
+	uint32_t pid;
+	bool is_fresh; /* it has been sent since the latest drain */
 	bool is_withdrawn;
+};
+
+enum {
+	/* A map's slots can be three times its entries. */
+	SITE_BYTES = 3 * (sizeof(uint64_t) + sizeof(struct site))
 };
 
 void python_sites_init(struct python_sites *sites, const struct namer *namer,
@@ -19,10 +25,17 @@ void python_sites_init(struct python_sites *sites, const struct namer *namer,
 					.by_frame = MAP_OF(uint64_t, struct site),
 					.limit_bytes = limit_bytes };
 	atoms_init(&sites->atoms);
+	shares_init(&sites->shares);
+}
+
+static ssize_t site_bytes(const struct site *site)
+{
+	return (ssize_t)(SITE_BYTES + strlen(site->line.name) + strlen(site->line.file));
 }
 
 static void remove_site(struct python_sites *sites, struct site *site)
 {
+	shares_add(&sites->shares, site->pid, -site_bytes(site));
 	atom_drop(site->line.name);
 	atom_drop(site->line.file);
 	map_remove(&sites->by_frame, map_key(&sites->by_frame, site));
@@ -34,11 +47,17 @@ void python_sites_clear(struct python_sites *sites)
 		remove_site(sites, site);
 	map_clear(&sites->by_frame);
 	atoms_clear(&sites->atoms);
+	shares_clear(&sites->shares);
 }
 
 static size_t used_bytes(const struct python_sites *sites)
 {
-	return map_size_bytes(&sites->by_frame) + sites->atoms.size_bytes;
+	return sites->by_frame.count * SITE_BYTES + sites->atoms.size_bytes;
+}
+
+bool python_sites_are_filling(const struct python_sites *sites)
+{
+	return used_bytes(sites) > memory_allowance(sites->limit_bytes) / 2;
 }
 
 /* Returns an atom in UTF-8. */
@@ -88,14 +107,17 @@ static struct object_line describe(struct python_sites *sites,
 bool python_sites_add(struct python_sites *sites, const struct python_site_record *record)
 {
 	struct site *site = map_get(&sites->by_frame, &record->frame);
+	size_t fill_bytes = shares_fill(&sites->shares, record->pid, used_bytes(sites));
 
-	if (!site && used_bytes(sites) > memory_allowance(sites->limit_bytes)) {
+	if (!site && fill_bytes > memory_allowance(sites->limit_bytes)) {
 		announced_withdraw(sites->announced, record->frame);
 		return false;
 	}
 	if (!site) {
 		site = map_put(&sites->by_frame, &record->frame, NULL);
 		site->line = describe(sites, record);
+		site->pid = record->pid;
+		shares_add(&sites->shares, site->pid, site_bytes(site));
 	}
 	site->is_fresh = true;
 	return true;

@@ -2,6 +2,7 @@
  * unfinished walk holds its frame, however long ago it was sent. */
 #pragma once
 
+#include "base/shares.h"
 #include "maps.h"
 #include "process/namer.h"
 #include "python_walk.h"
@@ -11,6 +12,7 @@ struct python_sites {
 	const struct announced *announced;
 	struct map by_frame;
 	struct atoms atoms;
+	struct shares shares; /* in bytes, by the process that has sent a name first */
 	size_t limit_bytes;
 };
 
@@ -22,5 +24,7 @@ void python_sites_clear(struct python_sites *sites);
 bool python_sites_add(struct python_sites *sites, const struct python_site_record *record);
 /* Returns NULL for a frame without a name. The line holds until the sites change. */
 const struct object_line *python_sites_find(const struct python_sites *sites, uint64_t frame);
+/* Whether stacks should let go of the names that they are not using. */
+bool python_sites_are_filling(const struct python_sites *sites);
 /* Call after each drain. Like a stack, a name is first withdrawn from the kernel. */
 void python_sites_forget(struct python_sites *sites);

@@ -343,9 +343,26 @@ static void an_interpreters_own_offsets_win_unless_they_make_no_sense(void **sta
 	}
 }
 
+static void a_process_with_ever_new_names_leaves_room_for_its_neighbours(void **state)
+{
+	struct fake *fake = fake_new(python_releases);
+	struct python_site_record record = { .header.size_bytes = sizeof(record), .pid = 1 };
+
+	(void)state;
+	while (python_sites_add(&fake->sites, &record))
+		record.frame++;
+	assert_true(python_sites_are_filling(&fake->sites));
+
+	record.pid = 2;
+	for (uint64_t more = record.frame / 10; more; more--, record.frame++)
+		assert_true(python_sites_add(&fake->sites, &record));
+	fake_free(fake);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_process_with_ever_new_names_leaves_room_for_its_neighbours),
 		cmocka_unit_test(thread_is_found_behind_others_and_behind_a_state_without_frames),
 		cmocka_unit_test(frames_in_a_subinterpreter_come_before_those_that_entered_it),
 		cmocka_unit_test(a_frame_depends_on_contents_and_not_on_addresses),

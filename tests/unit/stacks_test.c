@@ -66,11 +66,11 @@ static void an_idle_stack_is_withdrawn_one_drain_before_it_is_freed(void **state
 	uint64_t idle = announce(1), counted_late = announce(2);
 
 	(void)state;
-	stacks_forget(&stacks, NS_PER_S);
-	stacks_forget(&stacks, 100 * NS_PER_S);
+	stacks_forget(&stacks, NS_PER_S, false);
+	stacks_forget(&stacks, 100 * NS_PER_S, false);
 	assert_int_equal(slots[idle & announced.mask], 0);
 	assert_non_null(stacks_find(&stacks, counted_late));
-	stacks_forget(&stacks, 101 * NS_PER_S);
+	stacks_forget(&stacks, 101 * NS_PER_S, false);
 	assert_null(stacks_find(&stacks, idle));
 	assert_non_null(stacks_find(&stacks, counted_late));
 }
@@ -86,7 +86,7 @@ static void a_stack_that_finds_no_room_is_announced_again_later(void **state)
 	while (stacks_find(&stacks, hash));
 	assert_int_equal(slots[hash & announced.mask], 0);
 	for (uint64_t drain = 1; drain <= 3; drain++)
-		stacks_forget(&stacks, drain);
+		stacks_forget(&stacks, drain, false);
 	assert_non_null(stacks_find(&stacks, announce(frame)));
 }
 

@@ -1,4 +1,4 @@
-#include "collect/shares.h"
+#include "base/shares.h"
 
 void shares_init(struct shares *shares)
 {
