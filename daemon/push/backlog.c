@@ -54,15 +54,15 @@ void backlog_update(struct backlog *backlog, bool takes_open_slot)
 	outbox_extend(&backlog->outbox, slot.to_ns);
 }
 
-/* Returns how much of @span has windows. */
-static uint64_t covered_ns(const struct backlog *backlog, struct outbox_span span)
+/* Its duration is how much of @span has windows. */
+static struct profile_range read_range(const struct backlog *backlog, struct outbox_span span)
 {
 	struct selection totals = { profile_type_find("cpu"), .dropped_labels = LABEL_ALL_BITS,
 				    .drops_stacks = true };
 	scoped(profile) *sum =
 		history_read_between(backlog->history, span.from_ns, span.to_ns, &totals);
 
-	return profile_get_range(sum)->duration_ns;
+	return *profile_get_range(sum);
 }
 
 /* Returns the start of the oldest span, up to @to_ns or the end of the slot that holds that. */
@@ -87,7 +87,7 @@ uint64_t backlog_skip_before(struct backlog *backlog, uint64_t limit_ns)
 		struct outbox_span old =
 			oldest_until(backlog, MAX(limit_ns, outbox->owed.items->from_ns + STEP_NS));
 
-		skipped_ns += covered_ns(backlog, old);
+		skipped_ns += read_range(backlog, old).duration_ns;
 		outbox_remove(outbox, old);
 	}
 	if (skipped_ns)
@@ -101,8 +101,9 @@ static void pass_over_gap(struct backlog *backlog)
 	for (uint64_t length_ns = STEP_NS; backlog->outbox.owed.count; length_ns *= 2) {
 		struct outbox_span next =
 			oldest_until(backlog, backlog->outbox.owed.items->from_ns + length_ns);
+		struct profile_range range = read_range(backlog, next);
 
-		if (covered_ns(backlog, next))
+		if (range.duration_ns || range.past.is_store_unreadable)
 			return;
 		outbox_remove(&backlog->outbox, next);
 		length_ns = MIN(length_ns, LONGEST_LEAP_NS);

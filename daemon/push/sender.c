@@ -101,6 +101,7 @@ void sender_free(struct sender *sender)
 
 /* The life of a step: it is loaded as the fresh one, may be held, and ends. */
 
+/* Returns NULL while the disk cannot be read, and the step stays owed. */
 static struct step *load_step(struct sender *sender, struct outbox_span span, bool is_newest)
 {
 	const struct sender_options *options = &sender->options;
@@ -115,6 +116,12 @@ static struct step *load_step(struct sender *sender, struct outbox_span span, bo
 				       .dropped_labels = dropped_labels & ~NAMING_LABELS };
 	struct profile *windows =
 		history_read_between(options->history, span.from_ns, span.to_ns, &selection);
+
+	if (profile_get_range(windows)->past.is_store_unreadable) {
+		profile_free(windows);
+		return NULL;
+	}
+
 	scoped(profile) *profile = services_settle(windows, dropped_labels);
 
 	profile_free(windows);
@@ -216,7 +223,7 @@ static struct step *choose_step(struct sender *sender, uint64_t now_ns)
 	if (held && !sender->failure_count)
 		return held;
 	if (backlog_find_oldest(&sender->backlog, &span))
-		return load_step(sender, span, false);
+		return load_step(sender, span, false) ?: held;
 	return held;
 }
 

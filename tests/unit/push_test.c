@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "history/history.h"
@@ -282,6 +283,35 @@ static void fresh_windows_go_first_and_old_ones_are_skipped(void **state)
 	catch_up();
 	assert_int_equal(stats().skipped_ns, (oldest - 1) * STEP_NS);
 	assert_int_equal(stats().delivered_ns + stats().skipped_ns, lab.elapsed_ns);
+}
+
+static void windows_that_cannot_be_read_for_now_stay_owed(void **state)
+{
+	struct history_stats past;
+	struct rlimit usual;
+
+	(void)state;
+	aim(&protocol_pyroscope, 24 * HOUR_NS);
+	cut(STEP_NS);
+	history_get_stats(lab.history, &past);
+
+	uint64_t window_bytes = past.recent_bytes;
+
+	for (int i = 0; i < 20; i++)
+		cut(STEP_NS);
+	/* Memory lets go of windows only once they are stored. */
+	do {
+		usleep(1000);
+		history_update(lab.history);
+		history_get_stats(lab.history, &past);
+	} while (past.recent_bytes > 5 * window_bytes);
+	work();
+	getrlimit(RLIMIT_NOFILE, &usual);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max });
+	work();
+	setrlimit(RLIMIT_NOFILE, &usual);
+	catch_up();
+	assert_delivered_once(lab.window_count, 0);
 }
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): ASan's own */
@@ -757,6 +787,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		LAB_TEST(each_window_arrives_once_through_outages_and_polling),
 		LAB_TEST(fresh_windows_go_first_and_old_ones_are_skipped),
+		LAB_TEST(windows_that_cannot_be_read_for_now_stay_owed),
 		LAB_TEST(an_outage_leaves_the_sender_holding_one_step),
 		LAB_TEST(waits_double_with_jitter_up_to_a_limit),
 		LAB_TEST(pyroscope_retries_timeouts_limits_and_server_errors),
