@@ -50,9 +50,15 @@ static void choose_programs(struct probe_programs *programs, const struct target
 	}
 }
 
+static bool is_walkers_scratch(const struct bpf_map *map)
+{
+	return bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY &&
+	       bpf_map__max_entries(map) % SOURCE_COUNT == 0;
+}
+
 static bool is_shared(const struct bpf_map *map)
 {
-	return !bpf_map__is_internal(map) && bpf_map__type(map) != BPF_MAP_TYPE_PERCPU_ARRAY &&
+	return !bpf_map__is_internal(map) && !is_walkers_scratch(map) &&
 	       !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX);
 }
 
@@ -63,7 +69,7 @@ static int arrange_map(struct bpf_map *map, const struct programs *shared, uint3
 	if (is_shared(map))
 		return bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(shared->skeleton->obj,
 									      bpf_map__name(map)));
-	if (bpf_map__type(map) != BPF_MAP_TYPE_PERCPU_ARRAY)
+	if (!is_walkers_scratch(map))
 		return 0;
 	return bpf_map__set_type(map, BPF_MAP_TYPE_ARRAY)
 		       ?: bpf_map__set_max_entries(map, bpf_map__max_entries(map) / SOURCE_COUNT *
