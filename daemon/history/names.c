@@ -196,21 +196,18 @@ static void cut_stream(struct names *names, enum names_stream stream, uint32_t s
 /* A record is added after those that it refers to. */
 static bool refers_back(const struct names *names, enum names_table table, uint32_t id)
 {
-	struct wire bytes = bytes_of(names, table, id);
+	const struct layout *layout = &layouts[table];
+	uint32_t offset = names->offsets[table].items[id - 1];
+	struct record record;
 
-	for (size_t field = 0; wire_left(&bytes); field++) {
-		if (!layouts[table].repeated && field == layouts[table].fixed)
-			return false;
-
+	if (!decode(names, layout, bytes_of(names, table, id), &record))
+		return false;
+	for (size_t field = 0; field < record.count; field++) {
 		enum names_table target = names_field_table(table, field);
-		uint64_t value = wire_get(&bytes);
+		uint64_t value = record.fields[field];
 
-		if (!target || !value)
-			continue;
-		if (value > names_count(names, target))
-			return false;
-		if (layouts[target].stream == layouts[table].stream &&
-		    names->offsets[target].items[value - 1] > names->offsets[table].items[id - 1])
+		if (target && value && layouts[target].stream == layout->stream &&
+		    names->offsets[target].items[value - 1] > offset)
 			return false;
 	}
 	return true;

@@ -28,7 +28,8 @@ enum {
 	MAX_KEYS = 3
 };
 
-/* `found` has the rows and `listed` the index entries. `kind` is an enum table. */
+/* `found` has the rows and `listed` the index entries. `kind` is an enum table: 0 for chapters, 1
+ * for names, 2 for windows and 3 for sums. */
 static const char schema[] =
 	"CREATE TABLE found (kind, id, chapter, second, third, place, is_first_in_page,"
 	" PRIMARY KEY (kind, chapter, second, third, id)) WITHOUT ROWID;"

@@ -119,15 +119,15 @@ static bool parse_cell(const uint8_t *page, size_t offset, struct cell *cell)
 
 	struct wire bytes = wire_over(page + offset, RAW_PAGE_BYTES - offset);
 
-	*cell = (struct cell){ .row.is_index_entry = page[0] != TABLE_LEAF };
 	if (page[0] == INDEX_INTERIOR)
 		wire_take(&bytes, PAGE_NUMBER_BYTES);
 
 	uint64_t size = get_number(&bytes);
+	bool is_row = page[0] == TABLE_LEAF;
+	int64_t id = is_row ? (int64_t)get_number(&bytes) : 0;
+	struct wire local = wire_take(&bytes, local_bytes(size));
 
-	if (page[0] == TABLE_LEAF)
-		cell->row.id = (int64_t)get_number(&bytes);
-	cell->local = wire_take(&bytes, local_bytes(size));
+	*cell = (struct cell){ .row = { .is_index_entry = !is_row, .id = id }, .local = local };
 	if (size > MAX_LOCAL_BYTES) {
 		struct wire pointer = wire_take(&bytes, PAGE_NUMBER_BYTES);
 

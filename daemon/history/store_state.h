@@ -40,17 +40,17 @@ struct store {
 	/* The writing thread's own. */
 	ino_t inode;     /* of history.db when it was last opened */
 	bool is_damaged; /* that file is, and has yet to be set aside */
-	int trouble;     /* the -errno logged last */
+	bool wants_checkpoint;
+	bool skips_io_errors; /* they have lasted too long; see raw_file.h */
+	int trouble;          /* the -errno logged last */
 	/* By clock_now_ns(), since when storing and tidying have met I/O errors, or 0. */
 	uint64_t storing_fails_since_ns, tidying_fails_since_ns;
-	bool skips_io_errors; /* they have lasted; see raw_file.h */
-	uint64_t now_ns;      /* the end of the newest window, by the store's clock */
+	uint64_t now_ns; /* the end of the newest window, by the store's clock */
 	uint64_t now_unix_ns;
 	uint64_t keep_until_ns; /* nothing expires before */
 	struct chapter_writer open;
 	size_t first_names_bytes; /* of the open chapter after one window */
 	struct slot slot;
-	bool wants_checkpoint;
 	struct upkeep upkeep;
 
 	/* Readers hold this while they read. The writing thread takes it to change the fields
@@ -58,9 +58,9 @@ struct store {
 	pthread_rwlock_t files_lock;
 	sqlite3 *database;             /* the writer's; NULL while it cannot be opened */
 	struct raw_database *unopened; /* history.db meanwhile, or NULL */
-	bool is_unreadable;            /* it is there, but even that has failed */
 	set_aside_list set_aside;
 	loss_list losses;
+	bool is_unreadable; /* history.db is there, but cannot be opened in either way */
 	bool has_clock;
 	uint64_t clock_ahead_ns; /* of the caller's steady clock; it may wrap around */
 

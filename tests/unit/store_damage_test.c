@@ -38,20 +38,20 @@ static struct {
 	off_t offset;
 } bad_block;
 
-ssize_t pread64(int fd, void *bytes, size_t size, off_t offset)
+ssize_t pread64(int fd, void *buf, size_t nbytes, off_t offset)
 {
 	struct stat status;
 
 	if (!bad_block.inode || offset != bad_block.offset || fstat(fd, &status) < 0 ||
 	    status.st_ino != bad_block.inode)
-		return syscall(SYS_pread64, fd, bytes, size, offset);
+		return syscall(SYS_pread64, fd, buf, nbytes, offset);
 	errno = EIO;
 	return -1;
 }
 
-ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
-	return pread64(fd, bytes, size, offset);
+	return pread64(fd, buf, nbytes, offset);
 }
 
 /* Each has one bit of the weight of "mark", so a reply shows which windows it has. Every third is
@@ -456,6 +456,31 @@ static void a_reply_names_what_is_lost_after_the_damaged_file_has_gone(void **st
 	assert_int_equal(profile_get_range(whole)->past.damaged_count, 0);
 }
 
+static void windows_behind_a_lost_one_keep_the_time_of_their_sleepers(void **state)
+{
+	(void)state;
+	for (int lost = 0; lost < 3; lost += 2) {
+		auto_free char *sql = xasprintf(
+			"UPDATE windows SET head = x'00' WHERE id = %d RETURNING id", lost + 1);
+
+		restore_history();
+		assert_int_equal(rig_run_sql(sql), lost + 1);
+		/* Without the chapter's head, nothing says where it began. */
+		zero_page(find_page("chapters", "leaf"));
+		rig_restart();
+		rig_tidy();
+
+		scoped(profile) *read = read_old(NULL);
+
+		assert_int_equal(check_old_history(), ALL_WINDOWS & ~(1 << lost));
+		coverage_comment_on_time(read);
+
+		auto_free char *comments = sample_comments(read);
+
+		assert_contains(comments, "threads that slept throughout lack their stacks");
+	}
+}
+
 /* Leaves the files as a kill would, with @count more windows in the log. */
 static void store_into_log(int count, struct profile *truth)
 {
@@ -671,6 +696,7 @@ int main(void)
 		RIG_TEST(a_page_in_the_place_of_another_is_not_taken_for_it),
 		RIG_TEST(damage_that_a_reader_finds_is_dealt_with_at_once),
 		RIG_TEST(a_reply_names_what_is_lost_after_the_damaged_file_has_gone),
+		RIG_TEST(windows_behind_a_lost_one_keep_the_time_of_their_sleepers),
 		RIG_TEST(a_damaged_log_is_set_aside_and_read_past_the_damage),
 		RIG_TEST(a_log_that_ends_in_the_middle_of_a_transaction_is_no_damage),
 		RIG_TEST(a_move_that_was_interrupted_keeps_the_file_and_its_log_together),
