@@ -16,7 +16,7 @@ struct push_address {
 };
 
 enum {
-	COURIER_MAX_REQUESTS = 32 /* at a time */
+	COURIER_MAX_REQUESTS = 64 /* at a time */
 };
 
 struct courier_receipt {

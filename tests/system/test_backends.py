@@ -39,6 +39,27 @@ def refusing(status, turns):
     return lambda _: status if next(counter) in turns else None
 
 
+def await_pushes(dwell, target, backend, until_ns):
+    """Returns what the backend has up to a time after `until_ns`, and the history of that time."""
+    def stored_until_ns():
+        return max((series.profile.end_ns for series in backend.stored), default=0)
+
+    wait_until(lambda: stored_until_ns() > until_ns, "the latest windows arrive")
+    end_ns = stored_until_ns()
+
+    def has_sent_all():
+        metrics = dwell.metrics()
+        start_ns = min(series.profile.start_ns for series in backend.stored)
+        delivered_s = metrics[f'dwell_push_delivered_seconds_total{{target="{target}"}}']
+        return (delivered_s > (end_ns - start_ns) / 1e9 - 1
+                and not metrics[f'dwell_push_backlog_seconds{{target="{target}"}}'])
+
+    wait_until(has_sent_all, "all is sent")
+    return SimpleNamespace(
+        history=dwell.recall(f"from=0&to={end_ns / 1e9:.6f}&type=wall"), metrics=dwell.metrics(),
+        series=[series for series in backend.stored if series.profile.start_ns < end_ns - 1e8])
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     var = tmp_path_factory.mktemp("var")
@@ -55,22 +76,13 @@ def run(tmp_path_factory):
             return stack.enter_context(Daemon("--cgroup", node.path, *flags, wrapper=(
                 "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /var && exec "$@"', var)))
 
-        def first_step(dwell, backend):
-            """Returns its history, and what the backend has of that time."""
-            wait_until(lambda: backend.stored, "a series is stored")
-            step = min((series.profile for series in backend.stored), key=lambda p: p.start_ns)
-            wait_until(lambda: not any(value for name, value in dwell.metrics().items()
-                                       if name.startswith("dwell_push_backlog")), "all is sent")
-            return SimpleNamespace(
-                history=dwell.recall(f"{step.range}&type=wall"), metrics=dwell.metrics(),
-                series=[series for series in backend.stored
-                        if series.profile.start_ns < step.end_ns - 1e8])
-
         both = start("--pyroscope-url", urls["api"], "--otlp-url", urls["otlp"])
         daemons = {"api": both, "otlp": both, "elastic": start("--otlp-url", urls["elastic"])}
         for workload in workloads:
             workload.run(0.5)
-        return {name: first_step(daemons[name], backends[name]) for name in backends}
+        done_ns = time.time_ns()
+        return {name: await_pushes(daemons[name], "pyroscope" if name == "api" else "otlp", backend,
+                                   done_ns) for name, backend in backends.items()}
 
 
 def stack_weights(profile):
