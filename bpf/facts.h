@@ -1,5 +1,4 @@
-/* Gathers the facts of a wait, while it lasts or when it has ended. None of this runs in a context
- * switch. */
+/* Gathers the facts of a wait, while it lasts or when it has ended. */
 #pragma once
 
 #include <asm/unistd.h>

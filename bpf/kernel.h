@@ -280,7 +280,7 @@ static __always_inline bool task_waits_for_memory(struct task_struct *task)
  * or waits in vfork, in any cgroup. */
 static __always_inline bool task_counts_as_frozen(struct task_struct *task)
 {
-	return BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+	return BPF_CORE_READ_BITFIELD(task, frozen);
 }
 
 /* An rt_mutex always shows, and under PREEMPT_RT nearly every lock is one. An ordinary mutex shows

@@ -6,8 +6,7 @@
  * repeats is summed exactly in the thread, and the daemon puts it under the stack of that wait. */
 #pragma once
 
-#include "registers.h"
-#include "thread.h"
+#include "facts.h"
 
 /* Never 0. The thread is off the CPU, or has not yet returned from its wait. */
 static __always_inline __u64 repeats_hash_place(const struct thread *thread,
@@ -15,8 +14,11 @@ static __always_inline __u64 repeats_hash_place(const struct thread *thread,
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	struct system_call call = registers_get_call(regs);
-	__u64 hash = hash_mix(task->self_exec_id << 32 | thread->off_state, call.number);
+	/* A frozen thread has the registers of the wait that it was in, and often its state. */
+	__u64 state = thread->off_state & ~(TASK_FROZEN | WOKEN_BY_JOINED_THREAD);
+	__u64 hash = hash_mix(task->self_exec_id << 32 | state, facts_of_stop(thread, task));
 
+	hash = hash_mix(hash, call.number);
 	hash = hash_mix(hash, call.arguments[0]);
 	hash = hash_mix(hash, regs->sp);
 	return hash_mix(hash, registers_get_pc(regs)) | 1;

@@ -61,7 +61,7 @@ void sleepers_credit_repeats(struct sleepers *sleepers, struct window *window, s
 	const struct sleeper *sleeper = map_get(&sleepers->by_tid, &key->tid);
 	struct sample_key credited = sleeper && sleeper->walk ? sleeper->key : *key;
 
-	credited.facts.flags &= ~(WAIT_THROTTLED | WAIT_STOPPED);
+	credited.facts.flags &= ~WAIT_THROTTLED;
 	if (sleeper && sleeper->walk) {
 		host_walk_credit(sleeper->walk, window, &credited, repeats);
 	} else {
