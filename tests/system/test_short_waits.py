@@ -5,6 +5,8 @@ import os
 import pytest
 
 from harness import SECOND
+from harness.stacks import await_tables
+from harness.waits import share
 from harness.workload import Workload
 
 
@@ -36,3 +38,13 @@ def test_stalls_are_exact_and_short_waits_in_proportion_beside_a_storm_of_switch
     blocked = profile.where(state="blocked")
     assert blocked.under("brief_waits").count == pytest.approx(truth["briefs"], rel=0.25)
     assert blocked.under("medium_wait").count == pytest.approx(truth["mediums"], rel=0.25)
+
+
+def test_repeated_stops_keep_their_reason_when_the_budget_has_no_stacks_for_them(scope, serve):
+    dwell = serve("--cgroup", scope.path, "--offcpu-budget", "0.01%")
+    workload = Workload(scope, "reasons")
+    await_tables(dwell)
+    workload.begin(600)
+    dwell.glance(1)
+    waits = dwell.glance(2, "type=offcpu&state=blocked")
+    assert share(waits.where(thread="stopped"), reason="stopped") == 1, waits
