@@ -22,10 +22,10 @@ LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lZydis -libert
 MULTIARCH = $(shell $(CC) -print-multiarch)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(MULTIARCH)),arm64,x86) \
-	-Iinclude $(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
+	-Ibpf -Iinclude $(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(MULTIARCH)
 
-SOURCES := $(wildcard daemon/*/*.c)
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SOURCES := $(sort $(shell find daemon -name '*.c'))
+BPF_SOURCES := $(sort $(shell find bpf -name '*.bpf.c'))
 PROTOS := $(patsubst proto/%.proto,gen/%.pb-c,$(wildcard proto/*.proto))
 GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(BUILD)/gen/dwell.skel.h
 OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o) gen/page_files.o
@@ -64,8 +64,8 @@ $(BUILD)/obj/%.o: %.c | check-packages $(GENERATED)
 
 # The assembler embeds these, which the compiler's list of dependencies does not show.
 in_each_tree = $(foreach tree,obj san fuzz/obj,$(BUILD)/$(tree)/$(1))
-$(call in_each_tree,daemon/wait/explainer.o): $(wildcard daemon/wait/*.rules)
-$(call in_each_tree,daemon/render/svg.o): $(wildcard daemon/render/flame.*)
+$(call in_each_tree,daemon/collector/wait/explainer.o): $(wildcard daemon/collector/wait/*.rules)
+$(call in_each_tree,daemon/server/render/formats/svg.o): $(wildcard daemon/server/render/formats/flame.*)
 
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(HARDENING) $(PORTABLE) -c -o $@ $<

@@ -1,12 +1,12 @@
 #!/bin/sh
-# Prints the C source of daemon/api/page.h's table, with the files inside.
+# Prints the C source of daemon/server/http/routes/page.h's table, with the files inside.
 #
 #     embed.sh DIRECTORY NAME...
 set -eu
 
 cd "$1"
 shift
-echo '#include "api/page.h"'
+echo '#include "server/http/routes/page.h"'
 echo 'const struct page_file page_files[] = {'
 for name; do
 	echo "{ \"$name\", (const unsigned char[]){"

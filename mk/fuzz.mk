@@ -65,7 +65,7 @@ $(FUZZ)/samples/%.so: $(wildcard tests/unit/samples/*)
 $(FUZZ)/samples/gopher-%: tests/unit/samples/gopher.go
 	$(call step,GO) GOARCH=$* GOROOT= GOCACHE=$(abspath $(BUILD))/go $(GO) build -o $@ $<
 
-$(FUZZ)/samples/idle.rules: daemon/wait/idle.rules
+$(FUZZ)/samples/idle.rules: daemon/collector/wait/idle.rules
 	$(call step,COPY) cp $< $@
 
 $(FUZZ)/settings.seeded: $(FUZZ)/samples/idle.rules

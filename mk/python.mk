@@ -38,9 +38,9 @@ print_layouts = mk/python_layouts.sh $(foreach v,$(PYTHON_VERSIONS),$(PYTHONS)-$
 
 python-layouts: $(PYTHON_VERSIONS:%=$(PYTHONS)-%/bin/python) ## Write CPython's layouts from its headers
 	$(print_layouts) > $(BUILD)/python_layouts.c
-	mv $(BUILD)/python_layouts.c daemon/runtime
+	mv $(BUILD)/python_layouts.c daemon/collector/runtimes/python
 
 interop-python-layouts: $(PYTHON_VERSIONS:%=$(PYTHONS)-%/bin/python)
-	@! $(print_layouts) | diff - daemon/runtime/python_layouts.c | grep '^<'
+	@! $(print_layouts) | diff - daemon/collector/runtimes/python/python_layouts.c | grep '^<'
 
 .PHONY: interop-python interop-python-unknown interop-python-layouts python-layouts

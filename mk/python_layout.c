@@ -1,6 +1,6 @@
-/* Compiled against one CPython's headers, this holds its row of daemon/runtime/python_layouts.c.
- * It is never run: python_layouts.sh reads the numbers from its assembly, so it works for another
- * architecture too. */
+/* Compiled against one CPython's headers, this holds its row of
+ * daemon/collector/runtimes/python/python_layouts.c. It is never run: python_layouts.sh reads the
+ * numbers from its assembly, so it works for another architecture too. */
 #define Py_BUILD_CORE
 #include <Python.h>
 #include <stddef.h>

@@ -1,10 +1,10 @@
 #!/bin/sh
-# Prints daemon/runtime/python_layouts.c, with a row for each directory of CPython's headers.
+# Prints daemon/collector/runtimes/python/python_layouts.c, with a row for each directory of CPython's headers.
 set -eu
 
 cat <<'END'
 /* Written by `make python-layouts` from each version's headers. Do not edit. */
-#include "runtime/python_layout.h"
+#include "collector/runtimes/python/python_layout.h"
 
 /* clang-format off */
 const struct python_release python_releases[] = {

@@ -102,7 +102,7 @@ test-package: all workloads $(DEB) ## Install the package in a guest, and run it
 	@$(LAUNCH) --kernel $(firstword $(KERNELS)) -m package $(ARGS)
 
 $(BUILD)/generate_history: $(patsubst %,$(BUILD)/obj/%,tests/bench/generate_history.o \
-		$(filter daemon/base/% daemon/profile/% daemon/history/% %/schedule.o,$(OBJECTS)))
+		$(filter daemon/base/% daemon/profile/% daemon/server/history/% daemon/server/store/% %/schedule.o,$(OBJECTS)))
 	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tries it out

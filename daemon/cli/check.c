@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/guard.h"
-#include "collect/requirements.h"
-#include "collect/scope.h"
-#include "wait/explainer.h"
+#include "collector/kernel/requirements.h"
+#include "collector/kernel/scope.h"
+#include "collector/wait/explainer.h"
 
 enum {
 	NAME_COLUMNS = 22

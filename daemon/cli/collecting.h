@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "collect/collector.h"
+#include "collector/collector.h"
 
 /* Returns the options that flags choose. They point into @settings. */
 struct collector_options collecting_options(const struct settings *settings);

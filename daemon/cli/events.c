@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "probe/binary.h"
-#include "probe/tracepoints.h"
+#include "collector/probe/binary.h"
+#include "collector/probe/tracepoints.h"
 
 #define WORKER_MEMORY_BYTES ((size_t)1 << 30)
 

@@ -1,7 +1,7 @@
 #include "cli/flags.h"
 
 #include "base/problem.h"
-#include "terminal/activity.h"
+#include "cli/terminal/activity.h"
 
 #define SWITCH(field) .offset = offsetof(struct settings, field)
 #define PATH(field) .offset = offsetof(struct settings, field)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "http/access.h"
-#include "http/tls.h"
+#include "server/http/access.h"
+#include "server/http/tls.h"
 
 struct guard {
 	struct access *access;

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/problem.h"
-#include "query/moment.h"
+#include "server/query/moment.h"
 
 enum {
 	HOUR_S = 3600,

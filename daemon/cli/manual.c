@@ -4,7 +4,7 @@
 #include "base/version.h"
 #include "cli/help.h"
 #include "cli/options.h"
-#include "terminal/top.h"
+#include "cli/terminal/top.h"
 
 /* Prints a line that is text whatever it holds, and whose flags can be pasted into a shell. */
 static void print_text(const char *text)

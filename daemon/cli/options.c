@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "cli/typed.h"
-#include "query/help.h"
+#include "server/query/help.h"
 
 static char *join(const char *separator, const char *const *words)
 {

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "terminal/page.h"
+#include "cli/terminal/page.h"
 
 struct output {
 	char *name;

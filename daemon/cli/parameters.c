@@ -4,8 +4,8 @@
 #include <glib.h>
 
 #include "base/clock.h"
-#include "query/words.h"
-#include "render/endings.h"
+#include "server/query/words.h"
+#include "server/render/endings.h"
 
 /* Beyond the time that is profiled. Weeks of history take a while to merge. */
 #define PATIENCE_NS (300 * NS_PER_S)

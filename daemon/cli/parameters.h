@@ -1,8 +1,8 @@
 /* From a command's flags to its query, and from that to a daemon's reply. */
 #pragma once
 
+#include "cli/client/client.h"
 #include "cli/commands.h"
-#include "client/client.h"
 
 /* Fills the empty @query with the parameters among the flags, and leaves it unfinished. */
 void parameters_copy(const struct settings *settings, struct query *query);

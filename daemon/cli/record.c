@@ -6,11 +6,11 @@
 #include "cli/collecting.h"
 #include "cli/output.h"
 #include "cli/parameters.h"
-#include "collect/requirements.h"
-#include "query/result.h"
-#include "record/session.h"
-#include "record/summary.h"
-#include "runtime/flags.h"
+#include "cli/record/session.h"
+#include "cli/record/summary.h"
+#include "collector/kernel/requirements.h"
+#include "collector/runtimes/flags.h"
+#include "server/query/result.h"
 
 struct recording {
 	const struct settings *settings;

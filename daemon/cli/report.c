@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "cli/output.h"
 #include "cli/parameters.h"
-#include "query/saved.h"
-#include "render/caption.h"
+#include "server/query/saved.h"
+#include "server/render/caption.h"
 
 static int add_file(const struct settings *settings, const char *path, bool is_alone,
 		    struct saved_profile *sum)

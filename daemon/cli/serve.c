@@ -11,8 +11,8 @@
 #include "cli/data_dir.h"
 #include "cli/guard.h"
 #include "cli/supervisor.h"
-#include "collect/requirements.h"
-#include "http/server.h"
+#include "collector/kernel/requirements.h"
+#include "server/http/server.h"
 
 /* Windows kept for requests get this fraction of --max-memory, and so do unsent replies. */
 enum {

@@ -8,11 +8,11 @@
 #include "base/clock.h"
 #include "base/problem.h"
 #include "base/text.h"
+#include "cli/terminal/activity.h"
 #include "cli/typed.h"
-#include "collect/collector.h"
-#include "history/store.h"
-#include "query/moment.h"
-#include "terminal/activity.h"
+#include "collector/collector.h"
+#include "server/query/moment.h"
+#include "server/store/store.h"
 
 int setting_parse_listen(struct settings *settings, const char *value, struct buffer *expected)
 {

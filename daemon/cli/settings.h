@@ -5,11 +5,11 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "client/client.h"
-#include "http/listener.h"
+#include "cli/client/client.h"
 #include "profile/fixed_labels.h"
-#include "push/pusher.h"
-#include "query/query.h"
+#include "server/http/listener.h"
+#include "server/push/pusher.h"
+#include "server/query/query.h"
 
 struct flag;
 

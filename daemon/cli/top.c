@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/parameters.h"
-#include "query/saved.h"
-#include "terminal/screen.h"
+#include "cli/terminal/screen.h"
+#include "server/query/saved.h"
 
 #define PATIENCE_NS (60 * NS_PER_S)
 /* A reply that takes longer is worth a word. */

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "cli/local_time.h"
-#include "query/moment.h"
-#include "query/words.h"
+#include "server/query/moment.h"
+#include "server/query/words.h"
 
 #define SEPARATORS "-_ "
 

@@ -1,7 +1,7 @@
 /* From the values of flags as people type them to those of parameters, which are stricter. */
 #pragma once
 
-#include "query/query.h"
+#include "server/query/query.h"
 
 #define TYPED_TIMES                                                                                \
 	"a time such as 03:12, yesterday, 2030-01-31, \"2030-01-31 23:00\", 2030-01-31T23:00:00Z " \

@@ -1,5 +1,5 @@
 /* `dwell stalls` and `dwell threads`. */
-#include "terminal/waits.h"
+#include "cli/terminal/waits.h"
 
 #include <errno.h>
 #include <json-c/json_tokener.h>

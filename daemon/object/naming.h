@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/map.h"
-#include "object/objects.h"
+#include "collector/workers/objects.h"
 
 enum {
 	NAMING_MAX_DEPTH = 128, /* lines of one place */

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/cursor.h"
 #include "base/text.h"
-#include "object/cursor.h"
 #include "object/naming.h"
 
 /* The sites' facts follow, then their names, then the hints. */

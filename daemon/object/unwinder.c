@@ -35,7 +35,7 @@ static int unwind_stack_word(struct unwinder *unwinder, __u64 address, __u64 *ou
 }
 
 #define UNWIND_FUNCTION static
-#include "unwind_step.h"
+#include "unwind/unwind_step.h"
 
 struct unwind_directory unwinder_read_directory(const struct unwind_table *table)
 {

@@ -1,14 +1,15 @@
-/* The unwinder of include/unwind_step.h, built for the host. It works on a copy of a stack. */
+/* The unwinder of include/unwind/unwind_step.h, built for the host. It works on a copy of a stack.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "unwind_walk.h"
+#include "unwind/unwind_walk.h"
 
-/* A table, or a part of one, in the format of include/unwind_table.h. Without words it has no
- * rules. The functions below are safe on any words. */
+/* A table, or a part of one, in the format of include/unwind/unwind_table.h. Without words it has
+ * no rules. The functions below are safe on any words. */
 struct unwind_table {
 	uint64_t *words;
 	size_t word_count;

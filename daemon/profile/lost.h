@@ -2,7 +2,7 @@
  * so that the cause goes wherever the weight does: through filters, the history and files. */
 #pragma once
 
-#include "loss.h"
+#include "abi/loss.h"
 #include "profile/profile.h"
 
 /* Returns the stack that has only that frame. */

@@ -8,10 +8,10 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "history/levels.h"
-#include "history/rewrite.h"
-#include "history/store.h"
 #include "profile/lengths.h"
+#include "server/store/levels.h"
+#include "server/store/rewrite.h"
+#include "server/store/store.h"
 
 #define WINDOW_NS (10 * NS_PER_S)
 #define HOUR_NS (3600 * NS_PER_S)

@@ -1,6 +1,6 @@
 /* .eh_frame and .debug_frame. An input is a byte of flags, the section's address, and its bytes. */
-#include "object/function_index.h"
 #include "objects.h"
+#include "worker/unwind/function_index.h"
 
 enum {
 	IS_ARM64 = 1,

@@ -1,12 +1,12 @@
 /* A whole ELF file, through each of the worker's tasks. */
+#include "collector/workers/worker_reply.h"
 #include "mutations.h"
-#include "object/debug_file.h"
-#include "object/dwarf_lines.h"
-#include "object/dwarf_sections.h"
-#include "object/identity.h"
-#include "object/name_sources.h"
-#include "object/worker_reply.h"
 #include "objects.h"
+#include "worker/elf/debug_file.h"
+#include "worker/elf/dwarf_sections.h"
+#include "worker/identity.h"
+#include "worker/symbols/dwarf_lines.h"
+#include "worker/symbols/name_sources.h"
 
 enum {
 	PLACES = 48

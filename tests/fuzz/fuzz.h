@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "object/cursor.h"
+#include "base/cursor.h"
 
 /* Gives the first inputs to fuzz_add_seed(). It runs in the build directory. */
 void fuzz_seed(void);

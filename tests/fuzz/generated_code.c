@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "runtime/jit.h"
-#include "stack.h"
+#include "abi/stack.h"
+#include "collector/runtimes/jit/jit.h"
 
 enum {
 	MAX_INDEXED = 64

@@ -1,8 +1,8 @@
 /* For the targets that parse what JIT compilers write. */
 #pragma once
 
+#include "collector/runtimes/jit/code_index.h"
 #include "fuzz.h"
-#include "runtime/code_index.h"
 
 /* What each runtime calls a function, and then NULL. */
 extern const char *const sample_code_names[];

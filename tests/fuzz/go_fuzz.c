@@ -2,8 +2,8 @@
  * runtime's moduledata are made to fit them, and the last part is then XORed over those two. */
 #include <sys/param.h>
 
-#include "object/go_symbols.h"
 #include "objects.h"
+#include "worker/symbols/go_symbols.h"
 
 enum {
 	NAMES,

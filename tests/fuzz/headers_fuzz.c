@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "fuzz.h"
-#include "http/access.h"
+#include "server/http/access.h"
 
 #define TOKEN "s3cr3t"
 

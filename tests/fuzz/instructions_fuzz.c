@@ -3,9 +3,9 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-#include "object/function_index.h"
-#include "object/table_builder.h"
 #include "objects.h"
+#include "worker/unwind/function_index.h"
+#include "worker/unwind/table_builder.h"
 
 enum {
 	IS_ARM64 = 1,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
-#include "history/wire.h"
+#include "server/store/wire.h"
 
 enum {
 	MUTATED_BYTES = 32

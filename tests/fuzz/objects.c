@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <glob.h>
 
-#include "object/table_builder.h"
+#include "worker/unwind/table_builder.h"
 
 enum {
 	MAX_SECTIONS = 4

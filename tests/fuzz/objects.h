@@ -2,10 +2,10 @@
 #pragma once
 
 #include "fuzz.h"
-#include "object/elf_file.h"
-#include "object/image.h"
 #include "object/naming.h"
 #include "object/unwinder.h"
+#include "worker/elf/elf_file.h"
+#include "worker/elf/image.h"
 
 struct fuzz_section {
 	const char *name;

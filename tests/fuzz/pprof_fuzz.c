@@ -5,10 +5,10 @@
 #include "../unit/sample_profiles.h"
 #include "mutations.h"
 #include "profiles.h"
-#include "query/pprof_unpack.h"
-#include "query/saved.h"
-#include "query/saved_comments.h"
-#include "render/report.h"
+#include "server/query/pprof_unpack.h"
+#include "server/query/saved.h"
+#include "server/query/saved_comments.h"
+#include "server/render/report.h"
 
 enum {
 	IS_ADDED_TWICE = 1,

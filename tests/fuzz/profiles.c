@@ -5,7 +5,7 @@
 #include <json-c/json.h>
 
 #include "../unit/query_fixture.h"
-#include "query/saved.h"
+#include "server/query/saved.h"
 
 int fuzz_add_parameters(struct query *query, struct cursor text, struct buffer *problem)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "query/result.h"
+#include "server/query/result.h"
 
 /* Adds "name=value&name=value" to @query. Returns what query_add() does. */
 int fuzz_add_parameters(struct query *query, struct cursor text, struct buffer *problem);

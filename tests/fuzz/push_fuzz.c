@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "push/answer.h"
-#include "push/service_name.h"
-#include "push/step.h"
+#include "server/push/answer.h"
+#include "server/push/service_name.h"
+#include "server/push/step.h"
 
 enum {
 	UNSENT,

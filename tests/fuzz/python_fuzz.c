@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <sys/uio.h>
 
+#include "collector/runtimes/python/python_layout.h"
+#include "collector/runtimes/python/python_reading.h"
 #include "fuzz.h"
-#include "runtime/python_layout.h"
-#include "runtime/python_reading.h"
 
 /* Where a seed has its structs. */
 enum {

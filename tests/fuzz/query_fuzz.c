@@ -3,12 +3,12 @@
 #include <errno.h>
 
 #include "../unit/sample_history.h"
-#include "api/api.h"
 #include "profile/merge.h"
 #include "profiles.h"
-#include "query/moment.h"
-#include "query/parameters.h"
-#include "query/wait_list.h"
+#include "server/http/routes/api.h"
+#include "server/query/moment.h"
+#include "server/query/parameters.h"
+#include "server/query/wait_list.h"
 
 static const struct query_kind *const kinds[] = {
 	&query_kind_profile, &query_kind_scrape, &query_kind_stalls, &query_kind_threads,

@@ -4,9 +4,9 @@
 
 #include "../unit/sample_history.h"
 #include "fuzz.h"
-#include "history/inspect.h"
-#include "history/raw_database.h"
-#include "history/salvage.h"
+#include "server/store/inspect.h"
+#include "server/store/raw_database.h"
+#include "server/store/salvage.h"
 
 static sqlite3 *target;
 

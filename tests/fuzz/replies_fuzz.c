@@ -2,12 +2,12 @@
  * chooses a call, and then the replies to it. No process is started. */
 #include <errno.h>
 
+#include "collector/runtimes/python/python_layout.h"
 #include "generated_code.h"
-#include "object/rule.h"
-#include "object/table_writer.h"
-#include "object/worker.h"
 #include "objects.h"
-#include "runtime/python_layout.h"
+#include "worker/unwind/rule.h"
+#include "worker/unwind/table_writer.h"
+#include "worker/worker.h"
 
 enum {
 	PLACES = 2,

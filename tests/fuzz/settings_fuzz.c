@@ -3,8 +3,8 @@
 #include "base/text_file.h"
 #include "cli/config.h"
 #include "cli/options.h"
+#include "collector/wait/explainer.h"
 #include "fuzz.h"
-#include "wait/explainer.h"
 
 enum {
 	CONFIG,

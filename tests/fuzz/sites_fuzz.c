@@ -1,8 +1,8 @@
 /* The places for probes in a whole ELF file: its USDT notes, its functions and their hazards. */
 #include "mutations.h"
-#include "object/function_sites.h"
-#include "object/markers.h"
 #include "objects.h"
+#include "worker/sites/function_sites.h"
+#include "worker/sites/markers.h"
 
 void fuzz_seed(void)
 {

@@ -5,11 +5,11 @@
 #include <xxhash.h>
 
 #include "../unit/sample_history.h"
-#include "history/levels.h"
-#include "history/store_state.h"
-#include "history/sums.h"
 #include "mutations.h"
 #include "profiles.h"
+#include "server/store/levels.h"
+#include "server/store/store_state.h"
+#include "server/store/sums.h"
 
 #define WINDOW_COLUMNS "head, running, waiting, wakers, lengths, totals, stalls, runs"
 

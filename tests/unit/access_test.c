@@ -1,4 +1,4 @@
-#include "http/access.h"
+#include "server/http/access.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "runtime/advice.h"
+#include "collector/runtimes/advice.h"
 
 #include "sample_profiles.h"
 

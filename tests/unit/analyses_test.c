@@ -1,10 +1,10 @@
 /* Totals, calls and the call tree, against sums that are taken from the folded text. */
 #include <glib.h>
 
-#include "render/call_tree.h"
-#include "render/calls.h"
-#include "render/totals.h"
 #include "sample_profiles.h"
+#include "server/analysis/call_tree.h"
+#include "server/analysis/calls.h"
+#include "server/analysis/totals.h"
 
 enum {
 	SEEDS = 8,

@@ -1,7 +1,7 @@
 /* Rules for arm64 code without CFI. tests/system/test_arm64.py has them at work. */
-#include "object/arm64_instruction.h"
-#include "object/rule.h"
 #include "table_fixture.h"
+#include "worker/instructions/arm64_instruction.h"
+#include "worker/unwind/rule.h"
 
 static void check_rule(const struct unwind_rule *rule, const struct unwind_rule *truth,
 		       uint64_t address)

@@ -1,7 +1,7 @@
 /* Rules for code without CFI. stepping_test.c has them at work. */
-#include "object/rule.h"
-#include "object/x86_instruction.h"
 #include "table_fixture.h"
+#include "worker/instructions/x86_instruction.h"
+#include "worker/unwind/rule.h"
 
 #define assert_rule(file, address, ...)                                                            \
 	({                                                                                         \

@@ -1,4 +1,4 @@
-#include "runtime/code_log.h"
+#include "collector/runtimes/jit/code_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/stack.h"
 #include "base/clock.h"
 #include "object_fixture.h"
-#include "stack.h"
 #include "unit.h"
 
 #define NOW UINT64_MAX

@@ -1,4 +1,4 @@
-#include "render/comments.h"
+#include "server/render/comments.h"
 
 #include "base/clock.h"
 #include "profile/lost.h"

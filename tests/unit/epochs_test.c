@@ -1,7 +1,7 @@
-#include "runtime/epochs.h"
+#include "collector/runtimes/jit/epochs.h"
 
+#include "abi/stack.h"
 #include "base/clock.h"
-#include "stack.h"
 #include "unit.h"
 
 static void assert_span(const epoch_list *epochs, uint32_t number, uint64_t from_bytes,

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "object/markers.h"
-#include "probe/tracepoints.h"
+#include "collector/probe/tracepoints.h"
 #include "targets_fixture.h"
 #include "unit.h"
+#include "worker/sites/markers.h"
 
 #define PYTHON "/usr/bin/python3"
 

@@ -1,12 +1,12 @@
-#include "wait/explainer.h"
+#include "collector/wait/explainer.h"
 
 #include <errno.h>
 #include <glib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/wait/rules.h"
 #include "sample_profiles.h"
-#include "wait/rules.h"
 
 #define CALL(name, bits) ((struct wait_facts){ .syscall = SYS_##name + 1, .flags = (bits) })
 #define NO_CALL(bits) ((struct wait_facts){ .flags = (bits) })

@@ -2,9 +2,9 @@
 #include <signal.h>
 
 #include "base/buffer.h"
-#include "object/go_symbols.h"
 #include "table_fixture.h"
 #include "tracer.h"
+#include "worker/symbols/go_symbols.h"
 
 struct observation {
 	struct tabled_file *file;

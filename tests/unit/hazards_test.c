@@ -1,7 +1,7 @@
 /* Which functions of real files may have a return probe. */
-#include "object/function_sites.h"
 #include "targets_fixture.h"
 #include "unit.h"
+#include "worker/sites/function_sites.h"
 
 #define ARM64                                                                                      \
 	"clang --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib "                                 \

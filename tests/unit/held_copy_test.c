@@ -1,4 +1,4 @@
-#include "collect/held_copy.h"
+#include "collector/walk/held_copy.h"
 
 #include "base/alloc.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-#include "base/helper.h"
+#include "helper/helper.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "history/history.h"
+#include "server/history/history.h"
 
 #include "base/clock.h"
 #include "profile/merge.h"

@@ -1,4 +1,4 @@
-#include "collect/host_walk_state.h"
+#include "collector/walk/host_walk_state.h"
 #include "unit.h"
 
 enum {

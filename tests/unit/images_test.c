@@ -1,4 +1,4 @@
-#include "process/images.h"
+#include "collector/process/images.h"
 
 #include "unit.h"
 

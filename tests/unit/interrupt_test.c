@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
-#include "render/format.h"
 #include "sample_history.h"
+#include "server/render/format.h"
 #include "unit.h"
 
 #define WINDOW_NS (10 * NS_PER_S)

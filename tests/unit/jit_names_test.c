@@ -1,4 +1,4 @@
-#include "runtime/jit.h"
+#include "collector/runtimes/jit/jit.h"
 #include "unit.h"
 
 /* Each case is a runtime's text, and "function|file|line". */

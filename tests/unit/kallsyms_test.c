@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "object/kallsyms.h"
+#include "collector/kernel/kallsyms.h"
 #include "object_fixture.h"
 
 #define TEXT UINT64_C(0xffffffff81000000)

@@ -1,4 +1,4 @@
-#include "collect/kernel_frames.h"
+#include "collector/resolve/kernel_frames.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "collect/kernel_version.h"
+#include "collector/kernel/kernel_version.h"
 
 #include "base/alloc.h"
 #include "unit.h"

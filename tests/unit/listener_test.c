@@ -1,4 +1,4 @@
-#include "http/listener.h"
+#include "server/http/listener.h"
 
 #include <errno.h>
 #include <seccomp.h>

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "query/moment.h"
-#include "terminal/wait_entry.h"
+#include "cli/terminal/wait_entry.h"
+#include "server/query/moment.h"
 #include "unit.h"
 
 /* Rules in POSIX's form need no files. Havana's clocks change at midnight. */

@@ -1,4 +1,4 @@
-#include "base/message.h"
+#include "helper/message.h"
 
 #include <errno.h>
 #include <pthread.h>

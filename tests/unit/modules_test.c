@@ -1,9 +1,9 @@
-#include "process/modules.h"
+#include "collector/process/modules.h"
 
-#include "object/rule.h"
+#include "abi/stack.h"
 #include "pool_fixture.h"
-#include "stack.h"
 #include "unit.h"
+#include "worker/unwind/rule.h"
 
 static struct pool pool;
 static struct tables tables;

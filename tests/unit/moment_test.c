@@ -1,4 +1,4 @@
-#include "query/moment.h"
+#include "server/query/moment.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
-#include "process/namer.h"
+#include "collector/process/namer.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "abi/stack.h"
 #include "object_fixture.h"
-#include "stack.h"
 
 static struct atoms atoms;
 static struct modules modules;

@@ -1,4 +1,4 @@
-#include "runtime/node_logs.h"
+#include "collector/runtimes/node/node_logs.h"
 
 #include "base/clock.h"
 #include "object_fixture.h"

@@ -1,13 +1,13 @@
 /* Differences between saved profiles: their scale, and what sampling explains of them. */
-#include "render/noise.h"
+#include "server/analysis/noise.h"
 
 #include <glib.h>
 #include <math.h>
 
 #include "base/clock.h"
-#include "query/saved.h"
 #include "query_fixture.h"
 #include "sample_profiles.h"
+#include "server/query/saved.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 

@@ -1,7 +1,7 @@
 /* For tests that build real programs in a scratch directory and ask workers about them. */
 #pragma once
 
-#include "object/objects.h"
+#include "collector/workers/objects.h"
 #include "unit.h"
 
 /* What fixture_describe() says of the label in_inner of samples/plain.c. */

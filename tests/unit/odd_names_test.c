@@ -2,8 +2,8 @@
 #include <glib.h>
 #include <json-c/json.h>
 
-#include "render/report.h"
 #include "sample_profiles.h"
+#include "server/render/report.h"
 
 static const char *const pieces[] = {
 	"\"",   "'",        "\\",   ",",        ";",        " ",      "\n", "\r",      "\t",

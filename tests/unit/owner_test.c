@@ -1,4 +1,4 @@
-#include "process/owner.h"
+#include "collector/reader/owner.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "api/packed.h"
+#include "server/http/routes/packed.h"
 
 #include <inttypes.h>
 

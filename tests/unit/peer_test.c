@@ -1,5 +1,5 @@
 /* Real sockets on loopback. Each test runs with sock_diag, and with /proc/net/tcp. */
-#include "http/peer.h"
+#include "server/http/peer.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "http/listener.h"
+#include "server/http/listener.h"
 #include "unit.h"
 
 static bool uses_proc;

@@ -1,8 +1,8 @@
 #include <zlib.h>
 
 #include "profile.pb-c.h"
-#include "render/format.h"
 #include "sample_profiles.h"
+#include "server/render/format.h"
 
 /* Renders @profile, frees it, reads the result back and checks what every reader demands. */
 static Pprof__Profile *round_trip(struct profile *profile, const char *type)

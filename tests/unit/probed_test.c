@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/record/summary.h"
 #include "profile/lengths.h"
 #include "profile/merge.h"
-#include "query/pprof_unpack.h"
-#include "query/saved.h"
 #include "query_fixture.h"
-#include "record/summary.h"
-#include "render/report.h"
 #include "sample_profiles.h"
+#include "server/query/pprof_unpack.h"
+#include "server/query/saved.h"
+#include "server/render/report.h"
 
 #define MS INT64_C(1000000)
 #define LABELS(comm) "state=running idle=false pid=7 tid=7 cpu=0 thread=t comm=" comm

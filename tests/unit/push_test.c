@@ -6,15 +6,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "history/history.h"
-#include "push/batch.h"
-#include "push/credentials.h"
-#include "push/outbox.h"
-#include "push/sender.h"
-#include "push/step.h"
 #include "pyroscope.pb-c.h"
-#include "query/pprof_unpack.h"
 #include "sample_history.h"
+#include "server/history/history.h"
+#include "server/push/batch.h"
+#include "server/push/credentials.h"
+#include "server/push/outbox.h"
+#include "server/push/sender.h"
+#include "server/push/step.h"
+#include "server/query/pprof_unpack.h"
 #include "unit.h"
 
 #define STEP_NS (10 * NS_PER_S)

@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "base/buffer.h"
-#include "runtime/python_lines.h"
+#include "collector/runtimes/python/python_lines.h"
 
 /* Returns the number of instructions that it has checked. */
 static size_t check_code(char *text)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "runtime/python_layout.h"
-#include "runtime/python_reading.h"
+#include "collector/runtimes/python/python_layout.h"
+#include "collector/runtimes/python/python_reading.h"
 
 enum {
 	ARENA_BYTES = 1 << 20,

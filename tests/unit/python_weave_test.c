@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "runtime/python_weave.h"
+#include "collector/runtimes/python/python_weave.h"
 
 static const char marks[] = "!/~", role_letters[] = "IESG";
 

@@ -1,7 +1,7 @@
 /* Queries for tests, written as in a URL but without escapes. */
 #pragma once
 
-#include "query/query.h"
+#include "server/query/query.h"
 
 /* Adds the parameters of @text. Returns what query_add() does. */
 int query_fixture_add(struct query *query, const char *text, struct buffer *problem);

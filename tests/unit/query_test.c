@@ -1,11 +1,11 @@
 #include "base/clock.h"
-#include "query/query.h"
+#include "server/query/query.h"
 
 #include <errno.h>
 
-#include "query/help.h"
 #include "query_fixture.h"
 #include "sample_profiles.h"
+#include "server/query/help.h"
 
 static int parse(const char *text, struct query *query, struct buffer *problem)
 {

@@ -1,4 +1,4 @@
-#include "process/reader.h"
+#include "collector/reader/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "collector/reader/reader_helper.h"
 #include "object_fixture.h"
-#include "process/reader_helper.h"
 
 static struct reader *reader;
 static void *mapped;

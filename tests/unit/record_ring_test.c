@@ -1,4 +1,4 @@
-#include "collect/record_ring.h"
+#include "collector/kernel/record_ring.h"
 
 #include <linux/bpf.h>
 #include <stdbool.h>

@@ -1,14 +1,14 @@
-#include "http/replier.h"
+#include "server/http/replier.h"
 
 #include <poll.h>
 #include <semaphore.h>
 
-#include "api/api.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "http/answer_profile.h"
 #include "query_fixture.h"
 #include "sample_history.h"
+#include "server/http/routes/answer_profile.h"
+#include "server/http/routes/api.h"
 
 static void a_request_is_refused_when_its_windows_never_come(void **state)
 {

@@ -1,4 +1,4 @@
-#include "http/reply.h"
+#include "server/http/reply.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 #include <glib.h>
 
 #include "profile/lengths.h"
-#include "render/amount.h"
-#include "render/layout.h"
-#include "render/report.h"
 #include "sample_profiles.h"
+#include "server/render/amount.h"
+#include "server/render/layout.h"
+#include "server/render/report.h"
 
 #define MS INT64_C(1000000)
 

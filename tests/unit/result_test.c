@@ -1,4 +1,4 @@
-#include "query/result.h"
+#include "server/query/result.h"
 
 #include <errno.h>
 

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "history/database.h"
 #include "profile/lengths.h"
 #include "profile/merge.h"
+#include "server/store/database.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 

@@ -1,8 +1,8 @@
 /* Windows of a made-up machine, and a store that is fed them with made-up clocks. */
 #pragma once
 
-#include "history/store.h"
 #include "sample_profiles.h"
+#include "server/store/store.h"
 
 #define RIG_START_UNIX_NS (UINT64_C(1700000000) * NS_PER_S)
 #define HOUR_NS (3600 * NS_PER_S)

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "render/format.h"
+#include "server/render/format.h"
 
 static uint32_t parse_frame(struct profile *profile, char *frame)
 {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "object/sandbox.h"
-#include "object/worker_pool.h"
+#include "collector/workers/worker_pool.h"
+#include "helper/sandbox.h"
 #include "object_fixture.h"
 
 enum {

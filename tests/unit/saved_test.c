@@ -1,12 +1,12 @@
-#include "query/saved.h"
+#include "server/query/saved.h"
 
 #include <errno.h>
 
 #include "profile.pb-c.h"
 #include "profile/merge.h"
 #include "query_fixture.h"
-#include "render/gzip.h"
 #include "sample_profiles.h"
+#include "server/render/gzip.h"
 
 /* A heap profile as another tool might write it. Tests change it and then read it. */
 struct foreign {

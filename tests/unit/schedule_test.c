@@ -1,4 +1,4 @@
-#include "collect/schedule.h"
+#include "link/schedule.h"
 
 #include <poll.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "history/segment.h"
+#include "server/history/segment.h"
 
 #include "sample_profiles.h"
 

@@ -1,5 +1,5 @@
 /* A real server on loopback. The test plays the collector, so no request waits for a clock. */
-#include "http/server.h"
+#include "server/http/server.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "http/connections.h"
-#include "http/listener.h"
 #include "sample_profiles.h"
+#include "server/http/connections.h"
+#include "server/http/listener.h"
 
 static struct {
 	struct spawner *spawner;

@@ -1,11 +1,11 @@
 /* The names under which services are pushed. */
-#include "push/services.h"
+#include "server/push/services.h"
 
 #include <glib.h>
 
-#include "process/owner.h"
-#include "push/service_name.h"
+#include "collector/reader/owner.h"
 #include "sample_profiles.h"
+#include "server/push/service_name.h"
 
 /* Replaces each %N with N random hex digits, and #N with N decimal ones. */
 static char *fill_in_ids(const char *pattern)

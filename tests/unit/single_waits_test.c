@@ -1,4 +1,4 @@
-#include "collect/single_waits.h"
+#include "collector/window/single_waits.h"
 
 #include "profile/lengths.h"
 #include "profile/stall_share.h"

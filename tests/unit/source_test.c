@@ -1,4 +1,4 @@
-#include "api/source.h"
+#include "server/http/routes/source.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "process/space.h"
+#include "collector/process/space.h"
 
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "base/spawner.h"
+#include "helper/spawner.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "collect/stacks.h"
+#include "collector/window/stacks.h"
 
-#include "collect/window.h"
+#include "collector/window/window.h"
 #include "unit.h"
 
 static volatile __u64 slots[64];

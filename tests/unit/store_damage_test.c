@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "history/database.h"
 #include "profile/merge.h"
-#include "render/coverage.h"
 #include "sample_history.h"
+#include "server/render/coverage.h"
+#include "server/store/database.h"
 
 #define WINDOW_NS (10 * NS_PER_S)
 

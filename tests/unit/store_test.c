@@ -1,7 +1,7 @@
 /* What goes into the store comes out again, at any age. */
 #include "profile/merge.h"
-#include "render/coverage.h"
 #include "sample_history.h"
+#include "server/render/coverage.h"
 #include "unit.h"
 
 #define WINDOW_NS (10 * NS_PER_S)

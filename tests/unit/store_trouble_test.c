@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "history/database.h"
 #include "profile/merge.h"
 #include "sample_history.h"
+#include "server/store/database.h"
 #include "unit.h"
 
 #define WINDOW_NS (10 * NS_PER_S)

@@ -1,9 +1,9 @@
 /* For tests of unwind tables: a file with its table. */
 #pragma once
 
-#include "object/image.h"
-#include "object/table_builder.h"
 #include "object_fixture.h"
+#include "worker/elf/image.h"
+#include "worker/unwind/table_builder.h"
 
 struct tabled_file {
 	int fd;

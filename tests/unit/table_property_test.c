@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "base/buffer.h"
-#include "object/go_symbols.h"
-#include "object/rule.h"
-#include "object/table_writer.h"
 #include "table_fixture.h"
+#include "worker/symbols/go_symbols.h"
+#include "worker/unwind/rule.h"
+#include "worker/unwind/table_writer.h"
 
 static void search_finds_what_was_written_and_nothing_between(void **state)
 {

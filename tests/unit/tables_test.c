@@ -1,12 +1,12 @@
-#include "process/tables.h"
+#include "collector/process/tables.h"
 
 #include <sys/param.h>
 
 #include "base/alloc.h"
-#include "object/rule.h"
-#include "object/table_writer.h"
 #include "pool_fixture.h"
 #include "unit.h"
+#include "worker/unwind/rule.h"
+#include "worker/unwind/table_writer.h"
 
 enum {
 	PARTS = 16,

@@ -1,8 +1,8 @@
 /* For tests that ask where probes would go. They run in object_fixture.h's scratch directory. */
 #pragma once
 
+#include "collector/probe/targets.h"
 #include "object_fixture.h"
-#include "probe/targets.h"
 
 /* What the last request found. */
 extern struct targets found;

@@ -3,9 +3,9 @@
 #include <json-c/json_tokener.h>
 
 #include "base/clock.h"
+#include "cli/terminal/top.h"
+#include "cli/terminal/waits.h"
 #include "sample_profiles.h"
-#include "terminal/top.h"
-#include "terminal/waits.h"
 
 #define MS ((int64_t)NS_PER_MS)
 #define HOSTILE "a\033]0;x\a\r\n\xc2\x9b\xff%n"

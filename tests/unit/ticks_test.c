@@ -1,4 +1,4 @@
-#include "ticks.h"
+#include "sampling/ticks.h"
 
 #include "base/clock.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-#include "collect/timeline.h"
+#include "collector/kernel/timeline.h"
 
 #include "base/alloc.h"
 #include "unit.h"

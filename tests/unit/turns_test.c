@@ -1,5 +1,5 @@
 /* One lane is simulated in steps of 10 ms, with queries whose costs the test knows. */
-#include "http/turns.h"
+#include "server/http/turns.h"
 
 #include "base/alloc.h"
 #include "unit.h"

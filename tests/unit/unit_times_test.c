@@ -1,4 +1,4 @@
-#include "wait/unit_times.h"
+#include "collector/wait/unit_times.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "query/wait_list.h"
+#include "server/query/wait_list.h"
 
 #include <json-c/json.h>
 

@@ -1,4 +1,4 @@
-#include "wait_sampler.h"
+#include "sampling/wait_sampler.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "collect/wakeups.h"
+#include "collector/wait/wakeups.h"
 
 #include "base/clock.h"
 #include "unit.h"

@@ -2,8 +2,8 @@
 #include <locale.h>
 #include <wchar.h>
 
+#include "collector/workers/worker_reply.h"
 #include "object/naming.h"
-#include "object/worker_reply.h"
 #include "object_fixture.h"
 
 enum {

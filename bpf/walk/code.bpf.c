@@ -1,0 +1,62 @@
+/* Searches the lists of mappings, and notices when one has gone out of date. */
+#include "walk/code.h"
+#include "common/thread.h"
+
+__noinline int code_find_mapping(const struct image_code *code, __u64 address,
+				 struct pool_mapping *mapping)
+{
+	if (!code || !mapping)
+		return -1;
+
+	__u32 at = code->at, count = code->count;
+	const struct table_memory *segment = pool_segment(at);
+
+	if (!segment)
+		return -1;
+	for (int round = 0; round < MAX_MAPPINGS_LOG2 && count > 1; round++) {
+		__u32 stride = count / 2 * POOL_MAPPING_WORDS;
+		__u32 is_past = (__s64)(address - *segment_word(segment, at + stride)) >> 63;
+
+		/* Keeps the compiler from making a branch of it. */
+		at += stride & ~opaque(is_past);
+		count -= count / 2;
+	}
+
+	__u64 words[] = { *segment_word(segment, at), *segment_word(segment, at + 1),
+			  *segment_word(segment, at + 2) };
+
+	__builtin_memcpy(mapping, words, sizeof(words));
+	return 0;
+}
+
+/* Nothing reports munmap(), and the daemon would hear of a library in another's place only after
+ * walks had used the old one. But the kernel first looks for a vacant range: if it finds one where
+ * the list has code, the list is void until the daemon has published a new one. */
+SEC("tp_btf/vm_unmapped_area")
+int dwell_vacant(__u64 *arguments)
+{
+	const struct vm_unmapped_area_info *request = (void *)arguments[1];
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_find(task);
+
+	if (!thread || !thread->is_in_scope)
+		return 0;
+
+	struct vacant_record record = { .image = thread_image(thread, task),
+					.start = arguments[0],
+					.end = arguments[0] + request->length };
+	struct image_code *code = bpf_map_lookup_elem(&dwell_images, &record.image);
+	struct pool_mapping last = { 0 };
+
+	/* An error is no page's address. */
+	if (!code || record.start & UNWIND_PAGE_MASK)
+		return 0;
+
+	bool may_have_code = code_find_mapping(code, record.end - 1, &last) ||
+			     mapping_holds(&last, record.start) ||
+			     (last.start >= record.start && last.start < record.end);
+
+	if (may_have_code && ring_send(&record.header, RECORD_VACANT, sizeof(record)))
+		code->serial = 0;
+	return 0;
+}

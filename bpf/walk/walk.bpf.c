@@ -1,0 +1,209 @@
+/* The walk up the current thread's user stack. */
+#include "runtimes/python/python.h"
+#include "walk/code.h"
+
+enum {
+	RULE_CACHE_ENTRIES = 1024,
+	FRAMES_PER_ROUND = 16,
+};
+
+/* Most frames of a stack have been seen a moment ago, and skip both searches. */
+struct cached_rule {
+	__u64 serial, pc;
+	__u64 frame;
+	struct unwind_rule rule;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, (SOURCE_COUNT * RULE_CACHE_ENTRIES));
+	__type(key, __u32);
+	__type(value, struct cached_rule);
+} dwell_rules SEC(".maps");
+
+static __always_inline __u64 unwind_table_word(const struct table_memory *segment, __u32 index)
+{
+	return *segment_word(segment, index);
+}
+
+__noinline int walk_fetch_block(struct unwinder *unwinder, __u64 address)
+{
+	if (!unwinder)
+		return -1;
+
+	long r = bpf_probe_read_user(unwinder->block, STACK_BLOCK_BYTES, (void *)address);
+
+	unwinder->block_address = r ? -1ULL : address;
+	return r;
+}
+
+static __always_inline int unwind_stack_word(struct unwinder *unwinder, __u64 address, __u64 *out)
+{
+	__u64 block_address = address & ~(STACK_BLOCK_BYTES - 1ULL);
+
+	if (address % 8 ||
+	    (block_address != unwinder->block_address && walk_fetch_block(unwinder, block_address)))
+		return -1;
+	*out = unwinder->block[address % STACK_BLOCK_BYTES / 8];
+	return 0;
+}
+
+#define UNWIND_FUNCTION __noinline
+#include "unwind/unwind_step.h"
+
+static __always_inline struct cached_rule *cache_entry(const struct unwinder *unwinder, __u64 pc)
+{
+	__u32 index = (hash_mix(unwinder->code.serial << 48, pc) >> 40) % RULE_CACHE_ENTRIES +
+		      unwinder->source * RULE_CACHE_ENTRIES;
+
+	return bpf_map_lookup_elem(&dwell_rules, &index);
+}
+
+/* Sets the rule for a file @offset. Returns non-zero if only the host can find it. */
+__noinline int walk_find_rule(struct unwinder *unwinder, __u32 table, __u64 offset)
+{
+	const struct table_memory *segment = pool_segment(table);
+
+	if (!unwinder || !segment)
+		return -1;
+
+	__u32 part = unwind_find_part(segment, table, offset).at;
+
+	if (part == UNWIND_PART_NONE) {
+		unwinder->rule = (struct unwind_rule){ 0 };
+		return 0;
+	}
+	segment = pool_segment(part);
+	if (part == UNWIND_PART_ABSENT || !segment)
+		return -1;
+	unwind_search_part(segment, part, offset, &unwinder->rule);
+	return 0;
+}
+
+/* Sets the walk's frame and rule. Returns WALK_GOES_ON, or how the walk ends. */
+__noinline int walk_search(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return WALK_UNSUPPORTED;
+
+	const struct pool_mapping *mapping = &unwinder->mapping;
+	__u64 pc = walk_lookup_pc(&unwinder->walk), serial = unwinder->code.serial;
+	struct cached_rule *cached = cache_entry(unwinder, pc);
+
+	if (!cached)
+		return WALK_UNSUPPORTED;
+	if (!mapping_holds(mapping, pc) &&
+	    code_find_mapping(&unwinder->code, pc, &unwinder->mapping))
+		return WALK_NOT_LOADED;
+	/* The mapping may be newer than the list, unless the address was only a guess. */
+	if (!mapping_holds(mapping, pc))
+		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
+	if (mapping->table == POOL_TABLE_ON_HOST)
+		return WALK_NOT_LOADED;
+
+	__u64 frame = pc + mapping->frame_bias;
+
+	if (mapping->table == POOL_TABLE_NONE)
+		unwinder->rule = (struct unwind_rule){ 0 };
+	else if (walk_find_rule(unwinder, mapping->table, frame & FRAME_OFFSET_MASK))
+		return WALK_NOT_LOADED;
+	unwinder->frame = frame;
+	*cached = (struct cached_rule){ serial, pc, frame, unwinder->rule };
+	return WALK_GOES_ON;
+}
+
+__noinline int walk_read_diversions(struct unwinder *unwinder)
+{
+	if (unwinder)
+		unwinder->diversion_count = diverted_read(bpf_get_current_task_btf(),
+							  &unwinder->walk, unwinder->diversions);
+	return 0;
+}
+
+__noinline int walk_undo_diversion(struct unwinder *unwinder)
+{
+	if (unwinder)
+		diversions_undo(unwinder->diversions, unwinder->diversion_count, &unwinder->walk);
+	return 0;
+}
+
+/* The same as walk_search(), from the cache if it can. */
+static __always_inline int identify(struct unwinder *unwinder)
+{
+	__u64 pc = walk_lookup_pc(&unwinder->walk);
+	const struct cached_rule *cached = cache_entry(unwinder, pc);
+
+	if (!cached || cached->pc != pc || cached->serial != unwinder->code.serial)
+		return walk_search(unwinder);
+	unwinder->frame = cached->frame;
+	unwinder->rule = cached->rule;
+	return WALK_GOES_ON;
+}
+
+/* Adds one frame. Returns whether the walk has ended. With the CPU's mitigations a call costs as
+ * much as a step, so the usual frame makes no other. */
+__noinline int walk_one_frame(struct trace *trace)
+{
+	if (!trace || trace->record.stack.shape.user_count >= MAX_USER_FRAMES)
+		return true;
+
+	struct unwinder *unwinder = &trace->unwinder;
+
+	if (unwinder->diversion_count)
+		walk_undo_diversion(unwinder);
+
+	int end = identify(unwinder);
+
+	if (end == WALK_GOES_ON) {
+		if (!trace_add_user_frame(trace, unwinder->frame))
+			return true;
+		end = unwind_usual_step(unwinder);
+	}
+	if (end == WALK_GOES_ON)
+		return false;
+	trace->record.stack.shape.end = end;
+	return true;
+}
+
+static long walk_round(__u32 round, const __u32 *source)
+{
+	struct trace *trace = trace_for(*source);
+
+	(void)round;
+	for (int i = 0; i < FRAMES_PER_ROUND; i++)
+		if (walk_one_frame(trace))
+			return 1;
+	return 0;
+}
+
+__noinline int walk_user_stack(__u32 source)
+{
+	struct trace *trace = trace_for(source);
+
+	if (!trace)
+		return 0;
+
+	struct unwinder *unwinder = &trace->unwinder;
+	struct stack_shape *shape = &trace->record.stack.shape;
+
+	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
+	if (shape->end != WALK_GOES_ON)
+		return 0;
+	walk_read_diversions(unwinder);
+
+	const struct image_code *code =
+		bpf_map_lookup_elem(&dwell_images, &trace->snapshot.key.image);
+
+	shape->end = WALK_NOT_LOADED;
+	unwinder->code = code ? *code : (struct image_code){ 0 };
+	if (!code || unwinder->code.python_at)
+		python_walk_thread(source, unwinder->code.python_at);
+	if (!unwinder->code.serial)
+		return 0;
+	shape->end = WALK_TOO_DEEP;
+	unwinder->mapping.page_count = 0;
+	unwinder->source = source;
+	unwinder->block_address = -1ULL;
+	bpf_loop(MAX_USER_FRAMES / FRAMES_PER_ROUND, walk_round, &source, 0);
+	return 0;
+}

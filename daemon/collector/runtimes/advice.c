@@ -1,0 +1,74 @@
+#include "collector/runtimes/advice.h"
+
+#include "collector/runtimes/runtime.h"
+
+/* What a location is to one runtime. */
+enum {
+	IS_NAMED = 1 << 0,
+	IS_UNNAMED = 1 << 1,
+	IS_OWN = IS_NAMED | IS_UNNAMED,
+	IS_INTERPRETER = 1 << 2,
+	IS_TRUNCATION = 1 << 3,
+};
+
+static unsigned classify(const struct profile *profile, uint32_t id, const struct runtime *runtime)
+{
+	const struct profile_location *location = profile_get_location(profile, id);
+	size_t count;
+	const struct profile_line *lines = profile_get_lines(profile, id, &count);
+	const char *name = profile_get_string(
+		profile, profile_get_function(profile, lines[count - 1].function)->name);
+
+	if (!location->module)
+		return strcmp(name, PROFILE_TRUNCATED) == 0 ? IS_TRUNCATION : 0;
+
+	uint32_t path = profile_get_module(profile, location->module)->path;
+
+	if (strcmp(profile_get_string(profile, path), runtime->module) == 0)
+		return strcmp(name, runtime->unnamed) == 0 ? IS_UNNAMED : IS_NAMED;
+	return runtime->interpreter_function && strcmp(name, runtime->interpreter_function) == 0
+		       ? IS_INTERPRETER
+		       : 0;
+}
+
+static void advise(struct profile *profile, const struct runtime *runtime)
+{
+	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
+	auto_free uint8_t *classes = xcalloc(location_count + 1, 1);
+	int64_t weights_ns[ADVICE_CASES] = { 0 }, total_ns = 0, own_ns = 0;
+	size_t count, depth;
+	const struct profile_sample *samples = profile_get_samples(profile, &count);
+	unsigned present = 0;
+
+	for (uint32_t id = 1; id <= location_count; id++)
+		present |= classes[id] = classify(profile, id, runtime);
+	for (size_t i = 0; i < count && present & (IS_OWN | IS_INTERPRETER); i++) {
+		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
+		int64_t weight_ns = llabs(samples[i].weight_ns);
+		unsigned has = 0;
+
+		for (size_t j = 0; j < depth; j++)
+			has |= classes[stack[j]];
+		total_ns += weight_ns;
+		own_ns += has & (IS_OWN | IS_INTERPRETER) ? weight_ns : 0;
+		if ((has & IS_OWN) == IS_UNNAMED)
+			weights_ns[ADVISE_UNNAMED] += weight_ns;
+		if (depth > 1 && has & IS_TRUNCATION && classes[stack[depth - 2]] & IS_OWN)
+			weights_ns[ADVISE_TRUNCATED] += weight_ns;
+		if (has & IS_INTERPRETER && !(has & IS_OWN))
+			weights_ns[ADVISE_NATIVE] += weight_ns;
+	}
+	/* A few such stacks remain with all flags given, as those of a child before its exec. */
+	for (int i = 0; i < ADVICE_CASES; i++)
+		if (weights_ns[i] > own_ns / 50 && runtime->advice[i])
+			profile_add_comment(
+				profile, "%.2f%% of the weight %s",
+				MAX(100.0 * (double)weights_ns[i] / (double)total_ns, 0.01),
+				runtime->advice[i]);
+}
+
+void advice_add_comments(struct profile *profile)
+{
+	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
+		advise(profile, *runtime);
+}

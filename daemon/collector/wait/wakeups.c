@@ -1,0 +1,92 @@
+#include "collector/wait/wakeups.h"
+
+#define WAKEUP_PATIENCE_NS (120 * NS_PER_S)
+
+struct wakeup {
+	uint64_t wait_id;
+	uint64_t seen_ns; /* when its sleeper was last known to be waiting for a CPU */
+	struct sighting waker;
+	struct host_walk *walk;
+};
+
+void wakeups_init(struct wakeups *wakeups)
+{
+	wakeups->by_tid = MAP_OF(uint32_t, struct wakeup);
+}
+
+void wakeups_clear(struct wakeups *wakeups)
+{
+	wakeups_forget(wakeups, UINT64_MAX);
+	map_clear(&wakeups->by_tid);
+}
+
+static void remove_wakeup(struct wakeups *wakeups, struct wakeup *wakeup)
+{
+	sighting_clear(&wakeup->waker);
+	host_walk_drop(wakeup->walk);
+	map_remove(&wakeups->by_tid, map_key(&wakeups->by_tid, wakeup));
+}
+
+static struct sighting sight(const struct arrived_note *note)
+{
+	struct sighting sighting = { note->record->key, known_stack_hold(note->stack),
+				     image_hold(note->image) };
+
+	sighting.key.stack = sample_key_loss(&sighting.key);
+	return sighting;
+}
+
+static void end_wait(struct window *window, const struct arrived_note *note, struct wakeup *wakeup)
+{
+	struct ended_wait *wait = xcalloc(1, sizeof(*wait));
+	bool is_settled = true;
+
+	wait->sleeper = sight(note);
+	wait->note = note->record->note;
+	wait->waker.key.stack = wait->note.is_waker_dropped ? LOSS_BEHIND : LOSS_NO_WAKEUP;
+	memcpy(wait->counts, note->record->weights.count, sizeof(wait->counts));
+	if (note->walk)
+		is_settled &= host_walk_lend(note->walk, window, &wait->sleeper.stack);
+	if (wakeup && wakeup->wait_id == wait->note.wait_id) {
+		wait->has_waker = true;
+		wait->waker = wakeup->waker;
+		wakeup->waker = (struct sighting){ 0 };
+		if (wakeup->walk)
+			is_settled &= host_walk_lend(wakeup->walk, window, &wait->waker.stack);
+	}
+	single_waits_add(&window->waits, wait, is_settled);
+}
+
+void wakeups_take_note(struct wakeups *wakeups, struct window *window,
+		       const struct arrived_note *note)
+{
+	const struct note_record *record = note->record;
+	struct wakeup *earlier = map_get(&wakeups->by_tid, &record->note.tid);
+
+	if (record->note.role == NOTE_RESUME)
+		end_wait(window, note, earlier);
+	if (earlier)
+		remove_wakeup(wakeups, earlier);
+	if (record->note.role == NOTE_WAKER)
+		*(struct wakeup *)map_put(&wakeups->by_tid, &record->note.tid, NULL) =
+			(struct wakeup){ record->note.wait_id, record->header.time_ns, sight(note),
+					 host_walk_hold(note->walk) };
+}
+
+const struct sighting *wakeups_confirm(struct wakeups *wakeups, const struct swept_record *record)
+{
+	struct wakeup *wakeup = map_get(&wakeups->by_tid, &record->key.tid);
+
+	if (!wakeup || wakeup->wait_id != record->wait_id)
+		return NULL;
+	wakeup->seen_ns = record->header.time_ns;
+	return &wakeup->waker;
+}
+
+void wakeups_forget(struct wakeups *wakeups, uint64_t now_ns)
+{
+	map_foreach(struct wakeup, wakeup, &wakeups->by_tid)
+		if (wakeup->seen_ns + WAKEUP_PATIENCE_NS < now_ns)
+			remove_wakeup(wakeups, wakeup);
+	map_shrink(&wakeups->by_tid);
+}

@@ -1,6 +1,0 @@
-/* The reply to a request for stalls or threads. */
-#pragma once
-
-#include "http/replier.h"
-
-replier_answer_fn answer_waits;

@@ -1,9 +1,0 @@
-/* Runs the instructions of an FDE, which say how its frame changes from address to address. */
-#pragma once
-
-#include "object/cfi_entry.h"
-#include "object/rule.h"
-
-/* Gives @sink rules for all of @function: UNWIND_UNSUPPORTED from an instruction that is corrupt
- * or unknown on. */
-void cfi_run(const struct cfi_function *function, bool is_arm64, const struct rule_sink *sink);

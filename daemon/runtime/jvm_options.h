@@ -1,7 +1,0 @@
-/* The options that a running JVM was started with. */
-#pragma once
-
-#include "process/reader.h"
-
-/* Puts out a bool: whether -XX:+PreserveFramePointer is in force. Takes no input. */
-reader_inspect_fn jvm_options_ask_frame_pointers;

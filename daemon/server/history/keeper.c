@@ -1,0 +1,97 @@
+#include "server/history/keeper.h"
+
+#include <malloc.h>
+
+struct keeper {
+	struct store *store;
+	struct recent *recent;
+	pthread_mutex_t *lock;
+	pthread_cond_t has_news;
+	pthread_t thread;
+	bool has_windows, is_stopping;
+};
+
+/* After a failure it waits for the next window to try again. */
+static void store_window(struct keeper *keeper)
+{
+	struct segment window;
+
+	keeper->has_windows = false;
+	if (!recent_lend(keeper->recent, &window))
+		return;
+	pthread_mutex_unlock(keeper->lock);
+
+	bool is_stored = store_append(keeper->store, &window) == 0;
+
+	pthread_mutex_lock(keeper->lock);
+	recent_take_back(keeper->recent, is_stored);
+	keeper->has_windows |= is_stored;
+}
+
+static bool tidy(struct keeper *keeper)
+{
+	const segment_list *windows = &keeper->recent->segments;
+	uint64_t in_memory_ns = windows->count ? windows->items->from_ns : INT64_MAX;
+
+	pthread_mutex_unlock(keeper->lock);
+
+	bool has_more = store_tidy(keeper->store, in_memory_ns);
+
+	if (!has_more)
+		malloc_trim(0);
+	pthread_mutex_lock(keeper->lock);
+	return has_more;
+}
+
+static void *run(void *argument)
+{
+	struct keeper *keeper = argument;
+	bool is_untidy = true;
+
+	pthread_setname_np(pthread_self(), "dwell-store");
+	pthread_mutex_lock(keeper->lock);
+	while (keeper->has_windows || !keeper->is_stopping) {
+		if (keeper->has_windows) {
+			store_window(keeper);
+			is_untidy = true;
+		} else if (is_untidy) {
+			is_untidy = tidy(keeper);
+		} else {
+			pthread_cond_wait(&keeper->has_news, keeper->lock);
+		}
+	}
+	pthread_mutex_unlock(keeper->lock);
+	return NULL;
+}
+
+int keeper_new(struct store *store, struct recent *recent, pthread_mutex_t *lock,
+	       struct keeper **out)
+{
+	auto_free struct keeper *keeper = xcalloc(1, sizeof(*keeper));
+
+	*keeper = (struct keeper){ store, recent, lock, .has_news = PTHREAD_COND_INITIALIZER };
+
+	int r = -pthread_create(&keeper->thread, NULL, run, keeper);
+
+	if (r == 0)
+		*out = take_ptr(keeper);
+	return r;
+}
+
+void keeper_wake(struct keeper *keeper)
+{
+	keeper->has_windows = true;
+	pthread_cond_signal(&keeper->has_news);
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	if (!keeper)
+		return;
+	pthread_mutex_lock(keeper->lock);
+	keeper->is_stopping = true;
+	keeper_wake(keeper);
+	pthread_mutex_unlock(keeper->lock);
+	pthread_join(keeper->thread, NULL);
+	free(keeper);
+}

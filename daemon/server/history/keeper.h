@@ -1,0 +1,18 @@
+/* The thread that moves windows from memory into the store and tidies it. Nobody waits for it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "server/history/recent.h"
+#include "server/store/store.h"
+
+struct keeper;
+
+/* @lock guards @recent. Returns 0 or -errno. */
+int keeper_new(struct store *store, struct recent *recent, pthread_mutex_t *lock,
+	       struct keeper **out);
+/* Stores the windows that are left, if it can. */
+void keeper_free(struct keeper *keeper);
+
+/* Call with the lock held, after adding windows. */
+void keeper_wake(struct keeper *keeper);

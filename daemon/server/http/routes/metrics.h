@@ -1,0 +1,33 @@
+/* dwell's figures about itself, in Prometheus's text format. */
+#pragma once
+
+#include "collector/collector.h"
+#include "server/http/replier.h"
+#include "server/push/pusher.h"
+
+#define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+enum metrics_part {
+	METRICS_DAEMON,
+	METRICS_HELPERS,
+	METRICS_KERNEL,
+	METRICS_PARTS,
+};
+
+struct server_stats {
+	uint64_t connections, refused, denied;
+};
+
+struct metrics {
+	struct collector_stats collector;
+	struct history_stats history;
+	struct replier_stats replier;
+	struct server_stats server;
+	struct push_stats push[PUSH_TARGETS];
+	uint64_t is_healthy, is_memory_tight, memory_limit_bytes;
+	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
+};
+
+/* Fills in dwell's own CPU time and memory, given the collector's figures. */
+void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner);
+void metrics_print(const struct metrics *metrics, struct buffer *text);

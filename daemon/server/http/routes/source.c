@@ -1,0 +1,201 @@
+#include "server/http/routes/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "server/http/routes/json.h"
+
+#define PATIENCE_NS (3 * NS_PER_S)
+
+const struct query_kind source_kind = { .parts = SELECT_SAMPLES,
+					.own_names = (const char *const[]){ "file", NULL } };
+
+/* Whether the part of @path before its @suffix, which starts with a slash, ends in @name. */
+static bool follows_name(const char *path, const char *suffix, const char *name)
+{
+	auto_free char *before = g_strndup(path, (size_t)(suffix - path));
+	const char *last = strrchr(before, '/');
+
+	return !last || strcmp(last + 1, name) == 0;
+}
+
+static int read_in(const char *directory, const char *path, const char *suffix,
+		   struct source *source)
+{
+	auto_close int root_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_close int fd = root_fd < 0 ? -ENOENT : path_open_in_root(root_fd, suffix);
+
+	if (fd < 0 && fd != -EACCES)
+		return -ENOENT;
+
+	auto_free char *whole = g_canonicalize_filename(directory, NULL);
+	auto_free char *name = g_path_get_basename(whole);
+	int r = fd < 0 ? fd : buffer_read_fd(&source->text, fd, SOURCE_MAX_BYTES);
+
+	source->path = g_build_filename(name, suffix, NULL);
+	source->is_name_only = !strchr(suffix + 1, '/') && !follows_name(path, suffix, name);
+	if (r == 0 && source->text.size && memchr(source->text.data, 0, source->text.size))
+		return -EILSEQ;
+	return r;
+}
+
+int source_read(const char *const *directories, size_t count, const char *build_path,
+		struct source *source)
+{
+	auto_free char *path = g_canonicalize_filename(build_path, "/");
+	const char *hidden = g_strrstr(path, "/.");
+	int r = -ENOENT;
+
+	for (const char *suffix = strchr(hidden ? hidden + 1 : path, '/'); suffix && r == -ENOENT;
+	     suffix = strchr(suffix + 1, '/'))
+		for (size_t i = 0; i < count && r == -ENOENT; i++)
+			r = read_in(directories[i], path, suffix, source);
+	return r;
+}
+
+/* Shared with a thread that may never come back. */
+struct errand {
+	char **directories, *build_path;
+	GAsyncQueue *done;
+	struct source source;
+	int result;
+};
+
+static atomic_bool is_errand_out;
+
+static void clear_errand(void *data)
+{
+	struct errand *errand = data;
+
+	g_strfreev(errand->directories);
+	g_free(errand->build_path);
+	g_async_queue_unref(errand->done);
+	source_clear(&errand->source);
+}
+
+static void *run_errand(void *data)
+{
+	struct errand *errand = data;
+
+	errand->result = source_read((const char *const *)errand->directories,
+				     g_strv_length(errand->directories), errand->build_path,
+				     &errand->source);
+	is_errand_out = false;
+	g_async_queue_push(errand->done, errand);
+	g_atomic_rc_box_release_full(errand, clear_errand);
+	return NULL;
+}
+
+int source_read_within(uint64_t patience_ns, const char *const *directories, size_t count,
+		       const char *build_path, struct source *source)
+{
+	if (atomic_exchange(&is_errand_out, true))
+		return -ETIME;
+
+	struct errand *errand = g_atomic_rc_box_new0(struct errand);
+	int r = -ETIME;
+
+	errand->directories = g_new0(char *, count + 1);
+	for (size_t i = 0; i < count; i++)
+		errand->directories[i] = g_strdup(directories[i]);
+	errand->build_path = g_strdup(build_path);
+	errand->done = g_async_queue_new();
+
+	GThread *thread =
+		g_thread_try_new("dwell-source", run_errand, g_atomic_rc_box_acquire(errand), NULL);
+
+	if (!thread) {
+		g_atomic_rc_box_release(errand);
+		is_errand_out = false;
+		r = -EAGAIN;
+	} else {
+		g_thread_unref(thread);
+		if (g_async_queue_timeout_pop(errand->done, patience_ns / 1000)) {
+			r = errand->result;
+			*source = errand->source;
+			errand->source = (struct source){ 0 };
+		}
+	}
+	g_atomic_rc_box_release_full(errand, clear_errand);
+	return r;
+}
+
+void source_clear(struct source *source)
+{
+	buffer_clear(&source->text);
+	free(source->path);
+	*source = (struct source){ 0 };
+}
+
+static char *explain(int error, const struct source *source, size_t directory_count)
+{
+	if (!directory_count)
+		return xstrdup(
+			"There is no source text, as dwell was started without --source-dir.");
+	switch (error) {
+	case -ENOENT:
+		return xstrdup("There is no source text: no end of this path leads to a file in a "
+			       "--source-dir.");
+	case -ETIME:
+		return xstrdup("There is no source text: the file system of a --source-dir does "
+			       "not answer.");
+	case -EFBIG:
+		return xasprintf("%s is not shown, as it is larger than %d MB.", source->path,
+				 SOURCE_MAX_BYTES >> 20);
+	case -EILSEQ:
+		return xasprintf("%s is not shown, as it is not text.", source->path);
+	default:
+		return xasprintf("%s cannot be read: %s.", source->path ?: "The file",
+				 strerror(-error));
+	}
+}
+
+static void answer_query(struct history *history, const struct history_hold *hold,
+			 const struct query *query, struct reply *reply)
+{
+	const struct source_dirs *dirs = (const struct source_dirs *)query->kind;
+	auto_source source = { 0 };
+	json_object *root = json_object_new_object();
+	/* A second read at the same time would take the first for stuck. */
+	static GMutex reading;
+
+	g_mutex_lock(&reading);
+
+	int r = source_read_within(PATIENCE_NS, dirs->paths, dirs->count, query_get(query, "file"),
+				   &source);
+
+	g_mutex_unlock(&reading);
+	(void)history;
+	(void)hold;
+	if (r < 0) {
+		auto_free char *problem = explain(r, &source, dirs->count);
+
+		api_put(root, "problem", api_string(problem));
+	} else {
+		api_put(root, "path", api_string(source.path));
+		api_put(root, "is_name_only", json_object_new_boolean(source.is_name_only));
+		api_put(root, "text", api_string(source.text.data ?: ""));
+	}
+	api_reply(reply, root);
+}
+
+void source_answer(const struct route_call *call)
+{
+	auto_query query = { .kind = &source_kind };
+
+	if (!routes_parse(call, &query))
+		return;
+	if (!query_get(&query, "file")) {
+		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST,
+			     "The parameter file is missing; give a path from a profile.");
+		return;
+	}
+	query.kind = &call->sources->source_dirs.kind;
+	/* The distant past needs no cut, and is the business of the thread that reads the disk. */
+	query.span = (struct time_span){ .from_unix_ns = 1, .to_unix_ns = 2 };
+	routes_submit(call, answer_query, &query);
+}

@@ -1,0 +1,132 @@
+/* The BPF programs' settings, and the contents of the maps that the daemon writes or maps. */
+#pragma once
+
+#include "abi/kernel_span.h"
+#include "abi/records.h"
+#include "sampling/ticks.h"
+#include "sampling/wait_sampler.h"
+
+struct settings {
+	__u64 period_ns;
+	__u64 started_ns;
+	__u64 cgroup_root_id; /* the cgroup from which the scope's paths are hashed */
+	__u32 budget_ppm;
+	__u32 pid_namespace; /* its inode */
+	__u32 ring_bytes;
+	__u32 announced_mask;
+	__u32 cgroup_count, pid_count;
+};
+
+enum {
+	CONTEXT_SPANS = 2
+};
+
+/* The daemon sets these once the programs are loaded and it has read the kernel's symbols. */
+struct kernel_landmarks {
+	struct kernel_span scheduler;
+	/* From a wake-up toward the root, the first frame in one of these tells whose it is. */
+	struct kernel_span interrupt_context[CONTEXT_SPANS], thread_context[CONTEXT_SPANS];
+	__u64 are_hidden; /* the kernel hides its symbols, so the spans are empty */
+};
+
+/* The pool is an array of words that holds unwind tables and lists of mappings. It is made of
+ * segments, whose first words are unused. What a program may be reading is never changed, but for
+ * the entries of a table's directory. */
+enum {
+	POOL_SEGMENT_WORDS = 1 << 17,
+	POOL_SEGMENT_BYTES = POOL_SEGMENT_WORDS * sizeof(__u64),
+	POOL_MAX_SEGMENTS = 1024,
+};
+
+struct pool_mapping {
+	__u64 start;
+	__u64 frame_bias; /* added to an address, gives its frame */
+	__u32 page_count;
+	__u32 table; /* a word of the pool, or one of the values below */
+};
+
+enum {
+	POOL_MAPPING_WORDS = sizeof(struct pool_mapping) / sizeof(__u64),
+	POOL_TABLE_NONE = 0,
+	POOL_TABLE_ON_HOST = 1,
+	POOL_FIRST_WORD = 2,
+	MAX_MAPPINGS_LOG2 = 14,
+};
+
+/* The value for an image_key: the image's executable mappings, sorted. */
+struct image_code {
+	/* No other list has had it, so it can tag cache entries. A program sets it to 0 when it
+	 * finds the list out of date. */
+	__u64 serial;
+	__u32 at, count;
+	__u64 python_at; /* a struct python_process after the mappings, or 0 */
+};
+
+/* A CPU sample or a wake-up can interrupt the walk of a wait, so each has its own memory. */
+enum walk_source {
+	SOURCE_SAMPLE,
+	SOURCE_WAIT,
+	SOURCE_WAKER,
+	SOURCE_COUNT
+};
+
+struct source_stats {
+	__u64 kept[STATE_COUNT];
+	__u64 walks[WALK_END_COUNT];
+	struct weights lost; /* for want of room in the counts */
+	__u64 new_counts;
+	__u64 spent_ns, longest_ns;
+};
+
+/* A wait that sched_switch has chosen and the resume hook has yet to walk. */
+struct kept_wait {
+	struct weights weights;
+	struct wait_note note;
+	__u64 is_rescued;
+};
+
+enum {
+	STACK_SENDER_SLOTS = 64
+};
+
+/* Only its own CPU writes here, except that the daemon resets budget.peak_threshold_ns and
+ * restarts the clock. */
+struct cpu_state {
+	__u64 switches;
+	__u32 has_kept_wait;
+	__u32 is_clock_stopped; /* from a step of hotplug until the next sample */
+	struct wait_budget budget;
+	struct kept_wait kept_wait;
+	struct ticks_clock clock;
+	__u64 dropped_records, refused_stacks;
+	__u64 lost_waker_ns; /* of waits whose note found no room */
+	struct source_stats stats[SOURCE_COUNT];
+	/* By PID: the stacks that it has sent since it last found room to spare in the ring. */
+	__u32 stack_bytes[STACK_SENDER_SLOTS];
+} __attribute__((aligned(64)));
+
+/* Stacks and cgroups are announced once: a direct-mapped array holds the hashes that have been. A
+ * collision only repeats an announcement, and the daemon forgets one by clearing its slot. */
+struct announced {
+	volatile __u64 *slots;
+	__u32 mask;
+};
+
+static inline void announced_withdraw(const struct announced *announced, __u64 hash)
+{
+	if (announced->slots[hash & announced->mask] == hash)
+		announced->slots[hash & announced->mask] = 0;
+}
+
+static inline __u64 cgroup_announcement(__u64 cgroup_id)
+{
+	return hash_mix(2, cgroup_id) | 1ULL << 63;
+}
+
+/* Extends the hash of a cgroup's path by a name, padded with zeroes. */
+static inline __u64 cgroup_path_hash(__u64 hash, const __u64 name[CGROUP_NAME_BYTES / 8])
+{
+	for (int i = 0; i < CGROUP_NAME_BYTES / 8; i++)
+		hash = hash_mix(hash + 1, name[i]);
+	return hash;
+}
