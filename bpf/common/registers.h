@@ -179,7 +179,7 @@ static __always_inline enum walk_end user_walk_start(struct task_struct *task, s
 	return registers_are_64_bit(regs) ? WALK_GOES_ON : WALK_UNSUPPORTED;
 }
 
-/* Completes @context, whose walk is set, for the host. */
+/* Completes @context, whose walk is set, for user space. */
 static __always_inline void user_context_complete(struct task_struct *task,
 						  struct user_context *context)
 {

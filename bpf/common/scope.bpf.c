@@ -8,7 +8,7 @@ enum {
 
 char dwell_license[] SEC("license") = "Dual MIT/GPL";
 
-const volatile struct settings settings = { 0 };
+const volatile struct program_settings settings = { 0 };
 
 /* Sets: the PIDs of --pid, and the hashed paths of --cgroup. A path still matches when its cgroup
  * has been removed and made again, which an ID would not. */

@@ -5,7 +5,7 @@
 #include "abi/maps.h"
 #include "common/kernel.h"
 
-extern const volatile struct settings settings;
+extern const volatile struct program_settings settings;
 extern struct kernel_landmarks landmarks;
 
 struct {

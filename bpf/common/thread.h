@@ -78,10 +78,10 @@ static __always_inline __u64 thread_read_mark(struct thread *thread)
 #endif
 }
 
-static __always_inline struct image_key thread_image(const struct thread *thread,
-						     struct task_struct *task)
+static __always_inline struct process_key thread_process(const struct thread *thread,
+							 struct task_struct *task)
 {
-	return (struct image_key){ thread->start_ns, thread->pid, task->self_exec_id };
+	return (struct process_key){ thread->start_ns, thread->pid, task->self_exec_id };
 }
 
 /* Gives @task its storage, out of scope as yet. It allocates, so not under scheduler locks. @first
@@ -129,7 +129,7 @@ static __always_inline bool thread_update_scope(struct thread *thread, struct ta
 static __always_inline bool thread_check_scope(struct thread *thread, struct task_struct *task)
 {
 	if (thread_update_scope(thread, task)) {
-		struct process_record record = { .image = thread_image(thread, task) };
+		struct process_record record = { .process = thread_process(thread, task) };
 
 		ring_send(&record.header, RECORD_ENTER_SCOPE, sizeof(record));
 	}
@@ -219,7 +219,7 @@ static __always_inline void thread_fill_key(const struct thread *thread, struct 
 	__u64 *announced = announced_slot(cgroup_announcement(thread->cgroup_id));
 
 	*key = (struct sample_key){
-		.image = thread_image(thread, task),
+		.process = thread_process(thread, task),
 		.cgroup_id = thread->cgroup_id,
 		/* A thread that calls exec takes over its leader's ID. */
 		.tid = task->pid == task->tgid ? thread->pid : thread->tid,

@@ -1,5 +1,5 @@
 /* Threads and processes as they begin, move and end. An exec needs no program: it changes the
- * image's key, and perf reports it in order with the new mappings. */
+ * process's key, and perf reports it in order with the new mappings. */
 #include "events/repeats.h"
 
 /* Scratch memory for thread_create(). */
@@ -23,10 +23,10 @@ int dwell_newtask(__u64 *arguments)
 		return 0;
 	thread_begin_wait(thread, task, TASK_RUNNING, bpf_ktime_get_ns());
 	if (thread->pid == thread->tid) {
-		struct process_record record = { .image = thread_image(thread, task) };
+		struct process_record record = { .process = thread_process(thread, task) };
 
 		if (creator)
-			record.parent = thread_image(creator, parent);
+			record.parent = thread_process(creator, parent);
 		ring_send(&record.header, RECORD_FORK, sizeof(record));
 	}
 	return 0;
@@ -59,7 +59,7 @@ int dwell_exit(__u64 *arguments)
 	if (thread->repeats.ns[STATE_BLOCKED] || thread->repeats.ns[STATE_RUNNABLE])
 		send_repeats(thread, task);
 	if (!task->signal->live.counter) {
-		struct process_record record = { .image = thread_image(thread, task) };
+		struct process_record record = { .process = thread_process(thread, task) };
 
 		ring_send(&record.header, RECORD_EXIT, sizeof(record));
 	}

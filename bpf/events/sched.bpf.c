@@ -10,9 +10,9 @@ struct kernel_landmarks landmarks = { 0 };
 /* What the daemon spends on a snapshot and on a note, which the budget also pays for. New
  * frames and cold caches make a walk slow, and its note costly too. */
 enum {
-	SNAPSHOT_HOST_NS = 20000,
-	NOTE_HOST_NS = 1000,
-	WALK_NS_PER_HOST_NS = 8,
+	SNAPSHOT_USERSPACE_NS = 20000,
+	NOTE_USERSPACE_NS = 1000,
+	WALK_NS_PER_USERSPACE_NS = 8,
 };
 
 __noinline int sched_adjust_budget(__u64 now_ns)
@@ -193,8 +193,8 @@ int dwell_switch(__u64 *arguments)
 static __always_inline void charge_budget(struct cpu_state *cpu, __u64 walk_ns, bool is_snapshot,
 					  bool is_rescued, __u64 now_ns)
 {
-	__u64 cost_ns = walk_ns + walk_ns / WALK_NS_PER_HOST_NS +
-			(is_snapshot ? SNAPSHOT_HOST_NS : NOTE_HOST_NS);
+	__u64 cost_ns = walk_ns + walk_ns / WALK_NS_PER_USERSPACE_NS +
+			(is_snapshot ? SNAPSHOT_USERSPACE_NS : NOTE_USERSPACE_NS);
 
 	wait_budget_charge(&cpu->budget, cost_ns, is_rescued);
 	sched_adjust_budget(now_ns);

@@ -2,7 +2,7 @@
  * credits the waits that are still going on. It reads no user memory, so it never sleeps. */
 #include "events/facts.h"
 #include "events/repeats.h"
-#include "walk/diverted.h"
+#include "walk/read_uretprobes.h"
 
 /* A younger wait is left to the resume hook, and to the next window: it is likely to be over
  * before the daemon could read its stack. */
@@ -16,9 +16,9 @@ __u64 sweep_until_ns = 0;
 /* One sweep runs at a time. */
 static struct swept_record record;
 static struct thread first;
-static struct diversion diversions[MAX_DIVERSIONS];
+static struct uretprobe uretprobes[MAX_URETPROBES];
 
-/* Returns the size of the record, without the diversions. */
+/* Returns the size of the record, without the uretprobes. */
 static __always_inline __u64 add_stack(const struct thread *thread, struct task_struct *task)
 {
 	long size = bpf_get_task_stack(task, record.frames, sizeof(record.frames), 0);
@@ -28,7 +28,7 @@ static __always_inline __u64 add_stack(const struct thread *thread, struct task_
 	record.shape = (struct stack_shape){ .kernel_count = size / sizeof(__u64),
 					     .end = user_walk_start(task, &record.context.walk) };
 	user_context_complete(task, &record.context);
-	record.context.diversion_count = diverted_read(task, &record.context.walk, diversions);
+	record.context.uretprobe_count = uretprobes_read(task, &record.context.walk, uretprobes);
 	record.key.facts.scheduler_entry =
 		facts_find_scheduler_entry(record.frames, size / sizeof(__u64), true);
 	facts_gather(thread, task, &record.key.facts);
@@ -89,7 +89,7 @@ int dwell_sweep(struct bpf_iter__task *context)
 
 	record.code_pages = task->flags & PF_KTHREAD ? 0 : task->mm->exec_vm;
 	thread_fill_key(thread, task, &record.key);
-	/* After the key, so that an image is never seen before the exec that starts it. */
+	/* After the key, so that a process is never seen before the exec that starts it. */
 	record.header = record_header(RECORD_SWEPT, 0);
 	record.repeats = thread->repeats;
 
@@ -98,13 +98,13 @@ int dwell_sweep(struct bpf_iter__task *context)
 	bool is_new = from_ns && thread->swept_wait_id != record.wait_id;
 	__u64 size =
 		is_new ? add_stack(thread, task) : __builtin_offsetof(struct swept_record, context);
-	__u64 diversion_bytes = diverted_bytes(is_new ? record.context.diversion_count : 0);
+	__u64 uretprobe_bytes = uretprobes_bytes(is_new ? record.context.uretprobe_count : 0);
 
-	record.header.size_bytes = size + diversion_bytes;
+	record.header.size_bytes = size + uretprobe_bytes;
 	/* When the output is full the kernel discards it and visits the task again, so the mark
 	 * moves only after the write. If it does move, the thread has not run since it was read. */
 	if (size > sizeof(record) || bpf_seq_write(out, &record, size) ||
-	    bpf_seq_write(out, diversions, diversion_bytes))
+	    bpf_seq_write(out, uretprobes, uretprobe_bytes))
 		return 0;
 	repeats_subtract(thread, &record.repeats);
 	if (!from_ns)

@@ -4,7 +4,8 @@
 #include "walk/trace.h"
 
 enum {
-	/* An interrupt's entry lies within so many frames of its wake-up, or the host finds it. */
+	/* An interrupt's entry lies within so many frames of its wake-up, or user space finds it.
+	 */
 	WAKER_SEARCHED_FRAMES = 64,
 	SMALLEST_KERNEL_STACK_BYTES = 16 << 10,
 };

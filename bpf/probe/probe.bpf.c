@@ -29,7 +29,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct tally));
+	__uint(value_size, sizeof(struct probe_tally));
 } dwell_p_lost SEC(".maps");
 
 struct open_call {
@@ -45,7 +45,7 @@ struct open_calls {
 	 * adds only what those within it have not, so one that never returns takes nothing with it.
 	 */
 	__u64 covered_ns, function_covered_ns[PROBE_FUNCTION_SLOTS];
-	struct open_call calls[MAX_DIVERSIONS];
+	struct open_call calls[MAX_URETPROBES];
 };
 
 struct {
@@ -140,9 +140,9 @@ static __always_inline __u64 mix_name(__u64 hash, struct task_struct *task)
 	return hash_mix(hash_mix(hash, words[0]), words[1]);
 }
 
-static __always_inline void add_lost(__u32 site, const struct tally *tally)
+static __always_inline void add_lost(__u32 site, const struct probe_tally *tally)
 {
-	struct tally *lost = bpf_map_lookup_elem(&dwell_p_lost, &site);
+	struct probe_tally *lost = bpf_map_lookup_elem(&dwell_p_lost, &site);
 
 	if (!lost)
 		return;
@@ -160,7 +160,7 @@ static __always_inline void *active_tallies(void)
 }
 
 /* Apart, since older kernels allow 512 bytes of stack for all the frames of a chain of calls. */
-__noinline int probe_add_entry(const struct tally_key *key, const struct tally *tally)
+__noinline int probe_add_entry(const struct tally_key *key, const struct probe_tally *tally)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_find(task);
@@ -183,7 +183,7 @@ __noinline int probe_add_entry(const struct tally_key *key, const struct tally *
 }
 
 /* A key names a thread, and no site fires within itself, so nothing else adds to the entry. */
-static __always_inline void add_tally(const struct hit *hit, const struct tally *tally)
+static __always_inline void add_tally(const struct hit *hit, const struct probe_tally *tally)
 {
 	struct tally_entry *entry = bpf_map_lookup_elem(active_tallies(), &hit->key);
 
@@ -205,7 +205,7 @@ static __always_inline void count_hit(struct hit *hit, void *kernel_context)
 		.cpu = bpf_get_smp_processor_id(),
 		.site = hit->cookie.site,
 	};
-	add_tally(hit, &(struct tally){ .count = 1 });
+	add_tally(hit, &(struct probe_tally){ .count = 1 });
 }
 
 static __always_inline void count_event(void *context)
@@ -236,8 +236,8 @@ int dwell_p_fault(void *context)
  * whose stack pointer is below @sp. */
 __noinline int probe_drop_calls(struct open_calls *open, __u64 sp)
 {
-	for (__u32 i = 0; open && i < MAX_DIVERSIONS; i++) {
-		if (!open->depth || open->calls[(open->depth - 1) % MAX_DIVERSIONS].sp >= sp)
+	for (__u32 i = 0; open && i < MAX_URETPROBES; i++) {
+		if (!open->depth || open->calls[(open->depth - 1) % MAX_URETPROBES].sp >= sp)
 			break;
 		open->depth--;
 	}
@@ -248,7 +248,7 @@ static __always_inline struct open_call *innermost(struct open_calls *open)
 {
 	__u64 depth = *(volatile __u64 *)&open->depth;
 
-	return depth ? &open->calls[(depth - 1) % MAX_DIVERSIONS] : NULL;
+	return depth ? &open->calls[(depth - 1) % MAX_URETPROBES] : NULL;
 }
 
 static __always_inline __u64 *function_covered_ns(struct open_calls *open, const struct hit *hit)
@@ -270,11 +270,11 @@ static __always_inline struct open_call *open_call(const struct hit *hit)
 
 	/* Two open calls have the same stack pointer only if one has jumped to the other. */
 	if (outer && outer->sp <= sp)
-		probe_drop_calls(open, sp + !diverted_is_tail_call(hit->task, regs));
-	if (open->depth >= MAX_DIVERSIONS)
+		probe_drop_calls(open, sp + !uretprobes_is_tail_call(hit->task, regs));
+	if (open->depth >= MAX_URETPROBES)
 		return NULL;
 
-	struct open_call *call = &open->calls[open->depth++ % MAX_DIVERSIONS];
+	struct open_call *call = &open->calls[open->depth++ % MAX_URETPROBES];
 
 	*call = (struct open_call){ .key = hit->key,
 				    .sp = sp,
@@ -316,7 +316,7 @@ static __always_inline void close_call(struct hit *hit, struct open_calls *open,
 				       const struct open_call *call)
 {
 	__u64 elapsed_ns = hit->start_ns - call->start_ns;
-	struct tally tally = {
+	struct probe_tally tally = {
 		.returns = 1,
 		.self_ns = cover(&open->covered_ns, call->covered_ns + elapsed_ns),
 		.total_ns = cover(function_covered_ns(open, hit),
@@ -366,7 +366,7 @@ int dwell_p_census(struct bpf_iter__task *context)
 					.code_pages = task->mm->exec_vm };
 
 	if (thread) {
-		record.image = thread_image(thread, task);
+		record.process = thread_process(thread, task);
 		record.tid = task->pid == task->tgid ? thread->pid : thread->tid;
 		record.is_in_scope = thread->is_in_scope;
 	}

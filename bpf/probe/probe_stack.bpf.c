@@ -49,7 +49,7 @@ __noinline int probe_fingerprint(struct trace *trace)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct unwinder *unwinder = &trace->unwinder;
 	struct user_context *context = &trace->snapshot.context;
-	const struct image_key *image = &trace->snapshot.key.image;
+	const struct process_key *process = &trace->snapshot.key.process;
 	const struct walk *walk = &unwinder->walk;
 
 	context->walk = *walk;
@@ -57,8 +57,8 @@ __noinline int probe_fingerprint(struct trace *trace)
 	count_hash_stack(&trace->record);
 
 	struct fingerprint print = {
-		.hash = hash_mix(hash_mix(trace->record.hash, image->start_ns + image->exec_id),
-				 hash_mix(probe_control.id << 32 | image->pid, walk->pc)),
+		.hash = hash_mix(hash_mix(trace->record.hash, process->start_ns + process->exec_id),
+				 hash_mix(probe_control.id << 32 | process->pid, walk->pc)),
 		.sp = walk->registers[UNWIND_SP],
 		.stack_bytes = context->stack_bytes,
 		.lowest = clamp(task->mm->start_code, 0, LOWEST_MAPPING),
@@ -73,8 +73,8 @@ __noinline int probe_fingerprint(struct trace *trace)
 #if UNWIND_ARM64
 	probe_mix_word(&print, walk->registers[UNWIND_ARM64_LR], -4ULL);
 #endif
-	for (__u32 i = 0; i < MAX_DIVERSIONS && i < opaque(unwinder->diversion_count); i++)
-		probe_mix_word(&print, unwinder->diversions[i].pc, unwinder->diversions[i].sp);
+	for (__u32 i = 0; i < MAX_URETPROBES && i < opaque(unwinder->uretprobe_count); i++)
+		probe_mix_word(&print, unwinder->uretprobes[i].pc, unwinder->uretprobes[i].sp);
 	for (__u64 i = 0; i < SNAPSHOT_MAX_BLOCKS; i++, address += STACK_BLOCK_BYTES)
 		if (address > print.sp + print.stack_bytes ||
 		    probe_mix_block(&print, unwinder, address))
@@ -83,8 +83,8 @@ __noinline int probe_fingerprint(struct trace *trace)
 	return 0;
 }
 
-static __always_inline bool leave_to_host(struct trace *trace, struct thread *thread,
-					  struct task_struct *task)
+static __always_inline bool leave_to_userspace(struct trace *trace, struct thread *thread,
+					       struct task_struct *task)
 {
 	struct snapshot_record *snapshot = &trace->snapshot;
 
@@ -112,9 +112,10 @@ __noinline int probe_take_stack(__u32 slot)
 
 	if (!trace || !thread)
 		return 0;
-	trace->snapshot.key.image = thread_image(thread, task);
+	trace->snapshot.key.process = thread_process(thread, task);
 	walk_user_stack(slot);
-	if (trace->record.stack.shape.end != WALK_NOT_LOADED || !leave_to_host(trace, thread, task))
+	if (trace->record.stack.shape.end != WALK_NOT_LOADED ||
+	    !leave_to_userspace(trace, thread, task))
 		trace->snapshot.key.stack =
 			count_announce_stack(trace) ? trace->record.hash : LOSS_BEHIND;
 	return 0;

@@ -2,7 +2,7 @@
 #include "walk/code.h"
 #include "common/thread.h"
 
-__noinline int code_find_mapping(const struct image_code *code, __u64 address,
+__noinline int code_find_mapping(const struct process_code *code, __u64 address,
 				 struct pool_mapping *mapping)
 {
 	if (!code || !mapping)
@@ -42,10 +42,10 @@ int dwell_vacant(__u64 *arguments)
 	if (!thread || !thread->is_in_scope)
 		return 0;
 
-	struct vacant_record record = { .image = thread_image(thread, task),
+	struct vacant_record record = { .process = thread_process(thread, task),
 					.start = arguments[0],
 					.end = arguments[0] + request->length };
-	struct image_code *code = bpf_map_lookup_elem(&dwell_images, &record.image);
+	struct process_code *code = bpf_map_lookup_elem(&dwell_processes, &record.process);
 	struct pool_mapping last = { 0 };
 
 	/* An error is no page's address. */

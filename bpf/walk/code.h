@@ -26,11 +26,11 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, struct image_key);
-	__type(value, struct image_code);
-} dwell_images __weak SEC(".maps");
+	__type(key, struct process_key);
+	__type(value, struct process_code);
+} dwell_processes __weak SEC(".maps");
 
-/* Returns the segment that has word @at, or NULL if it is so new that only the host has it. */
+/* Returns the segment that has word @at, or NULL if it is so new that only user space has it. */
 static __always_inline const struct table_memory *pool_segment(__u32 at)
 {
 	__u32 key = at / POOL_SEGMENT_WORDS;
@@ -60,4 +60,4 @@ static __always_inline bool mapping_holds(const struct pool_mapping *mapping, __
 
 /* In code.bpf.c. Gives the last mapping that starts at or below @address, or else the first.
  * Returns non-zero if the list is not in reach yet. */
-int code_find_mapping(const struct image_code *code, __u64 address, struct pool_mapping *mapping);
+int code_find_mapping(const struct process_code *code, __u64 address, struct pool_mapping *mapping);

@@ -1,4 +1,4 @@
-/* Where a trace goes: into the counts, or to the host if the kernel could not finish its walk. */
+/* Where a trace goes: into the counts, or to user space if the kernel could not finish its walk. */
 #include "walk/trace.h"
 
 enum {
@@ -41,14 +41,14 @@ __noinline int count_send_snapshot(struct trace *trace)
 	struct unwinder *unwinder = &trace->unwinder;
 
 	snapshot->context.walk = unwinder->walk;
-	snapshot->context.diversion_count = unwinder->diversion_count;
+	snapshot->context.uretprobe_count = unwinder->uretprobe_count;
 	user_context_complete(bpf_get_current_task_btf(), &snapshot->context);
 
 	__u64 sp = snapshot->context.walk.registers[UNWIND_SP];
 	__u64 address = (sp - RED_ZONE_BYTES) & ~(STACK_BLOCK_BYTES - 1ULL);
 	__u64 blocks = (sp + snapshot->context.stack_bytes - address) / STACK_BLOCK_BYTES + 1;
-	__u32 diversions_at = sizeof(*snapshot) + frames_bytes(stack);
-	__u32 at = diversions_at + diverted_bytes(unwinder->diversion_count);
+	__u32 uretprobes_at = sizeof(*snapshot) + frames_bytes(stack);
+	__u32 at = uretprobes_at + uretprobes_bytes(unwinder->uretprobe_count);
 	__u32 size = at + (blocks < SNAPSHOT_MAX_BLOCKS ? blocks : SNAPSHOT_MAX_BLOCKS) *
 				  STACK_BLOCK_BYTES;
 	struct bpf_dynptr out;
@@ -64,8 +64,8 @@ __noinline int count_send_snapshot(struct trace *trace)
 	snapshot->shape = stack->shape;
 	bpf_dynptr_write(&out, 0, snapshot, sizeof(*snapshot), 0);
 	bpf_dynptr_write(&out, sizeof(*snapshot), stack->frames, frames_bytes(stack), 0);
-	bpf_dynptr_write(&out, diversions_at, unwinder->diversions,
-			 diverted_bytes(unwinder->diversion_count), 0);
+	bpf_dynptr_write(&out, uretprobes_at, unwinder->uretprobes,
+			 uretprobes_bytes(unwinder->uretprobe_count), 0);
 	/* A block that cannot be read, such as the untouched part of a large frame, is zeroes. */
 	for (__u64 i = 0; i < SNAPSHOT_MAX_BLOCKS; i++) {
 		void *block = bpf_dynptr_data(&out, at + i * STACK_BLOCK_BYTES, STACK_BLOCK_BYTES);
@@ -116,7 +116,7 @@ __noinline int count_announce_stack(struct trace *trace)
 	struct stack_record *record = &trace->record;
 
 	count_hash_stack(record);
-	record->pid = trace->snapshot.key.image.pid;
+	record->pid = trace->snapshot.key.process.pid;
 
 	__u64 *announced = announced_slot(record->hash);
 

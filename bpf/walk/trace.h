@@ -3,7 +3,7 @@
 
 #include "common/registers.h"
 #include "common/thread.h"
-#include "walk/diverted.h"
+#include "walk/read_uretprobes.h"
 
 /* The stack is read in aligned blocks: one copy costs far less than many small ones, and a block
  * never crosses into a page that might be unmapped. */
@@ -16,14 +16,14 @@ enum {
 struct unwinder {
 	struct walk walk;
 	struct unwind_rule rule;
-	struct image_code code;
+	struct process_code code;
 	struct pool_mapping mapping; /* the latest one found */
 	__u64 frame;
 	__u64 source;
 	__u64 block_address;
 	__u64 block[STACK_BLOCK_BYTES / 8];
-	__u32 diversion_count;
-	struct diversion diversions[MAX_DIVERSIONS];
+	__u32 uretprobe_count;
+	struct uretprobe uretprobes[MAX_URETPROBES];
 };
 
 struct trace {
@@ -42,7 +42,7 @@ struct {
 /* In walk.bpf.c: adds the user frames to the trace's stack, and sets how the walk ended. */
 int walk_user_stack(__u32 source);
 int walk_fetch_block(struct unwinder *unwinder, __u64 address);
-/* In count.bpf.c. Returns whether the walk was left to the host. */
+/* In count.bpf.c. Returns whether the walk was left to user space. */
 int count_trace(__u32 source);
 /* Sends the trace's note, or counts its weights, under the stack that its key has. */
 int count_weights(__u32 source);
@@ -89,7 +89,7 @@ static __always_inline bool trace_add_user_frame(struct trace *trace, __u64 fram
 	return true;
 }
 
-/* Returns whether the walk was left to the host. */
+/* Returns whether the walk was left to user space. */
 static __always_inline bool trace_finish(enum walk_source source)
 {
 	walk_user_stack(source);

@@ -59,7 +59,7 @@ static __always_inline struct cached_rule *cache_entry(const struct unwinder *un
 	return bpf_map_lookup_elem(&dwell_rules, &index);
 }
 
-/* Sets the rule for a file @offset. Returns non-zero if only the host can find it. */
+/* Sets the rule for a file @offset. Returns non-zero if only user space can find it. */
 __noinline int walk_find_rule(struct unwinder *unwinder, __u32 table, __u64 offset)
 {
 	const struct table_memory *segment = pool_segment(table);
@@ -98,7 +98,7 @@ __noinline int walk_search(struct unwinder *unwinder)
 	/* The mapping may be newer than the list, unless the address was only a guess. */
 	if (!mapping_holds(mapping, pc))
 		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
-	if (mapping->table == POOL_TABLE_ON_HOST)
+	if (mapping->table == POOL_TABLE_IN_USERSPACE)
 		return WALK_NOT_LOADED;
 
 	__u64 frame = pc + mapping->frame_bias;
@@ -112,18 +112,19 @@ __noinline int walk_search(struct unwinder *unwinder)
 	return WALK_GOES_ON;
 }
 
-__noinline int walk_read_diversions(struct unwinder *unwinder)
+__noinline int walk_read_uretprobes(struct unwinder *unwinder)
 {
 	if (unwinder)
-		unwinder->diversion_count = diverted_read(bpf_get_current_task_btf(),
-							  &unwinder->walk, unwinder->diversions);
+		unwinder->uretprobe_count = uretprobes_read(bpf_get_current_task_btf(),
+							    &unwinder->walk, unwinder->uretprobes);
 	return 0;
 }
 
-__noinline int walk_undo_diversion(struct unwinder *unwinder)
+__noinline int walk_pass_trampoline(struct unwinder *unwinder)
 {
 	if (unwinder)
-		diversions_undo(unwinder->diversions, unwinder->diversion_count, &unwinder->walk);
+		uretprobes_restore_pc(unwinder->uretprobes, unwinder->uretprobe_count,
+				      &unwinder->walk);
 	return 0;
 }
 
@@ -149,8 +150,8 @@ __noinline int walk_one_frame(struct trace *trace)
 
 	struct unwinder *unwinder = &trace->unwinder;
 
-	if (unwinder->diversion_count)
-		walk_undo_diversion(unwinder);
+	if (unwinder->uretprobe_count)
+		walk_pass_trampoline(unwinder);
 
 	int end = identify(unwinder);
 
@@ -189,13 +190,13 @@ __noinline int walk_user_stack(__u32 source)
 	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
 	if (shape->end != WALK_GOES_ON)
 		return 0;
-	walk_read_diversions(unwinder);
+	walk_read_uretprobes(unwinder);
 
-	const struct image_code *code =
-		bpf_map_lookup_elem(&dwell_images, &trace->snapshot.key.image);
+	const struct process_code *code =
+		bpf_map_lookup_elem(&dwell_processes, &trace->snapshot.key.process);
 
 	shape->end = WALK_NOT_LOADED;
-	unwinder->code = code ? *code : (struct image_code){ 0 };
+	unwinder->code = code ? *code : (struct process_code){ 0 };
 	if (!code || unwinder->code.python_at)
 		python_walk_thread(source, unwinder->code.python_at);
 	if (!unwinder->code.serial)

@@ -38,11 +38,11 @@ static void report(struct collector *collector)
 
 	for (int end = 0; end < WALK_END_COUNT; end++) {
 		stats.walks[end] = pipeline->walks.ends[end];
-		stats.walks_finished_on_host += pipeline->walks.ends[end];
+		stats.walks_finished_in_userspace += pipeline->walks.ends[end];
 	}
 	stats.helper_failures =
-		pipeline->images.failures + objects_count_failures(pipeline->objects);
-	stats.processes = pipeline->images.live_by_pid.count;
+		pipeline->processes.failures + objects_count_failures(pipeline->objects);
+	stats.processes = pipeline->processes.live_by_pid.count;
 	stats.files = pipeline->modules.by_id.count;
 	stats.stacks = pipeline->stacks.by_hash.count;
 	stats.map_capacity[COLLECTOR_MAP_COUNTS] = counts_capacity(&pipeline->programs->counts);
@@ -201,7 +201,7 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	stats->longest_wait_walk_ns =
 		MAX(sum.stats[SOURCE_WAIT].longest_ns, sum.stats[SOURCE_WAKER].longest_ns);
 	stats->sampled_below_ns = sum.budget.threshold_ns;
-	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->image_capacity;
+	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->process_capacity;
 	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring.size_bytes;
 	stats->kernel_memory_bytes += programs_memory_bytes(programs) + perf_bytes;
 }

@@ -66,7 +66,7 @@ struct collector_stats {
 	uint64_t weight_ns[COLLECTOR_STATES];
 	uint64_t lost_ns[COLLECTOR_STATES]; /* the part of weight_ns that is under [lost] */
 	uint64_t walks[WALK_END_COUNT];
-	uint64_t walks_finished_on_host;
+	uint64_t walks_finished_in_userspace;
 	uint64_t context_switches;
 	uint64_t dropped_records; /* that found the BPF ring or a perf ring full */
 	uint64_t windows;

@@ -18,9 +18,9 @@
 #define CALM_TIDY_NS NS_PER_S
 #define CALM_NS (2 * NS_PER_S)
 
-/* Ended images can be forgotten only after a drain. */
+/* Ended processes can be forgotten only after a drain. */
 enum {
-	MAX_NEW_IMAGES = 512
+	MAX_NEW_PROCESSES = 512
 };
 
 static struct window *open_window(const struct pipeline *pipeline)
@@ -59,11 +59,11 @@ static void handle_note(struct pipeline *pipeline, struct arrived_note arrived)
 	/* A long wait ends with the stack that it has had all along. By now that may be swapped
 	 * out, and the resume hook cannot read it. */
 	if (whole)
-		arrived = (struct arrived_note){ record, arrived.image, whole, NULL };
+		arrived = (struct arrived_note){ record, arrived.process, whole, NULL };
 	if (note_has_time(&record->note) && arrived.walk)
-		host_walk_credit(arrived.walk, window, &key, &record->weights);
+		userspace_walk_credit(arrived.walk, window, &key, &record->weights);
 	else if (note_has_time(&record->note))
-		window_add(window, &key, arrived.stack, arrived.image, &record->weights);
+		window_add(window, &key, arrived.stack, arrived.process, &record->weights);
 	if (record->note.role != NOTE_NONE)
 		wakeups_take_note(&pipeline->wakeups, window, &arrived);
 	if (record->note.is_swept)
@@ -73,45 +73,47 @@ static void handle_note(struct pipeline *pipeline, struct arrived_note arrived)
 
 static void handle_plain_note(struct pipeline *pipeline, const struct note_record *record)
 {
-	struct image *image = images_find(&pipeline->images, &record->key.image);
+	struct process *process = processes_find(&pipeline->processes, &record->key.process);
 	struct known_stack *stack = stacks_find(&pipeline->stacks, record->key.stack);
 
 	if (record->note.role == NOTE_EXIT)
 		sleepers_credit_repeats(&pipeline->sleepers,
-					window_at(pipeline, record->header.time_ns), image,
+					window_at(pipeline, record->header.time_ns), process,
 					&record->key, &record->weights);
 	else
-		handle_note(pipeline, (struct arrived_note){ record, image, stack, NULL });
+		handle_note(pipeline, (struct arrived_note){ record, process, stack, NULL });
 }
 
 static void handle_snapshot(struct pipeline *pipeline, const struct snapshot_record *record)
 {
 	uint64_t time_ns = record->header.time_ns;
-	struct image *image = images_meet(&pipeline->images, &record->key.image, time_ns);
-	struct host_walk *walk = host_walk_from_snapshot(&pipeline->walks, image, record);
+	struct process *process =
+		processes_meet(&pipeline->processes, &record->key.process, time_ns);
+	struct userspace_walk *walk =
+		userspace_walk_from_snapshot(&pipeline->walks, process, record);
 
 	if (record->note.role == NOTE_PROBE) {
 		probe_feeds_take_walk(&pipeline->probes, record, walk);
 		return;
 	}
-	handle_note(pipeline, (struct arrived_note){ (const void *)record, image, NULL, walk });
-	host_walk_drop(walk);
+	handle_note(pipeline, (struct arrived_note){ (const void *)record, process, NULL, walk });
+	userspace_walk_drop(walk);
 }
 
 static void handle_swept(struct pipeline *pipeline, const struct swept_record *record)
 {
-	const struct sighting *waker = wakeups_confirm(&pipeline->wakeups, record);
+	const struct thread_sample *waker = wakeups_confirm(&pipeline->wakeups, record);
 
 	if (waker)
 		resolve_keep_waker(&pipeline->resolver, waker, record->header.time_ns);
 	sleepers_take(&pipeline->sleepers, window_at(pipeline, record->header.time_ns),
-		      images_sweep(&pipeline->images, record), record);
+		      processes_sweep(&pipeline->processes, record), record);
 }
 
 static void replay_record(void *context, const struct record *record)
 {
 	struct pipeline *pipeline = context;
-	const struct process_record *process = (const void *)record;
+	const struct process_record *change = (const void *)record;
 	const struct map_record *map = (const void *)record;
 
 	if (record->type != RECORD_NOTE && record->type != RECORD_SWEPT)
@@ -128,28 +130,28 @@ static void replay_record(void *context, const struct record *record)
 		handle_plain_note(pipeline, (const void *)record);
 		break;
 	case RECORD_FORK:
-		images_fork(&pipeline->images, process);
+		processes_fork(&pipeline->processes, change);
 		break;
 	case RECORD_ENTER_SCOPE:
-		images_meet(&pipeline->images, &process->image, record->time_ns);
+		processes_meet(&pipeline->processes, &change->process, record->time_ns);
 		break;
 	case RECORD_EXIT:
-		images_exit(&pipeline->images, process);
+		processes_exit(&pipeline->processes, change);
 		break;
 	case RECORD_VACANT:
-		images_unmap(&pipeline->images, (const void *)record);
+		processes_unmap(&pipeline->processes, (const void *)record);
 		break;
 	case RECORD_EXEC:
-		images_exec(&pipeline->images, map->pid, record->time_ns);
+		processes_exec(&pipeline->processes, map->pid, record->time_ns);
 		break;
 	case RECORD_MAP:
-		images_map(&pipeline->images, map->pid,
-			   &(struct map_report){ map->start, map->end, map->offset, map->device,
-						 map->inode, map->path },
-			   record->time_ns);
+		processes_map(&pipeline->processes, map->pid,
+			      &(struct map_report){ map->start, map->end, map->offset, map->device,
+						    map->inode, map->path },
+			      record->time_ns);
 		break;
 	case RECORD_GAP:
-		images_distrust(&pipeline->images);
+		processes_distrust(&pipeline->processes);
 		break;
 	default:
 		pipeline->is_sweep_wanted = true;
@@ -212,7 +214,8 @@ static void drain_count(void *context, const struct sample_key *key, const struc
 	struct pipeline *pipeline = drain->pipeline;
 	struct known_stack *stack = stacks_find(&pipeline->stacks, key->stack);
 
-	window_add(drain->window, key, stack, images_find(&pipeline->images, &key->image), weights);
+	window_add(drain->window, key, stack, processes_find(&pipeline->processes, &key->process),
+		   weights);
 	if (stack)
 		modules_note_walks(&pipeline->modules, stack->frames + stack->shape.kernel_count,
 				   stack->shape.user_count,
@@ -272,8 +275,8 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 		      python_sites_are_filling(&pipeline->runtimes.python_sites));
 	python_sites_forget(&pipeline->runtimes.python_sites);
 	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
-	images_forget(&pipeline->images, flipped_ns - EXIT_GRACE_NS);
-	pipeline->drained_images = pipeline->images.by_key.count;
+	processes_forget(&pipeline->processes, flipped_ns - EXIT_GRACE_NS);
+	pipeline->drained_processes = pipeline->processes.by_key.count;
 	cgroups_forget(&pipeline->cgroups, &pipeline->programs->announced, flipped_ns);
 	modules_evict(&pipeline->modules, flipped_ns);
 	if (tables_trim(&pipeline->tables, flipped_ns) || pool_wants_to_shrink(&pipeline->pool))
@@ -293,7 +296,7 @@ int pipeline_cut(struct pipeline *pipeline, uint64_t due_ns)
 	int drained = drain(pipeline, true);
 
 	if (swept == 0) {
-		images_end_unswept(&pipeline->images, window->end_ns);
+		processes_end_unswept(&pipeline->processes, window->end_ns);
 		sleepers_forget_unswept(&pipeline->sleepers, window->end_ns);
 	}
 	wakeups_forget(&pipeline->wakeups, window->end_ns);
@@ -309,8 +312,7 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 	array_foreach(entry, &window->entries) {
 		for (int state = 0; state < STATE_COUNT; state++) {
 			stats->weight_ns[state] += entry->weights.ns[state];
-			stats->lost_ns[state] +=
-				entry->sighting.stack ? 0 : entry->weights.ns[state];
+			stats->lost_ns[state] += entry->sample.stack ? 0 : entry->weights.ns[state];
 		}
 	}
 	stats->windows++;
@@ -336,7 +338,7 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 		if (window->owed_credits && age_ns < STACKS_DEADLINE_NS)
 			return false;
 		read_ring(pipeline);
-		host_walks_settle(&pipeline->walks, window);
+		userspace_walks_settle(&pipeline->walks, window);
 		single_waits_settle(&window->waits);
 		namer_flush(&pipeline->namer);
 		resolve_want_names(&pipeline->resolver, window);
@@ -371,7 +373,7 @@ void pipeline_advance(struct pipeline *pipeline)
 	jobs_finish(jobs_take(pipeline->line_jobs));
 	kallsyms_advance(pipeline->resolver.kallsyms);
 	jobs_finish(jobs_take(pipeline->runtime_jobs));
-	host_walks_advance(&pipeline->walks);
+	userspace_walks_advance(&pipeline->walks);
 	publisher_update(&pipeline->publisher);
 	if (pipeline->files.needs_tidying)
 		tidy_files(pipeline, clock_now_ns());
@@ -384,7 +386,7 @@ static bool needs_drain(const struct pipeline *pipeline)
 	return count_new_counts(pipeline) - pipeline->drained_counts >
 		       counts_capacity(&pipeline->programs->counts) / 2 ||
 	       tables_need_trim(&pipeline->tables) ||
-	       pipeline->images.by_key.count > pipeline->drained_images + MAX_NEW_IMAGES;
+	       pipeline->processes.by_key.count > pipeline->drained_processes + MAX_NEW_PROCESSES;
 }
 
 void pipeline_tidy(struct pipeline *pipeline)

@@ -1,7 +1,7 @@
 /* Everything that the collector's thread owns, and the steps that it takes:
  *
- *   rings and sweep -> timeline -> images, host walks -> open window <- count maps
- *   closed window -> its host walks end -> its frames are named -> profile
+ *   rings and sweep -> timeline -> processes, walks in user space -> open window <- count maps
+ *   closed window -> its walks in user space end -> its frames are named -> profile
  *
  * No step waits for a file, a process or a client. */
 #pragma once
@@ -31,14 +31,14 @@ struct pipeline {
 	struct tables tables;
 	struct modules modules;
 	struct files files;
-	struct images images;
+	struct processes processes;
 	struct cgroups cgroups;
 	struct loader loader;
 	struct namer namer;
 	struct runtimes runtimes;
 	struct publisher publisher;
 	struct stacks stacks;
-	struct host_walks walks;
+	struct userspace_walks walks;
 	struct sleepers sleepers;
 	struct wakeups wakeups;
 	struct probe_feeds probes;
@@ -52,11 +52,11 @@ struct pipeline {
 	uint64_t stirred_ns; /* when a process last began, ended or changed */
 	/* Totals as of the latest drain. */
 	struct weights drained_lost;
-	uint64_t drained_lost_waker_ns, drained_counts, drained_images;
+	uint64_t drained_lost_waker_ns, drained_counts, drained_processes;
 
 	size_t ring_peak_bytes;
 	uint64_t measured_ns, next_warning_ns; /* about memory */
-	struct collector_stats stats;          /* the part that is counted on the host */
+	struct collector_stats stats;          /* the part that is counted in user space */
 };
 
 /* In pipeline_setup.c. Logs a failure and returns -errno. */

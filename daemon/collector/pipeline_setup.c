@@ -50,29 +50,29 @@ static void connect_parts(struct pipeline *p)
 	tables_init(&p->tables, &p->pool);
 	modules_init(&p->modules, &p->tables);
 	files_init(&p->files, &p->modules, p->objects, p->object_jobs, p->close_jobs);
-	images_init(&p->images, &p->atoms, p->reader, p->reader_jobs);
+	processes_init(&p->processes, &p->atoms, p->reader, p->reader_jobs);
 	cgroups_init(&p->cgroups, p->reader, p->reader_jobs);
 	namer_init(&p->namer, &p->files, &p->atoms, p->line_jobs);
 	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
 	sleepers_init(&p->sleepers, &p->walks);
 	wakeups_init(&p->wakeups);
 	p->stats.unit_times = unit_times_new();
-	p->loader = (struct loader){ &p->images, &p->files };
+	p->loader = (struct loader){ &p->processes, &p->files };
 	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
 		      memory_bytes / 8);
 	p->runtimes.may_attach = p->options.jvm_attach;
 	python_sites_init(&p->runtimes.python_sites, &p->namer, &p->programs->announced,
 			  memory_bytes / 16);
 	p->publisher = (struct publisher){ .programs = p->programs,
-					   .images = &p->images,
+					   .processes = &p->processes,
 					   .runtimes = &p->runtimes,
 					   .pool = &p->pool };
-	p->walks = (struct host_walks){ .loader = &p->loader,
-					.runtimes = &p->runtimes,
-					.stacks = &p->stacks,
-					.limit_bytes = memory_bytes / 16 };
+	p->walks = (struct userspace_walks){ .loader = &p->loader,
+					     .runtimes = &p->runtimes,
+					     .stacks = &p->stacks,
+					     .limit_bytes = memory_bytes / 16 };
 	p->probes = (struct probe_feeds){ .stacks = &p->stacks,
-					  .images = &p->images,
+					  .processes = &p->processes,
 					  .announced = &p->programs->announced,
 					  .lock = PTHREAD_MUTEX_INITIALIZER,
 					  .finished = PTHREAD_COND_INITIALIZER };
@@ -163,7 +163,7 @@ void pipeline_free(struct pipeline *pipeline)
 	timeline_clear(&pipeline->timeline);
 	sleepers_clear(&pipeline->sleepers);
 	wakeups_clear(&pipeline->wakeups);
-	host_walks_clear(&pipeline->walks);
+	userspace_walks_clear(&pipeline->walks);
 	array_foreach(window, &pipeline->windows)
 		window_free(*window);
 	array_free(&pipeline->windows);
@@ -172,7 +172,7 @@ void pipeline_free(struct pipeline *pipeline)
 	runtimes_clear(&pipeline->runtimes);
 	namer_clear(&pipeline->namer);
 	cgroups_clear(&pipeline->cgroups);
-	images_clear(&pipeline->images);
+	processes_clear(&pipeline->processes);
 	files_clear(&pipeline->files);
 	modules_clear(&pipeline->modules);
 	tables_clear(&pipeline->tables);

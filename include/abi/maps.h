@@ -6,7 +6,7 @@
 #include "sampling/ticks.h"
 #include "sampling/wait_sampler.h"
 
-struct settings {
+struct program_settings {
 	__u64 period_ns;
 	__u64 started_ns;
 	__u64 cgroup_root_id; /* the cgroup from which the scope's paths are hashed */
@@ -48,13 +48,13 @@ struct pool_mapping {
 enum {
 	POOL_MAPPING_WORDS = sizeof(struct pool_mapping) / sizeof(__u64),
 	POOL_TABLE_NONE = 0,
-	POOL_TABLE_ON_HOST = 1,
+	POOL_TABLE_IN_USERSPACE = 1,
 	POOL_FIRST_WORD = 2,
 	MAX_MAPPINGS_LOG2 = 14,
 };
 
-/* The value for an image_key: the image's executable mappings, sorted. */
-struct image_code {
+/* The value for a process_key: the process's executable mappings, sorted. */
+struct process_code {
 	/* No other list has had it, so it can tag cache entries. A program sets it to 0 when it
 	 * finds the list out of date. */
 	__u64 serial;

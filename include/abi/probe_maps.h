@@ -50,14 +50,14 @@ struct tally_key {
 	__u16 cpu, site;
 };
 
-struct tally {
+struct probe_tally {
 	__u64 count, returns;
 	__u64 self_ns;  /* less the probed calls within */
 	__u64 total_ns; /* less the calls of the same function within */
 	__u64 longest_ns;
 };
 
-static inline void tally_add(struct tally *sum, const struct tally *tally)
+static inline void tally_add(struct probe_tally *sum, const struct probe_tally *tally)
 {
 	sum->count += tally->count;
 	sum->returns += tally->returns;
@@ -69,10 +69,10 @@ static inline void tally_add(struct tally *sum, const struct tally *tally)
 
 struct tally_entry {
 	struct sample_key key;
-	struct tally tally;
+	struct probe_tally tally;
 };
 
-/* In place of a stack's hash: the key of a walk that the host finishes. */
+/* In place of a stack's hash: the key of a walk that user space finishes. */
 static inline __u64 stack_provisional(__u64 hash)
 {
 	return hash >> 2 | 1ULL << 62;
@@ -86,7 +86,7 @@ static inline int stack_is_provisional(__u64 stack)
 /* One for each process that the daemon's PID namespace has, or for each of its threads if the main
  * one has exited. */
 struct census_record {
-	struct image_key image;
+	struct process_key process;
 	__u64 exe_inode, code_pages;
 	__u32 tid, is_in_scope;
 };

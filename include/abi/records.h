@@ -4,10 +4,10 @@
 
 #include "abi/stack.h"
 #include "abi/wait_facts.h"
-#include "unwind/diversions.h"
+#include "unwind/uretprobes.h"
 
-/* One program run by one process: exec starts a new image, and a reused PID has another start. */
-struct image_key {
+/* One program run by one process: exec starts a new process, and a reused PID has another start. */
+struct process_key {
 	__u64 start_ns;
 	__u32 pid;
 	__u32 exec_id;
@@ -29,7 +29,7 @@ enum {
 
 struct sample_key {
 	__u64 stack; /* its hash, or an enum loss */
-	struct image_key image;
+	struct process_key process;
 	__u64 cgroup_id;
 	__u32 tid;
 	__s32 cpu; /* NO_CPU for a wait */
@@ -56,13 +56,13 @@ static inline void weights_add(struct weights *sum, const struct weights *weight
 	}
 }
 
-/* All that the host needs to go on with a walk. */
+/* All that user space needs to go on with a walk. */
 struct user_context {
 	struct walk walk;
 	__u64 thread_pointer;
 	__u64 root_id;         /* equal for threads that have the same root directory */
 	__u64 stack_bytes;     /* a guess at how far the stack reaches above the stack pointer */
-	__u64 diversion_count; /* they follow the frames in a record */
+	__u64 uretprobe_count; /* they follow the frames in a record */
 };
 
 enum record_type {
@@ -148,7 +148,7 @@ struct note_record {
 };
 
 /* A walk that met code whose mapping or table the kernel does not have. It is followed by the
- * frames so far, the diversions, and then by the stack's bytes from @address to the end of the
+ * frames so far, the uretprobes, and then by the stack's bytes from @address to the end of the
  * record. */
 struct snapshot_record {
 	struct record header;
@@ -163,19 +163,19 @@ struct snapshot_record {
 /* RECORD_FORK, RECORD_ENTER_SCOPE, RECORD_EXIT. */
 struct process_record {
 	struct record header;
-	struct image_key image;
-	struct image_key parent; /* of a fork */
+	struct process_key process;
+	struct process_key parent; /* of a fork */
 };
 
-/* A range that is not mapped, although the image's list of mappings says so. */
+/* A range that is not mapped, although the process's list of mappings says so. */
 struct vacant_record {
 	struct record header;
-	struct image_key image;
+	struct process_key process;
 	__u64 start, end;
 };
 
 /* One for each thread in scope. It ends before @context unless the wait is new to the sweep, and
- * else after its kernel frames and the diversions. */
+ * else after its kernel frames and the uretprobes. */
 struct swept_record {
 	struct record header;
 	struct sample_key key;

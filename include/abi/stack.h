@@ -17,7 +17,7 @@ enum {
  *   01  epoch (14)           address (48)              code that belongs to no file
  *   1   hash (63)                                      a frame of Python: see python_walk.h
  *
- * The second means something only together with its image: see runtime/runtime.h. An epoch tells
+ * The second means something only together with its process: see runtime/runtime.h. An epoch tells
  * apart the uses of one address. A caller's offset or address is that of its return address minus
  * one. */
 enum {

@@ -1,4 +1,4 @@
-/* What the kernel can tell about a wait, beside its stack. The host draws the conclusions. */
+/* What the kernel can tell about a wait, beside its stack. User space draws the conclusions. */
 #pragma once
 
 #include <linux/types.h>

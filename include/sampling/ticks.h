@@ -1,5 +1,5 @@
 /* How many periods of --frequency a CPU sample stands for. It compiles for BPF and, for its tests,
- * for the host.
+ * for user space.
  *
  * A tick that comes while interrupts are off, or while the hypervisor has taken the CPU, is late,
  * and those that fall due meanwhile never come. */

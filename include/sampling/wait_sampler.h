@@ -1,5 +1,5 @@
 /* Which waits get a stack, and what each of those stands for. It compiles for BPF and, for its
- * tests, for the host.
+ * tests, for user space.
  *
  * A wait at least as long as its CPU's threshold is kept exactly. Shorter ones are sampled along
  * the thread's own waiting time: each stretch of that time, a threshold long, has one random point,

@@ -1,5 +1,5 @@
 /* The unwinder: the search for a rule, and the step from a frame to its caller. This one source
- * compiles for BPF and for the host.
+ * compiles for BPF and for user space.
  *
  * The including file first defines
  *

@@ -1,4 +1,4 @@
-/* The state of a walk up a user stack. A walk that begins in the kernel can end on the host. */
+/* The state of a walk up a user stack. A walk that begins in the kernel can end in user space. */
 #pragma once
 
 #include "unwind/unwind_table.h"

@@ -370,8 +370,8 @@ static unsigned *plan_levels(const struct host *host, const char *hour, struct v
 		uint32_t chosen = 0;
 
 		for (uint32_t age = 1; age < host->hours; age++)
-			if (level_urge(plan[age], (age + 1) * HOUR_NS) >
-			    level_urge(plan[chosen], (chosen + 1) * HOUR_NS))
+			if (level_priority(plan[age], (age + 1) * HOUR_NS) >
+			    level_priority(plan[chosen], (chosen + 1) * HOUR_NS))
 				chosen = age;
 
 		unsigned level = ++plan[chosen];

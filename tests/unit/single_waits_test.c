@@ -74,7 +74,8 @@ static void a_full_window_keeps_the_wakers_total_and_counts_the_stalls_that_it_s
 	srandom(3);
 	single_waits_init(&waits, 100 << 10);
 	for (int i = 0; i < WAITS; i++) {
-		struct ended_wait wait = { .sleeper.key = { .image.pid = random() % 50, .tid = i },
+		struct ended_wait wait = { .sleeper.key = { .process.pid = random() % 50,
+							    .tid = i },
 					   .note.blocked_ns = STALL_MIN_NS + random_below(NS_PER_S),
 					   .counts[STATE_BLOCKED] = COUNT_ONE };
 

@@ -111,13 +111,13 @@ static uint64_t overfill(struct window *window, uint32_t processes, uint32_t cgr
 
 	for (uint32_t tid = 1; tid <= 10000; tid++)
 		window_add(window,
-			   &(struct sample_key){ .image.pid = 1 + tid % processes,
+			   &(struct sample_key){ .process.pid = 1 + tid % processes,
 						 .tid = tid,
 						 .cgroup_id = tid % cgroups },
 			   stack, NULL, &(struct weights){ .ns = { 3 } });
 	array_foreach(entry, &window->entries) {
 		total_ns += entry->weights.ns[0];
-		kept_ns += entry->sighting.stack ? entry->weights.ns[0] : 0;
+		kept_ns += entry->sample.stack ? entry->weights.ns[0] : 0;
 	}
 	assert_int_equal(total_ns, 30000);
 	assert_true(window_is_filling(window));
@@ -153,14 +153,14 @@ static void a_process_that_fills_a_window_costs_its_neighbours_nothing(void **st
 
 	(void)state;
 	for (__u64 frame = 1; frame < 2000; frame++)
-		window_add(window, &(struct sample_key){ .image.pid = 1, .tid = 1 },
+		window_add(window, &(struct sample_key){ .process.pid = 1, .tid = 1 },
 			   stacks_find(&stacks, announce(frame)), NULL, &weights);
 	for (uint32_t tid = 2; tid < 10; tid++) {
-		window_add(window, &(struct sample_key){ .image.pid = 2, .tid = tid },
+		window_add(window, &(struct sample_key){ .process.pid = 2, .tid = tid },
 			   stacks_find(&stacks, announce(1)), NULL, &weights);
 
-		const struct sighting *kept =
-			&window->entries.items[window->entries.count - 1].sighting;
+		const struct thread_sample *kept =
+			&window->entries.items[window->entries.count - 1].sample;
 
 		assert_int_equal(kept->key.tid, tid);
 		assert_non_null(kept->stack);
@@ -177,7 +177,7 @@ static void weight_that_the_kernel_lost_sheds_no_labels(void **state)
 	window_add_unlabelled(window, LOSS_BEHIND, &(struct weights){ .ns = { 5 } });
 	assert_int_equal(window->shed_labels, 0);
 	assert_true(window->has_unlabelled_time);
-	assert_int_equal(sample_key_loss(&window->entries.items[0].sighting.key), LOSS_BEHIND);
+	assert_int_equal(sample_key_loss(&window->entries.items[0].sample.key), LOSS_BEHIND);
 	window_free(window);
 }
 

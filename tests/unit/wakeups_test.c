@@ -22,7 +22,7 @@ static void a_waker_is_kept_for_as_long_as_its_sleeper_waits_for_a_cpu(void **st
 	wakeups_init(&wakeups);
 	wakeups_take_note(&wakeups, NULL, &(struct arrived_note){ .record = &wakeup });
 	for (; swept.header.time_ns < 3600 * NS_PER_S; swept.header.time_ns += 10 * NS_PER_S) {
-		const struct sighting *waker = wakeups_confirm(&wakeups, &swept);
+		const struct thread_sample *waker = wakeups_confirm(&wakeups, &swept);
 
 		assert_true(waker && waker->key.tid == WAKER);
 		wakeups_forget(&wakeups, swept.header.time_ns);

@@ -7,7 +7,7 @@
 enum {
 	HINT_SLOTS = 4096,
 	HINT_TAG_SHIFT = 48,
-	PRECEDENT_SLOTS = 64,
+	KNOWN_PROGRAM_SLOTS = 64,
 	FEW_LINES_BYTES = 1 << 10,
 	MANY_LINES_BYTES = 16 << 10,
 };
@@ -34,7 +34,7 @@ struct {
 
 /* Where an executable had its interpreter the last time. A new process is likely to have it there
  * too, relative to the executable or to the libraries, and the walk finds out if it has not. */
-struct precedent {
+struct known_program {
 	__u64 inode;
 	__u64 is_in_executable;
 	struct python_process process;
@@ -42,9 +42,9 @@ struct precedent {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, PRECEDENT_SLOTS);
+	__uint(max_entries, KNOWN_PROGRAM_SLOTS);
 	__type(key, __u32);
-	__type(value, struct precedent);
+	__type(value, struct known_program);
 } dwell_py_exes SEC(".maps");
 
 static __always_inline int python_read(struct python_walker *walker, void *to, __u64 size,
@@ -116,34 +116,35 @@ static long python_round(__u32 round, const __u32 *source)
 	return opaque(!walker || python_step(walker)) & 1;
 }
 
-static __always_inline struct precedent *precedent_for(struct task_struct *task, __u64 *inode)
+static __always_inline struct known_program *known_program_for(struct task_struct *task,
+							       __u64 *inode)
 {
 	*inode = (__u64)BPF_CORE_READ(task, mm, exe_file, f_inode);
 
-	__u32 slot = hash_mix(0, *inode) % PRECEDENT_SLOTS;
+	__u32 slot = hash_mix(0, *inode) % KNOWN_PROGRAM_SLOTS;
 
 	return bpf_map_lookup_elem(&dwell_py_exes, &slot);
 }
 
-static __always_inline __u64 precedent_base(const struct precedent *precedent,
-					    struct task_struct *task)
+static __always_inline __u64 known_program_base(const struct known_program *known_program,
+						struct task_struct *task)
 {
 	/* One load from either offset would make recent verifiers start over, five times. */
 	__u64 executable = opaque(task->mm->start_code), libraries = opaque(task->mm->mmap_base);
 
-	return precedent->is_in_executable ? executable : libraries;
+	return known_program->is_in_executable ? executable : libraries;
 }
 
 __noinline int python_recall(struct python_process *process)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 inode;
-	const struct precedent *precedent = precedent_for(task, &inode);
+	const struct known_program *known_program = known_program_for(task, &inode);
 
-	if (!process || !precedent || !inode || precedent->inode != inode)
+	if (!process || !known_program || !inode || known_program->inode != inode)
 		return false;
-	*process = precedent->process;
-	process->runtime += precedent_base(precedent, task);
+	*process = known_program->process;
+	process->runtime += known_program_base(known_program, task);
 	return true;
 }
 
@@ -151,15 +152,15 @@ __noinline int python_remember(const struct python_process *process)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 inode;
-	struct precedent *precedent = precedent_for(task, &inode);
+	struct known_program *known_program = known_program_for(task, &inode);
 
-	if (!process || !precedent)
+	if (!process || !known_program)
 		return 0;
-	precedent->inode = inode;
-	precedent->is_in_executable =
+	known_program->inode = inode;
+	known_program->is_in_executable =
 		process->runtime - task->mm->start_code < task->mm->mmap_base - process->runtime;
-	precedent->process = *process;
-	precedent->process.runtime -= precedent_base(precedent, task);
+	known_program->process = *process;
+	known_program->process.runtime -= known_program_base(known_program, task);
 	return 0;
 }
 
@@ -187,7 +188,7 @@ __noinline int python_walk_thread(__u32 source, __u32 process_at)
 		process_at && *hint >> HINT_TAG_SHIFT == tag ? *hint & FRAME_ADDRESS_MASK : 0;
 
 	walker->source = source;
-	walk->site.pid = trace->snapshot.key.image.pid;
+	walk->site.pid = trace->snapshot.key.process.pid;
 	python_walk_start(walk, task_thread_pointer(task), python_futex(&trace->unwinder.walk),
 			  thread);
 	bpf_loop(PYTHON_MAX_ROUNDS, python_round, &source, 0);

@@ -93,7 +93,7 @@ static void log_events(const struct profile *profile)
 	ARRAY(const struct frame *) stack = { 0 };
 	int64_t total = frames_total(frames).value;
 	size_t count;
-	const struct trace *traces = frames_get_traces(frames, &count);
+	const struct sample_path *traces = frames_get_traces(frames, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		struct frames_cursor cursor = traces[i].root;

@@ -46,7 +46,7 @@ static void choose_sizes(struct programs *programs, const struct collector_optio
 	counts->most_capacity = MAX(4096, share_bytes / 2 / COUNT_ENTRY_BYTES);
 	counts->least_capacity = clamp(3 * per_second, 4096, counts->most_capacity);
 	programs->count_capacity_ns = counts->least_capacity * NS_PER_S / per_second;
-	programs->image_capacity = share_bytes / 1024;
+	programs->process_capacity = share_bytes / 1024;
 	programs->announced.mask = power_of_two_at_most(share_bytes / 256) - 1;
 }
 
@@ -59,7 +59,7 @@ static void configure(struct programs *programs, const struct collector_options 
 	bpf_object__for_each_map(map, bpf->obj)
 		bpf_map__set_autocreate(
 			map, !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX));
-	bpf->rodata->settings = (struct settings){
+	bpf->rodata->settings = (struct program_settings){
 		.period_ns = NS_PER_S / options->frequency_hz,
 		.started_ns = clock_now_ns(),
 		.cgroup_root_id = scope->cgroup_root_id,
@@ -73,7 +73,7 @@ static void configure(struct programs *programs, const struct collector_options 
 	bpf_map__set_max_entries(bpf->maps.dwell_cpus, programs->cpu_count);
 	bpf_map__set_max_entries(bpf->maps.dwell_ring, programs->ring.size_bytes);
 	bpf_map__set_max_entries(bpf->maps.dwell_announced, programs->announced.mask + 1);
-	bpf_map__set_max_entries(bpf->maps.dwell_images, programs->image_capacity);
+	bpf_map__set_max_entries(bpf->maps.dwell_processes, programs->process_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_pids, scope->pids.count + 1);
 	bpf_map__set_max_entries(bpf->maps.dwell_cgroups, scope->cgroups.count + 1);
 	bpf_program__set_autoload(bpf->progs.dwell_resume, hook->is_tracepoint);

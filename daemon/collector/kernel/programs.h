@@ -21,7 +21,7 @@ struct programs {
 	struct counts counts;
 	int sweep_fd; /* stays open, to make room for the next one when no descriptor is left */
 	size_t swept_count; /* of the threads that the latest sweep found waiting */
-	uint32_t image_capacity;
+	uint32_t process_capacity;
 	uint64_t
 		count_capacity_ns; /* how long all CPUs take to fill an empty count map, at least */
 
@@ -53,9 +53,9 @@ int programs_iterate(const struct bpf_link *link, struct buffer *output);
 int programs_sweep(struct programs *programs, uint64_t until_ns, record_handler_fn *handle,
 		   void *context);
 
-/* Sets an image's list of mappings, or with NULL removes it. Returns 0 or -errno. */
-int programs_set_code(struct programs *programs, const struct image_key *key,
-		      const struct image_code *code);
+/* Sets a process's list of mappings, or with NULL removes it. Returns 0 or -errno. */
+int programs_set_code(struct programs *programs, const struct process_key *key,
+		      const struct process_code *code);
 
 /* The sums over all CPUs, but the largest of thresholds and of longest_ns. Thread-safe. */
 struct cpu_state programs_sum_cpus(const struct programs *programs);

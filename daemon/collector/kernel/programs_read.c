@@ -102,10 +102,10 @@ int programs_sweep(struct programs *programs, uint64_t until_ns, record_handler_
 	}
 }
 
-int programs_set_code(struct programs *programs, const struct image_key *key,
-		      const struct image_code *code)
+int programs_set_code(struct programs *programs, const struct process_key *key,
+		      const struct process_code *code)
 {
-	int fd = bpf_map__fd(programs->skeleton->maps.dwell_images);
+	int fd = bpf_map__fd(programs->skeleton->maps.dwell_processes);
 
 	return code ? bpf_map_update_elem(fd, key, code, BPF_ANY) : bpf_map_delete_elem(fd, key);
 }

@@ -14,7 +14,7 @@ struct slot_job {
 	int fd; /* to put in that slot, or -1 to empty it */
 };
 
-static bool create(struct segment *segment)
+static bool create(struct pool_array *segment)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
 	auto_close int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "dwell_segment", sizeof(uint32_t),
@@ -27,12 +27,12 @@ static bool create(struct segment *segment)
 
 	if (words == MAP_FAILED)
 		return false;
-	*segment = (struct segment){ .fd = take_fd(&fd), .words = words };
+	*segment = (struct pool_array){ .fd = take_fd(&fd), .words = words };
 	memory_add_outside(POOL_SEGMENT_BYTES);
 	return true;
 }
 
-static void destroy(struct segment *segment)
+static void destroy(struct pool_array *segment)
 {
 	if (!segment->words)
 		return;
@@ -52,11 +52,11 @@ static int set_slot(struct job *base)
 }
 
 /* A segment that returns before its slot is empty keeps its map. So the programs never find an old
- * map where the host has written to a new one. */
+ * map where user space has written to a new one. */
 static void slot_set(struct job *base, int result)
 {
 	auto_free struct slot_job *job = (struct slot_job *)base;
-	struct segment *segment = &job->segments->all.items[job->index];
+	struct pool_array *segment = &job->segments->all.items[job->index];
 
 	if (result < 0 && result != -ECANCELED)
 		log_error(result, "cannot resize the kernel's pool of unwind tables: %m");
@@ -67,7 +67,7 @@ static void slot_set(struct job *base, int result)
 
 static void set_in_pool(struct segments *segments, uint32_t index, bool is_in_pool)
 {
-	struct segment *segment = &segments->all.items[index];
+	struct pool_array *segment = &segments->all.items[index];
 	struct slot_job job = { .job = { .run = set_slot, .done = slot_set },
 				.segments = segments,
 				.index = index,
@@ -85,7 +85,7 @@ static uint64_t *add_segment(void *context, uint32_t index)
 	if (index == segments->all.count)
 		array_extend(&segments->all, 1);
 
-	struct segment *segment = &segments->all.items[index];
+	struct pool_array *segment = &segments->all.items[index];
 
 	if (!segment->words && !create(segment))
 		return NULL;

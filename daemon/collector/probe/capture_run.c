@@ -127,7 +127,7 @@ static void comment_on_calls(struct capture_run *run)
 			"%" PRId64
 			" of the calls %s no time, for outlasting the capture, being left by a "
 			"jump, or lying within %d others.",
-			unfinished, unfinished == 1 ? "has" : "have", MAX_DIVERSIONS);
+			unfinished, unfinished == 1 ? "has" : "have", MAX_URETPROBES);
 	comment_on_untimed(profile, functions);
 	array_foreach(sentence, &run->targets.omissions)
 		profile_add_comment(profile, "%s", *sentence);

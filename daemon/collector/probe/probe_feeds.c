@@ -9,7 +9,7 @@ enum {
 
 /* One of the two, or neither if the stack is lost. */
 struct held_stack {
-	struct host_walk *walk;
+	struct userspace_walk *walk;
 	struct known_stack *stack;
 	int64_t open_calls;
 	unsigned idle_drains;
@@ -41,7 +41,7 @@ void probe_feeds_finish(struct probe_feeds *feeds, struct probe_feed *feed, bool
 
 static void let_go(struct probe_feed *feed, struct held_stack *held)
 {
-	host_walk_drop(held->walk);
+	userspace_walk_drop(held->walk);
 	known_stack_drop(held->stack);
 	map_remove(&feed->stacks, map_key(&feed->stacks, held));
 }
@@ -61,7 +61,7 @@ static void remove_feed(struct probe_feeds *feeds, size_t index)
 }
 
 void probe_feeds_take_walk(struct probe_feeds *feeds, const struct snapshot_record *record,
-			   struct host_walk *walk)
+			   struct userspace_walk *walk)
 {
 	pthread_mutex_lock(&feeds->lock);
 	array_foreach(feed, &feeds->list) {
@@ -74,7 +74,7 @@ void probe_feeds_take_walk(struct probe_feeds *feeds, const struct snapshot_reco
 		held->walk = held->walk ?: take_ptr(walk);
 	}
 	pthread_mutex_unlock(&feeds->lock);
-	host_walk_drop(walk);
+	userspace_walk_drop(walk);
 }
 
 void probe_feeds_flip(struct probe_feeds *feeds, uint64_t cut_ns)
@@ -103,19 +103,19 @@ static void take_tally(void *context, const struct tally_key *key, const struct 
 		&(struct window_tally){
 			.capture = feed->programs->control->id,
 			.site = key->site,
-			.sighting = { entry->key, NULL,
-				      image_hold(images_find(draining->feeds->images,
-							     &entry->key.image)) },
+			.sample = { entry->key, NULL,
+				    process_hold(processes_find(draining->feeds->processes,
+								&entry->key.process)) },
 			.tally = entry->tally });
 
-	tally->sighting.key.cpu = key->cpu;
-	tally->sighting.key.stack = key->stack;
+	tally->sample.key.cpu = key->cpu;
+	tally->sample.key.stack = key->stack;
 	if (!held->stack && !stack_is_provisional(key->stack))
 		held->stack = known_stack_hold(stacks_find(draining->feeds->stacks, key->stack));
 	if (held->walk)
-		host_walk_lend(held->walk, draining->window, &tally->sighting.stack);
+		userspace_walk_lend(held->walk, draining->window, &tally->sample.stack);
 	else
-		tally->sighting.stack = known_stack_hold(held->stack);
+		tally->sample.stack = known_stack_hold(held->stack);
 	held->idle_drains = 0;
 	if (feed->targets->sites.items[key->site].is_timed)
 		held->open_calls += (int64_t)(entry->tally.count - entry->tally.returns);

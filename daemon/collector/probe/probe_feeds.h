@@ -6,7 +6,7 @@
 
 #include "collector/probe/probe_programs.h"
 #include "collector/resolve/resolve.h"
-#include "collector/walk/host_walks.h"
+#include "collector/walk/userspace_walks.h"
 
 struct probe_feed {
 	/* Set by the capture; the rest starts as zeroes. */
@@ -23,7 +23,7 @@ struct probe_feed {
 
 struct probe_feeds {
 	struct stacks *stacks;
-	struct images *images;
+	struct processes *processes;
 	const struct announced *announced;
 
 	pthread_mutex_t lock;
@@ -42,7 +42,7 @@ void probe_feeds_finish(struct probe_feeds *feeds, struct probe_feed *feed, bool
 
 /* Takes over the hold on the @walk of a NOTE_PROBE. */
 void probe_feeds_take_walk(struct probe_feeds *feeds, const struct snapshot_record *record,
-			   struct host_walk *walk);
+			   struct userspace_walk *walk);
 /* These two go before and after programs_flip(). @cut_ns is the flipped_ns of the window that the
  * flip closes, or 0. */
 void probe_feeds_flip(struct probe_feeds *feeds, uint64_t cut_ns);

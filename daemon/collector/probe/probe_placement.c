@@ -9,7 +9,7 @@ struct placed_file {
 };
 
 /* A probe stays with its process across exec. */
-struct process_key {
+struct probed_process_key {
 	uint64_t pid, start_ns;
 };
 
@@ -40,13 +40,14 @@ static uint32_t read_mapped_files(struct placement *placement, pid_t pid)
 
 static void meet(struct placement *placement, const struct census_record *record)
 {
-	struct process_key key = { record->image.pid, record->image.start_ns };
+	struct probed_process_key key = { record->process.pid, record->process.start_ns };
 	struct placed_process *process = map_put(&placement->processes, &key, NULL);
 
 	process->pid = (pid_t)key.pid;
-	if (process->code_pages != record->code_pages || process->exec_id != record->image.exec_id)
+	if (process->code_pages != record->code_pages ||
+	    process->exec_id != record->process.exec_id)
 		process->mapped = read_mapped_files(placement, (pid_t)record->tid);
-	process->exec_id = record->image.exec_id;
+	process->exec_id = record->process.exec_id;
 	process->code_pages = record->code_pages;
 	process->is_met = true;
 	/* The kernel ties a process's probe to its main thread. */
@@ -179,7 +180,7 @@ int placement_start(struct placement *placement, struct buffer *problem)
 {
 	const struct targets *targets = placement->targets;
 
-	placement->processes = MAP_OF(struct process_key, struct placed_process);
+	placement->processes = MAP_OF(struct probed_process_key, struct placed_process);
 	for (size_t i = 0; i < targets->sites.count; i++) {
 		const struct target_site *site = &targets->sites.items[i];
 		int r = site->kind == SITE_TRACEPOINT || site->kind == SITE_PAGE_FAULT

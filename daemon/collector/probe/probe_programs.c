@@ -193,11 +193,11 @@ void probe_programs_flip(struct probe_programs *programs)
 	programs->control->active_tallies = !programs->control->active_tallies;
 }
 
-static struct tally take_lost(struct tally *lost)
+static struct probe_tally take_lost(struct probe_tally *lost)
 {
 #define TAKE(field) __atomic_exchange_n(&lost->field, 0, __ATOMIC_RELAXED)
-	return (struct tally){ TAKE(count), TAKE(returns), TAKE(self_ns), TAKE(total_ns),
-			       TAKE(longest_ns) };
+	return (struct probe_tally){ TAKE(count), TAKE(returns), TAKE(self_ns), TAKE(total_ns),
+				     TAKE(longest_ns) };
 #undef TAKE
 }
 

@@ -11,7 +11,7 @@ struct probe_programs {
 	bool has_multi_links; /* from Linux 6.6 on, one link holds all the uprobes of a file */
 	uint32_t tally_capacity, site_count;
 	struct probe_slot *slots;
-	struct tally *lost;
+	struct probe_tally *lost;
 	struct map_views views;
 	size_t claimed_bytes; /* of --max-memory, for its own maps */
 };

@@ -64,26 +64,26 @@ static uint32_t add_leaf(struct profile *profile, const struct targets *targets,
 }
 
 /* Detail goes in steps, each with room of its own: the thread, the stack, the process. */
-static void shed_detail(struct probe_feed *feed, struct sighting *sighting)
+static void shed_detail(struct probe_feed *feed, struct thread_sample *sample)
 {
 	struct profile_range *range = profile_range(feed->profile);
 	size_t percent = profile_size_bytes(feed->profile) * 100 / feed->limit_bytes;
 
 	if (percent >= 60) {
-		sighting->key.tid = 0;
-		sighting->key.cpu = NO_CPU;
+		sample->key.tid = 0;
+		sample->key.cpu = NO_CPU;
 		range->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
 	}
 	if (percent >= 80)
-		sighting->stack = NULL;
+		sample->stack = NULL;
 	if (percent >= 100)
-		sighting->key.image.pid = 0;
-	if (!sighting->key.image.pid)
+		sample->key.process.pid = 0;
+	if (!sample->key.process.pid)
 		range->unlabelled_kinds |= 1 << SAMPLE_TIME | 1 << SAMPLE_LENGTH;
 }
 
 static void add_samples(struct profile *profile, const struct targets *targets, uint32_t stack,
-			struct label_set *labels, const struct tally *tally)
+			struct label_set *labels, const struct probe_tally *tally)
 {
 	labels->values[LABEL_STATE] = profile_intern_string(profile, LABEL_STATE_RUNNING);
 	labels->values[LABEL_IDLE] = profile_intern_string(profile, LABEL_FALSE);
@@ -109,14 +109,14 @@ void probe_resolve(struct resolver *resolver, const struct window *window, struc
 	resolution_init(&work, resolver, feed->profile);
 	array_foreach(entry, &window->tallies) {
 		const struct window_tally *tally = *entry;
-		struct sighting sighting = tally->sighting;
+		struct thread_sample sample = tally->sample;
 
 		if (tally->capture != feed->programs->control->id)
 			continue;
-		shed_detail(feed, &sighting);
+		shed_detail(feed, &sample);
 
-		struct label_set labels = resolution_labels(&work, &sighting);
-		uint32_t stack = resolution_event_stack(&work, &sighting);
+		struct label_set labels = resolution_labels(&work, &sample);
+		uint32_t stack = resolution_event_stack(&work, &sample);
 
 		if (names_sites)
 			stack = add_leaf(work.profile, targets, &targets->sites.items[tally->site],

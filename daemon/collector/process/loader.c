@@ -8,7 +8,7 @@ struct open_job {
 	struct job job;
 	struct loader *loader;
 	struct walker walker;
-	pid_t ancestors[IMAGE_ANCESTORS];
+	pid_t ancestors[PROCESS_ANCESTORS];
 	struct origin *origin;
 	uint64_t address;
 	struct file_alias alias;
@@ -25,9 +25,9 @@ static bool may_pass(int error)
 static int open_origin(struct job *base)
 {
 	struct open_job *job = (struct open_job *)base;
-	struct image *image = job->walker.image;
+	struct process *process = job->walker.process;
 	const struct origin *origin = job->origin;
-	const pid_t pid = (pid_t)image->key.pid, tid = job->walker.tid;
+	const pid_t pid = (pid_t)process->key.pid, tid = job->walker.tid;
 	const pid_t *ancestors = job->ancestors;
 	/* A parent may have the same file at that address, and certainly if it was inherited. */
 	struct open_request ways[] = {
@@ -51,16 +51,16 @@ static int open_origin(struct job *base)
 		way->inode = origin->inode;
 		way->mapped_unix_ns = clock_to_unix_ns(origin->mapped_ns);
 
-		int r = needs_own_lock && image->is_stuck
+		int r = needs_own_lock && process->is_stuck
 				? -EBUSY
-				: reader_open(job->loader->images->reader, way, origin->path,
+				: reader_open(job->loader->processes->reader, way, origin->path,
 					      &job->opened);
 
 		/* A file system that hangs would hang under every root. */
 		if (r == 0 || (r == -ETIMEDOUT && !needs_own_lock))
 			return r;
 		if (r == -ETIMEDOUT)
-			image->is_stuck = true;
+			process->is_stuck = true;
 		if (may_pass(r))
 			result = r;
 	}
@@ -71,7 +71,7 @@ static void origin_opened(struct job *base, int result)
 {
 	auto_free struct open_job *job = (struct open_job *)base;
 	struct origin *origin = job->origin;
-	struct image *image = job->walker.image;
+	struct process *process = job->walker.process;
 
 	origin->is_opening = false;
 	if (result == 0)
@@ -80,11 +80,11 @@ static void origin_opened(struct job *base, int result)
 	else if (may_pass(result))
 		backoff_fail(&origin->retry);
 	else
-		origin->gone_for = image->key;
-	if (image->is_stuck)
-		images_note_read(job->loader->images, image, -EBUSY);
+		origin->gone_for = process->key;
+	if (process->is_stuck)
+		processes_note_read(job->loader->processes, process, -EBUSY);
 	origin_drop(origin);
-	image_drop(image);
+	process_drop(process);
 }
 
 static void start_opening(struct loader *loader, const struct walker *walker,
@@ -103,22 +103,22 @@ static void start_opening(struct loader *loader, const struct walker *walker,
 
 	if (origin->path[0] == '[') {
 		origin->file = loader->files->vdso ? file_hold(loader->files->vdso) : NULL;
-		origin->gone_for = walker->image->key;
+		origin->gone_for = walker->process->key;
 		return;
 	}
 	origin->file = files_find(loader->files, &job.alias);
 	if (origin->file)
 		return;
-	memcpy(job.ancestors, walker->image->ancestors, sizeof(job.ancestors));
+	memcpy(job.ancestors, walker->process->ancestors, sizeof(job.ancestors));
 	/* Lets a process that was stuck be tried again. */
-	image_may_read(image_hold(walker->image));
+	process_may_read(process_hold(walker->process));
 	origin_hold(origin)->is_opening = true;
-	jobs_submit(loader->images->jobs, xmemdup(&job, sizeof(job)));
+	jobs_submit(loader->processes->jobs, xmemdup(&job, sizeof(job)));
 }
 
-static bool is_gone(const struct origin *origin, const struct image *image)
+static bool is_gone(const struct origin *origin, const struct process *process)
 {
-	return memcmp(&origin->gone_for, &image->key, sizeof(image->key)) == 0;
+	return memcmp(&origin->gone_for, &process->key, sizeof(process->key)) == 0;
 }
 
 /* If it is ready, the origin has its file or is gone. */
@@ -127,18 +127,18 @@ static enum readiness need_file(struct loader *loader, const struct walker *walk
 {
 	const struct origin *origin = mapping->origin;
 
-	if (!origin->file && !is_gone(origin, walker->image) && !origin->is_opening &&
+	if (!origin->file && !is_gone(origin, walker->process) && !origin->is_opening &&
 	    !backoff_is_waiting(&origin->retry))
 		start_opening(loader, walker, mapping);
-	return origin->file || is_gone(origin, walker->image) ? IS_READY
-							      : readiness_after(&origin->retry);
+	return origin->file || is_gone(origin, walker->process) ? IS_READY
+								: readiness_after(&origin->retry);
 }
 
-struct module *loader_known_module(const struct origin *origin, const struct image *image)
+struct module *loader_known_module(const struct origin *origin, const struct process *process)
 {
 	if (origin->file)
 		return origin->file->module;
-	return is_gone(origin, image) ? origin->stand_in : NULL;
+	return is_gone(origin, process) ? origin->stand_in : NULL;
 }
 
 enum readiness loader_need_rule(struct loader *loader, const struct walker *walker,
@@ -154,18 +154,18 @@ enum readiness loader_need_rule(struct loader *loader, const struct walker *walk
 					    address - mapping->start + mapping->offset, rule);
 	if (readiness == IS_COMING)
 		return readiness;
-	if (!loader_known_module(origin, walker->image) && !origin->stand_in)
+	if (!loader_known_module(origin, walker->process) && !origin->stand_in)
 		origin->stand_in = modules_get(loader->files->modules, origin->path, NULL, 0);
-	*module = loader_known_module(origin, walker->image) ?: origin->stand_in;
+	*module = loader_known_module(origin, walker->process) ?: origin->stand_in;
 	return readiness;
 }
 
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,
 				    const struct space *space)
 {
-	struct image *image = walker->image;
+	struct process *process = walker->process;
 	const struct mapping *mapping =
-		image->build_id ? NULL : space_find(space, image->exe_address);
+		process->build_id ? NULL : space_find(space, process->exe_address);
 
 	if (!mapping || !mapping->origin)
 		return IS_READY;
@@ -176,7 +176,7 @@ enum readiness loader_need_build_id(struct loader *loader, const struct walker *
 	if (file)
 		readiness = files_need_module(loader->files, file);
 	if (readiness == IS_READY)
-		image->build_id =
-			atom_get(loader->images->atoms, file ? file->module->build_id : "");
+		process->build_id =
+			atom_get(loader->processes->atoms, file ? file->module->build_id : "");
 	return readiness;
 }

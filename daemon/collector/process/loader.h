@@ -2,16 +2,16 @@
  * parsed until a walk needs it. */
 #pragma once
 
-#include "collector/process/images.h"
+#include "collector/process/processes.h"
 
 struct loader {
-	struct images *images;
+	struct processes *processes;
 	struct files *files;
 };
 
 /* The thread for whose walk something is needed. */
 struct walker {
-	struct image *image;
+	struct process *process;
 	pid_t tid;
 	uint64_t root_id;
 };
@@ -26,8 +26,8 @@ enum readiness loader_need_rule(struct loader *loader, const struct walker *walk
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,
 				    const struct space *space);
 
-/* Returns the module that @origin has for @image, if that is known for good. Starts nothing. */
-struct module *loader_known_module(const struct origin *origin, const struct image *image);
+/* Returns the module that @origin has for @process, if that is known for good. Starts nothing. */
+struct module *loader_known_module(const struct origin *origin, const struct process *process);
 
 /* Added to an address in @mapping, gives its frame. */
 static inline uint64_t loader_frame_bias(const struct mapping *mapping, const struct module *module)

@@ -13,8 +13,9 @@ struct origin {
 	/* Stands in for the file's own module in frames, where that is not to be had. */
 	struct module *stand_in;
 	bool is_opening;
-	/* The image through which it could not be opened. One that shares it may still succeed. */
-	struct image_key gone_for;
+	/* The process through which it could not be opened. One that shares it may still succeed.
+	 */
+	struct process_key gone_for;
 	struct backoff retry;
 	char path[];
 };

@@ -1,4 +1,4 @@
-/* The unwind tables in the pool, where the walks of both the kernel and the host read them.
+/* The unwind tables in the pool, where the walks of both the kernel and user space read them.
  *
  * A table is a directory of parts (include/unwind/unwind_table.h). Parts with the same words are
  * stored once, whichever files they come from, so no file has a say in another's rules. While the
@@ -17,7 +17,7 @@ struct table {
 	bool is_loaded;
 	uint32_t first_part;
 	ARRAY(struct part *) parts; /* NULL for one that is not in the pool */
-	uint64_t *directory;        /* the host's copy */
+	uint64_t *directory;        /* user space's copy */
 	uint32_t at;                /* of the pool's copy; 0 while that has no room */
 
 	/* The worker's reply stays for a while if the pool did not take all of it: a walk that

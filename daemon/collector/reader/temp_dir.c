@@ -30,7 +30,7 @@ static uint64_t status_field(const char *status, const char *key, unsigned index
 	return value;
 }
 
-/* Unlike the start in an image's key, this one counts the time that the machine has slept. */
+/* Unlike the start in a process's key, this one counts the time that the machine has slept. */
 static int read_start(pid_t pid, uint64_t *unix_ns)
 {
 	auto_free char *path = xasprintf("/proc/%d/stat", pid);

@@ -140,57 +140,57 @@ static uint32_t intern_once(struct resolution *work, struct map *seen, uint64_t 
 }
 
 /* Returns the name that takes the place of the thread, if any. */
-static const char *select_kernel_frames(struct resolution *work, const struct sighting *sighting,
+static const char *select_kernel_frames(struct resolution *work, const struct thread_sample *sample,
 					enum stack_role role, struct kernel_frames *frames)
 {
 	const struct kallsyms *kallsyms = work->resolver->kallsyms;
 
-	kernel_frames_read(frames, kallsyms, sighting->stack->frames,
-			   sighting->stack->shape.kernel_count);
+	kernel_frames_read(frames, kallsyms, sample->stack->frames,
+			   sample->stack->shape.kernel_count);
 	if (role == STACK_OF_SAMPLE)
 		kernel_frames_trim_sample(frames, kallsyms);
 	if (role == STACK_OF_EVENT)
 		kernel_frames_trim_event(frames, kallsyms);
 	if (role == STACK_OF_WAIT)
 		kernel_frames_trim_wait(frames, kallsyms, &work->resolver->scheduler,
-					sighting->key.facts);
+					sample->key.facts);
 	if (role != STACK_OF_WAKER)
 		return NULL;
 
-	const char *stand_in = kernel_frames_trim_waker(frames, kallsyms, sighting->key.image.pid);
+	const char *stand_in = kernel_frames_trim_waker(frames, kallsyms, sample->key.process.pid);
 
-	if (stand_in || sighting->key.image.pid)
+	if (stand_in || sample->key.process.pid)
 		return stand_in;
 	frames->count = 0;
 	return PROFILE_OUTSIDE;
 }
 
-static struct named_stack intern_stack(struct resolution *work, const struct sighting *sighting,
+static struct named_stack intern_stack(struct resolution *work, const struct thread_sample *sample,
 				       enum stack_role role)
 {
-	const struct known_stack *stack = sighting->stack;
+	const struct known_stack *stack = sample->stack;
 	uint32_t locations[COUNT_OF((struct kernel_frames){ 0 }.addresses) + MAX_USER_FRAMES + 1];
 	struct kernel_frames kernel;
 	size_t count = 0;
 
 	if (!stack)
 		return (struct named_stack){
-			.id = lost_intern_stack(work->profile, sample_key_loss(&sighting->key))
+			.id = lost_intern_stack(work->profile, sample_key_loss(&sample->key))
 		};
 
 	struct stack shown = { .shape = stack->shape };
 	const struct stack_shape *shape = &shown.shape;
-	const char *stand_in = select_kernel_frames(work, sighting, role, &kernel);
+	const char *stand_in = select_kernel_frames(work, sample, role, &kernel);
 
 	memcpy(shown.frames, stack->frames, stack_frame_count(shape) * sizeof(*stack->frames));
-	runtimes_arrange(work->resolver->runtimes, sighting->image, &shown);
+	runtimes_arrange(work->resolver->runtimes, sample->process, &shown);
 	for (size_t i = 0; i < kernel.count; i++)
 		locations[count++] = intern_once(work, &work->kernel_frames, kernel.addresses[i],
 						 intern_kernel_frame);
 	for (size_t i = shape->kernel_count; !stand_in && i < stack_frame_count(shape); i++)
 		locations[count++] =
 			frame_is_runtime(shown.frames[i])
-				? runtimes_intern(work->resolver->runtimes, sighting->image,
+				? runtimes_intern(work->resolver->runtimes, sample->process,
 						  shown.frames[i], work->profile)
 				: intern_once(work, &work->user_frames, shown.frames[i],
 					      intern_user_frame);
@@ -201,32 +201,31 @@ static struct named_stack intern_stack(struct resolution *work, const struct sig
 				     stand_in };
 }
 
-static struct named_stack name_stack(struct resolution *work, const struct sighting *sighting,
+static struct named_stack name_stack(struct resolution *work, const struct thread_sample *sample,
 				     enum stack_role role)
 {
-	struct stack_identity identity = { sighting->stack ? sighting->stack->hash
-							   : sample_key_loss(&sighting->key),
-					   known_stack_owner(sighting->stack, sighting->image),
-					   sighting->key.facts, role,
-					   sighting->key.image.pid != 0 };
+	struct stack_identity identity = { sample->stack ? sample->stack->hash
+							 : sample_key_loss(&sample->key),
+					   known_stack_owner(sample->stack, sample->process),
+					   sample->key.facts, role, sample->key.process.pid != 0 };
 	struct named_stack *named = map_put(&work->stacks, &identity, NULL);
 
 	if (!named->id)
-		*named = intern_stack(work, sighting, role);
+		*named = intern_stack(work, sample, role);
 	return *named;
 }
 
-uint32_t resolution_stack(struct resolution *work, const struct sighting *sighting, bool is_wait)
+uint32_t resolution_stack(struct resolution *work, const struct thread_sample *sample, bool is_wait)
 {
-	return name_stack(work, sighting, is_wait ? STACK_OF_WAIT : STACK_OF_SAMPLE).id;
+	return name_stack(work, sample, is_wait ? STACK_OF_WAIT : STACK_OF_SAMPLE).id;
 }
 
-uint32_t resolution_event_stack(struct resolution *work, const struct sighting *sighting)
+uint32_t resolution_event_stack(struct resolution *work, const struct thread_sample *sample)
 {
-	return name_stack(work, sighting, STACK_OF_EVENT).id;
+	return name_stack(work, sample, STACK_OF_EVENT).id;
 }
 
-uint32_t resolution_waker_stack(struct resolution *work, const struct sighting *waker,
+uint32_t resolution_waker_stack(struct resolution *work, const struct thread_sample *waker,
 				const char **stand_in)
 {
 	struct named_stack named = name_stack(work, waker, STACK_OF_WAKER);
@@ -235,17 +234,17 @@ uint32_t resolution_waker_stack(struct resolution *work, const struct sighting *
 	return named.id;
 }
 
-static struct label_set label_process(struct resolution *work, const struct sighting *sighting)
+static struct label_set label_process(struct resolution *work, const struct thread_sample *sample)
 {
-	const struct sample_key *key = &sighting->key;
-	const struct image *image = sighting->image;
+	const struct sample_key *key = &sample->key;
+	const struct process *process = sample->process;
 	const struct owner *owner =
 		cgroups_use(work->resolver->cgroups, key->cgroup_id, work->now_ns);
 
 	return (struct label_set){ .values = {
 		[LABEL_COMM] = intern_text(work, key->comm),
-		[LABEL_EXE] = intern_text(work, image ? image->exe : NULL),
-		[LABEL_BUILD_ID] = intern_text(work, image ? image->build_id : NULL),
+		[LABEL_EXE] = intern_text(work, process ? process->exe : NULL),
+		[LABEL_BUILD_ID] = intern_text(work, process ? process->build_id : NULL),
 		[LABEL_SERVICE_NAME] =
 			intern_text(work, owner->container_name ?: owner->unit ?: key->comm),
 		[LABEL_UNIT] = intern_text(work, owner->unit),
@@ -256,17 +255,17 @@ static struct label_set label_process(struct resolution *work, const struct sigh
 	} };
 }
 
-struct label_set resolution_labels(struct resolution *work, const struct sighting *sighting)
+struct label_set resolution_labels(struct resolution *work, const struct thread_sample *sample)
 {
-	const struct sample_key *key = &sighting->key;
-	const struct image *image = sighting->image;
+	const struct sample_key *key = &sample->key;
+	const struct process *process = sample->process;
 
 	/* Weight that found no room at all has no thread. */
-	if (!key->image.pid)
+	if (!key->process.pid)
 		return (struct label_set){ 0 };
 
-	struct process_identity identity = { image ? image->exe : NULL,
-					     image ? image->build_id : NULL,
+	struct process_identity identity = { process ? process->exe : NULL,
+					     process ? process->build_id : NULL,
 					     .cgroup_id = key->cgroup_id };
 	bool is_new;
 
@@ -275,11 +274,11 @@ struct label_set resolution_labels(struct resolution *work, const struct sightin
 	struct label_set *known = map_put(&work->process_labels, &identity, &is_new);
 
 	if (is_new)
-		*known = label_process(work, sighting);
+		*known = label_process(work, sample);
 
 	struct label_set labels = *known;
 
-	labels.values[LABEL_PID] = key->image.pid + 1;
+	labels.values[LABEL_PID] = key->process.pid + 1;
 	labels.values[LABEL_TID] = key->tid ? key->tid + 1 : 0;
 	labels.values[LABEL_CPU] = key->cpu + 1;
 	labels.values[LABEL_THREAD] = intern_text(work, key->thread);

@@ -16,10 +16,11 @@ void resolution_init(struct resolution *work, struct resolver *resolver, struct 
 struct profile *resolution_finish(struct resolution *work);
 
 /* Leaves out the state and what depends on it. */
-struct label_set resolution_labels(struct resolution *work, const struct sighting *sighting);
-uint32_t resolution_stack(struct resolution *work, const struct sighting *sighting, bool is_wait);
-uint32_t resolution_event_stack(struct resolution *work, const struct sighting *sighting);
+struct label_set resolution_labels(struct resolution *work, const struct thread_sample *sample);
+uint32_t resolution_stack(struct resolution *work, const struct thread_sample *sample,
+			  bool is_wait);
+uint32_t resolution_event_stack(struct resolution *work, const struct thread_sample *sample);
 /* Returns the stack that @waker stands for, and in @stand_in NULL or, if it was not that thread's
  * doing or the thread is out of scope, a name such as PROFILE_TIMER. */
-uint32_t resolution_waker_stack(struct resolution *work, const struct sighting *waker,
+uint32_t resolution_waker_stack(struct resolution *work, const struct thread_sample *waker,
 				const char **stand_in);

@@ -30,11 +30,11 @@ static uint32_t intern_word(struct resolution *work, const char *word)
 }
 
 /* Rules see no numbers, so all the threads and processes at one site share an explanation. */
-static struct explanation explain(struct resolution *work, const struct sighting *sighting,
+static struct explanation explain(struct resolution *work, const struct thread_sample *sample,
 				  const struct label_set *labels)
 {
-	struct explained_site site = { .stack = resolution_stack(work, sighting, true),
-				       .facts = sighting->key.facts };
+	struct explained_site site = { .stack = resolution_stack(work, sample, true),
+				       .facts = sample->key.facts };
 	bool is_new;
 
 	site.facts.flags &= ~WAIT_THROTTLED;
@@ -51,18 +51,18 @@ static struct explanation explain(struct resolution *work, const struct sighting
 }
 
 /* Returns all labels of the time that a thread spent in @state. */
-static struct label_set label_time(struct resolution *work, const struct sighting *sighting,
+static struct label_set label_time(struct resolution *work, const struct thread_sample *sample,
 				   enum thread_state state)
 {
-	struct label_set labels = resolution_labels(work, sighting);
+	struct label_set labels = resolution_labels(work, sample);
 	struct explanation explanation = {
-		sighting->key.facts.flags & WAIT_THROTTLED ? REASON_THROTTLED : REASON_CPU, false
+		sample->key.facts.flags & WAIT_THROTTLED ? REASON_THROTTLED : REASON_CPU, false
 	};
 
 	if (state == STATE_BLOCKED) {
-		explanation = explain(work, sighting, &labels);
-		if (sighting->stack)
-			sighting->stack->was_idle = explanation.is_idle;
+		explanation = explain(work, sample, &labels);
+		if (sample->stack)
+			sample->stack->was_idle = explanation.is_idle;
 	}
 	labels.values[LABEL_STATE] = intern_word(work, state_names[state]);
 	labels.values[LABEL_IDLE] =
@@ -78,23 +78,23 @@ static int64_t whole_count(uint64_t count)
 	return (int64_t)((count + COUNT_ONE / 2) / COUNT_ONE);
 }
 
-static void add_entry(struct resolution *work, const struct sighting *sighting,
+static void add_entry(struct resolution *work, const struct thread_sample *sample,
 		      const struct weights *weights)
 {
 	for (int state = 0; state < STATE_COUNT; state++) {
 		if (!whole_count(weights->count[state]) && !weights->ns[state])
 			continue;
 
-		struct label_set labels = label_time(work, sighting, state);
+		struct label_set labels = label_time(work, sample, state);
 
-		profile_add(work->profile, resolution_stack(work, sighting, state != STATE_RUNNING),
+		profile_add(work->profile, resolution_stack(work, sample, state != STATE_RUNNING),
 			    &labels, whole_count(weights->count[state]),
 			    (int64_t)weights->ns[state]);
 	}
 }
 
 /* Returns the waker's stack, and overwrites @labels. */
-static uint32_t name_waker(struct resolution *work, const struct sighting *waker,
+static uint32_t name_waker(struct resolution *work, const struct thread_sample *waker,
 			   struct label_set *labels)
 {
 	const char *stand_in;
@@ -127,9 +127,9 @@ static void add_detail(struct resolution *work, const struct wait_detail *detail
 	profile_add_sample(work->profile, &sample);
 }
 
-static struct profile_stall describe_wait(struct resolution *work, const struct sighting *sleeper,
-					  uint64_t start_ns, uint64_t blocked_ns,
-					  uint64_t runnable_ns)
+static struct profile_stall describe_wait(struct resolution *work,
+					  const struct thread_sample *sleeper, uint64_t start_ns,
+					  uint64_t blocked_ns, uint64_t runnable_ns)
 {
 	struct label_set labels = label_time(
 		work, sleeper, blocked_ns > runnable_ns ? STATE_BLOCKED : STATE_RUNNABLE);
@@ -142,7 +142,7 @@ static struct profile_stall describe_wait(struct resolution *work, const struct 
 }
 
 /* Work that arrives and then waits for a CPU is a stall of its own, or idleness would hide it. */
-static bool hides_stall(struct resolution *work, const struct sighting *sleeper,
+static bool hides_stall(struct resolution *work, const struct thread_sample *sleeper,
 			uint64_t blocked_ns, uint64_t runnable_ns)
 {
 	if (!blocked_ns || runnable_ns < STALL_MIN_NS)
@@ -182,19 +182,19 @@ static void add_ended_wait(struct resolution *work, const struct ended_wait *wai
 
 static void add_thread(struct resolution *work, const struct swept_thread *thread, uint64_t now_ns)
 {
-	const struct sighting *sighting = &thread->sighting;
+	const struct thread_sample *sample = &thread->sample;
 	uint64_t blocked_ns = thread->blocked_ns;
 	struct label_set labels;
 
 	if (thread->state == STATE_BLOCKED && !thread->has_stack) {
-		labels = resolution_labels(work, sighting);
+		labels = resolution_labels(work, sample);
 		set_label(work, &labels, LABEL_STATE, LABEL_STATE_BLOCKED);
 		set_label(work, &labels, LABEL_IDLE, LABEL_FALSE);
 	} else {
-		labels = label_time(work, sighting, thread->state);
+		labels = label_time(work, sample, thread->state);
 	}
 	if (thread->state == STATE_RUNNABLE && thread->has_stack &&
-	    hides_stall(work, sighting, blocked_ns, STALL_MIN_NS))
+	    hides_stall(work, sample, blocked_ns, STALL_MIN_NS))
 		blocked_ns = 0;
 
 	uint64_t duration_ns = blocked_ns + thread->runnable_ns;
@@ -205,7 +205,7 @@ static void add_thread(struct resolution *work, const struct swept_thread *threa
 			.start_unix_ns = clock_to_unix_ns(now_ns - duration_ns),
 			.duration_ns = duration_ns,
 			.runnable_ns = thread->runnable_ns,
-			.stack = thread->has_stack ? resolution_stack(work, sighting, true) : 0,
+			.stack = thread->has_stack ? resolution_stack(work, sample, true) : 0,
 			.labels = profile_intern_labels(work->profile, &labels) });
 }
 
@@ -215,12 +215,12 @@ struct wanted_names {
 	ARRAY(uint64_t) kernel_addresses;
 };
 
-static void want_names(void *context, const struct sighting *sighting)
+static void want_names(void *context, const struct thread_sample *sample)
 {
 	struct wanted_names *wanted = context;
-	const struct known_stack *stack = sighting->stack;
+	const struct known_stack *stack = sample->stack;
 
-	known_stack_want_names(stack, sighting->image, wanted->resolver->runtimes, false);
+	known_stack_want_names(stack, sample->process, wanted->resolver->runtimes, false);
 	for (size_t i = 0; stack && i < stack->shape.kernel_count; i++) {
 		bool is_new;
 
@@ -230,9 +230,9 @@ static void want_names(void *context, const struct sighting *sighting)
 	}
 }
 
-static void want_names_kept(struct resolver *resolver, const struct sighting *sleeper)
+static void want_names_kept(struct resolver *resolver, const struct thread_sample *sleeper)
 {
-	known_stack_want_names(sleeper->stack, sleeper->image, resolver->runtimes, true);
+	known_stack_want_names(sleeper->stack, sleeper->process, resolver->runtimes, true);
 }
 
 /* Code cannot be replaced under a thread that waits in it. */
@@ -241,16 +241,17 @@ static void keep_names_of_long_waits(struct resolver *resolver, const struct win
 	array_foreach(thread, &window->waits.threads)
 		if ((*thread)->blocked_ns + (*thread)->runnable_ns >=
 		    window->end_ns - window->start_ns)
-			want_names_kept(resolver, &(*thread)->sighting);
+			want_names_kept(resolver, &(*thread)->sample);
 	array_foreach(wait, &window->waits.stalls)
 		if ((*wait)->note.wait_id <= window->start_ns)
 			want_names_kept(resolver, &(*wait)->sleeper);
 }
 
-void resolve_keep_waker(struct resolver *resolver, const struct sighting *waker, uint64_t now_ns)
+void resolve_keep_waker(struct resolver *resolver, const struct thread_sample *waker,
+			uint64_t now_ns)
 {
 	cgroups_use(resolver->cgroups, waker->key.cgroup_id, now_ns);
-	known_stack_want_names(waker->stack, waker->image, resolver->runtimes, false);
+	known_stack_want_names(waker->stack, waker->process, resolver->runtimes, false);
 }
 
 void resolve_want_names(struct resolver *resolver, const struct window *window)
@@ -258,10 +259,10 @@ void resolve_want_names(struct resolver *resolver, const struct window *window)
 	struct wanted_names wanted = { resolver, .seen = MAP_OF(uint64_t, char) };
 
 	array_foreach(entry, &window->entries)
-		want_names(&wanted, &entry->sighting);
+		want_names(&wanted, &entry->sample);
 	single_waits_visit(&window->waits, want_names, &wanted);
 	array_foreach(tally, &window->tallies)
-		want_names(&wanted, &(*tally)->sighting);
+		want_names(&wanted, &(*tally)->sample);
 	keep_names_of_long_waits(resolver, window);
 	runtimes_flush(resolver->runtimes, window->end_ns);
 	/* Modules and BPF programs may have been loaded since the kernel's names were read. */
@@ -287,7 +288,7 @@ struct profile *resolve_window(struct resolver *resolver, const struct window *w
 		.shed_stalls = window->waits.shed_stalls,
 	};
 	array_foreach(entry, &window->entries)
-		add_entry(&work, &entry->sighting, &entry->weights);
+		add_entry(&work, &entry->sample, &entry->weights);
 	map_foreach(struct wait_detail *, detail, &window->waits.details)
 		add_detail(&work, *detail);
 	array_foreach(wait, &window->waits.stalls)

@@ -17,7 +17,8 @@ struct resolver {
 };
 
 /* Keeps the names and labels of a waker whose sleeper has yet to run, for one more window. */
-void resolve_keep_waker(struct resolver *resolver, const struct sighting *waker, uint64_t now_ns);
+void resolve_keep_waker(struct resolver *resolver, const struct thread_sample *waker,
+			uint64_t now_ns);
 /* Asks the runtimes and the kernel for the names of their frames in @window. */
 void resolve_want_names(struct resolver *resolver, const struct window *window);
 struct profile *resolve_window(struct resolver *resolver, const struct window *window);

@@ -3,8 +3,8 @@
 #include "abi/stack.h"
 #include "collector/runtimes/python/python.h"
 
-struct process_key {
-	struct image_key image;
+struct attachment_key {
+	struct process_key process;
 	uint64_t kind;
 };
 
@@ -14,34 +14,34 @@ void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spaw
 	*runtimes = (struct runtimes){ .loader = loader,
 				       .spawner = spawner,
 				       .jobs = jobs,
-				       .processes = MAP_OF(struct process_key, void *),
+				       .processes = MAP_OF(struct attachment_key, void *),
 				       .limit_bytes = limit_bytes };
 }
 
-static void detach(struct runtime_process *process)
+static void detach(struct runtime_process *attached)
 {
-	struct process_key key = { process->image->key, process->runtime->kind };
+	struct attachment_key key = { attached->process->key, attached->runtime->kind };
 
-	process->runtime->detach(process);
-	map_remove(&process->runtimes->processes, &key);
-	image_drop(process->image);
-	free(process);
+	attached->runtime->detach(attached);
+	map_remove(&attached->runtimes->processes, &key);
+	process_drop(attached->process);
+	free(attached);
 }
 
 void runtimes_clear(struct runtimes *runtimes)
 {
-	map_foreach(struct runtime_process *, process, &runtimes->processes)
-		detach(*process);
+	map_foreach(struct runtime_process *, attached, &runtimes->processes)
+		detach(*attached);
 	map_clear(&runtimes->processes);
 }
 
-/* Returns NULL if @image, which may be NULL, has no runtime of that @kind. */
+/* Returns NULL if @process, which may be NULL, has no runtime of that @kind. */
 static struct runtime_process *find_process(const struct runtimes *runtimes,
-					    const struct image *image, enum frame_kind kind)
+					    const struct process *process, enum frame_kind kind)
 {
-	return image ? map_get_pointer(&runtimes->processes,
-				       &(struct process_key){ image->key, kind })
-		     : NULL;
+	return process ? map_get_pointer(&runtimes->processes,
+					 &(struct attachment_key){ process->key, kind })
+		       : NULL;
 }
 
 static const struct mapping *detect(const struct runtime *runtime, const struct space *space)
@@ -52,46 +52,46 @@ static const struct mapping *detect(const struct runtime *runtime, const struct 
 	return NULL;
 }
 
-/* Returns whether the image has @runtime, or one that it must give way to. */
-static bool try_runtime(struct runtimes *runtimes, struct image *image,
+/* Returns whether the process has @runtime, or one that it must give way to. */
+static bool try_runtime(struct runtimes *runtimes, struct process *process,
 			const struct runtime *runtime)
 {
-	struct runtime_process *process = find_process(runtimes, image, runtime->kind);
+	struct runtime_process *attached = find_process(runtimes, process, runtime->kind);
 
-	if (process && process->runtime == runtime) {
+	if (attached && attached->runtime == runtime) {
 		if (runtime->notice)
-			runtime->notice(process);
+			runtime->notice(attached);
 		return true;
 	}
 
-	const struct mapping *mapping = detect(runtime, image->space);
+	const struct mapping *mapping = detect(runtime, process->space);
 
 	if (!mapping)
 		return false;
-	if (process && process->runtime->is_working(process)) {
-		image->is_examined = false;
+	if (attached && attached->runtime->is_working(attached)) {
+		process->is_examined = false;
 		return true;
 	}
-	if (process)
-		detach(process);
-	process = xcalloc(1, runtime->process_bytes);
-	*process = (struct runtime_process){ runtime, runtimes, image_hold(image) };
-	map_put_pointer(&runtimes->processes, &(struct process_key){ image->key, runtime->kind },
-			process);
-	runtime->attach(process, mapping);
+	if (attached)
+		detach(attached);
+	attached = xcalloc(1, runtime->process_bytes);
+	*attached = (struct runtime_process){ runtime, runtimes, process_hold(process) };
+	map_put_pointer(&runtimes->processes,
+			&(struct attachment_key){ process->key, runtime->kind }, attached);
+	runtime->attach(attached, mapping);
 	return true;
 }
 
-void runtimes_examine(struct runtimes *runtimes, struct image *image)
+void runtimes_examine(struct runtimes *runtimes, struct process *process)
 {
 	unsigned found_kinds = 0;
 
-	if (image->is_examined || !image->space || !image->is_complete)
+	if (process->is_examined || !process->space || !process->is_complete)
 		return;
-	image->is_examined = true;
+	process->is_examined = true;
 	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
 		if ((*runtime)->detect && !(found_kinds >> (*runtime)->kind & 1) &&
-		    try_runtime(runtimes, image, *runtime))
+		    try_runtime(runtimes, process, *runtime))
 			found_kinds |= 1U << (*runtime)->kind;
 }
 
@@ -99,10 +99,10 @@ bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns)
 {
 	bool has_polled = false;
 
-	map_foreach(struct runtime_process *, process, &runtimes->processes) {
-		if (!(*process)->runtime->tidy)
+	map_foreach(struct runtime_process *, attached, &runtimes->processes) {
+		if (!(*attached)->runtime->tidy)
 			continue;
-		(*process)->runtime->tidy(*process, now_ns);
+		(*attached)->runtime->tidy(*attached, now_ns);
 		has_polled = true;
 	}
 	return has_polled;
@@ -111,15 +111,15 @@ bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns)
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns)
 {
 	map_foreach(struct runtime_process *, entry, &runtimes->processes) {
-		struct runtime_process *process = *entry;
-		const struct image *image = process->image;
-		unsigned own_holds = !!find_process(runtimes, image, FRAME_INTERPRETED) +
-				     !!find_process(runtimes, image, FRAME_GENERATED);
+		struct runtime_process *attached = *entry;
+		const struct process *process = attached->process;
+		unsigned own_holds = !!find_process(runtimes, process, FRAME_INTERPRETED) +
+				     !!find_process(runtimes, process, FRAME_GENERATED);
 
-		if (image->ended_ns && image->holds == own_holds &&
-		    MAX(image->ended_ns, image->seen_ns) < before_ns &&
-		    !process->runtime->is_working(process))
-			detach(process);
+		if (process->ended_ns && process->holds == own_holds &&
+		    MAX(process->ended_ns, process->seen_ns) < before_ns &&
+		    !attached->runtime->is_working(attached))
+			detach(attached);
 	}
 	map_shrink(&runtimes->processes);
 }
@@ -129,32 +129,33 @@ static enum frame_kind kind_of(uint64_t frame)
 	return frame & FRAME_INTERPRETED_BIT ? FRAME_INTERPRETED : FRAME_GENERATED;
 }
 
-void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
+void runtimes_want(struct runtimes *runtimes, struct process *process, const __u64 *frames,
 		   size_t count, bool is_occupied)
 {
-	for (size_t i = 0; image && i < count; i++) {
+	for (size_t i = 0; process && i < count; i++) {
 		if (!frame_is_runtime(frames[i]))
 			continue;
-		runtimes_examine(runtimes, image);
+		runtimes_examine(runtimes, process);
 
-		struct runtime_process *process = find_process(runtimes, image, kind_of(frames[i]));
+		struct runtime_process *attached =
+			find_process(runtimes, process, kind_of(frames[i]));
 
-		if (process)
-			process->runtime->want(process, frames[i], is_occupied);
+		if (attached)
+			attached->runtime->want(attached, frames[i], is_occupied);
 	}
 }
 
 void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns)
 {
 	runtimes->flushed_until_ns = until_ns;
-	map_foreach(struct runtime_process *, process, &runtimes->processes)
-		(*process)->runtime->flush(*process);
+	map_foreach(struct runtime_process *, attached, &runtimes->processes)
+		(*attached)->runtime->flush(*attached);
 }
 
 bool runtimes_are_busy(const struct runtimes *runtimes)
 {
-	map_foreach(struct runtime_process *, process, &runtimes->processes)
-		if ((*process)->runtime->is_busy(*process))
+	map_foreach(struct runtime_process *, attached, &runtimes->processes)
+		if ((*attached)->runtime->is_busy(*attached))
 			return true;
 	return false;
 }
@@ -165,39 +166,39 @@ static const struct runtime *interpreter_of(uint64_t frame)
 	return frame & FRAME_INTERPRETED_BIT ? &python_runtime : NULL;
 }
 
-void runtimes_arrange(const struct runtimes *runtimes, const struct image *image,
+void runtimes_arrange(const struct runtimes *runtimes, const struct process *process,
 		      struct stack *stack)
 {
-	struct runtime_process *process = find_process(runtimes, image, FRAME_GENERATED);
+	struct runtime_process *attached = find_process(runtimes, process, FRAME_GENERATED);
 	const struct runtime *runtime =
 		stack->shape.user_count ? interpreter_of(stack->frames[stack->shape.kernel_count])
 					: NULL;
 
 	if (runtime)
 		runtime->arrange(runtimes, stack);
-	if (process)
-		process->runtime->trim(process, stack);
+	if (attached)
+		attached->runtime->trim(attached, stack);
 }
 
-uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
+uint32_t runtimes_intern(struct runtimes *runtimes, const struct process *process, uint64_t frame,
 			 struct profile *profile)
 {
-	struct runtime_process *process = find_process(runtimes, image, kind_of(frame));
-	const struct runtime *runtime = process ? process->runtime : interpreter_of(frame);
+	struct runtime_process *attached = find_process(runtimes, process, kind_of(frame));
+	const struct runtime *runtime = attached ? attached->runtime : interpreter_of(frame);
 
 	if (!runtime)
 		return profile_intern_gap(profile, PROFILE_ANONYMOUS);
 
 	const struct object_line unnamed = { runtime->unnamed, runtime->unnamed, "", 0, 0 };
-	const struct object_line *line =
-		(process ? runtime->name(process, frame) : runtime->name_anywhere(runtimes, frame))
-			?: &unnamed;
+	const struct object_line *line = (attached ? runtime->name(attached, frame)
+						   : runtime->name_anywhere(runtimes, frame))
+						 ?: &unnamed;
 	struct profile_module module = { profile_intern_string(profile, runtime->module), 0 };
 	struct profile_function function = { profile_intern_string(profile, line->name),
 					     profile_intern_string(profile, line->system_name),
 					     profile_intern_string(profile, line->file),
 					     line->start_line };
-	/* An address means nothing outside its process, and would only keep equal frames apart. */
+	/* An address means nothing outside its attached, and would only keep equal frames apart. */
 	struct profile_location location = {
 		.module = profile_intern_module(profile, &module),
 		.kind = runtime->kind,

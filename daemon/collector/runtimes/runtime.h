@@ -1,7 +1,7 @@
 /* Language runtimes, whose frames no file's symbols name. Each is one file that defines a struct
  * runtime, and one row of runtime_table.
  *
- * Generated frames (stack.h) mean something only within one image, and are named anew for each
+ * Generated frames (stack.h) mean something only within one process, and are named anew for each
  * window:
  *
  *   want() for each frame -> flush() -> until !is_busy() -> name() for each frame
@@ -15,11 +15,11 @@
 
 struct runtimes;
 
-/* A runtime in one image: the first member of the runtime's own struct. */
+/* A runtime in one process: the first member of the runtime's own struct. */
 struct runtime_process {
 	const struct runtime *runtime;
 	struct runtimes *runtimes;
-	struct image *image; /* held; it has no space once it has ended */
+	struct process *process; /* held; it has no space once it has ended */
 };
 
 enum advice_case {
@@ -43,7 +43,7 @@ struct runtime_flag {
 struct runtime {
 	/* The module of its frames, such as "[node]". Profiles keep it, so it never changes. */
 	const char *module;
-	/* FRAME_INTERPRETED or FRAME_GENERATED. An image has at most one runtime of each kind. */
+	/* FRAME_INTERPRETED or FRAME_GENERATED. A process has at most one runtime of each kind. */
 	enum frame_kind kind;
 	const char *unnamed; /* stands for a frame without a name */
 
@@ -54,13 +54,13 @@ struct runtime {
 	/* Removes what those have left in the working directory. May be NULL. */
 	void (*clean_up)(const struct profile *recorded);
 
-	/* An interpreter's frames mean the same in every image, and it has only these two hooks.
+	/* An interpreter's frames mean the same in every process, and it has only these two hooks.
 	 * The first puts them in their places among a stack's native frames. */
 	void (*arrange)(const struct runtimes *runtimes, struct stack *stack);
 	const struct object_line *(*name_anywhere)(const struct runtimes *runtimes, uint64_t frame);
 
 	/* Whether this is one of its mappings. Only the path is known: attach() can read the file.
-	 * Asked of all mappings whenever those of a sampled image have changed. */
+	 * Asked of all mappings whenever those of a sampled process have changed. */
 	bool (*detect)(const struct mapping *mapping);
 	size_t process_bytes; /* of its own struct, which starts as zeroes */
 	void (*attach)(struct runtime_process *process, const struct mapping *mapping);
@@ -83,12 +83,12 @@ struct runtime {
 	void (*trim)(struct runtime_process *process, struct stack *stack);
 };
 
-/* Ends with NULL. Of two runtimes of one kind in an image, the earlier one is used. */
+/* Ends with NULL. Of two runtimes of one kind in a process, the earlier one is used. */
 extern const struct runtime *const runtime_table[];
 
-/* What the runtimes may use, and the images that have one. */
+/* What the runtimes may use, and the processes that have one. */
 struct runtimes {
-	struct loader *loader; /* leads to images, files, atoms, the reader and their jobs */
+	struct loader *loader; /* leads to processes, files, atoms, the reader and their jobs */
 	struct spawner *spawner;
 	struct jobs *jobs;
 	struct map processes;
@@ -104,22 +104,23 @@ void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spaw
 /* Call once the jobs have ended. */
 void runtimes_clear(struct runtimes *runtimes);
 
-/* Attaches the runtimes that @image has. Costs nothing unless its mappings have changed. */
-void runtimes_examine(struct runtimes *runtimes, struct image *image);
+/* Attaches the runtimes that @process has. Costs nothing unless its mappings have changed. */
+void runtimes_examine(struct runtimes *runtimes, struct process *process);
 /* Returns whether there are processes for which it must be called a few times a second. */
 bool runtimes_tidy(struct runtimes *runtimes, uint64_t now_ns);
-/* Detaches from the images that nobody else holds and that have not been alive since @before_ns. */
+/* Detaches from the processes that nobody else holds and that have not been alive since @before_ns.
+ */
 void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns);
 
 /* Takes any user frames, and skips those of files. @is_occupied says that a thread has been waiting
  * in them since before the window began. */
-void runtimes_want(struct runtimes *runtimes, struct image *image, const __u64 *frames,
+void runtimes_want(struct runtimes *runtimes, struct process *process, const __u64 *frames,
 		   size_t count, bool is_occupied);
 void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns);
 bool runtimes_are_busy(const struct runtimes *runtimes);
 /* Puts a stack in the order in which it is shown, and cuts off what is in doubt. */
-void runtimes_arrange(const struct runtimes *runtimes, const struct image *image,
+void runtimes_arrange(const struct runtimes *runtimes, const struct process *process,
 		      struct stack *stack);
 /* Returns the location of a runtime's @frame. */
-uint32_t runtimes_intern(struct runtimes *runtimes, const struct image *image, uint64_t frame,
+uint32_t runtimes_intern(struct runtimes *runtimes, const struct process *process, uint64_t frame,
 			 struct profile *profile);

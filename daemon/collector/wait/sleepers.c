@@ -4,17 +4,17 @@ struct sleeper {
 	uint64_t wait_id; /* 0 once the thread has run */
 	uint64_t swept_ns;
 	struct sample_key key;
-	struct host_walk *walk;
+	struct userspace_walk *walk;
 };
 
-void sleepers_init(struct sleepers *sleepers, struct host_walks *walks)
+void sleepers_init(struct sleepers *sleepers, struct userspace_walks *walks)
 {
 	*sleepers = (struct sleepers){ .walks = walks, .by_tid = MAP_OF(uint32_t, struct sleeper) };
 }
 
 static void remove_sleeper(struct sleepers *sleepers, struct sleeper *sleeper)
 {
-	host_walk_drop(sleeper->walk);
+	userspace_walk_drop(sleeper->walk);
 	map_remove(&sleepers->by_tid, map_key(&sleepers->by_tid, sleeper));
 }
 
@@ -25,35 +25,36 @@ void sleepers_clear(struct sleepers *sleepers)
 }
 
 /* Completes the facts of @key. Returns the walk of the wait, or NULL if its stack is lost. */
-static struct host_walk *credit(struct sleepers *sleepers, struct window *window,
-				struct image *image, const struct swept_record *record,
-				struct sample_key *key)
+static struct userspace_walk *credit(struct sleepers *sleepers, struct window *window,
+				     struct process *process, const struct swept_record *record,
+				     struct sample_key *key)
 {
 	struct weights weights = { .ns = { [STATE_RUNNABLE] = record->runnable_ns,
 					   [STATE_BLOCKED] = record->blocked_ns } };
 	struct sleeper *sleeper = map_put(&sleepers->by_tid, &key->tid, NULL);
 
 	if (record->header.size_bytes > offsetof(struct swept_record, context)) {
-		host_walk_drop(sleeper->walk);
-		sleeper->walk = host_walk_from_sleeper(sleepers->walks, image, record);
+		userspace_walk_drop(sleeper->walk);
+		sleeper->walk = userspace_walk_from_sleeper(sleepers->walks, process, record);
 		sleeper->wait_id = record->wait_id;
 		sleeper->key = *key;
 	}
 	if (sleeper->wait_id != record->wait_id) {
 		key->stack = LOSS_BEHIND;
-		window_add(window, key, NULL, image, &weights);
+		window_add(window, key, NULL, process, &weights);
 		return NULL;
 	}
 	/* Each sweep tells anew whether the thread is frozen. */
 	sleeper->key.facts.flags = (sleeper->key.facts.flags & ~WAIT_STOPPED) | key->facts.flags;
 	key->facts = sleeper->key.facts;
-	host_walk_confirm(sleeper->walk);
-	host_walk_credit(sleeper->walk, window, key, &weights);
+	userspace_walk_confirm(sleeper->walk);
+	userspace_walk_credit(sleeper->walk, window, key, &weights);
 	return sleeper->walk;
 }
 
-void sleepers_credit_repeats(struct sleepers *sleepers, struct window *window, struct image *image,
-			     const struct sample_key *key, const struct weights *repeats)
+void sleepers_credit_repeats(struct sleepers *sleepers, struct window *window,
+			     struct process *process, const struct sample_key *key,
+			     const struct weights *repeats)
 {
 	if (!repeats->ns[STATE_BLOCKED] && !repeats->ns[STATE_RUNNABLE])
 		return;
@@ -63,22 +64,22 @@ void sleepers_credit_repeats(struct sleepers *sleepers, struct window *window, s
 
 	credited.facts.flags &= ~WAIT_THROTTLED;
 	if (sleeper && sleeper->walk) {
-		host_walk_credit(sleeper->walk, window, &credited, repeats);
+		userspace_walk_credit(sleeper->walk, window, &credited, repeats);
 	} else {
 		credited.stack = LOSS_BEHIND;
-		window_add(window, &credited, NULL, image, repeats);
+		window_add(window, &credited, NULL, process, repeats);
 	}
 }
 
-void sleepers_take(struct sleepers *sleepers, struct window *window, struct image *image,
+void sleepers_take(struct sleepers *sleepers, struct window *window, struct process *process,
 		   const struct swept_record *record)
 {
 	struct sample_key key = record->key;
 
-	sleepers_credit_repeats(sleepers, window, image, &key, &record->repeats);
+	sleepers_credit_repeats(sleepers, window, process, &key, &record->repeats);
 
-	struct host_walk *walk =
-		record->wait_id ? credit(sleepers, window, image, record, &key) : NULL;
+	struct userspace_walk *walk =
+		record->wait_id ? credit(sleepers, window, process, record, &key) : NULL;
 	struct sleeper *sleeper = map_get(&sleepers->by_tid, &key.tid);
 
 	if (sleeper)
@@ -88,28 +89,28 @@ void sleepers_take(struct sleepers *sleepers, struct window *window, struct imag
 
 	struct swept_thread *thread = xcalloc(1, sizeof(*thread));
 
-	*thread = (struct swept_thread){ .sighting = { key, NULL, image_hold(image) },
+	*thread = (struct swept_thread){ .sample = { key, NULL, process_hold(process) },
 					 .has_stack = record->wait_id,
 					 .state = record->state,
 					 .blocked_ns = record->blocked_age_ns,
 					 .runnable_ns = record->runnable_age_ns };
 	if (walk)
-		host_walk_lend(walk, window, &thread->sighting.stack);
+		userspace_walk_lend(walk, window, &thread->sample.stack);
 	array_push(&window->waits.threads, thread);
 }
 
 void sleepers_resume(struct sleepers *sleepers, uint32_t tid, uint64_t wait_id,
-		     struct known_stack *stack, struct host_walk *successor)
+		     struct known_stack *stack, struct userspace_walk *successor)
 {
 	struct sleeper *sleeper = map_get(&sleepers->by_tid, &tid);
 
 	if (!sleeper || sleeper->wait_id != wait_id)
 		return;
-	host_walk_supersede(sleeper->walk, stack, successor);
+	userspace_walk_supersede(sleeper->walk, stack, successor);
 	sleeper->wait_id = 0;
 	if (successor) {
-		host_walk_drop(sleeper->walk);
-		sleeper->walk = host_walk_hold(successor);
+		userspace_walk_drop(sleeper->walk);
+		sleeper->walk = userspace_walk_hold(successor);
 	}
 }
 
@@ -121,8 +122,9 @@ struct known_stack *sleepers_find_whole_stack(const struct sleepers *sleepers,
 
 	const struct sleeper *sleeper = map_get(&sleepers->by_tid, &note->tid);
 
-	return sleeper && sleeper->wait_id == note->wait_id ? host_walk_whole_stack(sleeper->walk)
-							    : NULL;
+	return sleeper && sleeper->wait_id == note->wait_id
+		       ? userspace_walk_whole_stack(sleeper->walk)
+		       : NULL;
 }
 
 void sleepers_forget_unswept(struct sleepers *sleepers, uint64_t began_ns)

@@ -5,8 +5,8 @@
 struct wakeup {
 	uint64_t wait_id;
 	uint64_t seen_ns; /* when its sleeper was last known to be waiting for a CPU */
-	struct sighting waker;
-	struct host_walk *walk;
+	struct thread_sample waker;
+	struct userspace_walk *walk;
 };
 
 void wakeups_init(struct wakeups *wakeups)
@@ -22,18 +22,18 @@ void wakeups_clear(struct wakeups *wakeups)
 
 static void remove_wakeup(struct wakeups *wakeups, struct wakeup *wakeup)
 {
-	sighting_clear(&wakeup->waker);
-	host_walk_drop(wakeup->walk);
+	thread_sample_clear(&wakeup->waker);
+	userspace_walk_drop(wakeup->walk);
 	map_remove(&wakeups->by_tid, map_key(&wakeups->by_tid, wakeup));
 }
 
-static struct sighting sight(const struct arrived_note *note)
+static struct thread_sample sight(const struct arrived_note *note)
 {
-	struct sighting sighting = { note->record->key, known_stack_hold(note->stack),
-				     image_hold(note->image) };
+	struct thread_sample sample = { note->record->key, known_stack_hold(note->stack),
+					process_hold(note->process) };
 
-	sighting.key.stack = sample_key_loss(&sighting.key);
-	return sighting;
+	sample.key.stack = sample_key_loss(&sample.key);
+	return sample;
 }
 
 static void end_wait(struct window *window, const struct arrived_note *note, struct wakeup *wakeup)
@@ -46,13 +46,13 @@ static void end_wait(struct window *window, const struct arrived_note *note, str
 	wait->waker.key.stack = wait->note.is_waker_dropped ? LOSS_BEHIND : LOSS_NO_WAKEUP;
 	memcpy(wait->counts, note->record->weights.count, sizeof(wait->counts));
 	if (note->walk)
-		is_settled &= host_walk_lend(note->walk, window, &wait->sleeper.stack);
+		is_settled &= userspace_walk_lend(note->walk, window, &wait->sleeper.stack);
 	if (wakeup && wakeup->wait_id == wait->note.wait_id) {
 		wait->has_waker = true;
 		wait->waker = wakeup->waker;
-		wakeup->waker = (struct sighting){ 0 };
+		wakeup->waker = (struct thread_sample){ 0 };
 		if (wakeup->walk)
-			is_settled &= host_walk_lend(wakeup->walk, window, &wait->waker.stack);
+			is_settled &= userspace_walk_lend(wakeup->walk, window, &wait->waker.stack);
 	}
 	single_waits_add(&window->waits, wait, is_settled);
 }
@@ -70,10 +70,11 @@ void wakeups_take_note(struct wakeups *wakeups, struct window *window,
 	if (record->note.role == NOTE_WAKER)
 		*(struct wakeup *)map_put(&wakeups->by_tid, &record->note.tid, NULL) =
 			(struct wakeup){ record->note.wait_id, record->header.time_ns, sight(note),
-					 host_walk_hold(note->walk) };
+					 userspace_walk_hold(note->walk) };
 }
 
-const struct sighting *wakeups_confirm(struct wakeups *wakeups, const struct swept_record *record)
+const struct thread_sample *wakeups_confirm(struct wakeups *wakeups,
+					    const struct swept_record *record)
 {
 	struct wakeup *wakeup = map_get(&wakeups->by_tid, &record->key.tid);
 

@@ -1,4 +1,4 @@
-/* Keeps the kernel's lists of mappings in step with the images whose threads it has to walk. */
+/* Keeps the kernel's lists of mappings in step with the processes whose threads it has to walk. */
 #pragma once
 
 #include "collector/kernel/programs.h"
@@ -7,14 +7,14 @@
 
 struct publisher {
 	struct programs *programs;
-	struct images *images;
+	struct processes *processes;
 	struct runtimes *runtimes;
 	struct pool *pool;
 	uint64_t last_serial;
 	size_t published_count;
 };
 
-/* Publishes the images that have changed. */
+/* Publishes the processes that have changed. */
 void publisher_update(struct publisher *publisher);
 /* Rebuilds every list, after tables have moved or left the pool, or to let the pool shrink. */
 void publisher_update_all(struct publisher *publisher);

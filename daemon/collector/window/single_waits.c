@@ -12,23 +12,23 @@ enum {
 
 _Static_assert((int)COUNT_ONE == LENGTH_COUNT_ONE, "lengths keep the kernel's fractions");
 
-static void sighting_hold(struct sighting *sighting)
+static void thread_sample_hold(struct thread_sample *sample)
 {
-	known_stack_hold(sighting->stack);
-	image_hold(sighting->image);
+	known_stack_hold(sample->stack);
+	process_hold(sample->process);
 }
 
-void sighting_clear(struct sighting *sighting)
+void thread_sample_clear(struct thread_sample *sample)
 {
-	known_stack_drop(sighting->stack);
-	image_drop(sighting->image);
-	*sighting = (struct sighting){ 0 };
+	known_stack_drop(sample->stack);
+	process_drop(sample->process);
+	*sample = (struct thread_sample){ 0 };
 }
 
 static void ended_wait_free(struct ended_wait *wait)
 {
-	sighting_clear(&wait->sleeper);
-	sighting_clear(&wait->waker);
+	thread_sample_clear(&wait->sleeper);
+	thread_sample_clear(&wait->waker);
 	free(wait);
 }
 
@@ -47,12 +47,12 @@ void single_waits_clear(struct single_waits *waits)
 	array_foreach(wait, &waits->stalls)
 		ended_wait_free(*wait);
 	array_foreach(thread, &waits->threads) {
-		sighting_clear(&(*thread)->sighting);
+		thread_sample_clear(&(*thread)->sample);
 		free(*thread);
 	}
 	map_foreach(struct wait_detail *, detail, &waits->details) {
-		sighting_clear(&(*detail)->sleeper);
-		sighting_clear(&(*detail)->waker);
+		thread_sample_clear(&(*detail)->sleeper);
+		thread_sample_clear(&(*detail)->waker);
 		free(*detail);
 	}
 	array_free(&waits->unsettled);
@@ -86,13 +86,13 @@ static struct wait_detail *find_detail(const struct single_waits *waits,
  * totals, under [lost]: first with the sleeper's process, and then without. */
 static void add_detail(struct single_waits *waits, struct wait_detail detail)
 {
-	uint32_t pid = detail.sleeper.key.image.pid;
+	uint32_t pid = detail.sleeper.key.process.pid;
 	size_t fill = shares_fill(&waits->shares, pid, waits->details.count);
 	struct wait_detail *sum = find_detail(waits, &detail);
 
 	if (!sum && pid && fill >= waits->detail_capacity / 10 * 9) {
 		detail.has_waker = false;
-		detail.waker = (struct sighting){ .key.stack = LOSS_NO_MEMORY };
+		detail.waker = (struct thread_sample){ .key.stack = LOSS_NO_MEMORY };
 		detail.sleeper.stack = NULL;
 		detail.sleeper.key.stack = LOSS_NO_MEMORY;
 		detail.sleeper.key.tid = 0;
@@ -102,7 +102,7 @@ static void add_detail(struct single_waits *waits, struct wait_detail detail)
 		detail.sleeper = detail.waker;
 		sum = find_detail(waits, &detail);
 	}
-	if (!detail.sleeper.key.image.pid)
+	if (!detail.sleeper.key.process.pid)
 		waits->unlabelled_kinds |= 1U << detail.kind;
 	if (sum) {
 		sum->count += detail.count;
@@ -110,8 +110,8 @@ static void add_detail(struct single_waits *waits, struct wait_detail detail)
 		sum->longest_ns = MAX(sum->longest_ns, detail.longest_ns);
 		return;
 	}
-	sighting_hold(&detail.sleeper);
-	sighting_hold(&detail.waker);
+	thread_sample_hold(&detail.sleeper);
+	thread_sample_hold(&detail.waker);
 	map_put_pointer(&waits->details, &(uint64_t){ identify(&detail) },
 			xmemdup(&detail, sizeof(detail)));
 	shares_add(&waits->shares, pid, 1);
@@ -181,7 +181,7 @@ static void trim_stalls(struct single_waits *waits)
 
 		/* Of a wait for work, only the wait for a CPU after it is a real stall. */
 		claims[i] = (struct stall_claim){
-			.process = wait->sleeper.key.image.pid,
+			.process = wait->sleeper.key.process.pid,
 			.site = stack ? stack->hash : 0,
 			.duration_ns = stack && stack->was_idle && !is_idle ? wait->note.runnable_ns
 									    : duration_ns(wait),
@@ -226,7 +226,7 @@ void single_waits_settle(struct single_waits *waits)
 }
 
 void single_waits_visit(const struct single_waits *waits,
-			void (*visit)(void *context, const struct sighting *sighting),
+			void (*visit)(void *context, const struct thread_sample *sample),
 			void *context)
 {
 	map_foreach(struct wait_detail *, detail, &waits->details) {
@@ -238,5 +238,5 @@ void single_waits_visit(const struct single_waits *waits,
 		visit(context, &(*wait)->waker);
 	}
 	array_foreach(thread, &waits->threads)
-		visit(context, &(*thread)->sighting);
+		visit(context, &(*thread)->sample);
 }

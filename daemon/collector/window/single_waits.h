@@ -2,20 +2,20 @@
  * each thread was doing at its cut. */
 #pragma once
 
-#include "collector/process/images.h"
+#include "collector/process/processes.h"
 #include "collector/window/stacks.h"
 #include "profile/labels.h"
 
 /* A thread at a stack. It holds both pointers, and either may be NULL. Without a stack, the key
  * has the cause. */
-struct sighting {
+struct thread_sample {
 	struct sample_key key;
 	struct known_stack *stack;
-	struct image *image;
+	struct process *process;
 };
 
 struct ended_wait {
-	struct sighting sleeper, waker;
+	struct thread_sample sleeper, waker;
 	bool has_waker;
 	struct wait_note note;
 	uint64_t counts[STATE_COUNT]; /* the waits that it stands for, as in struct weights */
@@ -27,12 +27,12 @@ struct wait_detail {
 	enum thread_state state;
 	uint16_t length_class;
 	bool has_waker;
-	struct sighting sleeper, waker;
+	struct thread_sample sleeper, waker;
 	uint64_t count, weight_ns, longest_ns;
 };
 
 struct swept_thread {
-	struct sighting sighting;
+	struct thread_sample sample;
 	bool has_stack;
 	enum thread_state state;
 	uint64_t blocked_ns, runnable_ns;
@@ -40,7 +40,7 @@ struct swept_thread {
 
 struct single_waits {
 	size_t detail_capacity;
-	ARRAY(struct ended_wait *) unsettled; /* a walk on the host still owes them a stack */
+	ARRAY(struct ended_wait *) unsettled; /* a walk in user space still owes them a stack */
 	struct map details;                   /* of pointers */
 	struct shares shares;                 /* in details */
 	unsigned unlabelled_kinds;            /* as in struct profile_range */
@@ -49,7 +49,7 @@ struct single_waits {
 	ARRAY(struct swept_thread *) threads;
 };
 
-void sighting_clear(struct sighting *sighting);
+void thread_sample_clear(struct thread_sample *sample);
 
 void single_waits_init(struct single_waits *waits, size_t limit_bytes);
 void single_waits_clear(struct single_waits *waits);
@@ -63,5 +63,5 @@ void single_waits_settle(struct single_waits *waits);
 bool single_waits_are_filling(const struct single_waits *waits);
 /* Calls @visit for everything that needs names. */
 void single_waits_visit(const struct single_waits *waits,
-			void (*visit)(void *context, const struct sighting *sighting),
+			void (*visit)(void *context, const struct thread_sample *sample),
 			void *context);

@@ -135,16 +135,16 @@ void known_stack_drop(struct known_stack *stack)
 		stack->holds--;
 }
 
-uint64_t known_stack_owner(const struct known_stack *stack, const struct image *image)
+uint64_t known_stack_owner(const struct known_stack *stack, const struct process *process)
 {
-	return stack && stack->has_runtime_frames ? (uintptr_t)image : 0;
+	return stack && stack->has_runtime_frames ? (uintptr_t)process : 0;
 }
 
-void known_stack_want_names(const struct known_stack *stack, struct image *image,
+void known_stack_want_names(const struct known_stack *stack, struct process *process,
 			    struct runtimes *runtimes, bool is_occupied)
 {
-	if (known_stack_owner(stack, image))
-		runtimes_want(runtimes, image, stack->frames + stack->shape.kernel_count,
+	if (known_stack_owner(stack, process))
+		runtimes_want(runtimes, process, stack->frames + stack->shape.kernel_count,
 			      stack->shape.user_count, is_occupied);
 }
 

@@ -42,10 +42,10 @@ struct known_stack *stacks_find(struct stacks *stacks, uint64_t hash);
 /* Both take NULL. */
 struct known_stack *known_stack_hold(struct known_stack *stack);
 void known_stack_drop(struct known_stack *stack);
-/* These two take a NULL stack. The same frames of a runtime have other names in another image, so a
- * stack's names are those of its hash and its owner, which is 0 for most. */
-uint64_t known_stack_owner(const struct known_stack *stack, const struct image *image);
-void known_stack_want_names(const struct known_stack *stack, struct image *image,
+/* These two take a NULL stack. The same frames of a runtime have other names in another process, so
+ * a stack's names are those of its hash and its owner, which is 0 for most. */
+uint64_t known_stack_owner(const struct known_stack *stack, const struct process *process);
+void known_stack_want_names(const struct known_stack *stack, struct process *process,
 			    struct runtimes *runtimes, bool is_occupied);
 
 /* Call after each drain. A stack is first withdrawn from the kernel, and freed only if the next

@@ -22,13 +22,13 @@ void window_free(struct window *window)
 	if (!window)
 		return;
 	array_foreach(entry, &window->entries)
-		sighting_clear(&entry->sighting);
+		thread_sample_clear(&entry->sample);
 	array_free(&window->entries);
 	map_clear(&window->indexes);
 	shares_clear(&window->shares);
 	single_waits_clear(&window->waits);
 	array_foreach(tally, &window->tallies) {
-		sighting_clear(&(*tally)->sighting);
+		thread_sample_clear(&(*tally)->sample);
 		free(*tally);
 	}
 	array_free(&window->tallies);
@@ -62,7 +62,7 @@ static struct window_entry *put_entry(struct window *window, uint32_t pid,
 
 	if (is_new) {
 		*index = window->entries.count;
-		array_push(&window->entries, (struct window_entry){ .sighting.key = *key });
+		array_push(&window->entries, (struct window_entry){ .sample.key = *key });
 		shares_add(&window->shares, pid, 1);
 	}
 	return &window->entries.items[*index];
@@ -75,19 +75,19 @@ static bool has_room(const struct window *window, const struct sample_key *key, 
 	       map_get(&window->indexes, &(uint64_t){ hash_key(key) });
 }
 
-/* Equal for images that have the same labels but for the PID. The texts are atoms. */
-static struct image_key program_of(const struct image *image)
+/* Equal for processes that have the same labels but for the PID. The texts are atoms. */
+static struct process_key program_of(const struct process *process)
 {
-	const char *texts[] = { image ? image->exe : NULL, image ? image->build_id : NULL };
+	const char *texts[] = { process ? process->exe : NULL, process ? process->build_id : NULL };
 
-	return (struct image_key){ .start_ns = XXH3_64bits(texts, sizeof(texts)), .pid = NO_PID };
+	return (struct process_key){ .start_ns = XXH3_64bits(texts, sizeof(texts)), .pid = NO_PID };
 }
 
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
-		struct image *image, const struct weights *weights)
+		struct process *process, const struct weights *weights)
 {
 	struct sample_key kept = *key;
-	size_t fill = shares_fill(&window->shares, key->image.pid, window->entries.count);
+	size_t fill = shares_fill(&window->shares, key->process.pid, window->entries.count);
 
 	/* Detail goes in steps, each with room of its own: the thread, the PID, the stack, all. */
 	kept.stack = stack ? stack->hash : sample_key_loss(key);
@@ -96,8 +96,8 @@ void window_add(struct window *window, const struct sample_key *key, struct know
 		kept.cpu = NO_CPU;
 		window->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
 	}
-	if (!has_room(window, &kept, fill, 87) && !known_stack_owner(stack, image)) {
-		kept.image = program_of(image);
+	if (!has_room(window, &kept, fill, 87) && !known_stack_owner(stack, process)) {
+		kept.process = program_of(process);
 		memset(kept.thread, 0, sizeof(kept.thread));
 		window->shed_labels |= LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID);
 	}
@@ -110,10 +110,10 @@ void window_add(struct window *window, const struct sample_key *key, struct know
 		return;
 	}
 
-	struct window_entry *entry = put_entry(window, key->image.pid, &kept);
+	struct window_entry *entry = put_entry(window, key->process.pid, &kept);
 
-	entry->sighting.stack = entry->sighting.stack ?: known_stack_hold(stack);
-	entry->sighting.image = entry->sighting.image ?: image_hold(image);
+	entry->sample.stack = entry->sample.stack ?: known_stack_hold(stack);
+	entry->sample.process = entry->sample.process ?: process_hold(process);
 	weights_add(&entry->weights, weights);
 }
 

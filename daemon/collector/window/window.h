@@ -5,7 +5,7 @@
 #include "collector/window/single_waits.h"
 
 struct window_entry {
-	struct sighting sighting; /* its stack is NULL if that is lost */
+	struct thread_sample sample; /* its stack is NULL if that is lost */
 	struct weights weights;
 };
 
@@ -13,8 +13,8 @@ struct window_entry {
 struct window_tally {
 	uint64_t capture;
 	uint32_t site;
-	struct sighting sighting;
-	struct tally tally;
+	struct thread_sample sample;
+	struct probe_tally tally;
 };
 
 struct window {
@@ -30,7 +30,7 @@ struct window {
 	size_t limit_bytes;
 	uint32_t shed_labels; /* LABEL_BIT()s that some entries have lost */
 	bool has_unlabelled_time;
-	unsigned owed_credits; /* weights and waits that wait for a walk on the host */
+	unsigned owed_credits; /* weights and waits that wait for a walk in user space */
 	bool is_naming;
 };
 
@@ -39,7 +39,7 @@ void window_free(struct window *window);
 
 /* Of key->stack it takes only the cause of a loss, if @stack is NULL. */
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
-		struct image *image, const struct weights *weights);
+		struct process *process, const struct weights *weights);
 /* Adds weight of which only the state is known. */
 void window_add_unlabelled(struct window *window, enum loss cause, const struct weights *weights);
 /* Takes over what @tally holds. Returns the copy, whose stack may be filled in later. */

@@ -10,9 +10,9 @@ static void add_lengths(const struct frames *frames, const struct profile *base,
 			struct call_figures *by_frame)
 {
 	size_t count;
-	const struct trace *traces = frames_get_traces(frames, &count);
+	const struct sample_path *traces = frames_get_traces(frames, &count);
 
-	for (const struct trace *trace = traces; trace < traces + count; trace++) {
+	for (const struct sample_path *trace = traces; trace < traces + count; trace++) {
 		const struct profile_sample *sample = trace->sample;
 		struct frames_cursor cursor = trace->root;
 		uint32_t leaf = 0;

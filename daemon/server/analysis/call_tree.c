@@ -114,7 +114,7 @@ static void add_node(struct grower *grower, const struct bud *bud)
 static void grow(struct grower *grower)
 {
 	size_t count, max_nodes = grower->options->max_nodes ?: SIZE_MAX;
-	const struct trace *traces = frames_get_traces(grower->frames, &count);
+	const struct sample_path *traces = frames_get_traces(grower->frames, &count);
 	auto_free struct walker *walkers = xcalloc(count + 1, sizeof(*walkers));
 	struct bud root = { .node.total = frames_total(grower->frames) };
 

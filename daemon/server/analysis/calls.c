@@ -16,14 +16,14 @@ struct latest {
 	uint32_t index;
 };
 
-struct tally {
+struct call_sum {
 	struct map indexes; /* by pair */
 	struct latest *cache;
 	ARRAY(struct call) calls;
-	ARRAY(const struct trace *) last_counted; /* for each call */
+	ARRAY(const struct sample_path *) last_counted; /* for each call */
 };
 
-static void count_call(struct tally *tally, const struct trace *trace, struct pair pair,
+static void count_call(struct call_sum *tally, const struct sample_path *trace, struct pair pair,
 		       bool is_indirect, bool is_last)
 {
 	uint32_t hash = (pair.caller * 0x9e3779b1U + pair.callee) * 0x85ebca6bU;
@@ -53,8 +53,8 @@ static void count_call(struct tally *tally, const struct trace *trace, struct pa
 	}
 }
 
-static void count_trace(struct tally *tally, const struct trace *trace, const bool *is_chosen,
-			enum calls_choice choice)
+static void count_trace(struct call_sum *tally, const struct sample_path *trace,
+			const bool *is_chosen, enum calls_choice choice)
 {
 	struct frames_cursor cursor = trace->root;
 	uint32_t caller = 0;
@@ -82,8 +82,8 @@ struct call *calls_list(const struct frames *frames, const bool *is_chosen,
 			enum calls_choice choice, size_t *count)
 {
 	auto_free struct latest *cache = xcalloc(1 << CACHE_BITS, sizeof(*cache));
-	struct tally tally = { .indexes = MAP_OF(struct pair, uint32_t), .cache = cache };
-	const struct trace *traces = frames_get_traces(frames, count);
+	struct call_sum tally = { .indexes = MAP_OF(struct pair, uint32_t), .cache = cache };
+	const struct sample_path *traces = frames_get_traces(frames, count);
 
 	array_extend(&tally.calls, 0);
 	array_extend(&tally.last_counted, 0);

@@ -42,7 +42,7 @@ struct frames {
 	struct map ids;       /* by key */
 	ARRAY(struct draft) drafts;
 	struct frame *by_id;
-	ARRAY(struct trace) traces;
+	ARRAY(struct sample_path) traces;
 	struct weight total;
 };
 
@@ -188,11 +188,11 @@ static void skip_repeated_gap(const struct frames *frames, struct frames_cursor 
 static void add_trace(struct frames *frames, const struct side *side,
 		      const struct profile_sample *sample)
 {
-	struct trace trace = { .weight = weight_of_sample(side->profile, sample,
-							  side != frames->sides,
-							  frames->options.calls_type),
-			       .profile = side->profile,
-			       .sample = sample };
+	struct sample_path trace = { .weight = weight_of_sample(side->profile, sample,
+								side != frames->sides,
+								frames->options.calls_type),
+				     .profile = side->profile,
+				     .sample = sample };
 
 	if (profile_get_labels(side->profile, sample->labels)->kind == SAMPLE_LENGTH &&
 	    !frames->options.keeps_lengths)
@@ -294,7 +294,7 @@ uint32_t frames_find(const struct frames *frames, const char *name)
 	return 0;
 }
 
-const struct trace *frames_get_traces(const struct frames *frames, size_t *count)
+const struct sample_path *frames_get_traces(const struct frames *frames, size_t *count)
 {
 	*count = frames->traces.count;
 	return frames->traces.items;

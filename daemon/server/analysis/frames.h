@@ -45,7 +45,7 @@ struct frames_cursor {
 };
 
 /* One sample. */
-struct trace {
+struct sample_path {
 	struct frames_cursor root;
 	struct weight weight;
 	const struct profile *profile; /* the one that it is from */
@@ -65,7 +65,7 @@ uint32_t frames_count(const struct frames *frames);
 const struct frame *frames_get(const struct frames *frames, uint32_t id);
 /* Returns the ID of the first frame called @name that is no process, or 0. */
 uint32_t frames_find(const struct frames *frames, const char *name);
-const struct trace *frames_get_traces(const struct frames *frames, size_t *count);
+const struct sample_path *frames_get_traces(const struct frames *frames, size_t *count);
 struct weight frames_total(const struct frames *frames);
 /* Orders two frames by their names, files and lines. */
 int frames_compare(const struct frames *frames, uint32_t a, uint32_t b);

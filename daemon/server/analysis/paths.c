@@ -57,7 +57,7 @@ static int compare_paths(const void *a, const void *b, void *frames)
 struct path *paths_list(const struct frames *frames, size_t *count)
 {
 	size_t trace_count, weighty = 0;
-	const struct trace *traces = frames_get_traces(frames, &trace_count);
+	const struct sample_path *traces = frames_get_traces(frames, &trace_count);
 	struct path *paths = xcalloc(trace_count + 1, sizeof(*paths));
 
 	for (size_t i = 0; i < trace_count; i++)

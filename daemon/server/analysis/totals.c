@@ -22,13 +22,13 @@ static int by_total(const void *a, const void *b, void *frames)
 struct total *totals_list(const struct frames *frames, enum totals_order order, size_t *count)
 {
 	size_t trace_count;
-	const struct trace *traces = frames_get_traces(frames, &trace_count);
+	const struct sample_path *traces = frames_get_traces(frames, &trace_count);
 	struct total *totals = xcalloc(frames_count(frames) + 1, sizeof(*totals));
-	auto_free const struct trace **last_counted =
+	auto_free const struct sample_path **last_counted =
 		xcalloc(frames_count(frames) + 1, sizeof(*last_counted));
 
 	for (size_t i = 0; i < trace_count; i++) {
-		const struct trace *trace = &traces[i];
+		const struct sample_path *trace = &traces[i];
 		struct frames_cursor cursor = trace->root;
 		uint32_t leaf = 0;
 

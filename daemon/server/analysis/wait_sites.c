@@ -8,17 +8,17 @@
 
 /* A sample of a wait's time or of its lengths. */
 struct entry {
-	const struct trace *trace;
+	const struct sample_path *trace;
 	const char *state, *reason, *idle;
 	uint16_t length_class;
 };
 
-static const struct label_set *labels_of(const struct trace *trace)
+static const struct label_set *labels_of(const struct sample_path *trace)
 {
 	return profile_get_labels(trace->profile, trace->sample->labels);
 }
 
-static const char *label_of(const struct trace *trace, enum label_key key)
+static const char *label_of(const struct sample_path *trace, enum label_key key)
 {
 	return profile_get_string(trace->profile, labels_of(trace)->values[key]);
 }
@@ -69,7 +69,7 @@ static struct wait_site sum_up(const struct profile *profile, const struct entry
 	int64_t length_count = 0;
 
 	for (const struct entry *entry = first; entry < end; entry++) {
-		const struct trace *trace = entry->trace;
+		const struct sample_path *trace = entry->trace;
 
 		if (strcmp(site.comm, label_of(trace, LABEL_COMM)) != 0)
 			site.comm = FRAMES_SEVERAL;
@@ -101,13 +101,13 @@ static int heaviest_first(const void *a, const void *b)
 struct wait_site *wait_sites_list(const struct frames *frames, const struct profile *profile,
 				  size_t *count)
 {
-	const struct trace *traces = frames_get_traces(frames, count);
+	const struct sample_path *traces = frames_get_traces(frames, count);
 	auto_free struct entry *entries = xcalloc(*count + 1, sizeof(*entries));
 	struct entry *end = entries;
 	ARRAY(struct wait_site) sites = { 0 };
 
 	for (size_t i = 0; i < *count; i++) {
-		const struct trace *trace = &traces[i];
+		const struct sample_path *trace = &traces[i];
 		struct entry entry = { trace, label_of(trace, LABEL_STATE),
 				       label_of(trace, LABEL_REASON), label_of(trace, LABEL_IDLE),
 				       labels_of(trace)->length_class };

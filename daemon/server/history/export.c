@@ -32,7 +32,7 @@ static inline uint64_t digest_once(struct export *export, enum names_table table
 
 static uint64_t digest_new(struct export *export, enum names_table table, uint32_t id)
 {
-	struct record record;
+	struct names_record record;
 
 	if (table == NAMES_STRINGS) {
 		const char *text = names_get_text(export->names, table, id);
@@ -65,7 +65,7 @@ static inline uint32_t export_once(struct export *export, enum names_table table
 	return export->ids[table][id];
 }
 
-static uint32_t intern_location(struct export *export, const struct record *record)
+static uint32_t intern_location(struct export *export, const struct names_record *record)
 {
 	const uint64_t *fields = record->fields;
 	struct profile_location location = { fields[0], fields[1], MIN(fields[2], FRAME_GENERATED),
@@ -80,7 +80,7 @@ static uint32_t intern_location(struct export *export, const struct record *reco
 				       export->lines.count);
 }
 
-static uint32_t intern_stack(struct export *export, const struct record *record)
+static uint32_t intern_stack(struct export *export, const struct names_record *record)
 {
 	uint32_t locations[NAMES_MAX_FIELDS];
 
@@ -90,7 +90,7 @@ static uint32_t intern_stack(struct export *export, const struct record *record)
 	return record->count ? profile_intern_stack(export->profile, locations, record->count) : 0;
 }
 
-static uint32_t intern_labels(struct export *export, const struct record *record)
+static uint32_t intern_labels(struct export *export, const struct names_record *record)
 {
 	struct label_set set = { .kind = MIN(record->fields[0], SAMPLE_KINDS - 1) };
 
@@ -109,7 +109,7 @@ static uint32_t intern_labels(struct export *export, const struct record *record
 static uint32_t export_new(struct export *export, enum names_table table, uint32_t id)
 {
 	struct profile *profile = export->profile;
-	struct record record;
+	struct names_record record;
 	uint64_t *fields = record.fields;
 
 	if (table == NAMES_TEXTS || table == NAMES_STRINGS)
@@ -137,7 +137,7 @@ struct label_set export_labels(struct export *export, uint32_t labels, const str
 	uint32_t id = export_once(export, NAMES_LABELS, labels), kept = ~export->dropped_labels;
 	struct label_set set =
 		id ? *profile_get_labels(export->profile, id) : (struct label_set){ 0 };
-	struct record thread;
+	struct names_record thread;
 
 	names_get(export->names, NAMES_THREADS, key->thread, &thread);
 	if (kept & LABEL_BIT(LABEL_TID))
@@ -163,7 +163,7 @@ static uint32_t export_stack(struct export *export, uint64_t id)
 
 uint32_t export_key(struct export *export, const struct entry_key *key, uint32_t *labels)
 {
-	struct record site;
+	struct names_record site;
 
 	names_get(export->names, NAMES_SITES, key->site, &site);
 	*labels = export_once(export, NAMES_LABELS, site.fields[0]);

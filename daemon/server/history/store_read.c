@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/interrupt.h"
-#include "server/history/sieve.h"
+#include "server/history/chapter_filter.h"
 #include "server/store/store_state.h"
 #include "server/store/sums.h"
 
@@ -22,7 +22,7 @@ struct search {
 	struct reading *reading;
 	sqlite3 *snapshot; /* of history.db, or NULL */
 	uint64_t clock_ahead_ns, before_ns;
-	struct sieve sieve;
+	struct chapter_filter filter;
 	bool is_long;
 	bool is_suspect; /* see struct store */
 	int64_t suspect_chapter;
@@ -116,7 +116,7 @@ static unsigned wanted_parts(const struct search *search)
 	if (type && !(type->states & LABEL_IS_WAITING))
 		parts &= ~PART_BIT(PART_WAITING);
 	if (parts & times && selection->drops_stacks &&
-	    sieve_unneeded_labels(&search->sieve) == TALLY_KEY_LABELS)
+	    chapter_filter_unneeded_labels(&search->filter) == TALLY_KEY_LABELS)
 		parts = (parts & ~times) | PART_BIT(PART_TOTALS);
 	if (selection->parts & SELECT_LENGTHS)
 		parts |= PART_BIT(PART_LENGTHS);
@@ -128,13 +128,13 @@ static void load_names(struct search *search, unsigned parts)
 {
 	int streams = parts & ~PART_BIT(PART_TOTALS) ? NAMES_STREAMS : STREAM_LABELS + 1;
 
-	if (search->sieve.names)
+	if (search->filter.names)
 		return;
 	search->names_result =
 		chapter_load_names(search->database, search->chapter->id, streams, &search->names);
 	if (search->names_result < 0)
 		note_error(search, search->names_result);
-	sieve_enter_chapter(&search->sieve, &search->names);
+	chapter_filter_enter_chapter(&search->filter, &search->names);
 }
 
 static void cover(struct search *search, const struct head *head)
@@ -150,17 +150,17 @@ static void cover(struct search *search, const struct head *head)
 
 static void add_stalls(struct search *search, const struct head *head)
 {
-	sieve_add_stalls(&search->sieve, &search->cursor.stalls, head->range.start_unix_ns,
-			 steady_ns(search, head->from_ns));
+	chapter_filter_add_stalls(&search->filter, &search->cursor.stalls,
+				  head->range.start_unix_ns, steady_ns(search, head->from_ns));
 }
 
 static void flush(struct search *search)
 {
 	chapter_credit_runs(&search->cursor);
-	if (!search->sieve.names)
+	if (!search->filter.names)
 		return;
-	sieve_add(&search->sieve, PART_WAITING, &search->cursor.entries[PART_WAITING]);
-	sieve_flush(&search->sieve);
+	chapter_filter_add(&search->filter, PART_WAITING, &search->cursor.entries[PART_WAITING]);
+	chapter_filter_flush(&search->filter);
 }
 
 static bool is_whole_in_one_sum(const struct search *search)
@@ -207,10 +207,11 @@ static unsigned read_sums(struct search *search, unsigned parts)
 		entry_list *entries = &cursor->entries[part];
 
 		if (!(parts & PART_BIT(part)) ||
-		    !has_sum(search, sums_read(search->database, chapter, &search->names, part,
-					       sieve_unneeded_labels(&search->sieve), entries)))
+		    !has_sum(search,
+			     sums_read(search->database, chapter, &search->names, part,
+				       chapter_filter_unneeded_labels(&search->filter), entries)))
 			continue;
-		sieve_add(&search->sieve, part, entries);
+		chapter_filter_add(&search->filter, part, entries);
 		read |= PART_BIT(part);
 	}
 	if (parts & PART_BIT(PART_STALLS) && search->is_long && !(filtered & ~BROAD_LABELS) &&
@@ -237,7 +238,7 @@ static void read_window(struct search *search, bool is_covered)
 	if (is_inside && !is_covered &&
 	    !reading_continues(search->reading, head->range.start_unix_ns, head->range.duration_ns))
 		flush(search);
-	cursor->is_coarse = sieve_unneeded_labels(&search->sieve) == TALLY_KEY_LABELS;
+	cursor->is_coarse = chapter_filter_unneeded_labels(&search->filter) == TALLY_KEY_LABELS;
 
 	int r = chapter_take(cursor, parts);
 
@@ -248,7 +249,7 @@ static void read_window(struct search *search, bool is_covered)
 	if (is_inside && !is_covered)
 		cover(search, head);
 	for (int part = 0; part < ENTRY_PARTS; part++)
-		sieve_add(&search->sieve, part, &cursor->entries[part]);
+		chapter_filter_add(&search->filter, part, &cursor->entries[part]);
 	add_stalls(search, head);
 }
 
@@ -303,7 +304,7 @@ static void read_chapter(struct search *search, const struct chapter *chapter)
 		read_windows(search, summed);
 	flush(search);
 	search->reading->past.damaged_count += search->names.is_damaged;
-	sieve_leave_chapter(&search->sieve);
+	chapter_filter_leave_chapter(&search->filter);
 	chapter_cursor_clear(&search->cursor);
 	names_clear(&search->names);
 }
@@ -324,8 +325,8 @@ static void read_chapters(struct search *search, const chapter_list *chapters)
 		}
 	if (searched_ns > MAX_THREADED_NS && !search->reading->selection.dropped_labels &&
 	    !(search->reading->sum.needed_labels & TALLY_KEY_LABELS))
-		search->sieve.max_entries /= UNCHOSEN_ROOM_DIVISOR;
-	search->sieve.remembers_stacks = searched_count >= MIN_REMEMBERING_CHAPTERS;
+		search->filter.max_entries /= UNCHOSEN_ROOM_DIVISOR;
+	search->filter.remembers_stacks = searched_count >= MIN_REMEMBERING_CHAPTERS;
 	search->is_long = searched_ns > MAX_STALL_SEARCH_NS;
 	array_foreach(chapter, chapters)
 		if (steady_ns(search, chapter->head.from_ns) < search->before_ns &&
@@ -368,13 +369,13 @@ static void search_files(struct search *search, const struct store *store)
 	chapter_list chapters = { 0 };
 
 	search->clock_ahead_ns = store->clock_ahead_ns;
-	sieve_begin(&search->sieve, search->reading,
-		    store_max_entries(store->options.memory_bytes));
+	chapter_filter_begin(&search->filter, search->reading,
+			     store_max_entries(store->options.memory_bytes));
 	list_chapters(search, store, &chapters);
 	note_past_losses(search, store, &chapters);
 	read_chapters(search, &chapters);
 	sqlite3_close(search->snapshot);
-	sieve_end(&search->sieve);
+	chapter_filter_end(&search->filter);
 	array_free(&chapters);
 }
 

@@ -28,7 +28,7 @@ static const enum profile_table sources[NAMES_TABLES] = {
 	[NAMES_LOCATIONS] = PROFILE_LOCATIONS, [NAMES_STACKS] = PROFILE_STACKS,
 };
 
-static void set_fields(struct record *record, const uint64_t *fields, size_t count)
+static void set_fields(struct names_record *record, const uint64_t *fields, size_t count)
 {
 	memcpy(record->fields, fields, count * sizeof(*fields));
 	record->count = count;
@@ -39,7 +39,7 @@ static void set_fields(struct record *record, const uint64_t *fields, size_t cou
 
 /* Lays an item out as a record, with the window's IDs. */
 static void describe(const struct profile *window, enum names_table table, uint32_t id,
-		     struct record *record)
+		     struct names_record *record)
 {
 	size_t count;
 
@@ -83,7 +83,7 @@ static uint32_t import_once(struct import *import, enum names_table table, uint3
 
 static uint32_t import_new(struct import *import, enum names_table table, uint32_t id)
 {
-	struct record record;
+	struct names_record record;
 
 	if (sources[table] == PROFILE_STRINGS)
 		return names_add_text(import->names, table, profile_get_string(import->window, id));
@@ -195,7 +195,7 @@ void draft_clear(struct draft *draft)
 
 struct site_facts draft_site_facts(struct names *names, uint32_t labels)
 {
-	struct record record;
+	struct names_record record;
 
 	names_get(names, NAMES_LABELS, labels, &record);
 

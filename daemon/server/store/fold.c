@@ -22,7 +22,7 @@ struct folding {
 	uint64_t *blurred; /* by location: a hash of what is left of it, or 0 until it is needed */
 };
 
-void fold_blur(struct record *location)
+void fold_blur(struct names_record *location)
 {
 	location->fields[0] = 0;
 	for (size_t i = LOCATION_FIXED_FIELDS; i < location->count; i += LOCATION_REPEATED_FIELDS)
@@ -61,7 +61,7 @@ static void list_sites(struct folding *folding, const uint64_t *weights_ns,
 	struct names *names = folding->names;
 	uint32_t label_count = names_count(names, NAMES_LABELS);
 	auto_free uint16_t *classes = xcalloc(label_count + 1, sizeof(*classes));
-	struct record record;
+	struct names_record record;
 
 	for (uint32_t labels = 1; labels <= label_count; labels++) {
 		struct site_facts facts = draft_site_facts(names, labels);
@@ -90,7 +90,7 @@ static void list_sites(struct folding *folding, const uint64_t *weights_ns,
 
 static uint64_t blurred_path(struct folding *folding, const struct light_site *site)
 {
-	struct record stack, location;
+	struct names_record stack, location;
 
 	names_get(folding->names, NAMES_STACKS, site->stack, &stack);
 	for (size_t i = 0; i < site->depth; i++) {

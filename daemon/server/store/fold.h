@@ -15,4 +15,4 @@ enum {
 int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *names,
 	      uint64_t divisor, const uint32_t *label_groups, uint16_t **out);
 /* Takes the address and the lines out of the record of a location. */
-void fold_blur(struct record *location);
+void fold_blur(struct names_record *location);

@@ -24,11 +24,11 @@ const struct level levels[LEVEL_COUNT] = {
 	{ NO_PID, 10, WHOLE_CHAPTER_S, 1, true },
 };
 
-double level_urge(uint64_t level, uint64_t age_ns)
+double level_priority(uint64_t level, uint64_t age_ns)
 {
-	double urge = (double)age_ns;
+	double priority = (double)age_ns;
 
 	while (level--)
-		urge /= AGE_PER_LEVEL;
-	return urge;
+		priority /= AGE_PER_LEVEL;
+	return priority;
 }

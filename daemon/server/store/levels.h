@@ -19,6 +19,6 @@ enum {
 
 extern const struct level levels[LEVEL_COUNT];
 
-/* When room is short, the chapter with the greatest urge takes its next level. @age_ns counts from
- * its start. */
-double level_urge(uint64_t level, uint64_t age_ns);
+/* When room is short, the chapter with the greatest priority takes its next level. @age_ns counts
+ * from its start. */
+double level_priority(uint64_t level, uint64_t age_ns);

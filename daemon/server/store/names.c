@@ -101,7 +101,7 @@ enum names_table names_field_table(enum names_table table, size_t field)
 }
 
 static bool decode(const struct names *names, const struct layout *layout, struct wire bytes,
-		   struct record *record)
+		   struct names_record *record)
 {
 	size_t width = layout->fixed + layout->repeated, field = 0;
 
@@ -119,7 +119,8 @@ static bool decode(const struct names *names, const struct layout *layout, struc
 	return !bytes.is_broken && (field == layout->fixed || field == width);
 }
 
-void names_get(struct names *names, enum names_table table, uint32_t id, struct record *record)
+void names_get(struct names *names, enum names_table table, uint32_t id,
+	       struct names_record *record)
 {
 	const struct layout *layout = &layouts[table];
 
@@ -150,7 +151,7 @@ int names_label_key(struct names *names, uint32_t text)
 
 uint32_t names_site_labels(struct names *names, uint32_t site)
 {
-	struct record record = { 0 };
+	struct names_record record = { 0 };
 
 	names_get(names, NAMES_SITES, site, &record);
 	return (uint32_t)record.fields[0];
@@ -198,7 +199,7 @@ static bool refers_back(const struct names *names, enum names_table table, uint3
 {
 	const struct layout *layout = &layouts[table];
 	uint32_t offset = names->offsets[table].items[id - 1];
-	struct record record;
+	struct names_record record;
 
 	if (!decode(names, layout, bytes_of(names, table, id), &record))
 		return false;

@@ -41,7 +41,7 @@ enum {
 	LOCATION_REPEATED_FIELDS = 2,
 };
 
-struct record {
+struct names_record {
 	size_t count;
 	uint64_t fields[NAMES_MAX_FIELDS];
 };
@@ -67,7 +67,8 @@ static inline uint32_t names_count(const struct names *names, enum names_table t
 
 /* @id must be 0, which gives "" or zeroes, or exist. So do the IDs in the @record. One that makes
  * no sense is read as zeroes, and marks @names as damaged. */
-void names_get(struct names *names, enum names_table table, uint32_t id, struct record *record);
+void names_get(struct names *names, enum names_table table, uint32_t id,
+	       struct names_record *record);
 const char *names_get_text(struct names *names, enum names_table table, uint32_t id);
 /* Returns the table that a field of a record refers to. */
 enum names_table names_field_table(enum names_table table, size_t field);

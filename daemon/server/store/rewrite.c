@@ -28,7 +28,7 @@ struct rewrite {
 	uint32_t *ids[MANNERS][NAMES_TABLES];
 };
 
-static void drop_labels(struct rewrite *rewrite, struct record *labels)
+static void drop_labels(struct rewrite *rewrite, struct names_record *labels)
 {
 	size_t kept = LABELS_FIXED_FIELDS;
 
@@ -47,8 +47,8 @@ static void drop_labels(struct rewrite *rewrite, struct record *labels)
 static uint32_t copy(struct rewrite *rewrite, enum manner manner, enum names_table table,
 		     uint64_t id);
 
-static uint32_t add_record(struct rewrite *rewrite, enum names_table table, struct record *record,
-			   enum manner manner_of_fields)
+static uint32_t add_record(struct rewrite *rewrite, enum names_table table,
+			   struct names_record *record, enum manner manner_of_fields)
 {
 	for (size_t i = 0; i < record->count; i++)
 		if (names_field_table(table, i))
@@ -57,7 +57,7 @@ static uint32_t add_record(struct rewrite *rewrite, enum names_table table, stru
 	return names_add(&rewrite->writer.names, table, record->fields, record->count);
 }
 
-static uint32_t reduce_site(struct rewrite *rewrite, uint32_t id, struct record *site)
+static uint32_t reduce_site(struct rewrite *rewrite, uint32_t id, struct names_record *site)
 {
 	size_t depth = rewrite->depths ? rewrite->depths[id] : FOLD_WHOLE;
 	uint64_t fields[] = { copy(rewrite, REDUCED, NAMES_LABELS, site->fields[0]), 0 };
@@ -65,7 +65,7 @@ static uint32_t reduce_site(struct rewrite *rewrite, uint32_t id, struct record 
 	if (depth == FOLD_WHOLE) {
 		fields[1] = copy(rewrite, WHOLE, NAMES_STACKS, site->fields[1]);
 	} else {
-		struct record stack;
+		struct names_record stack;
 
 		names_get(&rewrite->old, NAMES_STACKS, (uint32_t)site->fields[1], &stack);
 		stack.count = MIN(stack.count, depth);
@@ -78,7 +78,7 @@ static uint32_t reduce_site(struct rewrite *rewrite, uint32_t id, struct record 
 static uint32_t copy_new(struct rewrite *rewrite, enum manner manner, enum names_table table,
 			 uint32_t id)
 {
-	struct record record;
+	struct names_record record;
 
 	if (table == NAMES_TEXTS || table == NAMES_STRINGS)
 		return names_add_text(&rewrite->writer.names, table,
@@ -120,7 +120,7 @@ static int plan_folds(struct rewrite *rewrite, const struct chapter *chapter)
 	uint32_t count = names_count(&rewrite->old, NAMES_LABELS);
 	auto_free uint32_t *groups = xcalloc(count + 1, sizeof(*groups));
 	struct names reduced = NAMES_EMPTY;
-	struct record record;
+	struct names_record record;
 
 	for (uint32_t labels = 1; labels <= count; labels++) {
 		names_get(&rewrite->old, NAMES_LABELS, labels, &record);

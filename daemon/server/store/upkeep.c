@@ -205,11 +205,12 @@ static int make_room(struct round *round)
 		if (!can_shed(round, chapter))
 			continue;
 
-		double urge = level_urge(chapter->head.level,
-					 age_ns(round, chapter) + chapter->head.range.duration_ns);
+		double priority =
+			level_priority(chapter->head.level,
+				       age_ns(round, chapter) + chapter->head.range.duration_ns);
 
-		if (urge > most) {
-			most = urge;
+		if (priority > most) {
+			most = priority;
 			chosen = chapter;
 		}
 	}

@@ -1,5 +1,5 @@
-/* The step of a walk up a thread's Python frames. This one source compiles for BPF and for the
- * host. It takes nothing that it reads on trust.
+/* The step of a walk up a thread's Python frames. This one source compiles for BPF and for user
+ * space. It takes nothing that it reads on trust.
  *
  * The including file first defines
  *

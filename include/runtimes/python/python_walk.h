@@ -1,4 +1,4 @@
-/* What the kernel and the host share about the walk up a thread's Python frames.
+/* What the kernel and user space share about the walk up a thread's Python frames.
  *
  * They come before the native frames in a stack, innermost first; runtime/python_weave.h puts them
  * in their places. A frame is a hash of its code object's contents and of its instruction. So it

@@ -55,7 +55,7 @@ bool jit_maps_file(const struct mapping *mapping, const char *pattern)
 
 static void note_size(struct jit *jit, uint64_t size_bytes, uint64_t now_ns)
 {
-	struct image *image = jit->process->image;
+	struct process *process = jit->process->process;
 
 	jit->size_bytes = size_bytes;
 	if (jit->versions == jit->source.log.versions)
@@ -63,10 +63,10 @@ static void note_size(struct jit *jit, uint64_t size_bytes, uint64_t now_ns)
 	else
 		epochs_note_version(&jit->epochs, size_bytes, now_ns);
 	jit->versions = jit->source.log.versions;
-	if (image->code_epoch == epochs_open(&jit->epochs)->number)
+	if (process->code_epoch == epochs_open(&jit->epochs)->number)
 		return;
-	image->code_epoch = epochs_open(&jit->epochs)->number;
-	images_note_change(jit->process->runtimes->loader->images, image);
+	process->code_epoch = epochs_open(&jit->epochs)->number;
+	processes_note_change(jit->process->runtimes->loader->processes, process);
 }
 
 /* Returns whether the file's size is known to be jit->size_bytes. */
@@ -105,7 +105,7 @@ static void charge(struct jit *jit)
 
 static void take_answers(struct jit *jit)
 {
-	struct atoms *atoms = jit->process->runtimes->loader->images->atoms;
+	struct atoms *atoms = jit->process->runtimes->loader->processes->atoms;
 
 	array_foreach(question, &jit->answers.questions) {
 		struct named_frame *frame = map_get(&jit->frames, &question->frame);
@@ -136,7 +136,7 @@ static void disown_foreign_dump(struct jit *jit)
 		return;
 	origin_drop(take_ptr(jit->dump));
 	free(take_ptr(jit->source.dump_path));
-	if (jit->process->image->space)
+	if (jit->process->process->space)
 		jit_notice(jit->process);
 }
 
@@ -171,14 +171,14 @@ static void answered(struct job *job, int result)
 static void start_job(struct jit *jit)
 {
 	const struct runtimes *runtimes = jit->process->runtimes;
-	const struct image *image = jit->process->image;
+	const struct process *process = jit->process->process;
 	struct jit_source *source = &jit->source;
 	size_t allowed_bytes = memory_allowance(runtimes->limit_bytes);
 	size_t free_bytes = allowed_bytes - MIN(runtimes->used_bytes, allowed_bytes);
 
-	source->has_ended = image->ended_ns;
+	source->has_ended = process->ended_ns;
 	source->ended_unix_ns =
-		image->ended_ns && !image->may_return ? clock_to_unix_ns(image->ended_ns) : 0;
+		process->ended_ns && !process->may_return ? clock_to_unix_ns(process->ended_ns) : 0;
 	/* It leaves room for the next process, and for a job on another thread. */
 	source->log.limit_bytes = code_index_size_bytes(&source->log.index) + free_bytes / 2;
 	if (jit->dump && !source->dump_path) {
@@ -217,7 +217,7 @@ void jit_notice(struct runtime_process *process)
 {
 	struct jit *jit = jit_of(process);
 
-	array_foreach(mapping, &process->image->space->mappings) {
+	array_foreach(mapping, &process->process->space->mappings) {
 		if (!jit->dump && mapping->origin &&
 		    jit_source_is_dump_of(mapping->origin->path, jit->own_pid)) {
 			jit->dump = origin_hold(mapping->origin);
@@ -238,12 +238,12 @@ void jit_attach(struct runtime_process *process, const struct mapping *mapping)
 		.job = { .run = answer, .done = answered },
 		.process = process,
 		.source = { .runtime = runtime,
-			    .reader = runtimes->loader->images->reader,
+			    .reader = runtimes->loader->processes->reader,
 			    .spawner = runtimes->spawner,
-			    .pid = (pid_t)process->image->key.pid,
+			    .pid = (pid_t)process->process->key.pid,
 			    .may_refresh = runtime->refresh && runtimes->may_attach,
-			    .began_unix_ns = process->image->exec_ns
-						     ? clock_to_unix_ns(process->image->exec_ns)
+			    .began_unix_ns = process->process->exec_ns
+						     ? clock_to_unix_ns(process->process->exec_ns)
 						     : 0,
 			    .tmp.fd = -1,
 			    .file.fd = -1,
@@ -252,7 +252,7 @@ void jit_attach(struct runtime_process *process, const struct mapping *mapping)
 			    .attached_ns = clock_now_ns() },
 		.frames = MAP_OF(uint64_t, struct named_frame),
 	};
-	epochs_init(&jit->epochs, process->image->code_epoch);
+	epochs_init(&jit->epochs, process->process->code_epoch);
 	((struct jit_process *)process)->jit = jit;
 	jit_notice(process);
 	start_job(jit);
@@ -289,7 +289,7 @@ static void tidy_after_end(struct jit *jit)
 	if (file->fd < 0 && !jit->has_searched_after_end) {
 		jit->has_searched_after_end = true;
 		start_job(jit);
-	} else if (file->fd < 0 || runtimes->flushed_until_ns > jit->process->image->ended_ns) {
+	} else if (file->fd < 0 || runtimes->flushed_until_ns > jit->process->process->ended_ns) {
 		jit->is_closed = true;
 		close_files(jit);
 	} else if (!jit->has_asked_for_cut) {
@@ -304,11 +304,11 @@ void jit_tidy(struct runtime_process *process, uint64_t now_ns)
 	struct jit *jit = jit_of(process);
 	const struct jit_source *source = &jit->source;
 
-	jit->is_closed &= process->image->ended_ns != 0;
+	jit->is_closed &= process->process->ended_ns != 0;
 	if (jit->is_working || jit->is_closed)
 		return;
 	poll_size(jit, now_ns);
-	if (process->image->ended_ns)
+	if (process->process->ended_ns)
 		tidy_after_end(jit);
 	else if ((source->file.fd < 0 || (jit->dump && !source->dump_path)) &&
 		 !backoff_is_waiting(&jit->search))

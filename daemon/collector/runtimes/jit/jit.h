@@ -1,7 +1,7 @@
 /* What the runtimes with a JIT compiler share: their frames are named from a perf map or a jitdump.
  *
  * Such a file says what is at an address from then on, so a name depends on when its sample was
- * taken. Whenever the file has grown, the image gets a new epoch, which its frames carry. */
+ * taken. Whenever the file has grown, the process gets a new epoch, which its frames carry. */
 #pragma once
 
 #include "collector/runtimes/runtime.h"

@@ -9,18 +9,18 @@ enum {
 	FIRST_WITH_INLINED_CALLS = 0x030b
 };
 
-bool python_find_process(const struct space *space, const struct image *image,
-			 struct python_process *process)
+bool python_find_process(const struct space *space, const struct process *process,
+			 struct python_process *python)
 {
 	array_foreach(mapping, &space->mappings) {
 		const struct module *module =
-			mapping->origin ? loader_known_module(mapping->origin, image) : NULL;
+			mapping->origin ? loader_known_module(mapping->origin, process) : NULL;
 		const struct python_build *build = module ? module->python : NULL;
 		uint64_t at = build ? build->evaluator[0].start - mapping->offset : UINT64_MAX;
 
 		if (at < mapping->end - mapping->start &&
-		    python_layout_for(build, &process->layout)) {
-			process->runtime = mapping->start + at + build->runtime_distance;
+		    python_layout_for(build, &python->layout)) {
+			python->runtime = mapping->start + at + build->runtime_distance;
 			return true;
 		}
 	}

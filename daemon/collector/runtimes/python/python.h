@@ -1,5 +1,6 @@
 /* CPython. Unlike generated code, its frames mean the same in every process and come with their
- * names, so it keeps nothing for each image. include/runtimes/python/python_walk.h describes them.
+ * names, so it keeps nothing for each process. include/runtimes/python/python_walk.h describes
+ * them.
  */
 #pragma once
 
@@ -13,5 +14,5 @@
 extern const struct runtime python_runtime;
 
 /* Looks for an interpreter of a known version among the files of @space that walks have met. */
-bool python_find_process(const struct space *space, const struct image *image,
-			 struct python_process *process);
+bool python_find_process(const struct space *space, const struct process *process,
+			 struct python_process *python);

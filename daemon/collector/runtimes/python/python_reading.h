@@ -1,4 +1,5 @@
-/* The walk of include/runtimes/python/python_step.h, built for the host, for a thread that sleeps.
+/* The walk of include/runtimes/python/python_step.h, built for user space, for a thread that
+ * sleeps.
  */
 #pragma once
 

@@ -18,7 +18,7 @@ const struct query_kind api_kind_labels = {
 	.defaults = "last=15m",
 };
 
-struct tally {
+struct label_sums {
 	uint32_t value, name; /* the name of a process or thread */
 	int64_t weight_ns;
 };
@@ -45,13 +45,13 @@ static uint32_t failing_labels(const struct selection *selection, const struct p
 
 static int heaviest_first(const void *one, const void *other)
 {
-	const struct tally *a = one, *b = other;
+	const struct label_sums *a = one, *b = other;
 
 	return compare_numbers(b->weight_ns, a->weight_ns) ?: compare_numbers(a->value, b->value);
 }
 
 static json_object *describe_value(const struct profile *profile, enum label_key key,
-				   const struct tally *tally)
+				   const struct label_sums *tally)
 {
 	json_object *object = json_object_new_object();
 	auto_free char *number = xasprintf("%u", tally->value - 1);
@@ -69,8 +69,8 @@ static json_object *describe_value(const struct profile *profile, enum label_key
 static void put_label(json_object *root, const struct profile *profile, enum label_key key,
 		      const int64_t *weights_ns, const uint32_t *failing)
 {
-	struct map by_value = MAP_OF(uint32_t, struct tally);
-	ARRAY(struct tally) tallies = { 0 };
+	struct map by_value = MAP_OF(uint32_t, struct label_sums);
+	ARRAY(struct label_sums) tallies = { 0 };
 	int64_t total_ns = 0;
 
 	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LABEL_SETS); id++) {
@@ -82,14 +82,14 @@ static void put_label(json_object *root, const struct profile *profile, enum lab
 		if (!values[key])
 			continue;
 
-		struct tally *tally = map_put(&by_value, &values[key], NULL);
+		struct label_sums *tally = map_put(&by_value, &values[key], NULL);
 
 		tally->value = values[key];
 		tally->weight_ns += weights_ns[id];
 		if (key == LABEL_PID || key == LABEL_TID)
 			tally->name = values[key == LABEL_PID ? LABEL_COMM : LABEL_THREAD];
 	}
-	map_foreach(struct tally, tally, &by_value)
+	map_foreach(struct label_sums, tally, &by_value)
 		array_push(&tallies, *tally);
 	array_sort(&tallies, heaviest_first);
 

@@ -78,7 +78,7 @@ static const struct metric metric_table[] = {
 	{ "lost_seconds_total", AT(collector.lost_ns), &by_state,
 	  "Thread time whose stack could not be kept." },
 	{ "walks_total", AT(collector.walks), &by_end, "Stack walks, by how they ended." },
-	{ "walks_finished_on_host_total", AT(collector.walks_finished_on_host), NULL,
+	{ "walks_finished_on_host_total", AT(collector.walks_finished_in_userspace), NULL,
 	  "Stack walks that user space finished." },
 	{ "context_switches_total", AT(collector.context_switches), NULL,
 	  "Context switches seen." },

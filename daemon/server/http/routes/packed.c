@@ -90,11 +90,11 @@ static void put_stacks(json_object *root, struct packer *packer, const struct fr
 		       const struct profile *base)
 {
 	size_t count;
-	const struct trace *traces = frames_get_traces(frames, &count);
+	const struct sample_path *traces = frames_get_traces(frames, &count);
 	auto_free struct packed_path *paths = xcalloc(count, sizeof(*paths));
 
 	for (size_t i = 0; i < count; i++) {
-		const struct trace *trace = &traces[i];
+		const struct sample_path *trace = &traces[i];
 
 		paths[i] = (struct packed_path){
 			.cursor = trace->root,

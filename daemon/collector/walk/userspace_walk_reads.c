@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "collector/runtimes/python/python.h"
 #include "collector/runtimes/python/python_reading.h"
-#include "collector/walk/host_walk_state.h"
+#include "collector/walk/userspace_walk_state.h"
 
 enum {
 	FIRST_READ_BYTES = 16 << 10,
@@ -16,15 +16,15 @@ enum {
 struct read_job {
 	struct job job;
 	struct reader *reader;
-	struct image *image;
+	struct process *process;
 	size_t count;
-	struct host_walk *walks[READS_A_JOB];
+	struct userspace_walk *walks[READS_A_JOB];
 	struct memory_read reads[READS_A_JOB];
 };
 
 struct python_job {
 	struct job job;
-	struct host_walk *walk;
+	struct userspace_walk *walk;
 	struct reader *reader;
 	struct python_request request;
 	struct buffer reading;
@@ -34,30 +34,30 @@ static int read_stacks(struct job *base)
 {
 	struct read_job *job = (struct read_job *)base;
 
-	if (job->image->is_stuck)
+	if (job->process->is_stuck)
 		return -EBUSY;
 
 	int r = reader_read(job->reader, job->reads, job->count);
 
 	if (r == -ETIMEDOUT)
-		job->image->is_stuck = true;
+		job->process->is_stuck = true;
 	return r;
 }
 
 /* Returns whether what was read is of the wait that the walk is for. Every notice of a resume from
  * before the read ended has been replayed by now. */
-static bool end_read(struct host_walk *walk, int result)
+static bool end_read(struct userspace_walk *walk, int result)
 {
-	struct host_walks *walks = walk->walks;
+	struct userspace_walks *walks = walk->walks;
 
 	walk->is_reading = false;
 	/* A thread that is gone says nothing about the rest of its process. */
 	if (result != -ESRCH)
-		images_note_read(walks->loader->images, walk->walker.image, result);
+		processes_note_read(walks->loader->processes, walk->walker.process, result);
 	return !walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records;
 }
 
-static void take_read(struct host_walk *walk, struct memory_read *read, int result)
+static void take_read(struct userspace_walk *walk, struct memory_read *read, int result)
 {
 	walk->walks->copied_bytes -= read->size;
 	if (end_read(walk, result))
@@ -65,9 +65,9 @@ static void take_read(struct host_walk *walk, struct memory_read *read, int resu
 			      (struct stack_copy){ read->address, take_ptr(read->bytes.data),
 						   read->bytes.size });
 	else if (!walk->is_finished)
-		host_walk_give_up(walk, WALK_UNREADABLE, NULL);
+		userspace_walk_give_up(walk, WALK_UNREADABLE, NULL);
 	buffer_clear(&read->bytes);
-	host_walk_release(walk);
+	userspace_walk_release(walk);
 }
 
 static void stacks_read(struct job *base, int result)
@@ -81,37 +81,37 @@ static void stacks_read(struct job *base, int result)
 	}
 }
 
-void host_walks_submit_reads(struct host_walks *walks)
+void userspace_walks_submit_reads(struct userspace_walks *walks)
 {
 	if (walks->next_reads)
-		jobs_submit(walks->loader->images->jobs, &take_ptr(walks->next_reads)->job);
+		jobs_submit(walks->loader->processes->jobs, &take_ptr(walks->next_reads)->job);
 }
 
-static void add_read(struct host_walk *walk, const struct memory_read *read)
+static void add_read(struct userspace_walk *walk, const struct memory_read *read)
 {
-	struct host_walks *walks = walk->walks;
+	struct userspace_walks *walks = walk->walks;
 	struct read_job *job = walks->next_reads;
 
-	if (!job || job->image != walk->walker.image || job->count == READS_A_JOB) {
-		host_walks_submit_reads(walks);
+	if (!job || job->process != walk->walker.process || job->count == READS_A_JOB) {
+		userspace_walks_submit_reads(walks);
 		job = walks->next_reads = xcalloc(1, sizeof(*job));
 		job->job = (struct job){ .run = read_stacks, .done = stacks_read };
-		job->reader = walks->loader->images->reader;
-		job->image = walk->walker.image;
+		job->reader = walks->loader->processes->reader;
+		job->process = walk->walker.process;
 	}
 	job->walks[job->count] = walk;
 	job->reads[job->count++] = *read;
 }
 
-bool host_walks_may_read(const struct host_walks *walks)
+bool userspace_walks_may_read(const struct userspace_walks *walks)
 {
 	return walks->copied_bytes <= memory_allowance(walks->limit_bytes) / 4;
 }
 
-void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame)
+void userspace_walk_read_stack(struct userspace_walk *walk, uint64_t address, uint64_t frame)
 {
-	struct host_walks *walks = walk->walks;
-	struct image *image = walk->walker.image;
+	struct userspace_walks *walks = walk->walks;
+	struct process *process = walk->walker.process;
 	bool is_first = walk->frames.count == walk->shape.kernel_count && !walk->reads_of_frame;
 	struct memory_read read = {
 		.pid = walk->walker.tid,
@@ -121,15 +121,15 @@ void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t fra
 	};
 
 	held_copy_clear(&walk->copy);
-	if (!image_may_read(image)) {
-		host_walk_give_up(walk, WALK_UNREADABLE, &frame);
+	if (!process_may_read(process)) {
+		userspace_walk_give_up(walk, WALK_UNREADABLE, &frame);
 		return;
 	}
-	walk->awaits_turn = !host_walks_may_read(walks);
+	walk->awaits_turn = !userspace_walks_may_read(walks);
 	if (walk->awaits_turn)
 		return;
-	if (backoff_has_failed(&image->retry) && !walk->has_stack)
-		host_walk_pay_with_frames(walk, WALK_UNREADABLE);
+	if (backoff_has_failed(&process->retry) && !walk->has_stack)
+		userspace_walk_pay_with_frames(walk, WALK_UNREADABLE);
 	walks->copied_bytes += read.size;
 	walk->reads_of_frame++;
 	walk->is_reading = true;
@@ -142,33 +142,33 @@ static int read_python(struct job *base)
 	struct python_job *job = (struct python_job *)base;
 	const struct walker *walker = &job->walk->walker;
 
-	if (walker->image->is_stuck)
+	if (walker->process->is_stuck)
 		return -EBUSY;
 
 	int r = reader_inspect(job->reader, walker->tid, python_reading_take, &job->request,
 			       sizeof(job->request), &job->reading);
 
 	if (r == -ETIMEDOUT)
-		walker->image->is_stuck = true;
+		walker->process->is_stuck = true;
 	return r;
 }
 
 /* A sleeper's stack is taken once, however long it waits. So while there is no room for that or
  * for its names, the walk tries again after each sweep, unless memory is too short even to wait.
  * Returns whether it has finished. */
-static bool finish_if_room(struct host_walk *walk, enum walk_end end, bool lacks_room)
+static bool finish_if_room(struct userspace_walk *walk, enum walk_end end, bool lacks_room)
 {
-	host_walk_pay_with_frames(walk, end);
+	userspace_walk_pay_with_frames(walk, end);
 	if ((lacks_room || !walk->stack) && memory_room_bytes() > memory_limit_bytes() / 8) {
-		host_walk_give_up(walk, end, NULL);
+		userspace_walk_give_up(walk, end, NULL);
 		return false;
 	}
-	host_walk_finish(walk, end);
+	userspace_walk_finish(walk, end);
 	return true;
 }
 
 /* Puts the Python frames before the native ones, as the kernel does. */
-static void finish_with_python_frames(struct host_walk *walk, const struct buffer *reading)
+static void finish_with_python_frames(struct userspace_walk *walk, const struct buffer *reading)
 {
 	__u64 python[PYTHON_MAX_FRAMES];
 	bool lacks_room;
@@ -197,43 +197,43 @@ static void finish_with_python_frames(struct host_walk *walk, const struct buffe
 static void python_read(struct job *base, int result)
 {
 	auto_free struct python_job *job = (struct python_job *)base;
-	struct host_walk *walk = job->walk;
+	struct userspace_walk *walk = job->walk;
 
 	if (end_read(walk, result))
 		finish_with_python_frames(walk, &job->reading);
 	else if (!walk->is_finished)
-		host_walk_give_up(walk, walk->native_end, NULL);
+		userspace_walk_give_up(walk, walk->native_end, NULL);
 	buffer_clear(&job->reading);
-	host_walk_release(walk);
+	userspace_walk_release(walk);
 }
 
-void host_walk_conclude(struct host_walk *walk, enum walk_end end)
+void userspace_walk_conclude(struct userspace_walk *walk, enum walk_end end)
 {
-	struct images *images = walk->walks->loader->images;
+	struct processes *processes = walk->walks->loader->processes;
 	struct python_job job = {
 		.job = { .run = read_python, .done = python_read },
 		.walk = walk,
-		.reader = images->reader,
+		.reader = processes->reader,
 		.request = { .thread_pointer = walk->context.thread_pointer,
 			     .futex = walk->futex,
-			     .process_id = walk->walker.image->key.pid },
+			     .process_id = walk->walker.process->key.pid },
 	};
 
 	if (!walk->is_sleeper) {
-		host_walk_finish(walk, end);
+		userspace_walk_finish(walk, end);
 		return;
 	}
 	walk->native_end = end;
-	if (!python_find_process(walk->space, walk->walker.image, &job.request.process)) {
+	if (!python_find_process(walk->space, walk->walker.process, &job.request.process)) {
 		finish_if_room(walk, end, false);
 		return;
 	}
-	if (!image_may_read(walk->walker.image)) {
-		host_walk_give_up(walk, end, NULL);
+	if (!process_may_read(walk->walker.process)) {
+		userspace_walk_give_up(walk, end, NULL);
 		return;
 	}
 	held_copy_clear(&walk->copy);
 	walk->is_reading = true;
 	walk->holds++;
-	jobs_submit(images->jobs, xmemdup(&job, sizeof(job)));
+	jobs_submit(processes->jobs, xmemdup(&job, sizeof(job)));
 }

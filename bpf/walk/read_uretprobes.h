@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/kernel.h"
-#include "unwind/diversions.h"
+#include "unwind/uretprobes.h"
 
 enum {
 	/* From the stack pointer at a function's first instruction to that after its return. */
@@ -12,8 +12,8 @@ enum {
 
 /* Fills @list and returns its count. If the thread is running a probed instruction's copy, this
  * also moves @walk to the original. */
-static __always_inline __u32 diverted_read(struct task_struct *task, struct walk *walk,
-					   struct diversion list[MAX_DIVERSIONS])
+static __always_inline __u32 uretprobes_read(struct task_struct *task, struct walk *walk,
+					     struct uretprobe list[MAX_URETPROBES])
 {
 	if (!bpf_core_field_exists(task->utask))
 		return 0;
@@ -29,20 +29,20 @@ static __always_inline __u32 diverted_read(struct task_struct *task, struct walk
 	__u64 trampoline = task->mm->uprobes_state.xol_area->vaddr;
 	__u32 count = 0;
 
-	for (; count < MAX_DIVERSIONS && instance; instance = instance->next)
-		list[count++] = (struct diversion){ instance->stack + RETURN_POP_BYTES,
+	for (; count < MAX_URETPROBES && instance; instance = instance->next)
+		list[count++] = (struct uretprobe){ instance->stack + RETURN_POP_BYTES,
 						    instance->orig_ret_vaddr, trampoline };
 	return count;
 }
 
-static __always_inline __u64 diverted_bytes(__u64 count)
+static __always_inline __u64 uretprobes_bytes(__u64 count)
 {
 	count = opaque(count);
-	return (count < MAX_DIVERSIONS ? count : MAX_DIVERSIONS) * sizeof(struct diversion);
+	return (count < MAX_URETPROBES ? count : MAX_URETPROBES) * sizeof(struct uretprobe);
 }
 
 /* At a function's first instruction: whether a function with a return probe has jumped to it. */
-static __always_inline bool diverted_is_tail_call(struct task_struct *task, struct pt_regs *regs)
+static __always_inline bool uretprobes_is_tail_call(struct task_struct *task, struct pt_regs *regs)
 {
 	__u64 return_address = 0;
 

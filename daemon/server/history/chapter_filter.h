@@ -7,17 +7,17 @@
 #include "server/store/draft.h"
 
 /* Each filter is tested on the piece of an entry's key that holds its label. */
-enum sieve_piece {
-	SIEVE_LABELS,
-	SIEVE_THREAD,
-	SIEVE_CPU,
-	SIEVE_PIECES
+enum chapter_filter_piece {
+	CHAPTER_FILTER_LABELS,
+	CHAPTER_FILTER_THREAD,
+	CHAPTER_FILTER_CPU,
+	CHAPTER_FILTER_PIECES
 };
 
-struct sieve {
+struct chapter_filter {
 	struct reading *reading;
 	size_t max_entries;
-	struct selection selections[SIEVE_PIECES];
+	struct selection selections[CHAPTER_FILTER_PIECES];
 	uint32_t shed_labels; /* given up so that the sums fit */
 	bool remembers_stacks;
 	struct map known_stacks; /* see export.h; of the reading's sum after known_rebuilds */
@@ -37,18 +37,19 @@ struct sieve {
 	stall_list stalls;
 };
 
-void sieve_begin(struct sieve *sieve, struct reading *reading, size_t max_entries);
-void sieve_end(struct sieve *sieve);
+void chapter_filter_begin(struct chapter_filter *filter, struct reading *reading,
+			  size_t max_entries);
+void chapter_filter_end(struct chapter_filter *filter);
 
 /* Returns those of TALLY_KEY_LABELS that neither the filters nor the sums need, as of now. */
-uint32_t sieve_unneeded_labels(const struct sieve *sieve);
+uint32_t chapter_filter_unneeded_labels(const struct chapter_filter *filter);
 /* @names stays as it is until the chapter is left. */
-void sieve_enter_chapter(struct sieve *sieve, struct names *names);
-void sieve_leave_chapter(struct sieve *sieve);
+void chapter_filter_enter_chapter(struct chapter_filter *filter, struct names *names);
+void chapter_filter_leave_chapter(struct chapter_filter *filter);
 
-void sieve_add(struct sieve *sieve, enum part part, const entry_list *entries);
+void chapter_filter_add(struct chapter_filter *filter, enum part part, const entry_list *entries);
 /* @steady_ns is the reading's steady clock at @unix_ns. */
-void sieve_add_stalls(struct sieve *sieve, const stall_list *stalls, uint64_t unix_ns,
-		      uint64_t steady_ns);
+void chapter_filter_add_stalls(struct chapter_filter *filter, const stall_list *stalls,
+			       uint64_t unix_ns, uint64_t steady_ns);
 /* Adds the sums to the reading. */
-void sieve_flush(struct sieve *sieve);
+void chapter_filter_flush(struct chapter_filter *filter);

@@ -1,8 +1,8 @@
-/* What the parts of host_walks.h share. host_walks.c takes the steps. */
+/* What the parts of userspace_walks.h share. userspace_walks.c takes the steps. */
 #pragma once
 
 #include "collector/walk/held_copy.h"
-#include "collector/walk/host_walks.h"
+#include "collector/walk/userspace_walks.h"
 
 typedef ARRAY(__u64) frame_list;
 
@@ -13,8 +13,8 @@ struct credit {
 	struct known_stack **slot; /* if set, only the stack is owed */
 };
 
-struct host_walk {
-	struct host_walks *walks;
+struct userspace_walk {
+	struct userspace_walks *walks;
 	unsigned holds;
 	struct walker walker;
 	struct space *space;
@@ -24,7 +24,7 @@ struct host_walk {
 	frame_list frames;
 	size_t held_frame_count; /* of the first user frames: a snapshot's Python frames */
 	struct held_copy copy;
-	struct diversion *diversions; /* as many as the context says */
+	struct uretprobe *uretprobes; /* as many as the context says */
 
 	bool is_sleeper, is_reading;
 	bool is_parked;   /* a sleeper's walk that has failed, until the next sweep */
@@ -41,23 +41,23 @@ struct host_walk {
 	ARRAY(struct credit) credits;
 };
 
-/* host_walk_ends.c */
+/* userspace_walk_ends.c */
 
-void host_walk_release(struct host_walk *walk);
-void host_walk_want_in_kernel(struct host_walk *walk);
+void userspace_walk_release(struct userspace_walk *walk);
+void userspace_walk_want_in_kernel(struct userspace_walk *walk);
 /* Makes the frames so far the walk's stack, for the time being. */
-void host_walk_pay_with_frames(struct host_walk *walk, enum walk_end end);
-void host_walk_finish(struct host_walk *walk, enum walk_end end);
+void userspace_walk_pay_with_frames(struct userspace_walk *walk, enum walk_end end);
+void userspace_walk_finish(struct userspace_walk *walk, enum walk_end end);
 /* Something is not to be had for now. @frame is the one that the walk has come to, if known. */
-void host_walk_give_up(struct host_walk *walk, enum walk_end end, const uint64_t *frame);
+void userspace_walk_give_up(struct userspace_walk *walk, enum walk_end end, const uint64_t *frame);
 
-/* host_walk_reads.c */
+/* userspace_walk_reads.c */
 
 /* Sleepers can take turns, and leave the rest of the room to snapshots, which cannot. */
-bool host_walks_may_read(const struct host_walks *walks);
+bool userspace_walks_may_read(const struct userspace_walks *walks);
 /* Fetches a sleeper's stack from @address on, for the step out of @frame. */
-void host_walk_read_stack(struct host_walk *walk, uint64_t address, uint64_t frame);
+void userspace_walk_read_stack(struct userspace_walk *walk, uint64_t address, uint64_t frame);
 /* Starts the fetches that have been asked for. */
-void host_walks_submit_reads(struct host_walks *walks);
+void userspace_walks_submit_reads(struct userspace_walks *walks);
 /* The native walk has ended. The kernel has read no memory of a sleeper, so Python's is next. */
-void host_walk_conclude(struct host_walk *walk, enum walk_end end);
+void userspace_walk_conclude(struct userspace_walk *walk, enum walk_end end);

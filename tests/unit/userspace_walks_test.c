@@ -1,4 +1,4 @@
-#include "collector/walk/host_walk_state.h"
+#include "collector/walk/userspace_walk_state.h"
 #include "unit.h"
 
 enum {
@@ -8,22 +8,22 @@ enum {
 /* Otherwise no read would be under way, and nothing would wake the collector for the line. */
 static void room_that_a_turn_makes_goes_to_the_line_in_that_turn(void **state)
 {
-	struct host_walks walks = { .limit_bytes = LIMIT_BYTES };
+	struct userspace_walks walks = { .limit_bytes = LIMIT_BYTES };
 	/* The first only packs its bytes, and the second only leaves the line. */
-	struct host_walk holding = { .walks = &walks,
-				     .is_parked = true,
-				     .copy.account_bytes = &walks.copied_bytes };
-	struct host_walk waiting = { .walks = &walks, .holds = 2, .is_finished = true };
+	struct userspace_walk holding = { .walks = &walks,
+					  .is_parked = true,
+					  .copy.account_bytes = &walks.copied_bytes };
+	struct userspace_walk waiting = { .walks = &walks, .holds = 2, .is_finished = true };
 
 	(void)state;
 	held_copy_set(&holding.copy,
 		      (struct stack_copy){ 0, xcalloc(LIMIT_BYTES, 1), LIMIT_BYTES });
 	array_push(&walks.pending, &holding);
 	array_push(&walks.in_line, &waiting);
-	assert_false(host_walks_may_read(&walks));
+	assert_false(userspace_walks_may_read(&walks));
 
-	host_walks_advance(&walks);
-	assert_true(host_walks_may_read(&walks));
+	userspace_walks_advance(&walks);
+	assert_true(userspace_walks_may_read(&walks));
 	assert_int_equal(walks.in_line.count, 0);
 	held_copy_clear(&holding.copy);
 	array_free(&walks.pending);
@@ -37,27 +37,29 @@ static void a_sleeper_whose_stack_found_no_room_gets_it_after_a_later_sweep(void
 	struct atoms atoms = { 0 };
 	struct namer namer;
 	struct stacks stacks;
-	struct image image = { 0 };
-	struct host_walks walks = { .loader = &(struct loader){ .images = &(struct images){ 0 } },
-				    .stacks = &stacks };
+	struct process process = { 0 };
+	struct userspace_walks walks = {
+		.loader = &(struct loader){ .processes = &(struct processes){ 0 } },
+		.stacks = &stacks
+	};
 
 	(void)state;
 	namer_init(&namer, NULL, &atoms, NULL);
 	stacks_init(&stacks, &namer, &announced, 0);
 	stacks.size_bytes = 1;
 
-	struct host_walk *walk = host_walk_from_sleeper(&walks, &image, &record);
+	struct userspace_walk *walk = userspace_walk_from_sleeper(&walks, &process, &record);
 
 	walk->space = space_new();
-	host_walk_conclude(walk, WALK_ROOT);
-	assert_null(host_walk_whole_stack(walk));
+	userspace_walk_conclude(walk, WALK_ROOT);
+	assert_null(userspace_walk_whole_stack(walk));
 
 	stacks.limit_bytes = 1 << 20;
-	host_walk_confirm(walk);
-	host_walks_advance(&walks);
-	assert_non_null(host_walk_whole_stack(walk));
-	host_walk_drop(walk);
-	host_walks_clear(&walks);
+	userspace_walk_confirm(walk);
+	userspace_walks_advance(&walks);
+	assert_non_null(userspace_walk_whole_stack(walk));
+	userspace_walk_drop(walk);
+	userspace_walks_clear(&walks);
 	stacks_clear(&stacks);
 }
 
