@@ -12,7 +12,7 @@
 #include "cli/guard.h"
 #include "cli/supervisor.h"
 #include "collector/kernel/requirements.h"
-#include "server/http/server.h"
+#include "server/server.h"
 
 /* Windows kept for requests get this fraction of --max-memory, and so do unsent replies. */
 enum {

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/map.h"
-#include "collector/workers/objects.h"
+#include "object/info.h"
 
 enum {
 	NAMING_MAX_DEPTH = 128, /* lines of one place */

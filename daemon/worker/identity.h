@@ -1,7 +1,7 @@
 /* Which file this is, judged by its contents. Runs in the worker. */
 #pragma once
 
-#include "collector/workers/objects.h"
+#include "object/info.h"
 #include "worker/elf/elf_file.h"
 
 void identity_read(const struct elf_file *file, struct object_info *info);

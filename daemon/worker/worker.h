@@ -1,7 +1,7 @@
 /* The process that parses one file, and the messages that it exchanges with the daemon. */
 #pragma once
 
-#include "collector/workers/objects.h"
+#include "object/info.h"
 #include "worker/elf/debug_file.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "abi/wait_facts.h"
 #include "unwind/uretprobes.h"
 
-/* One program run by one process: exec starts a new process, and a reused PID has another start. */
+/* Names a process. It gets a new key at each exec, and a reused PID has another start. */
 struct process_key {
 	__u64 start_ns;
 	__u32 pid;

@@ -1,6 +1,7 @@
 /* For the targets that parse ELF files: a file around some bytes, and what must hold of results. */
 #pragma once
 
+#include "collector/workers/objects.h"
 #include "fuzz.h"
 #include "object/naming.h"
 #include "object/unwinder.h"

@@ -7,6 +7,7 @@
 #include "../unit/sample_history.h"
 #include "mutations.h"
 #include "profiles.h"
+#include "server/history/reading.h"
 #include "server/store/levels.h"
 #include "server/store/store_state.h"
 #include "server/store/sums.h"

@@ -1,4 +1,5 @@
 #include "collector/process/modules.h"
+#include "worker/unwind/table_writer.h"
 
 #include "abi/stack.h"
 #include "pool_fixture.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sample_profiles.h"
+#include "server/history/reading.h"
 #include "server/store/store.h"
 
 #define RIG_START_UNIX_NS (UINT64_C(1700000000) * NS_PER_S)

@@ -1,4 +1,4 @@
-#include "server/history/segment.h"
+#include "server/store/segment.h"
 
 #include "sample_profiles.h"
 

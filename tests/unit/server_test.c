@@ -1,5 +1,5 @@
 /* A real server on loopback. The test plays the collector, so no request waits for a clock. */
-#include "server/http/server.h"
+#include "server/server.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -5,9 +5,9 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "cli/terminal/activity.h"
-#include "server/analysis/call_figures.h"
-#include "server/analysis/call_site.h"
 #include "server/render/amount.h"
+#include "server/render/call_figures.h"
+#include "server/render/call_site.h"
 #include "server/render/layout.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* The processes in scope. A process is one program run by one process.
+/* The processes in scope. Here exec ends a process and begins another with the same PID.
  *
  * The events must come in the order of their times. A process that was seen from its exec on, or
  * forked from one that was, needs nothing else; any other is scanned from /proc. */

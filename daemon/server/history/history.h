@@ -5,6 +5,7 @@
 #pragma once
 
 #include "link/schedule.h"
+#include "server/history/reading.h"
 #include "server/history/time_span.h"
 #include "server/store/store.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "server/history/hold.h"
-#include "server/history/segment.h"
+#include "server/store/segment.h"
 
 /* All zeroes is empty. */
 struct recent {

@@ -4,6 +4,7 @@
 
 #include "base/interrupt.h"
 #include "server/history/chapter_filter.h"
+#include "server/history/reading.h"
 #include "server/store/store_state.h"
 #include "server/store/sums.h"
 

@@ -6,8 +6,9 @@
  * copied it. */
 #pragma once
 
-#include "server/history/reading.h"
+#include "server/store/segment.h"
 
+struct reading;
 struct store;
 
 enum {

@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "base/array.h"
-#include "collector/workers/objects.h"
+#include "object/info.h"
 #include "worker/elf/elf_file.h"
 
 /* Names the file in which dwz has put what several debug files have in common. */

@@ -2,8 +2,9 @@
  * return 0 or -errno. The worker is a fork of this program, so pointers to constants hold in it. */
 #pragma once
 
-#include "collector/workers/objects.h"
 #include "helper/helper.h"
+#include "helper/spawner.h"
+#include "object/info.h"
 #include "worker/jit/code_file.h"
 
 /* What a runtime's text for a piece of code says. */

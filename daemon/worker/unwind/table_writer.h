@@ -3,14 +3,8 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "object/info.h"
 #include "object/unwinder.h"
-
-/* Which parts to keep of a table that would be too large. The others are UNWIND_PART_ABSENT. */
-struct table_choice {
-	size_t limit_bytes;
-	const uint32_t *wanted; /* the numbers of the parts that come before any others */
-	size_t wanted_count;
-};
 
 struct part_writer {
 	ARRAY(uint32_t) pages, rows;

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
+#include "object/python_build.h"
 #include "runtimes/python/python_walk.h"
-#include "worker/runtimes/python/python_build.h"
 
 struct python_release {
 	uint8_t minor_version; /* 0 ends the table */

@@ -1,7 +1,7 @@
-#include "server/analysis/call_figures.h"
 #include "server/http/routes/answer_profile.h"
 #include "server/http/routes/api.h"
 #include "server/http/routes/packed.h"
+#include "server/render/call_figures.h"
 
 /* The rest would only keep equal stacks apart. */
 #define DRAWN_LABELS                                                                               \

@@ -1,5 +1,5 @@
 /* report=functions of type=calls: a row for each function that was probed, called or not. */
-#include "server/analysis/call_figures.h"
+#include "server/render/call_figures.h"
 #include "server/render/report.h"
 #include "server/render/table.h"
 

@@ -2,8 +2,8 @@
  * outwards; CSV has the whole stack. */
 #include <sys/param.h>
 
-#include "server/analysis/call_site.h"
 #include "server/analysis/wait_sites.h"
+#include "server/render/call_site.h"
 #include "server/render/layout.h"
 #include "server/render/report.h"
 #include "server/render/table.h"

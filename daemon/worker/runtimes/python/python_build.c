@@ -1,4 +1,4 @@
-#include "worker/runtimes/python/python_build.h"
+#include "object/python_build.h"
 
 #include <sys/param.h>
 

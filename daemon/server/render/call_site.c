@@ -1,4 +1,4 @@
-#include "server/analysis/call_site.h"
+#include "server/render/call_site.h"
 
 #include "profile/system_module.h"
 #include "server/render/layout.h"

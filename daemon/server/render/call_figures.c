@@ -1,4 +1,4 @@
-#include "server/analysis/call_figures.h"
+#include "server/render/call_figures.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "server/http/server.h"
+#include "server/server.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
