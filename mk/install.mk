@@ -4,6 +4,7 @@ UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 
 BINARY_PATH = $(PREFIX)/bin/dwell
 UNIT_PATH = $(UNIT_DIR)/dwell.service
+SOCKET_PATH = $(UNIT_DIR)/dwell.socket
 USER_PATH = $(PREFIX)/lib/sysusers.d/dwell.conf
 MANUAL_PATH = $(PREFIX)/share/man/man1/dwell.1
 COMPLETION_PATH = $(PREFIX)/share/bash-completion/completions/dwell
@@ -16,6 +17,7 @@ install: $(BUILD)/dwell ## Install the program, its service and its manual under
 	install -D -m 755 $< $(DESTDIR)$(BINARY_PATH)
 	install -D -m 644 deploy/dwell.service $(DESTDIR)$(UNIT_PATH)
 	sed -i 's|/usr/local/bin/dwell|$(BINARY_PATH)|' $(DESTDIR)$(UNIT_PATH)
+	install -D -m 644 deploy/dwell.socket $(DESTDIR)$(SOCKET_PATH)
 	install -D -m 644 deploy/dwell.sysusers $(DESTDIR)$(USER_PATH)
 	install -D -m 644 -t $(DESTDIR)$(EXAMPLE_DIR) $(EXAMPLES)
 	install -D -m 644 /dev/null $(DESTDIR)$(MANUAL_PATH)
@@ -26,8 +28,8 @@ install: $(BUILD)/dwell ## Install the program, its service and its manual under
 		install -D -m 644 deploy/dwell.conf $(DESTDIR)$(CONFIG_PATH))
 
 uninstall: ## Remove what `make install` installed, but for changed settings and the history
-	$(RM) $(addprefix $(DESTDIR),$(BINARY_PATH) $(UNIT_PATH) $(USER_PATH) $(MANUAL_PATH) \
-		$(COMPLETION_PATH) $(addprefix $(EXAMPLE_DIR)/,$(notdir $(EXAMPLES))))
+	$(RM) $(addprefix $(DESTDIR),$(BINARY_PATH) $(UNIT_PATH) $(SOCKET_PATH) $(USER_PATH) \
+		$(MANUAL_PATH) $(COMPLETION_PATH) $(addprefix $(EXAMPLE_DIR)/,$(notdir $(EXAMPLES))))
 	$(if $(CONFIG_PATH),! cmp -s deploy/dwell.conf $(DESTDIR)$(CONFIG_PATH) || \
 		$(RM) $(DESTDIR)$(CONFIG_PATH))
 

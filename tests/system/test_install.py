@@ -22,6 +22,7 @@ def files_under(directory):
 def test_install_fills_destdir_and_uninstall_empties_it(tmp_path):
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert files_under(tmp_path) == {"usr/bin/dwell", "usr/lib/systemd/system/dwell.service",
+                                     "usr/lib/systemd/system/dwell.socket",
                                      "usr/lib/sysusers.d/dwell.conf", "etc/dwell/dwell.conf",
                                      "usr/share/doc/dwell/examples/dwell.conf",
                                      "usr/share/doc/dwell/examples/jvm-attach.conf",

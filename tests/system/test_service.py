@@ -52,6 +52,12 @@ class Machine:
         lines = self.run(f"systemctl show -p MainPID,NRestarts,ActiveState,StatusText {unit}")
         return dict(line.split("=", 1) for line in lines.splitlines())
 
+    def uses_sock_diag(self) -> bool:
+        """dwell closes that socket if it gets no answer through it."""
+        sockets = self.run(f"readlink /proc/{self.show()['MainPID']}/fd/* || true")
+        diags = re.findall(r"^\w+ 4 .* (\d+) *$", self.run("cat /proc/net/netlink"), re.MULTILINE)
+        return any(f"socket:[{inode}]" in sockets for inode in diags)
+
     def write(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
@@ -81,9 +87,9 @@ def test_it_starts_at_boot_as_its_own_user_and_lacks_nothing(machine):
     assert machine.run("journalctl -q -o cat -t dwell -p info..info").startswith("listening on")
 
 
-def test_systemd_rates_its_exposure_3_1_or_better(machine):
-    report = machine.run("systemd-analyze security --threshold=31 dwell")
-    assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.1
+def test_systemd_rates_its_exposure_3_or_better(machine):
+    report = machine.run("systemd-analyze security --threshold=30 dwell")
+    assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.0
 
 
 def test_joining_its_group_opens_the_profiles_and_no_file(machine):
@@ -93,9 +99,7 @@ def test_joining_its_group_opens_the_profiles_and_no_file(machine):
     machine.run("usermod -aG dwell visitor")
     assert "Routes:" in machine.run(ask)
     assert machine.run("find /var/lib/dwell /etc/dwell -group dwell -perm /070") == ""
-    sockets = machine.run(f"readlink /proc/{machine.show()['MainPID']}/fd/*")
-    diags = re.findall(r"^\w+ 4 .* (\d+) *$", machine.run("cat /proc/net/netlink"), re.MULTILINE)
-    assert any(f"socket:[{inode}]" in sockets for inode in diags), "the sandbox allows sock_diag"
+    assert machine.uses_sock_diag()
 
 
 def test_another_users_service_has_whole_stacks_its_perf_map_and_its_unit(machine):
@@ -137,6 +141,7 @@ def test_an_upgrade_restarts_it_and_keeps_the_history_and_the_settings(machine):
     assert (machine.root / "etc/dwell/dwell.conf").read_text().endswith("\nfrequency = 9\n")
     after = Request(PORT, SHOP_PROFILE).profile()
     assert after.weight == before.weight and after.under("main", "generated").weight > 0
+    assert machine.uses_sock_diag()
     assert "Failed" not in machine.run("journalctl -q -o cat -u dwell")
 
 
@@ -147,6 +152,7 @@ def test_it_is_restarted_when_frozen(machine):
     wait_until(is_healthy, "the service is collecting again")
 
     assert machine.show()["NRestarts"] == "1"
+    assert machine.uses_sock_diag()
     assert "Watchdog timeout" in machine.run("journalctl -q -o cat -u dwell")
     assert Request(PORT, SHOP_PROFILE).profile().weight > 0
 

@@ -1,11 +1,14 @@
 /* Real sockets on loopback. Each test runs with sock_diag, and with /proc/net/tcp. */
 #include "server/http/peer.h"
 
+#include <errno.h>
+#include <linux/netlink.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "server/http/listener.h"
@@ -159,6 +162,47 @@ static void users_outside_dwells_user_namespace_are_not_all_the_same_one(void **
 	close_all();
 }
 
+/* Leaves the kernel's answer to a request in a new socket, and passes that as systemd does. */
+static void pass_used_socket(void)
+{
+	struct nlmsghdr request = { sizeof(request), NLMSG_NOOP,
+				    .nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK };
+	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+	auto_free char *pid = xasprintf("%d", getpid());
+
+	if (send(fd, &request, sizeof(request), 0) < 0 || dup2(fd, SD_LISTEN_FDS_START) < 0)
+		_exit(2);
+	setenv("LISTEN_PID", pid, true);
+	setenv("LISTEN_FDS", "1", true);
+}
+
+static void a_socket_from_systemd_is_emptied_and_used(void **state)
+{
+	int status;
+
+	(void)state;
+	listen_on("127.0.0.1:0");
+	connect_to("127.0.0.1:0", "");
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		int listen_fd = dup(rig.listener->fd);
+
+		pass_used_socket();
+
+		struct peer peer = peer_find(peer_finder_new(listen_fd), rig.accepted);
+		/* A socket that gives a wrong answer is closed. */
+		bool is_empty =
+			recv(SD_LISTEN_FDS_START, NULL, 0, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+
+		_exit(!is_empty || !peer.has_uid || peer.uid != rig.uid);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	close_all();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +211,7 @@ int main(void)
 		cmocka_unit_test(an_orphan_with_unsent_data_is_nobodys),
 		cmocka_unit_test(a_listener_on_the_port_of_a_vanished_client_is_not_taken_for_it),
 		cmocka_unit_test(users_outside_dwells_user_namespace_are_not_all_the_same_one),
+		cmocka_unit_test(a_socket_from_systemd_is_emptied_and_used),
 	};
 	int failures = cmocka_run_group_tests_name("peer, by sock_diag", tests, NULL, NULL);
 

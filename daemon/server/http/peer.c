@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/buffer.h"
 #include "server/http/listener.h"
@@ -213,6 +214,23 @@ struct peer peer_find(const struct peer_finder *finder, int socket)
 	return (struct peer){ .has_uid = true, .uid = uid, .id = uid };
 }
 
+/* Returns the socket of deploy/dwell.socket, or -1. */
+static int take_socket_from_systemd(void)
+{
+	int fd = SD_LISTEN_FDS_START, protocol = 0;
+
+	if (sd_listen_fds(false) < 1 || sd_is_socket(fd, AF_NETLINK, 0, -1) <= 0)
+		return -1;
+	getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){ sizeof(protocol) });
+	if (protocol != NETLINK_SOCK_DIAG)
+		return -1;
+	/* It outlives a daemon that crashes. An answer left in it would be taken for the next
+	 * client's. */
+	while (recv(fd, NULL, 0, MSG_DONTWAIT) >= 0)
+		continue;
+	return fd;
+}
+
 /* A kernel without tcp_diag fails as if there were no such socket, so this asks for one that is
  * there. */
 static int open_sock_diag(int listen_fd)
@@ -225,8 +243,10 @@ static int open_sock_diag(int listen_fd)
 		return -1;
 
 	struct endpoint own = endpoint_of(&address), nobody = { own.address, .port = 0 };
-	auto_close int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	auto_close int fd = take_socket_from_systemd();
 
+	if (fd < 0)
+		fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 	return fd >= 0 && ask_sock_diag(fd, &own, &nobody, &found) ? take_fd(&fd) : -1;
 }
 

@@ -18,7 +18,7 @@ struct peer {
 struct peer_finder;
 
 /* Asks sock_diag, or reads /proc/net/tcp where that does not know of @listen_fd: the kernel may
- * lack it, or a sandbox forbid netlink. */
+ * lack it, or a sandbox forbid netlink. It uses the socket that systemd has passed, if any. */
 struct peer_finder *peer_finder_new(int listen_fd) __attribute__((returns_nonnull));
 void peer_finder_free(struct peer_finder *finder);
 DEFINE_CLEANUP(peer_finder)
