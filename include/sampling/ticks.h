@@ -32,10 +32,11 @@ struct ticks_clock {
 	__u64 counted_ns; /* samples stand for the time up to here */
 };
 
-/* Returns an interval within a third of @period_ns. */
+/* Returns from two thirds of @period_ns up to all of it. With a longer interval there would be
+ * fewer stacks than periods; with a shorter one, the ticks that are too many take none. */
 static inline __u64 ticks_choose_interval(__u64 period_ns, __u32 random)
 {
-	return period_ns - period_ns / 3 + (period_ns / 3 * 2 * random >> 32);
+	return period_ns - (period_ns / 3 * random >> 32);
 }
 
 static inline void ticks_note_restart(struct ticks_clock *clock, __u64 interval_ns, __u64 now_ns)

@@ -29,7 +29,7 @@ static uint64_t next_tick(struct model *model)
 		ticks_note_restart(&model->clock, ticks_choose_interval(PERIOD_NS, draw()),
 				   model->restart_ns);
 		model->tick_ns = model->restart_ns + model->clock.interval_ns;
-		model->restart_ns += ticks_choose_interval(20 * PERIOD_NS, draw());
+		model->restart_ns += ticks_choose_interval(24 * PERIOD_NS, draw());
 	}
 	return model->tick_ns;
 }
@@ -93,6 +93,28 @@ static void restarts_keep_a_busy_threads_total_within_three_periods(void **state
 				     ticks_take_ns(&model.clock, START_NS, now_ns), draw());
 		assert_in_range(ticks + 3, (now_ns - START_NS) / PERIOD_NS,
 				(now_ns - START_NS) / PERIOD_NS + 6);
+	}
+}
+
+/* /metrics counts stacks, and a profile periods. Only a restart should make them differ. */
+static void a_busy_thread_gives_about_as_many_stacks_as_periods(void **state)
+{
+	struct model model = { .restart_ns = START_NS, .tick_ns = START_NS };
+	__s64 spare_ns = 0;
+
+	(void)state;
+	srandom(11);
+	for (int i = 0; i < 100; i++) {
+		uint64_t stacks = 0, ticks = 0;
+
+		while (ticks < 1000) {
+			__u64 weight_ns = ticks_take_ns(&model.clock, START_NS, next_tick(&model));
+			__u64 taken = ticks_round(&spare_ns, PERIOD_NS, weight_ns, draw());
+
+			stacks += taken > 0;
+			ticks += taken;
+		}
+		assert_in_range(stacks, 950, ticks);
 	}
 }
 
@@ -212,6 +234,7 @@ int main(void)
 		cmocka_unit_test(late_ticks_lose_no_time_and_add_none),
 		cmocka_unit_test(a_thread_gets_no_tick_from_before_it_ran),
 		cmocka_unit_test(restarts_keep_a_busy_threads_total_within_three_periods),
+		cmocka_unit_test(a_busy_thread_gives_about_as_many_stacks_as_periods),
 		cmocka_unit_test(restarts_favour_runs_of_no_length),
 		cmocka_unit_test(no_length_of_a_programs_round_keeps_step_with_the_clock),
 		cmocka_unit_test(unfairly_sampled_runs_keep_their_time),

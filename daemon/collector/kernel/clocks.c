@@ -14,8 +14,8 @@
 #include "collector/kernel/ring.h"
 #include "collector/reader/reader.h"
 
-/* Between two restarts of a busy CPU's clock. It is varied too, or the restarts would keep step. */
-#define VARY_NS (200 * NS_PER_MS)
+/* The most between restarts of a busy CPU's clock. It is varied too, or they would keep step. */
+#define VARY_NS (240 * NS_PER_MS)
 
 enum {
 	/* A restart interrupts the CPU, so it waits for this many samples. A clock that takes none
