@@ -157,6 +157,14 @@ def test_it_is_restarted_when_frozen(machine):
     assert Request(PORT, SHOP_PROFILE).profile().weight > 0
 
 
+def test_its_socket_stops_and_starts_with_it(machine):
+    assert machine.run("systemctl stop dwell 2>&1") == ""
+    wait_until(lambda: machine.show("dwell.socket")["ActiveState"] == "inactive",
+               "the socket has stopped")
+    machine.run("systemctl start dwell")
+    assert machine.uses_sock_diag()
+
+
 def test_a_mistake_in_the_settings_is_an_error_in_the_journal(machine):
     machine.write("etc/dwell/dwell.conf", "\nfrequency = fast\n")
     machine.run("! systemctl restart dwell")
