@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/proc_maps.h"
 #include "collector/reader/reader_helper.h"
 #include "fuzz.h"
 
@@ -38,19 +39,18 @@ void fuzz_seed(void)
 static void check_mapping(struct cursor text)
 {
 	auto_free char *line = fuzz_text(text);
-	struct map_report mapping, again;
-	const char *path = reader_parse_mapping(line, &mapping);
+	struct proc_mapping mapping, again;
 
-	if (!path)
+	if (!proc_maps_parse(line, &mapping))
 		return;
 
 	auto_free char *printed = xasprintf(
 		"%08" PRIx64 "-%08" PRIx64 " r-xp %08" PRIx64 " %02x:%02x %" PRIu64 "   %s\n",
 		mapping.start, mapping.end, mapping.offset, major(mapping.device),
-		minor(mapping.device), mapping.inode, path);
+		minor(mapping.device), mapping.inode, mapping.path);
 
-	require(g_strcmp0(reader_parse_mapping(printed, &again), path) == 0);
-	require(memcmp(&again, &mapping, sizeof(mapping)) == 0);
+	require(proc_maps_parse(printed, &again) && strcmp(again.path, mapping.path) == 0);
+	require(memcmp(&again, &mapping, offsetof(struct proc_mapping, is_executable)) == 0);
 }
 
 static void check_owner(const char *cgroup, const char *log_name, struct cursor json)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/proc_maps.h"
 #include "collector/reader/reader_helper.h"
 #include "object_fixture.h"
 
@@ -114,14 +115,14 @@ static void a_read_gives_the_bytes_that_are_mapped(void **state)
 static void a_line_of_maps_that_is_cut_short_is_not_read_past(void **state)
 {
 	static const char whole[] = "1000-2000 r-xp 00003000 fe:01 77   /a b";
-	struct map_report mapping;
+	struct proc_mapping mapping;
 
 	(void)state;
 	for (size_t length = 0; length <= strlen(whole); length++) {
 		auto_free char *line = strndup(whole, length);
-		const char *found = reader_parse_mapping(line, &mapping);
+		bool is_found = proc_maps_parse(line, &mapping);
 
-		assert_int_equal(found != NULL, strchr(line, ':') != NULL);
+		assert_int_equal(is_found, strchr(line, ':') != NULL);
 	}
 	assert_int_equal(mapping.inode, 77);
 }

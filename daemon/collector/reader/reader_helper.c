@@ -14,6 +14,7 @@
 
 #include "abi/maps.h"
 #include "base/path.h"
+#include "base/proc_maps.h"
 #include "helper/message.h"
 
 static void append_string(struct message *reply, const char *text)
@@ -40,30 +41,6 @@ static const char *path_in_root(char *path, const char *root)
 	return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
 }
 
-char *reader_parse_mapping(char *line, struct map_report *mapping)
-{
-	*mapping = (struct map_report){ .start = strtoull(line, &line, 16) };
-	if (*line != '-')
-		return NULL;
-	mapping->end = strtoull(line + 1, &line, 16);
-	if (strlen(line) < sizeof(" rwxp") || line[3] != 'x')
-		return NULL;
-	mapping->offset = strtoull(line + 5, &line, 16);
-
-	unsigned major = strtoul(line, &line, 16);
-
-	if (*line != ':')
-		return NULL;
-
-	unsigned minor = strtoul(line + 1, &line, 16);
-
-	mapping->device = makedev(major, minor);
-	mapping->inode = strtoull(line, &line, 10);
-	line += strspn(line, " ");
-	line[strcspn(line, "\n")] = '\0';
-	return line;
-}
-
 static int scan_process(int process, struct message *reply)
 {
 	char root[PATH_MAX], exe[PATH_MAX];
@@ -72,26 +49,24 @@ static int scan_process(int process, struct message *reply)
 	if (r < 0)
 		return r;
 
-	FILE *maps = fdopen(openat(process, "maps", O_RDONLY | O_CLOEXEC), "r");
-	auto_free char *line = NULL;
-	size_t capacity = 0, count = 0;
+	auto_proc_maps maps = { 0 };
+	struct proc_mapping found;
+	size_t count = 0;
 
-	if (!maps)
+	if (proc_maps_open_at(&maps, process) < 0)
 		return -ESRCH;
 	append_string(reply, path_in_root(exe, root));
-	while (count < 1 << MAX_MAPPINGS_LOG2 && getline(&line, &capacity, maps) > 0) {
-		struct map_report mapping;
-		char *path = reader_parse_mapping(line, &mapping);
+	while (count < 1 << MAX_MAPPINGS_LOG2 && (r = proc_maps_next(&maps, &found)) > 0) {
+		struct map_report mapping = { found.start, found.end, found.offset, found.device,
+					      .inode = found.inode };
 
-		if (!path)
+		if (!found.is_executable)
 			continue;
 		buffer_append(&reply->body, &mapping, sizeof(mapping));
-		append_string(reply, path_in_root(path, root));
+		append_string(reply, path_in_root(found.path, root));
 		count++;
 	}
-	r = ferror(maps) || !count ? -ESRCH : 0;
-	fclose(maps);
-	return r;
+	return r < 0 || !count ? -ESRCH : 0;
 }
 
 static void read_once(const struct memory_read *read, struct buffer *output)

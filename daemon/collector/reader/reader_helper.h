@@ -32,6 +32,3 @@ struct reader_request {
  *   READER_OPEN_AT     a struct opened_file, with one descriptor
  *   READER_NAME_OWNER  the names of the container, the pod and the namespace */
 int reader_helper_main(int socket);
-
-/* Parses a line of /proc/PID/maps. Returns its path if it is executable, else NULL. */
-char *reader_parse_mapping(char *line, struct map_report *mapping);

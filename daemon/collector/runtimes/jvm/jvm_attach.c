@@ -22,6 +22,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/path.h"
+#include "base/proc_maps.h"
 #include "collector/reader/temp_dir.h"
 #include "helper/helper.h"
 #include "helper/sandbox.h"
@@ -52,21 +53,18 @@ struct target {
 
 static int read_maps(struct target *target)
 {
-	auto_free char *path = xasprintf("/proc/%d/maps", target->pid);
-	auto_free char *line = NULL;
-	FILE *maps = fopen(path, "re");
+	auto_proc_maps maps = { 0 };
+	struct proc_mapping mapping;
+	int r = proc_maps_open(&maps, target->pid);
 
-	if (!maps)
-		return -errno;
-	for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-		const char *counters = strstr(g_strchomp(line), "/hsperfdata_");
+	while (r >= 0 && (r = proc_maps_next(&maps, &mapping)) > 0) {
+		const char *counters = strstr(mapping.path, "/hsperfdata_");
 
-		target->has_libjvm |= strstr(line, "/libjvm.so") != NULL;
+		target->has_libjvm |= strstr(mapping.path, "/libjvm.so") != NULL;
 		if (counters && !target->counters_path)
 			target->counters_path = xstrdup(counters + 1);
 	}
-	fclose(maps);
-	return 0;
+	return r;
 }
 
 static int become_user(const struct temp_dir *tmp)

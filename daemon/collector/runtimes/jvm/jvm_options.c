@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "base/alloc.h"
+#include "base/proc_maps.h"
 
 enum {
 	MAX_TEXT_BYTES = 8 << 20,
@@ -24,27 +25,23 @@ static int append_file(struct buffer *text, pid_t pid, const char *name)
 /* They list the first kilobyte of the options, with those from files and from an embedder. */
 static void append_counters(struct buffer *text, pid_t pid)
 {
-	auto_free char *path = xasprintf("/proc/%d/maps", pid);
-	auto_free char *line = NULL;
-	FILE *maps = fopen(path, "re");
+	auto_proc_maps maps = { 0 };
+	struct proc_mapping mapping;
 
-	if (!maps)
+	if (proc_maps_open(&maps, pid) < 0)
 		return;
-	for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-		if (!strstr(line, "/hsperfdata_"))
+	while (proc_maps_next(&maps, &mapping) > 0) {
+		if (!strstr(mapping.path, "/hsperfdata_"))
 			continue;
 
-		char *dash;
-		uint64_t start = strtoull(line, &dash, 16);
-		size_t size = MIN(strtoull(dash + 1, NULL, 16) - start, MAX_COUNTERS_BYTES);
+		size_t size = MIN(mapping.end - mapping.start, MAX_COUNTERS_BYTES);
 		// NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process
-		struct iovec remote = { (void *)start, size };
+		struct iovec remote = { (void *)mapping.start, size };
 
 		process_vm_readv(pid, &(struct iovec){ buffer_extend(text, size), size }, 1,
 				 &remote, 1, 0);
-		break;
+		return;
 	}
-	fclose(maps);
 }
 
 int jvm_options_ask_frame_pointers(pid_t pid, const void *input, struct buffer *output)
