@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include "base/log.h"
 #include "base/problem.h"
 #include "cli/terminal/activity.h"
 
@@ -89,6 +90,9 @@ const struct flag flag_table[] = {
 	  .help = "Disk space for the history, whose older part loses detail to fit" },
 	{ "max-memory", "SIZE", "256M", FLAGS_COLLECTORS, setting_parse_max_memory,
 	  .help = "Memory for dwell, its helpers and its BPF maps" },
+	{ "log-level", "LEVEL", "info", FLAGS_COLLECTORS, setting_parse_log_level,
+	  .choices = log_level_names,
+	  .help = "How much to log; debug tells why a process has no stacks or names" },
 	{ "label", "NAME=VALUE", NULL, FLAGS_COLLECTORS, setting_parse_label, .is_repeatable = true,
 	  .help = "Add this label to all output" },
 	{ "pyroscope-url", "URL", NULL, FLAGS_SERVE, setting_parse_pyroscope_url,

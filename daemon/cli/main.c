@@ -29,6 +29,8 @@ static int run_command(const struct command *command, int argc, char **argv)
 	    (config_read(&settings, &problem) < 0 || config_check(&settings, &problem) < 0))
 		return command_refuse(&settings, problem.data);
 
+	if (command->flags & FLAGS_COLLECTORS)
+		log_set_level(settings.log_level);
 	fixed_labels_use(&settings.labels);
 
 	int status = command->run(&settings);

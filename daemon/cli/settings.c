@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/problem.h"
 #include "base/text.h"
 #include "cli/terminal/activity.h"
@@ -232,6 +233,11 @@ int setting_parse_grouping(struct settings *settings, const char *value, struct 
 int setting_parse_sort(struct settings *settings, const char *value, struct buffer *expected)
 {
 	return parse_choice(&settings->sort_column, activity_column_names, value, expected);
+}
+
+int setting_parse_log_level(struct settings *settings, const char *value, struct buffer *expected)
+{
+	return parse_choice(&settings->log_level, log_level_names, value, expected);
 }
 
 int setting_parse_entries(struct settings *settings, const char *value, struct buffer *expected)

@@ -30,6 +30,7 @@ struct settings {
 	uint64_t max_memory_bytes;
 	uint64_t retention_ns, max_disk_bytes;
 	bool allow_unsafe_kernel;
+	unsigned log_level; /* enum log_level */
 	bool jvm_attach, no_runtime_flags;
 	struct fixed_labels labels;
 	struct push_settings push;
@@ -64,15 +65,15 @@ void settings_clear(struct settings *settings);
  * @expected. */
 typedef int setting_parse_fn(struct settings *settings, const char *value, struct buffer *expected);
 
-setting_parse_fn setting_parse_listen, setting_parse_frequency, setting_parse_budget,
-	setting_parse_probe_budget, setting_parse_max_memory, setting_parse_max_disk,
-	setting_parse_retention, setting_parse_cgroup, setting_parse_pid, setting_parse_source_dir,
-	setting_parse_data_dir, setting_parse_output, setting_parse_base, setting_parse_sample_type,
-	setting_parse_url, setting_parse_grouping, setting_parse_sort, setting_parse_entries,
-	setting_parse_interval, setting_parse_host, setting_parse_socket_mode,
-	setting_parse_socket_group, setting_parse_label, setting_parse_pyroscope_url,
-	setting_parse_otlp_url, setting_parse_push_age, setting_parse_push_labels,
-	setting_parse_fail_above;
+setting_parse_fn setting_parse_listen, setting_parse_frequency, setting_parse_log_level,
+	setting_parse_budget, setting_parse_probe_budget, setting_parse_max_memory,
+	setting_parse_max_disk, setting_parse_retention, setting_parse_cgroup, setting_parse_pid,
+	setting_parse_source_dir, setting_parse_data_dir, setting_parse_output, setting_parse_base,
+	setting_parse_sample_type, setting_parse_url, setting_parse_grouping, setting_parse_sort,
+	setting_parse_entries, setting_parse_interval, setting_parse_host,
+	setting_parse_socket_mode, setting_parse_socket_group, setting_parse_label,
+	setting_parse_pyroscope_url, setting_parse_otlp_url, setting_parse_push_age,
+	setting_parse_push_labels, setting_parse_fail_above;
 
 /* The same for any member that is the path of a file. */
 int setting_parse_path(const char **path, const char *value, struct buffer *expected);
