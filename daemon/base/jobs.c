@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "base/array.h"
+#include "base/thread.h"
 
 struct queue {
 	struct job *first, *last;
@@ -17,7 +18,8 @@ struct jobs {
 	struct queue waiting, finished;
 	bool is_stopping;
 	int event_fd;
-	ARRAY(pthread_t) threads;
+	unsigned thread_count;
+	struct named_thread threads[];
 };
 
 static void queue_push(struct queue *queue, struct job *job)
@@ -27,7 +29,7 @@ static void queue_push(struct queue *queue, struct job *job)
 	queue->last = job;
 }
 
-static void *work(void *argument)
+static void work(void *argument)
 {
 	struct jobs *jobs = argument;
 
@@ -48,26 +50,22 @@ static void *work(void *argument)
 		queue_push(&jobs->finished, job);
 	}
 	pthread_mutex_unlock(&jobs->lock);
-	return NULL;
 }
 
 int jobs_new(const char *name, unsigned thread_count, struct jobs **out)
 {
-	scoped(jobs) *jobs = xcalloc(1, sizeof(*jobs));
+	scoped(jobs) *jobs = xcalloc(1, sizeof(*jobs) + thread_count * sizeof(struct named_thread));
 
 	*jobs = (struct jobs){ .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .has_work = PTHREAD_COND_INITIALIZER,
 			       .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	if (jobs->event_fd < 0)
 		return -errno;
-	while (jobs->threads.count < thread_count) {
-		pthread_t thread;
-		int error = pthread_create(&thread, NULL, work, jobs);
+	for (; jobs->thread_count < thread_count; jobs->thread_count++) {
+		int r = thread_start(&jobs->threads[jobs->thread_count], name, work, jobs);
 
-		if (error)
-			return -error;
-		pthread_setname_np(thread, name);
-		array_push(&jobs->threads, thread);
+		if (r < 0)
+			return r;
 	}
 	*out = take_ptr(jobs);
 	return 0;
@@ -81,18 +79,18 @@ void jobs_free(struct jobs *jobs)
 	jobs->is_stopping = true;
 	pthread_cond_broadcast(&jobs->has_work);
 	pthread_mutex_unlock(&jobs->lock);
-	array_foreach(thread, &jobs->threads)
-		pthread_join(*thread, NULL);
+	for (unsigned i = 0; i < jobs->thread_count; i++)
+		thread_join(&jobs->threads[i]);
 	jobs_finish(jobs_take(jobs));
 	while (jobs->waiting.first)
 		jobs_finish(take_ptr(jobs->waiting.first));
-	array_free(&jobs->threads);
 	fd_close(&jobs->event_fd);
 	free(jobs);
 }
 
 void jobs_submit(struct jobs *jobs, struct job *job)
 {
+	assert(job->run && job->done);
 	job->result = -ECANCELED;
 	pthread_mutex_lock(&jobs->lock);
 	queue_push(&jobs->waiting, job);

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "collector/pipeline.h"
 
 /* The rings wake the thread at most this often, however busy the machine is. */
@@ -22,8 +23,7 @@ struct collector {
 	struct captures *captures;
 	struct schedule *schedule;
 	int stop_fd;
-	pthread_t thread;
-	bool has_thread;
+	struct named_thread thread;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct collector_stats stats;
@@ -116,12 +116,13 @@ static bool wait_for_work(struct collector *collector, uint64_t until_ns, uint64
 	return !watched[STOP].revents;
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
 	struct collector *collector = argument;
 	const struct pipeline *pipeline = collector->pipeline;
 	uint64_t paused_until_ns = 0;
 
+	thread_forbid_waiting();
 	while (wait_for_work(collector, pipeline_next_tidy_ns(pipeline), &paused_until_ns)) {
 		cut_if_due(collector);
 		if (clock_now_ns() >= pipeline_next_tidy_ns(pipeline))
@@ -129,7 +130,6 @@ static void *run(void *argument)
 		pipeline_advance(collector->pipeline);
 		report(collector);
 	}
-	return NULL;
 }
 
 int collector_new(const struct collector_options *options, struct collector **out)
@@ -149,11 +149,9 @@ int collector_new(const struct collector_options *options, struct collector **ou
 	report(collector);
 	r = captures_new(collector->pipeline, options->probe_budget,
 			 scope_is_whole_machine(options), &collector->captures)
-		    ?: -pthread_create(&collector->thread, NULL, run, collector);
+		    ?: thread_start(&collector->thread, "dwell-collect", run, collector);
 	if (r < 0)
 		return log_error(r, "cannot start collecting: %m");
-	collector->has_thread = true;
-	pthread_setname_np(collector->thread, "dwell-collect");
 	*out = take_ptr(collector);
 	return 0;
 }
@@ -163,10 +161,8 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	captures_free(collector->captures);
-	if (collector->has_thread) {
-		eventfd_write(collector->stop_fd, 1);
-		pthread_join(collector->thread, NULL);
-	}
+	eventfd_write(collector->stop_fd, 1);
+	thread_join(&collector->thread);
 	pipeline_free(collector->pipeline);
 	fd_close(&collector->stop_fd);
 	free(collector);

@@ -8,6 +8,7 @@
 #include <sys/pidfd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "base/usage.h"
 
 struct helper {
@@ -78,6 +79,9 @@ int helper_call(struct helper *helper, const void *request, size_t size, const i
 			     .stall_ns = limits->stall_ns,
 			     .deadline_ns = clock_now_ns() + limits->total_ns };
 	int socket = helper->process.socket;
+
+	assert_may_wait();
+
 	int r = message_send(socket, request, size, fds, fd_count, &call.waiter);
 
 	if (r < 0)

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <sys/eventfd.h>
 
+#include "base/thread.h"
 #include "collector/probe/capture_run.h"
 
 struct captures {
@@ -135,13 +136,11 @@ static enum capture_verdict pause_run(struct capture_run *run, enum capture_stat
 	return verdict;
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
 	struct capture *capture = argument;
 	struct captures *captures = capture->captures;
 
-	pthread_detach(pthread_self());
-	pthread_setname_np(pthread_self(), "dwell-capture");
 	capture->error = capture_run(&capture->run);
 	/* A capture that is kept must not hold up an unmount. */
 	array_foreach(file, &capture->run.targets.files)
@@ -155,7 +154,6 @@ static void *run(void *argument)
 	forget_captures(captures, CAPTURE_MAX_KEPT);
 	pthread_cond_broadcast(&captures->changed);
 	pthread_mutex_unlock(&captures->lock);
-	return NULL;
 }
 
 int capture_start(struct captures *captures, const struct capture_options *options,
@@ -163,7 +161,6 @@ int capture_start(struct captures *captures, const struct capture_options *optio
 {
 	const struct probe_request *request = options->request;
 	struct capture *capture = xcalloc(1, sizeof(*capture));
-	pthread_t thread;
 	int r = -EBUSY;
 
 	*capture = (struct capture){ .run = { .pipeline = captures->pipeline,
@@ -184,7 +181,7 @@ int capture_start(struct captures *captures, const struct capture_options *optio
 	pthread_mutex_lock(&captures->lock);
 	capture->run.id = captures->stats.started + 1;
 	if (captures->stats.running < CAPTURE_MAX_RUNNING)
-		r = -pthread_create(&thread, NULL, run, capture);
+		r = thread_start(NULL, "dwell-capture", run, capture);
 	if (r == 0) {
 		captures->stats.running++;
 		captures->stats.started++;
@@ -227,6 +224,7 @@ void capture_drop(struct capture *capture)
 	struct captures *captures = capture->captures;
 
 	pthread_mutex_lock(&captures->lock);
+	assert(capture->holds);
 	capture->holds--;
 	forget_captures(captures, CAPTURE_MAX_KEPT);
 	pthread_cond_broadcast(&captures->changed);

@@ -1,11 +1,11 @@
 #include "collector/probe/probe_links.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "collector/kernel/perf_event.h"
 #include "dwell.skel.h"
 
@@ -170,7 +170,7 @@ struct detaching {
 	atomic_size_t next;
 };
 
-static void *detach_some(void *argument)
+static void detach_some(void *argument)
 {
 	struct detaching *detaching = argument;
 	struct probe_links *links = detaching->links;
@@ -181,22 +181,21 @@ static void *detach_some(void *argument)
 		else
 			fd_close(&links->multi_fds.items[i - links->single.count]);
 	}
-	return NULL;
 }
 
 /* Each link waits for a grace period of RCU, and those that wait together share one. */
 void probe_links_clear(struct probe_links *links)
 {
 	struct detaching detaching = { .links = links };
-	pthread_t threads[MAX_DETACHING_THREADS];
+	struct named_thread threads[MAX_DETACHING_THREADS] = { 0 };
 	size_t count = 0;
 
 	while (count < COUNT_OF(threads) && count + 1 < probe_links_count(links) &&
-	       pthread_create(&threads[count], NULL, detach_some, &detaching) == 0)
+	       thread_start(&threads[count], "dwell-detach", detach_some, &detaching) == 0)
 		count++;
 	detach_some(&detaching);
 	while (count)
-		pthread_join(threads[--count], NULL);
+		thread_join(&threads[--count]);
 	array_free(&links->single);
 	array_free(&links->multi_fds);
 }

@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "helper/message.h"
 #include "worker/download/downloader.h"
 
@@ -16,25 +17,25 @@
 
 enum {
 	DEFAULT_CACHE_BYTES = 256 << 20,
-	MAX_WISHES = 4096,
+	MAX_FILES = 4096,
 };
 
-struct wish {
+struct wanted_file {
 	char *build_id;
 	uint64_t ended_ns;
-	bool was_granted;
+	bool is_fetched;
 };
 
 struct downloads {
 	struct spawner *spawner;
 	struct downloader_request request;
-	pthread_t thread;
+	struct named_thread thread;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	ARRAY(struct wish) wishes; /* the oldest first */
-	size_t ended_count;        /* the next one is being fetched */
-	int pidfd;                 /* by this process, or -1 */
+	ARRAY(struct wanted_file) files; /* the oldest first */
+	size_t ended_count;              /* the next one is being fetched */
+	int pidfd;                       /* by this process, or -1 */
 	bool is_stopping;
 };
 
@@ -72,30 +73,29 @@ static void report_failure(const char *build_id, int error)
 		log_error(error, "cannot download the debug file of build ID %s: %m", build_id);
 }
 
-static void *grant_wishes(void *argument)
+static void fetch_files(void *argument)
 {
 	struct downloads *downloads = argument;
 	int reported = 0;
 
 	pthread_mutex_lock(&downloads->lock);
 	while (!downloads->is_stopping) {
-		if (downloads->ended_count == downloads->wishes.count) {
+		if (downloads->ended_count == downloads->files.count) {
 			pthread_cond_wait(&downloads->changed, &downloads->lock);
 			continue;
 		}
 
 		int r = download(downloads,
-				 downloads->wishes.items[downloads->ended_count].build_id);
-		struct wish *wish = &downloads->wishes.items[downloads->ended_count++];
+				 downloads->files.items[downloads->ended_count].build_id);
+		struct wanted_file *file = &downloads->files.items[downloads->ended_count++];
 
-		wish->ended_ns = clock_now_ns();
-		wish->was_granted = r == 0;
+		file->ended_ns = clock_now_ns();
+		file->is_fetched = r == 0;
 		/* Servers lack most files, and one that is down fails every request alike. */
 		if (r < 0 && r != -ENOENT && r != reported && !downloads->is_stopping)
-			report_failure(wish->build_id, reported = r);
+			report_failure(file->build_id, reported = r);
 	}
 	pthread_mutex_unlock(&downloads->lock);
-	return NULL;
 }
 
 int downloads_new(const struct objects_options *options, const char *urls, struct downloads **out)
@@ -114,7 +114,7 @@ int downloads_new(const struct objects_options *options, const char *urls, struc
 		     options->data_dir) >= (int)sizeof(request->directory))
 		return -ENAMETOOLONG;
 
-	int r = -pthread_create(&downloads->thread, NULL, grant_wishes, downloads);
+	int r = thread_start(&downloads->thread, "dwell-fetch", fetch_files, downloads);
 
 	if (r == 0)
 		*out = take_ptr(downloads);
@@ -131,10 +131,10 @@ void downloads_free(struct downloads *downloads)
 		pidfd_send_signal(downloads->pidfd, SIGKILL, NULL, 0);
 	pthread_cond_signal(&downloads->changed);
 	pthread_mutex_unlock(&downloads->lock);
-	pthread_join(downloads->thread, NULL);
-	array_foreach(wish, &downloads->wishes)
-		free(wish->build_id);
-	array_free(&downloads->wishes);
+	thread_join(&downloads->thread);
+	array_foreach(file, &downloads->files)
+		free(file->build_id);
+	array_free(&downloads->files);
 	free(downloads);
 }
 
@@ -146,19 +146,18 @@ const char *downloads_directory(const struct downloads *downloads)
 static bool want(struct downloads *downloads, const char *build_id, uint64_t looked_ns)
 {
 	while (downloads->ended_count &&
-	       (downloads->wishes.count == MAX_WISHES ||
-		downloads->wishes.items->ended_ns + RETRY_NS < looked_ns)) {
-		free(downloads->wishes.items->build_id);
-		array_remove(&downloads->wishes, 0, 1);
+	       (downloads->files.count == MAX_FILES ||
+		downloads->files.items->ended_ns + RETRY_NS < looked_ns)) {
+		free(downloads->files.items->build_id);
+		array_remove(&downloads->files, 0, 1);
 		downloads->ended_count--;
 	}
-	array_foreach(wish, &downloads->wishes)
-		if (strcmp(wish->build_id, build_id) == 0)
-			return !wish->ended_ns ||
-			       (wish->was_granted && wish->ended_ns >= looked_ns);
-	if (downloads->wishes.count == MAX_WISHES)
+	array_foreach(file, &downloads->files)
+		if (strcmp(file->build_id, build_id) == 0)
+			return !file->ended_ns || (file->is_fetched && file->ended_ns >= looked_ns);
+	if (downloads->files.count == MAX_FILES)
 		return false;
-	array_push(&downloads->wishes, (struct wish){ .build_id = xstrdup(build_id) });
+	array_push(&downloads->files, (struct wanted_file){ .build_id = xstrdup(build_id) });
 	pthread_cond_signal(&downloads->changed);
 	return true;
 }

@@ -2,12 +2,14 @@
 
 #include <malloc.h>
 
+#include "base/thread.h"
+
 struct keeper {
 	struct store *store;
 	struct recent *recent;
 	pthread_mutex_t *lock;
 	pthread_cond_t has_news;
-	pthread_t thread;
+	struct named_thread thread;
 	bool has_windows, is_stopping;
 };
 
@@ -16,6 +18,7 @@ static void store_window(struct keeper *keeper)
 {
 	struct segment window;
 
+	assert_on_thread(&keeper->thread);
 	keeper->has_windows = false;
 	if (!recent_lend(keeper->recent, &window))
 		return;
@@ -43,12 +46,11 @@ static bool tidy(struct keeper *keeper)
 	return has_more;
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
 	struct keeper *keeper = argument;
 	bool is_untidy = true;
 
-	pthread_setname_np(pthread_self(), "dwell-store");
 	pthread_mutex_lock(keeper->lock);
 	while (keeper->has_windows || !keeper->is_stopping) {
 		if (keeper->has_windows) {
@@ -61,7 +63,6 @@ static void *run(void *argument)
 		}
 	}
 	pthread_mutex_unlock(keeper->lock);
-	return NULL;
 }
 
 int keeper_new(struct store *store, struct recent *recent, pthread_mutex_t *lock,
@@ -71,7 +72,7 @@ int keeper_new(struct store *store, struct recent *recent, pthread_mutex_t *lock
 
 	*keeper = (struct keeper){ store, recent, lock, .has_news = PTHREAD_COND_INITIALIZER };
 
-	int r = -pthread_create(&keeper->thread, NULL, run, keeper);
+	int r = thread_start(&keeper->thread, "dwell-store", run, keeper);
 
 	if (r == 0)
 		*out = take_ptr(keeper);
@@ -92,6 +93,6 @@ void keeper_free(struct keeper *keeper)
 	keeper->is_stopping = true;
 	keeper_wake(keeper);
 	pthread_mutex_unlock(keeper->lock);
-	pthread_join(keeper->thread, NULL);
+	thread_join(&keeper->thread);
 	free(keeper);
 }

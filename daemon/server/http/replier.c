@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "base/interrupt.h"
+#include "base/thread.h"
 #include "collector/probe/capture.h"
 #include "server/http/turns.h"
 
@@ -40,7 +41,7 @@ struct replier {
 	size_t max_reply_bytes;
 	int ready_fd, stop_fd;
 	struct worker workers[WORKERS];
-	ARRAY(pthread_t) threads;
+	struct named_thread intake_thread, worker_threads[WORKERS];
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_work;
@@ -209,14 +210,12 @@ static bool take_turn(const struct worker *worker)
 	return true;
 }
 
-static void *run_worker(void *argument)
+static void run_worker(void *argument)
 {
 	const struct worker *worker = argument;
 	struct replier *replier = worker->replier;
 	bool has_worked = false;
 
-	pthread_setname_np(pthread_self(),
-			   worker->lane == LANE_LIVE ? "dwell-render" : "dwell-past");
 	pthread_mutex_lock(&replier->lock);
 	while (!replier->is_stopping) {
 		if (take_turn(worker)) {
@@ -231,34 +230,21 @@ static void *run_worker(void *argument)
 		}
 	}
 	pthread_mutex_unlock(&replier->lock);
-	return NULL;
 }
 
 /* It answers nothing, so windows reach the disk however long the workers take. */
-static void *run_intake(void *argument)
+static void run_intake(void *argument)
 {
 	struct replier *replier = argument;
 	struct pollfd watched[] = { { replier->stop_fd, POLLIN, 0 },
 				    { history_fd(replier->history), POLLIN, 0 } };
 	struct timespec timeout = clock_timespec(replier->patience_ns / 4);
 
-	pthread_setname_np(pthread_self(), "dwell-intake");
 	while (!watched[0].revents) {
 		history_update(replier->history);
 		replier_wake(replier);
 		ppoll(watched, COUNT_OF(watched), &timeout, NULL);
 	}
-	return NULL;
-}
-
-static int start_thread(struct replier *replier, void *(*run)(void *argument), void *argument)
-{
-	pthread_t thread;
-	int error = pthread_create(&thread, NULL, run, argument);
-
-	if (!error)
-		array_push(&replier->threads, thread);
-	return -error;
 }
 
 static int start_threads(struct replier *replier)
@@ -266,12 +252,14 @@ static int start_threads(struct replier *replier)
 	if (replier->ready_fd < 0 || replier->stop_fd < 0)
 		return -errno;
 
-	int r = start_thread(replier, run_intake, replier);
+	int r = thread_start(&replier->intake_thread, "dwell-intake", run_intake, replier);
 
 	for (int i = 0; i < WORKERS && r == 0; i++) {
 		replier->workers[i] =
 			(struct worker){ replier, i % LANES, .is_express = i >= LANES };
-		r = start_thread(replier, run_worker, &replier->workers[i]);
+		r = thread_start(&replier->worker_threads[i],
+				 i % LANES == LANE_LIVE ? "dwell-render" : "dwell-past", run_worker,
+				 &replier->workers[i]);
 	}
 	return r;
 }
@@ -308,9 +296,9 @@ void replier_free(struct replier *replier)
 	pthread_cond_broadcast(&replier->has_work);
 	pthread_mutex_unlock(&replier->lock);
 	eventfd_write(replier->stop_fd, 1);
-	array_foreach(thread, &replier->threads)
-		pthread_join(*thread, NULL);
-	array_free(&replier->threads);
+	thread_join(&replier->intake_thread);
+	for (int i = 0; i < WORKERS; i++)
+		thread_join(&replier->worker_threads[i]);
 	while (replier->turns.count)
 		remove_job(replier, job_of(replier->turns.items[0]));
 	array_free(&replier->turns);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "server/history/history.h"
 
 #define REQUEST_TIMEOUT_NS (30 * NS_PER_S)
@@ -17,26 +18,23 @@ static const struct protocol *const protocol_table[PUSH_TARGETS] = {
 struct target {
 	struct courier *courier;
 	struct sender *sender;
-	pthread_t thread;
-	bool is_running;
+	struct named_thread thread;
 };
 
 struct pusher {
 	struct target targets[PUSH_TARGETS];
 };
 
-static void *run(void *argument)
+static void run(void *argument)
 {
 	struct target *target = argument;
 
-	pthread_setname_np(pthread_self(), "dwell-push");
 	while (!courier_has_deadline(target->courier)) {
 		uint64_t wait_ns = sender_work(target->sender, history_steady_ns());
 
 		courier_sleep(target->courier, clock_now_ns() + wait_ns);
 	}
 	sender_flush(target->sender, history_steady_ns());
-	return NULL;
 }
 
 static int start(struct target *target, const struct push_address *address,
@@ -53,8 +51,7 @@ static int start(struct target *target, const struct push_address *address,
 		return r;
 	options.courier = target->courier;
 	target->sender = sender_new(&options);
-	r = -pthread_create(&target->thread, NULL, run, target);
-	target->is_running = r == 0;
+	r = thread_start(&target->thread, "dwell-push", run, target);
 	return r < 0 ? log_error(r, "cannot start the thread that pushes to %s: %m", name) : 0;
 }
 
@@ -103,12 +100,11 @@ void pusher_free(struct pusher *pusher)
 	if (!pusher)
 		return;
 	for (int i = 0; i < PUSH_TARGETS; i++)
-		if (pusher->targets[i].is_running)
+		if (pusher->targets[i].thread.is_started)
 			courier_set_deadline(pusher->targets[i].courier, clock_now_ns() + FLUSH_NS);
 	for (struct target *target = pusher->targets; target < pusher->targets + PUSH_TARGETS;
 	     target++) {
-		if (target->is_running)
-			pthread_join(target->thread, NULL);
+		thread_join(&target->thread);
 		sender_free(target->sender);
 		courier_free(target->courier);
 	}
