@@ -65,6 +65,7 @@ static uint32_t copy_location(struct merge *merge, uint32_t id)
 	const struct profile_line *lines = profile_get_lines(merge->from, id, &count);
 
 	location.module = copy_once(merge, PROFILE_MODULES, copy_module, location.module);
+	move_string(merge, &location.runtime);
 	merge->lines.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct profile_line line = lines[i];

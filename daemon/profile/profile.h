@@ -44,9 +44,14 @@ struct profile_line {
 struct profile_location {
 	uint64_t address;
 	uint32_t module;  /* 0 for a gap such as [truncated] */
-	uint16_t kind;    /* enum frame_kind */
-	uint16_t unnamed; /* enum frame_naming */
+	uint32_t kind;    /* enum frame_kind */
+	uint32_t unnamed; /* enum frame_naming */
+	/* A string: the runtime that named the frame, as a value of OpenTelemetry's
+	 * profile.frame.type. 0 for the kernel, the code of a file, and a gap. */
+	uint32_t runtime;
 };
+
+_Static_assert(sizeof(struct profile_location) == 24, "padding would keep equal locations apart");
 
 /* Where the kernel hides its symbols, one such frame stands for all of a stack's kernel frames. */
 static inline bool profile_location_is_hidden_kernel(const struct profile_location *location)

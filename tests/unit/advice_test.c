@@ -1,4 +1,4 @@
-#include "collector/runtimes/advice.h"
+#include "server/render/advice.h"
 
 #include "sample_profiles.h"
 
@@ -7,10 +7,10 @@ static void advice_is_for_the_stacks_that_it_would_help(void **state)
 	scoped(profile) *profile = profile_new();
 
 	(void)state;
-	sample_add(profile, "main@/java [anon]@[jvm] [anon]@[jvm]", "", 100);
+	sample_add(profile, "main@/java ?[anon]@[jvm] ?[anon]@[jvm]", "", 100);
 	/* The flag has been given: some names are there. */
-	sample_add(profile, "main@/node run@[node] [anon]@[node]", "", 299);
-	sample_add(profile, "main@/node [anon]@[node] fork@/libc.so", "", 1);
+	sample_add(profile, "main@/node run@[node] ?[anon]@[node]", "", 299);
+	sample_add(profile, "main@/node ?[anon]@[node] fork@/libc.so", "", 1);
 	sample_add(profile, "[truncated] a.B.c@[jvm] write@/libc.so", "", 200);
 	sample_add(profile, "[truncated] main@/java a.B.c@[jvm]", "", 400);
 	advice_add_comments(profile);

@@ -165,9 +165,10 @@ static uint32_t make_location(struct profile *profile, uint32_t number)
 						  number };
 	}
 
-	struct profile_location location = { UINT64_MAX / 3 + number,
-					     profile_intern_module(profile, &module), number % 4,
-					     number % 3 };
+	struct profile_location location = {
+		UINT64_MAX / 3 + number, profile_intern_module(profile, &module), number % 4,
+		number % 3, number % 5 ? 0 : text(profile, "runtime", number % 3)
+	};
 
 	uint32_t id = profile_intern_location(profile, &location, lines, 1 + number % 2);
 
@@ -341,8 +342,8 @@ static void dump_site(const struct profile *profile, uint32_t stack, uint32_t la
 		const struct profile_line *lines =
 			profile_get_lines(profile, locations[depth], &count);
 
-		buffer_printf(line, " | %" PRIx64 " %u %u", location->address, location->kind,
-			      location->unnamed);
+		buffer_printf(line, " | %" PRIx64 " %u %u %s", location->address, location->kind,
+			      location->unnamed, profile_get_string(profile, location->runtime));
 		if (location->module) {
 			const struct profile_module *module =
 				profile_get_module(profile, location->module);

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "profile/runtime_notes.h"
 #include "server/render/format.h"
 
 static uint32_t parse_frame(struct profile *profile, char *frame)
@@ -20,6 +21,7 @@ static uint32_t parse_frame(struct profile *profile, char *frame)
 
 	if (strcmp(path, "[kernel]") == 0)
 		location.kind = FRAME_KERNEL;
+	location.runtime = profile_intern_string(profile, runtime_notes_implied_by(path));
 
 	struct profile_function function = { .name = profile_intern_string(
 						     profile, frame + location.unnamed) };

@@ -202,6 +202,7 @@ uint32_t runtimes_intern(struct runtimes *runtimes, const struct process *proces
 	struct profile_location location = {
 		.module = profile_intern_module(profile, &module),
 		.kind = runtime->kind,
+		.runtime = profile_intern_string(profile, runtime->frame_type),
 		.unnamed = line == &unnamed ? FRAME_NO_SYMBOL : FRAME_NAMED,
 	};
 

@@ -22,13 +22,6 @@ struct runtime_process {
 	struct process *process; /* held; it has no space once it has ended */
 };
 
-enum advice_case {
-	ADVISE_UNNAMED,   /* the stack has frames of the runtime, and none has a name */
-	ADVISE_TRUNCATED, /* its walk ended at a frame of the runtime */
-	ADVISE_NATIVE, /* it has the runtime's interpreter_function, but no frame of the runtime */
-	ADVICE_CASES,
-};
-
 /* Words that `dwell record` puts in a variable of its command's environment. */
 struct runtime_flag {
 	const char *variable, *words;
@@ -41,15 +34,14 @@ struct runtime_flag {
 };
 
 struct runtime {
+	/* What its frames store as their runtime. Its advice is in profile/runtime_notes.c. */
+	const char *frame_type;
 	/* The module of its frames, such as "[node]". Profiles keep it, so it never changes. */
 	const char *module;
 	/* FRAME_INTERPRETED or FRAME_GENERATED. A process has at most one runtime of each kind. */
 	enum frame_kind kind;
 	const char *unnamed; /* stands for a frame without a name */
 
-	/* Each completes "12.00% of the weight ", or is NULL. */
-	const char *advice[ADVICE_CASES];
-	const char *interpreter_function;
 	struct runtime_flag flags[2];
 	/* Removes what those have left in the working directory. May be NULL. */
 	void (*clean_up)(const struct profile *recorded);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "profile/lost.h"
+#include "profile/runtime_notes.h"
 
 void export_clear(struct export *export)
 {
@@ -65,11 +66,26 @@ static inline uint32_t export_once(struct export *export, enum names_table table
 	return export->ids[table][id];
 }
 
-static uint32_t intern_location(struct export *export, const struct names_record *record)
+/* Returns the runtime of the frames that refer to the dictionary's @module. */
+static uint32_t export_runtime(struct export *export, uint32_t module)
+{
+	struct names_record record;
+
+	names_get(export->names, NAMES_MODULES, module, &record);
+	if (record.count > MODULE_FIXED_FIELDS)
+		return export_once(export, NAMES_STRINGS, record.fields[MODULE_FIXED_FIELDS]);
+
+	const char *path = names_get_text(export->names, NAMES_STRINGS, (uint32_t)record.fields[0]);
+
+	return profile_intern_string(export->profile, runtime_notes_implied_by(path));
+}
+
+static uint32_t intern_location(struct export *export, const struct names_record *record,
+				uint32_t runtime)
 {
 	const uint64_t *fields = record->fields;
 	struct profile_location location = { fields[0], fields[1], MIN(fields[2], FRAME_GENERATED),
-					     MIN(fields[3], FRAME_NOT_READ) };
+					     MIN(fields[3], FRAME_NOT_READ), runtime };
 
 	if (record->count == LOCATION_FIXED_FIELDS)
 		return profile_intern_gap(export->profile, PROFILE_LOST);
@@ -111,6 +127,7 @@ static uint32_t export_new(struct export *export, enum names_table table, uint32
 	struct profile *profile = export->profile;
 	struct names_record record;
 	uint64_t *fields = record.fields;
+	uint32_t runtime = 0;
 
 	if (table == NAMES_TEXTS || table == NAMES_STRINGS)
 		return profile_intern_string(profile, names_get_text(export->names, table, id));
@@ -119,6 +136,8 @@ static uint32_t export_new(struct export *export, enum names_table table, uint32
 		return intern_labels(export, &record);
 	if (table == NAMES_STACKS)
 		return intern_stack(export, &record);
+	if (table == NAMES_LOCATIONS)
+		runtime = export_runtime(export, (uint32_t)fields[LOCATION_MODULE_FIELD]);
 	for (size_t i = 0; i < record.count; i++)
 		if (names_field_table(table, i))
 			fields[i] = export_once(export, names_field_table(table, i), fields[i]);
@@ -129,7 +148,7 @@ static uint32_t export_new(struct export *export, enum names_table table, uint32
 		return profile_intern_function(
 			profile,
 			&(struct profile_function){ fields[0], fields[1], fields[2], fields[3] });
-	return intern_location(export, &record);
+	return intern_location(export, &record, runtime);
 }
 
 struct label_set export_labels(struct export *export, uint32_t labels, const struct entry_key *key)

@@ -4,16 +4,6 @@
 
 #include "base/text.h"
 
-/* The values of profile.frame.type for the frames of runtimes, by their module. */
-static const struct {
-	const char *module, *type;
-} runtime_frame_types[] = {
-	{ "[python]", "cpython" },
-	{ "[jvm]", "jvm" },
-	{ "[node]", "v8js" },
-	{ "[dotnet]", "dotnet" },
-};
-
 void *otlp_allocate(struct otlp_dictionary *dictionary, size_t count, size_t size)
 {
 	return array_push(&dictionary->allocations, xcalloc(count, size));
@@ -96,17 +86,14 @@ static Otlp__Function *make_function(struct otlp_dictionary *dictionary, uint32_
 }
 
 /* Elastic's exporter refuses a whole profile for one frame without a type. So gaps such as
- * [truncated], and the code of other JIT compilers, pass for native. */
+ * [truncated] pass for native. */
 static const char *frame_type(const struct profile *profile,
 			      const struct profile_location *location)
 {
-	uint32_t path = location->module ? profile_get_module(profile, location->module)->path : 0;
-
 	if (location->kind == FRAME_KERNEL)
 		return "kernel";
-	for (size_t i = 0; i < COUNT_OF(runtime_frame_types); i++)
-		if (strcmp(profile_get_string(profile, path), runtime_frame_types[i].module) == 0)
-			return runtime_frame_types[i].type;
+	if (location->runtime)
+		return profile_get_string(profile, location->runtime);
 	return "native";
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "collector/runtimes/advice.h"
 #include "profile/fixed_labels.h"
 #include "profile/lost.h"
+#include "server/render/advice.h"
 #include "server/render/coverage.h"
 
 enum {

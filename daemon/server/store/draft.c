@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "profile/runtime_notes.h"
 #include "profile/stall_share.h"
 
 /* What /stalls shows unless it is asked for less. */
@@ -81,6 +82,28 @@ static uint32_t import_once(struct import *import, enum names_table table, uint3
 	return *known;
 }
 
+/* Returns the record of a location's module, which also tells its runtime. */
+static uint32_t import_module_of(struct import *import, uint32_t id)
+{
+	const struct profile *window = import->window;
+	const struct profile_location *location = profile_get_location(window, id);
+	struct profile_module module = { 0 };
+
+	if (location->module)
+		module = *profile_get_module(window, location->module);
+
+	const char *implied = runtime_notes_implied_by(profile_get_string(window, module.path));
+
+	if (strcmp(profile_get_string(window, location->runtime), implied) == 0)
+		return import_once(import, NAMES_MODULES, location->module);
+
+	uint64_t fields[] = { import_once(import, NAMES_STRINGS, module.path),
+			      import_once(import, NAMES_STRINGS, module.build_id),
+			      import_once(import, NAMES_STRINGS, location->runtime) };
+
+	return names_add(import->names, NAMES_MODULES, fields, COUNT_OF(fields));
+}
+
 static uint32_t import_new(struct import *import, enum names_table table, uint32_t id)
 {
 	struct names_record record;
@@ -91,7 +114,9 @@ static uint32_t import_new(struct import *import, enum names_table table, uint32
 	for (size_t i = 0; i < record.count; i++) {
 		enum names_table target = names_field_table(table, i);
 
-		if (target)
+		if (target == NAMES_MODULES)
+			record.fields[i] = import_module_of(import, id);
+		else if (target)
 			record.fields[i] = import_once(import, target, (uint32_t)record.fields[i]);
 	}
 	return names_add(import->names, table, record.fields, record.count);

@@ -25,6 +25,8 @@ enum names_table {
 	NAMES_LABELS,
 	NAMES_THREADS, /* the labels tid and thread */
 	NAMES_STRINGS,
+	/* A path and a build ID, then the runtime of the frames that refer to this record, unless
+	 * runtime_notes_implied_by() the path gives it. */
 	NAMES_MODULES,
 	NAMES_FUNCTIONS,
 	NAMES_LOCATIONS, /* address, module, kind, naming, then a function and a line for each */
@@ -37,6 +39,8 @@ enum {
 	NAMES_MAX_FIELDS = 1024,
 	LABELS_FIXED_FIELDS = 1,
 	LABELS_REPEATED_FIELDS = 3,
+	MODULE_FIXED_FIELDS = 2,
+	LOCATION_MODULE_FIELD = 1,
 	LOCATION_FIXED_FIELDS = 4,
 	LOCATION_REPEATED_FIELDS = 2,
 };

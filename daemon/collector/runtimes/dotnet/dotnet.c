@@ -34,10 +34,9 @@ static void tidy(char *text, struct code_name *name)
 const struct jit_runtime dotnet_runtime = {
 	.runtime = {
 		JIT_HOOKS,
+		.frame_type = "dotnet",
 		.module = "[dotnet]",
 		.detect = detect,
-		.advice[ADVISE_UNNAMED] = "has .NET frames without names: start the program with "
-			"DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 in its environment.",
 		.flags = { { "DOTNET_PerfMapEnabled", "1", NULL, "dotnet", false },
 			   { "DOTNET_PerfMapStubGranularity", "2", NULL, NULL, false } },
 	},

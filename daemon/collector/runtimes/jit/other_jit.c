@@ -11,9 +11,8 @@ static bool detect(const struct mapping *mapping)
 const struct jit_runtime other_jit_runtime = {
 	.runtime = {
 		JIT_HOOKS,
+		.frame_type = "native",
 		.module = "[jit]",
 		.detect = detect,
-		.advice[ADVISE_UNNAMED] = "has generated code without names: have the program "
-			"write a perf map (/tmp/perf-PID.map) or a jitdump.",
 	},
 };

@@ -40,13 +40,9 @@ static bool needs_flag(const char *function)
 const struct jit_runtime jvm_runtime = {
 	.runtime = {
 		JIT_HOOKS,
+		.frame_type = "jvm",
 		.module = "[jvm]",
 		.detect = detect,
-		.advice[ADVISE_UNNAMED] = "has Java frames without names: they need dwell's "
-			"--jvm-attach, Java 16 or later with -XX:+PreserveFramePointer, and a JVM that "
-			"lives until dwell next asks it.",
-		.advice[ADVISE_TRUNCATED] = "has stacks that end in Java code: start java with "
-			"-XX:+PreserveFramePointer, which JAVA_TOOL_OPTIONS also takes.",
 		/* Before Java 16, the last of these is unknown. */
 		.flags = { { "JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer", "PreserveFramePointer", NULL, false },
 			   { "JAVA_TOOL_OPTIONS", "-XX:+IgnoreUnrecognizedVMOptions "

@@ -84,11 +84,9 @@ static void clean_up(const struct profile *recorded)
 const struct jit_runtime node_runtime = {
 	.runtime = {
 		JIT_HOOKS,
+		.frame_type = "v8js",
 		.module = "[node]",
 		.detect = detect,
-		.advice[ADVISE_UNNAMED] = "has JavaScript frames without names: start node with "
-			"--perf-basic-prof --interpreted-frames-native-stack, which "
-			"NODE_OPTIONS also takes.",
 		/* --perf-basic-prof has every version open a log, and this has recent ones do so.
 		 * If they cannot, they log to stdout. */
 		.flags = { { "NODE_OPTIONS", "--perf-basic-prof-only-functions", "perf-", "node*", true },

@@ -70,15 +70,10 @@ static const struct object_line *name_anywhere(const struct runtimes *runtimes, 
 }
 
 const struct runtime python_runtime = {
+	.frame_type = "cpython",
 	.module = "[python]",
 	.kind = FRAME_INTERPRETED,
 	.unnamed = "[python]",
-	.advice = {
-		[ADVISE_UNNAMED] = "has a Python frame whose name was swapped out or found no room.",
-		[ADVISE_NATIVE] = "is in Python but has native frames only: dwell reads CPython 3.9 to "
-				  "3.14, and can miss the first samples of a process.",
-	},
-	.interpreter_function = "_PyEval_EvalFrameDefault",
 	.arrange = arrange,
 	.name_anywhere = name_anywhere,
 };

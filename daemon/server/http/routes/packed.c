@@ -21,7 +21,7 @@ static const char *kind_of(const struct frame *frame)
 	return frame_kind_names[frame->kind];
 }
 
-/* Functions are told apart by name and kind, so Python's main and C's each keep their colour. */
+/* Functions are told apart by name and kind, so a script's main and C's each keep their colour. */
 static uint32_t add_function(struct packer *packer, const char *name, const char *kind,
 			     const char *module)
 {

@@ -1,6 +1,10 @@
-#include "collector/runtimes/advice.h"
+#include "server/render/advice.h"
 
-#include "collector/runtimes/runtime.h"
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "profile/runtime_notes.h"
 
 /* What a location is to one runtime. */
 enum {
@@ -11,7 +15,8 @@ enum {
 	IS_TRUNCATION = 1 << 3,
 };
 
-static unsigned classify(const struct profile *profile, uint32_t id, const struct runtime *runtime)
+static unsigned classify(const struct profile *profile, uint32_t id,
+			 const struct runtime_note *note)
 {
 	const struct profile_location *location = profile_get_location(profile, id);
 	size_t count;
@@ -21,17 +26,14 @@ static unsigned classify(const struct profile *profile, uint32_t id, const struc
 
 	if (!location->module)
 		return strcmp(name, PROFILE_TRUNCATED) == 0 ? IS_TRUNCATION : 0;
-
-	uint32_t path = profile_get_module(profile, location->module)->path;
-
-	if (strcmp(profile_get_string(profile, path), runtime->module) == 0)
-		return strcmp(name, runtime->unnamed) == 0 ? IS_UNNAMED : IS_NAMED;
-	return runtime->interpreter_function && strcmp(name, runtime->interpreter_function) == 0
-		       ? IS_INTERPRETER
-		       : 0;
+	if (strcmp(profile_get_string(profile, location->runtime), note->runtime) == 0)
+		return location->unnamed ? IS_UNNAMED : IS_NAMED;
+	if (note->interpreter_function && strcmp(name, note->interpreter_function) == 0)
+		return IS_INTERPRETER;
+	return 0;
 }
 
-static void advise(struct profile *profile, const struct runtime *runtime)
+static void advise(struct profile *profile, const struct runtime_note *note)
 {
 	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
 	auto_free uint8_t *classes = xcalloc(location_count + 1, 1);
@@ -41,7 +43,7 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 	unsigned present = 0;
 
 	for (uint32_t id = 1; id <= location_count; id++)
-		present |= classes[id] = classify(profile, id, runtime);
+		present |= classes[id] = classify(profile, id, note);
 	for (size_t i = 0; i < count && present & (IS_OWN | IS_INTERPRETER); i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
 		int64_t weight_ns = llabs(samples[i].weight_ns);
@@ -60,15 +62,15 @@ static void advise(struct profile *profile, const struct runtime *runtime)
 	}
 	/* A few such stacks remain with all flags given, as those of a child before its exec. */
 	for (int i = 0; i < ADVICE_CASES; i++)
-		if (weights_ns[i] > own_ns / 50 && runtime->advice[i])
+		if (weights_ns[i] > own_ns / 50 && note->advice[i])
 			profile_add_comment(
 				profile, "%.2f%% of the weight %s",
 				MAX(100.0 * (double)weights_ns[i] / (double)total_ns, 0.01),
-				runtime->advice[i]);
+				note->advice[i]);
 }
 
 void advice_add_comments(struct profile *profile)
 {
-	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
-		advise(profile, *runtime);
+	for (const struct runtime_note *note = runtime_notes; note->runtime; note++)
+		advise(profile, note);
 }
