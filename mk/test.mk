@@ -98,6 +98,9 @@ test-guests: all workloads ## Run the kernel-dependent system tests on each of K
 test-guest-%:
 	@$(LAUNCH) --kernel $* -m guest $(ARGS)
 
+bpf-budget: ## Print and check what each BPF program takes of the verifier's limits, in the guests
+	@$(MAKE) test-guests ARGS=tests/system/test_bpf_budget.py
+
 test-package: all workloads $(DEB) ## Install the package in a guest, and run it under systemd
 	@$(LAUNCH) --kernel $(firstword $(KERNELS)) -m package $(ARGS)
 
@@ -110,4 +113,4 @@ bench: ## Measure dwell's cost beside offcputime and perf; ARGS=--quick only tri
 	@$(MAKE) $(JOBS) all workloads $(BUILD)/generate_history >&2
 	@PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
-.PHONY: test test-package test-side-by-side test-unit test-system test-together test-alone test-guests workloads bench
+.PHONY: test test-package test-side-by-side test-unit test-system test-together test-alone test-guests bpf-budget workloads bench
