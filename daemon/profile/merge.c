@@ -160,7 +160,7 @@ static void merge_sample(struct merge *merge, const struct profile_sample *sampl
 	if (copy.labels == rejected)
 		return;
 	if (depth && may_shed(merge, profile_get_labels(merge->from, sample->labels)) &&
-	    sample->weight_ns < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
+	    sample->weight < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
 		copy.stack = copy_stack_root(merge, sample->stack, depth);
 	else
 		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, sample->stack);
@@ -194,7 +194,7 @@ static void merge_parts(struct profile *into, const struct profile *from,
 	for (int table = 0; table < PROFILE_TABLES; table++)
 		merge.ids[table] = xcalloc(profile_count(from, table) + 1, sizeof(uint32_t));
 	for (size_t i = 0; selection->light_depth && i < count; i++)
-		*state_total_ns(&merge, &samples[i]) += samples[i].weight_ns;
+		*state_total_ns(&merge, &samples[i]) += samples[i].weight;
 	for (size_t i = 0; i < count; i++)
 		merge_sample(&merge, &samples[i]);
 	if (selection_parts(selection) & SELECT_STALLS)

@@ -107,10 +107,10 @@ uint32_t profile_intern_labels(struct profile *profile, const struct label_set *
 }
 
 void profile_add(struct profile *profile, uint32_t stack, const struct label_set *labels,
-		 int64_t count, int64_t weight_ns)
+		 int64_t count, int64_t weight)
 {
 	struct profile_sample sample = { stack, profile_intern_labels(profile, labels), count,
-					 weight_ns, 0 };
+					 weight, 0 };
 
 	profile_add_sample(profile, &sample);
 }
@@ -128,7 +128,7 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 		struct profile_sample *sum = &profile->samples.items[*index];
 
 		sum->count += sample->count;
-		sum->weight_ns += sample->weight_ns;
+		sum->weight += sample->weight;
 		sum->longest_ns = MAX(sum->longest_ns, sample->longest_ns);
 	}
 }

@@ -111,7 +111,7 @@ struct profile_range {
 
 struct profile_sample {
 	uint32_t stack, labels;
-	int64_t count, weight_ns;
+	int64_t count, weight;
 	int64_t longest_ns; /* of a SAMPLE_LENGTH; 0 for the others */
 };
 
@@ -179,9 +179,9 @@ uint32_t profile_intern_gap(struct profile *profile, const char *name);
 uint32_t profile_intern_stack(struct profile *profile, const uint32_t *locations, size_t count);
 uint32_t profile_intern_labels(struct profile *profile, const struct label_set *labels);
 
-/* Adds @count samples or waits, as the state label says, that weigh @weight_ns together. */
+/* Adds @count samples or waits, as the state label says, that weigh @weight together. */
 void profile_add(struct profile *profile, uint32_t stack, const struct label_set *labels,
-		 int64_t count, int64_t weight_ns);
+		 int64_t count, int64_t weight);
 /* The same, with labels that are interned already. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 

@@ -35,7 +35,7 @@ struct path {
 
 struct node {
 	uint32_t parent, depth;
-	int64_t weight_ns; /* with all that is below */
+	int64_t weight; /* with all that is below */
 	bool has_sample, is_cut;
 };
 
@@ -161,7 +161,7 @@ static uint32_t find_fork(struct tree *tree, uint32_t node, uint32_t depth)
 	uint32_t fork = add_node(tree, node, depth);
 
 	tree->nodes.items[below].parent = fork;
-	tree->nodes.items[fork].weight_ns = tree->nodes.items[below].weight_ns;
+	tree->nodes.items[fork].weight = tree->nodes.items[below].weight;
 	return fork;
 }
 
@@ -188,7 +188,7 @@ static size_t grow(struct tree *tree, size_t *label_sets)
 		tree->nodes.items[node].has_sample = true;
 		path->node = node;
 		for (; node; node = tree->nodes.items[node].parent)
-			tree->nodes.items[node].weight_ns += llabs(path->sample->weight_ns);
+			tree->nodes.items[node].weight += llabs(path->sample->weight);
 		previous = path;
 	}
 	return distinct;
@@ -203,8 +203,8 @@ static int first_to_cut(const void *a, const void *b, void *context)
 
 	if (tree->spares_labels && (x->depth == LABELS_DEPTH) != (y->depth == LABELS_DEPTH))
 		return x->depth == LABELS_DEPTH ? 1 : -1;
-	if (x->weight_ns != y->weight_ns)
-		return compare_numbers(x->weight_ns, y->weight_ns);
+	if (x->weight != y->weight)
+		return compare_numbers(x->weight, y->weight);
 	return compare_numbers(y->depth, x->depth) ?: compare_numbers(x, y);
 }
 
@@ -260,12 +260,12 @@ static struct pruning fold(struct tree *tree)
 		struct profile_sample sample = *path->sample;
 		const struct node *node = &tree->nodes.items[path->node];
 
-		pruning.total_ns += llabs(sample.weight_ns);
+		pruning.total_ns += llabs(sample.weight);
 		if (node->is_cut) {
 			while (node->is_cut)
 				node = &tree->nodes.items[node->parent];
 			sample = shorten(*path->side->profile, sample, node->depth);
-			pruning.moved_ns += llabs(sample.weight_ns);
+			pruning.moved_ns += llabs(sample.weight);
 			pruning.has_mixed_labels |= node->depth < LABELS_DEPTH;
 		}
 		array_push(&path->side->folded, sample);

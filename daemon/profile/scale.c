@@ -35,7 +35,7 @@ struct profile *profile_scale(const struct profile *profile, uint64_t numerator,
 
 		scaled[i] = samples[i];
 		scaled[i].count = scale(&counts[kind], samples[i].count);
-		scaled[i].weight_ns = scale(&weights[kind], samples[i].weight_ns);
+		scaled[i].weight = scale(&weights[kind], samples[i].weight);
 		if (counts[kind].magnitude > INT64_MAX / 2 ||
 		    weights[kind].magnitude > INT64_MAX / 2)
 			return NULL;

@@ -10,7 +10,7 @@ struct profile_type {
 	enum sample_kind kind;
 	const char *count_name; /* NULL if its counts are of different things and do not add up */
 	const char *weight_name;
-	/* What a sample's weight_ns really counts, in pprof's words: "nanoseconds", "bytes",
+	/* What a sample's weight really counts, in pprof's words: "nanoseconds", "bytes",
 	 * "count", or whatever another tool's file says. */
 	const char *unit;
 	/* Its samples come from probes that are set for the request, and not from the history. */

@@ -53,7 +53,7 @@ int64_t check_profile(const struct profile *profile)
 		require(exists(profile, PROFILE_STACKS, sample->stack));
 		require(exists(profile, PROFILE_LABEL_SETS, sample->labels));
 		if (profile_get_labels(profile, sample->labels)->kind != SAMPLE_LENGTH)
-			weight += sample->weight_ns;
+			weight += sample->weight;
 	}
 	return (int64_t)weight;
 }

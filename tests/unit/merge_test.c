@@ -136,7 +136,7 @@ static void filters_see_dropped_labels_and_equal_samples_join(void **state)
 
 	assert_int_equal(count, 1);
 	assert_int_equal(sample->count, 2);
-	assert_int_equal(sample->weight_ns, 5);
+	assert_int_equal(sample->weight, 5);
 }
 
 static void light_stacks_fold_into_their_callers_within_each_state(void **state)

@@ -210,11 +210,11 @@ static void random_stacks_each_come_once_with_their_whole_weight(void **state)
 	for (int round = 0; round < 40; round++) {
 		scoped(profile) *profile = profile_new();
 		char *lines[PATHS] = { 0 };
-		int64_t weights_ns[PATHS] = { 0 }, counts[PATHS] = { 0 }, line_count = 0;
+		int64_t weights[PATHS] = { 0 }, counts[PATHS] = { 0 }, line_count = 0;
 
 		/* The bits of a path below its highest choose between two functions. */
 		for (int i = 0; i < round * 5; i++) {
-			long path = 2 + random() % (PATHS - 2), weight_ns = 1 + random();
+			long path = 2 + random() % (PATHS - 2), weight = 1 + random();
 			auto_buffer stack = { 0 };
 			auto_free char *labels =
 				xasprintf("comm=a state=running tid=%ld", random() % 3);
@@ -225,10 +225,10 @@ static void random_stacks_each_come_once_with_their_whole_weight(void **state)
 				buffer_printf(&stack, "%sf%ld@m", stack.size ? " " : "", rest % 2);
 				buffer_printf(&line, ";native f%ld", rest % 2);
 			}
-			sample_add(profile, stack.data, labels, weight_ns);
+			sample_add(profile, stack.data, labels, weight);
 			free(lines[path]);
 			lines[path] = line.data;
-			weights_ns[path] += weight_ns;
+			weights[path] += weight;
 			line_count += !counts[path]++;
 		}
 
@@ -236,9 +236,8 @@ static void random_stacks_each_come_once_with_their_whole_weight(void **state)
 
 		for (int path = 0; path < PATHS; path++) {
 			auto_free char *start = lines[path];
-			auto_free char *line =
-				xasprintf("%s %" PRId64 "/%" PRId64 "\n", start ?: "",
-					  weights_ns[path], counts[path]);
+			auto_free char *line = xasprintf("%s %" PRId64 "/%" PRId64 "\n",
+							 start ?: "", weights[path], counts[path]);
 
 			if (start)
 				assert_contains(text, line);

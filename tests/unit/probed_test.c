@@ -56,7 +56,7 @@ static void add_count(struct capture *capture, const char *stack, const char *la
 		      int64_t weight)
 {
 	add(capture, stack, labels, SAMPLE_TIME,
-	    (struct profile_sample){ .count = count, .weight_ns = weight });
+	    (struct profile_sample){ .count = count, .weight = weight });
 }
 
 static void add_returns(struct capture *capture, const char *stack, const char *labels,
@@ -64,7 +64,7 @@ static void add_returns(struct capture *capture, const char *stack, const char *
 {
 	add(capture, stack, labels, SAMPLE_LENGTH,
 	    (struct profile_sample){ .count = count * LENGTH_COUNT_ONE,
-				     .weight_ns = total_ns,
+				     .weight = total_ns,
 				     .longest_ns = longest_ns });
 }
 

@@ -625,7 +625,7 @@ static void otlp_leaves_room_for_what_pyroscope_adds_to_each_sample(void **state
 }
 
 struct tally {
-	int64_t weight_ns;
+	int64_t weight;
 	size_t request_bytes, request_samples;
 	GHashTable *series_times;
 };
@@ -637,7 +637,7 @@ static void tally_pprof(const Pprof__Profile *profile, const char *service, void
 	tally->request_bytes += pprof__profile__get_packed_size(profile);
 	tally->request_samples += profile->n_samples;
 	for (size_t i = 0; i < profile->n_samples; i++)
-		tally->weight_ns += profile->samples[i]->values[1];
+		tally->weight += profile->samples[i]->values[1];
 	assert_true(g_hash_table_add(tally->series_times,
 				     xasprintf("%s %s %lld", service,
 					       profile->strings[profile->default_sample_type_index],
@@ -671,7 +671,7 @@ static void large_profiles_are_split_and_keep_their_weight(void **state)
 		assert_in_range(tally.request_bytes, 1, BATCH_MAX_REQUEST_BYTES);
 		assert_in_range(tally.request_samples, 1, 16000);
 	}
-	assert_int_equal(tally.weight_ns, sample_weight(profile, 0, NULL));
+	assert_int_equal(tally.weight, sample_weight(profile, 0, NULL));
 	assert_in_range(batch.count, 5, 30);
 	batch_clear(&batch);
 }

@@ -170,12 +170,11 @@ static void add_waits(struct profile *profile, int64_t count, int64_t length_ns)
 }
 
 /* Adds a site at which no wait has ended. */
-static void add_site(struct profile *profile, const char *stack, const char *labels,
-		     int64_t weight_ns)
+static void add_site(struct profile *profile, const char *stack, const char *labels, int64_t weight)
 {
 	size_t count;
 
-	sample_add(profile, stack, labels, weight_ns);
+	sample_add(profile, stack, labels, weight);
 
 	const struct profile_sample *added = &profile_get_samples(profile, &count)[count - 1];
 

@@ -95,8 +95,7 @@ static void scaling_errs_by_under_one_in_each_sample_and_in_the_total(void **sta
 		const struct profile_sample *after = profile_get_samples(scaled, &count);
 
 		for (size_t i = 0; i < count; i++) {
-			assert_true(llabs(after[i].weight_ns * down - before[i].weight_ns * up) <
-				    down);
+			assert_true(llabs(after[i].weight * down - before[i].weight * up) < down);
 			assert_true(llabs(after[i].count * down - before[i].count * up) < down);
 		}
 		assert_true(llabs(sample_weight(scaled, 0, NULL) * down -

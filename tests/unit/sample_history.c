@@ -381,7 +381,7 @@ char *sample_dump(const struct profile *profile)
 
 		dump_site(profile, sample->stack, sample->labels, line);
 		buffer_printf(line, ": %" PRId64 " %" PRId64 " %" PRId64 "\n", sample->count,
-			      sample->weight_ns, sample->longest_ns);
+			      sample->weight, sample->longest_ns);
 	}
 	for (const struct profile_stall *stall =
 		     profile_get_stalls(profile, PROFILE_STALLS, &count);

@@ -30,7 +30,7 @@ static uint32_t parse_frame(struct profile *profile, char *frame)
 	return profile_intern_location(profile, &location, &line, 1);
 }
 
-void sample_add(struct profile *profile, const char *stack, const char *labels, int64_t weight_ns)
+void sample_add(struct profile *profile, const char *stack, const char *labels, int64_t weight)
 {
 	char **frames = g_strsplit(stack, " ", 0), **pairs = g_strsplit(labels, " ", 0);
 	size_t depth = g_strv_length(frames);
@@ -48,7 +48,7 @@ void sample_add(struct profile *profile, const char *stack, const char *labels, 
 					  ? strtoul(value, NULL, 10) + 1
 					  : profile_intern_string(profile, value);
 	}
-	profile_add(profile, profile_intern_stack(profile, locations, depth), &set, 1, weight_ns);
+	profile_add(profile, profile_intern_stack(profile, locations, depth), &set, 1, weight);
 	g_strfreev(frames);
 	g_strfreev(pairs);
 }
@@ -90,12 +90,12 @@ int64_t sample_weight(const struct profile *profile, enum label_key key, const c
 {
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
-	int64_t weight_ns = 0;
+	int64_t weight = 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (!value || strcmp(sample_label(profile, &samples[i], key), value) == 0)
-			weight_ns += samples[i].weight_ns;
-	return weight_ns;
+			weight += samples[i].weight;
+	return weight;
 }
 
 char *sample_folded(const struct profile *profile)

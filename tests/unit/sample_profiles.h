@@ -7,7 +7,7 @@
 /* @stack is "root leaf", where a frame is NAME, or NAME@MODULE, or ?NAME@MODULE if it has no
  * symbol, or ??NAME@MODULE if none could be read. @labels is "key=value key=value". The sample
  * counts 1. */
-void sample_add(struct profile *profile, const char *stack, const char *labels, int64_t weight_ns);
+void sample_add(struct profile *profile, const char *stack, const char *labels, int64_t weight);
 /* Returns @count samples of a few programs, with many different threads and stacks. */
 struct profile *sample_random_profile(size_t count);
 

@@ -49,10 +49,10 @@ static void log_functions(const struct profile *profile, const struct profile_ty
 			 amount_format(total_ns, "nanoseconds").text, type->name);
 	for (size_t i = 0; i < functions.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct activity_row *row = &functions.rows.items[i];
-		int64_t weight_ns = activity_weight(&row->weights, ACTIVITY_ALL);
+		int64_t weight = activity_weight(&row->weights, ACTIVITY_ALL);
 		auto_free char *name = layout_shorten(row->name, MAX_NAME_WIDTH);
 
-		log_info("  %6s  %s  %s", amount_format_share(weight_ns, total_ns).text, name,
+		log_info("  %6s  %s  %s", amount_format_share(weight, total_ns).text, name,
 			 row->place);
 	}
 }

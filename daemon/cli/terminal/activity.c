@@ -137,10 +137,10 @@ static void add_weight(struct activity_weights *weights, const struct profile *p
 	enum activity_column column = column_of(profile, sample);
 	const char *reason = get_text(profile, sample, LABEL_REASON);
 
-	weights->ns[column] += sample->weight_ns;
+	weights->ns[column] += sample->weight;
 	for (int i = 0; column == ACTIVITY_BLOCKED && i < REASON_COUNT; i++)
 		if (strcmp(reason, label_reason_names[i]) == 0)
-			weights->blocked_ns[i] += sample->weight_ns;
+			weights->blocked_ns[i] += sample->weight;
 }
 
 struct activity activity_list(const struct profile *profile, enum activity_grouping grouping,
@@ -240,7 +240,7 @@ static int compare_stacks(const void *first, const void *second, void *wanted)
 
 	if ((a->column == column) != (b->column == column))
 		return a->column == column ? -1 : 1;
-	return compare_numbers(b->weight_ns, a->weight_ns) ?: compare_numbers(a->stack, b->stack);
+	return compare_numbers(b->weight, a->weight) ?: compare_numbers(a->stack, b->stack);
 }
 
 struct activity_stack *activity_list_stacks(const struct activity *activity,
@@ -272,9 +272,9 @@ struct activity_stack *activity_list_stacks(const struct activity *activity,
 
 		struct activity_stack *stack = &stacks.items[at];
 
-		stack->weight_ns += sample->weight_ns;
-		if (sample->weight_ns >= stack->heaviest_ns) {
-			stack->heaviest_ns = sample->weight_ns;
+		stack->weight += sample->weight;
+		if (sample->weight >= stack->heaviest_ns) {
+			stack->heaviest_ns = sample->weight;
 			stack->stack = sample->stack;
 		}
 	}

@@ -68,7 +68,7 @@ struct activity_stack {
 	uint32_t stack; /* that of the heaviest sample */
 	enum activity_column column;
 	const char *reason; /* or "" */
-	int64_t weight_ns, heaviest_ns;
+	int64_t weight, heaviest_ns;
 };
 
 /* Returns those of @column and then the others, heaviest first. The caller frees them. */

@@ -14,15 +14,15 @@ struct percent {
 };
 
 /* 100% is one thread all the time. */
-static struct percent percent(const struct top *top, int64_t weight_ns)
+static struct percent percent(const struct top *top, int64_t weight)
 {
-	double share = 100 * (double)weight_ns /
-		       (double)MAX(profile_get_range(top->profile)->duration_ns, 1);
+	double share =
+		100 * (double)weight / (double)MAX(profile_get_range(top->profile)->duration_ns, 1);
 	struct percent result = { "-" };
 
-	if (weight_ns && share < 0.05)
+	if (weight && share < 0.05)
 		return (struct percent){ "<0.1%" };
-	if (weight_ns)
+	if (weight)
 		snprintf(result.text, sizeof(result.text), "%.*f%%", share < 1000, share);
 	return result;
 }
@@ -139,7 +139,7 @@ static void add_stacks(const struct top *top, struct page *page)
 			continue;
 		page_add_blank(page);
 		page_add(page, PAGE_BOLD, *stack->reason ? "%s %s (%s)" : "%s %s%s",
-			 percent(top, stack->weight_ns).text, activity_column_names[stack->column],
+			 percent(top, stack->weight).text, activity_column_names[stack->column],
 			 stack->reason);
 		add_frames(top->profile, stack->stack, page);
 	}

@@ -96,7 +96,7 @@ static void add_samples(struct profile *profile, const struct targets *targets, 
 					    .stack = stack,
 					    .labels = profile_intern_labels(profile, labels),
 					    .count = (int64_t)tally->returns * LENGTH_COUNT_ONE,
-					    .weight_ns = (int64_t)tally->total_ns,
+					    .weight = (int64_t)tally->total_ns,
 					    .longest_ns = (int64_t)tally->longest_ns });
 }
 

@@ -110,7 +110,7 @@ static void add_detail(struct resolution *work, const struct wait_detail *detail
 {
 	struct label_set labels = label_time(work, &detail->sleeper, detail->state), waker;
 	struct profile_sample sample = { .count = (int64_t)detail->count,
-					 .weight_ns = (int64_t)detail->weight_ns,
+					 .weight = (int64_t)detail->weight_ns,
 					 .longest_ns = (int64_t)detail->longest_ns };
 
 	if (detail->kind == SAMPLE_LENGTH) {

@@ -112,7 +112,7 @@ void unit_times_add(struct unit_times *times, const struct profile *window)
 		bool is_idle = profile_is_idle(window, labels);
 
 		unit->absent_ns = 0;
-		unit->seconds[reason][is_idle] += (double)samples[i].weight_ns / NS_PER_S;
+		unit->seconds[reason][is_idle] += (double)samples[i].weight / NS_PER_S;
 	}
 	pthread_mutex_unlock(&times->lock);
 }

@@ -10,7 +10,7 @@ bool signs_has_negative(const struct profile *profile)
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 
 	while (count--)
-		if (samples[count].weight_ns < 0)
+		if (samples[count].weight < 0)
 			return true;
 	return false;
 }
@@ -26,11 +26,11 @@ struct profile *signs_keep(const struct profile *profile, int sign)
 
 	/* Adding to a sample that exists moves none. */
 	for (size_t i = 0; i < count; i++) {
-		int64_t weight = samples[i].weight_ns;
+		int64_t weight = samples[i].weight;
 
-		profile_add_sample(copy, &(struct profile_sample){
-						 samples[i].stack, samples[i].labels,
-						 .weight_ns = MAX(sign * weight, 0) - weight });
+		profile_add_sample(
+			copy, &(struct profile_sample){ samples[i].stack, samples[i].labels,
+							.weight = MAX(sign * weight, 0) - weight });
 	}
 	if (sign > 0)
 		profile_copy_comments(copy, profile, "");

@@ -50,12 +50,12 @@ static int64_t find_percentile(const struct entry *entry, const struct entry *en
 		for (uint16_t id = entry->length_class; entry < end && entry->length_class == id;
 		     entry++) {
 			class.count += entry->trace->sample->count;
-			class.weight_ns += entry->trace->sample->weight_ns;
+			class.weight += entry->trace->sample->weight;
 			class.longest_ns = MAX(class.longest_ns, entry->trace->sample->longest_ns);
 		}
 		passed += class.count;
 	}
-	return MIN(llround((double)class.weight_ns * LENGTH_COUNT_ONE / (double)class.count),
+	return MIN(llround((double)class.weight * LENGTH_COUNT_ONE / (double)class.count),
 		   class.longest_ns);
 }
 

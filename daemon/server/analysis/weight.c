@@ -5,7 +5,7 @@ struct weight weight_of_sample(const struct profile *profile, const struct profi
 {
 	const struct label_set *labels = profile_get_labels(profile, sample->labels);
 	unsigned state = label_state_bit(profile_get_string(profile, labels->values[LABEL_STATE]));
-	int64_t weight = labels->kind == SAMPLE_LENGTH ? 0 : sample->weight_ns;
+	int64_t weight = labels->kind == SAMPLE_LENGTH ? 0 : sample->weight;
 	int64_t waiting = state & LABEL_IS_WAITING ? weight : 0;
 	int64_t calls = 0;
 

@@ -192,7 +192,7 @@ void chapter_filter_add(struct chapter_filter *filter, enum part part, const ent
 					    sizeof(struct site_sum));
 	array_foreach(entry, entries) {
 		filter->site_sums[entry->key.site].count += entry->count;
-		filter->site_sums[entry->key.site].weight_ns += entry->weight_ns;
+		filter->site_sums[entry->key.site].weight += entry->weight;
 	}
 }
 
@@ -202,12 +202,12 @@ static void filter_site_sums(struct chapter_filter *filter)
 
 	for (uint32_t id = 1; sums && id <= names_count(filter->names, NAMES_SITES); id++) {
 		uint32_t site =
-			sums[id].count || sums[id].weight_ns ? filter_site(filter, id) : rejected;
+			sums[id].count || sums[id].weight ? filter_site(filter, id) : rejected;
 
 		if (site != rejected)
 			tally_add(&filter->tally, &(struct entry){ { .site = site - 1 },
 								   sums[id].count,
-								   sums[id].weight_ns,
+								   sums[id].weight,
 								   0 });
 	}
 }
@@ -259,7 +259,7 @@ static size_t export_samples(const struct chapter_filter *filter, struct export 
 	while (next < filter->tally.entries.count) {
 		const struct entry *entry = &filter->tally.entries.items[next++];
 		struct profile_sample sample = { .count = (int64_t)entry->count,
-						 .weight_ns = (int64_t)entry->weight_ns,
+						 .weight = (int64_t)entry->weight,
 						 .longest_ns = (int64_t)entry->longest_ns };
 
 		if (drops_stacks) {
@@ -297,7 +297,7 @@ static void weigh_tally(struct chapter_filter *filter)
 	uint64_t magnitude = 0;
 
 	array_foreach(entry, &filter->tally.entries) {
-		magnitude += MIN(MAX(entry->count, entry->weight_ns), ENTRY_MAX_FIGURE);
+		magnitude += MIN(MAX(entry->count, entry->weight), ENTRY_MAX_FIGURE);
 		if (magnitude >= ENTRY_MAX_FIGURE) {
 			filter->names->is_damaged = true;
 			tally_clear(&filter->tally);

@@ -32,7 +32,7 @@ struct chapter_filter {
 	struct tally tally;
 	/* By site, or NULL: the sums of entries whose site is all that matters, not yet sifted. */
 	struct site_sum {
-		uint64_t count, weight_ns;
+		uint64_t count, weight;
 	} * site_sums;
 	stall_list stalls;
 };

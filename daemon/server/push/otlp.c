@@ -64,7 +64,7 @@ static void add_samples(struct otlp_dictionary *dictionary, Otlp__Profile *profi
 
 	otlp_reserve(dictionary, profile, samples, count);
 	for (size_t i = 0; i < count; i++) {
-		left_ns += samples[i].weight_ns;
+		left_ns += samples[i].weight;
 		if (left_ns >= unit_ns)
 			otlp_append(profile, samples,
 				    make_sample(dictionary, &samples[i], left_ns / unit_ns));

@@ -96,7 +96,7 @@ static void limit_names(struct profile *profile, uint32_t *names)
 			profile_get_labels(profile, samples[i].labels)->values[LABEL_IDLE] == idle;
 
 		services[names[i]].name = names[i];
-		services[names[i]].busy_ns += is_idle ? 1 : samples[i].weight_ns;
+		services[names[i]].busy_ns += is_idle ? 1 : samples[i].weight;
 	}
 	qsort(services, name_count, sizeof(*services), compare_services);
 	for (size_t i = 0; i < MIN(name_count, SERVICES_MAX - 1); i++)
@@ -131,7 +131,7 @@ struct profile *services_settle(struct profile *profile, uint32_t dropped_labels
 	for (size_t i = 0; i < count; i++) {
 		struct label_set labels = *profile_get_labels(profile, samples[i].labels);
 
-		if (samples[i].weight_ns <= 0)
+		if (samples[i].weight <= 0)
 			continue;
 		labels.values[LABEL_SERVICE_NAME] = names[i];
 		shorten_labels(profile, &labels);

@@ -59,7 +59,7 @@ static uint64_t magnitude(const struct profile *profile)
 	uint64_t sum = 0;
 
 	for (size_t i = 0; i < count; i++)
-		sum += llabs(samples[i].weight_ns) + llabs(samples[i].count);
+		sum += llabs(samples[i].weight) + llabs(samples[i].count);
 	return sum;
 }
 

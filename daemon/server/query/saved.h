@@ -16,7 +16,7 @@ enum {
 struct saved_profile {
 	struct profile *profile;
 	/* A row of profile_types, or else the file's own. Samples of a foreign type may lack a
-	 * state, and their weight_ns is in the type's unit, which is nanoseconds for any unit of
+	 * state, and their weight is in the type's unit, which is nanoseconds for any unit of
 	 * time. */
 	const struct profile_type *type;
 	struct profile_type *foreign_type; /* the same if it is foreign, and else NULL */

@@ -37,7 +37,7 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 {
 	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
 	auto_free uint8_t *classes = xcalloc(location_count + 1, 1);
-	int64_t weights_ns[ADVICE_CASES] = { 0 }, total_ns = 0, own_ns = 0;
+	int64_t weights[ADVICE_CASES] = { 0 }, total_ns = 0, own_ns = 0;
 	size_t count, depth;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 	unsigned present = 0;
@@ -46,26 +46,26 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 		present |= classes[id] = classify(profile, id, note);
 	for (size_t i = 0; i < count && present & (IS_OWN | IS_INTERPRETER); i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
-		int64_t weight_ns = llabs(samples[i].weight_ns);
+		int64_t weight = llabs(samples[i].weight);
 		unsigned has = 0;
 
 		for (size_t j = 0; j < depth; j++)
 			has |= classes[stack[j]];
-		total_ns += weight_ns;
-		own_ns += has & (IS_OWN | IS_INTERPRETER) ? weight_ns : 0;
+		total_ns += weight;
+		own_ns += has & (IS_OWN | IS_INTERPRETER) ? weight : 0;
 		if ((has & IS_OWN) == IS_UNNAMED)
-			weights_ns[ADVISE_UNNAMED] += weight_ns;
+			weights[ADVISE_UNNAMED] += weight;
 		if (depth > 1 && has & IS_TRUNCATION && classes[stack[depth - 2]] & IS_OWN)
-			weights_ns[ADVISE_TRUNCATED] += weight_ns;
+			weights[ADVISE_TRUNCATED] += weight;
 		if (has & IS_INTERPRETER && !(has & IS_OWN))
-			weights_ns[ADVISE_NATIVE] += weight_ns;
+			weights[ADVISE_NATIVE] += weight;
 	}
 	/* A few such stacks remain with all flags given, as those of a child before its exec. */
 	for (int i = 0; i < ADVICE_CASES; i++)
-		if (weights_ns[i] > own_ns / 50 && note->advice[i])
+		if (weights[i] > own_ns / 50 && note->advice[i])
 			profile_add_comment(
 				profile, "%.2f%% of the weight %s",
-				MAX(100.0 * (double)weights_ns[i] / (double)total_ns, 0.01),
+				MAX(100.0 * (double)weights[i] / (double)total_ns, 0.01),
 				note->advice[i]);
 }
 

@@ -25,10 +25,10 @@ static void add_lengths(const struct frames *frames, const struct profile *base,
 		struct call_figures *figures = &by_frame[leaf];
 
 		if (trace->profile == base) {
-			figures->total.base += sample->weight_ns;
+			figures->total.base += sample->weight;
 			continue;
 		}
-		figures->total.value += sample->weight_ns;
+		figures->total.value += sample->weight;
 		figures->returned += sample->count / LENGTH_COUNT_ONE;
 		figures->longest_ns = MAX(figures->longest_ns, sample->longest_ns);
 	}

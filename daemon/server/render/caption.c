@@ -16,7 +16,7 @@ static struct profile_sample add_up(const struct profile *profile)
 	for (size_t i = 0; i < count; i++)
 		if (profile_get_labels(profile, samples[i].labels)->kind != SAMPLE_LENGTH) {
 			sum.count += samples[i].count;
-			sum.weight_ns += samples[i].weight_ns;
+			sum.weight += samples[i].weight;
 		}
 	return sum;
 }
@@ -89,7 +89,7 @@ char *caption_title(const struct rendering *rendering)
 
 		buffer_printf(&title, "%s", change);
 	} else {
-		buffer_printf(&title, "%s", amount_format(sum.weight_ns, type->unit).text);
+		buffer_printf(&title, "%s", amount_format(sum.weight, type->unit).text);
 		if (type->count_name && sum.count > 1)
 			buffer_printf(&title, " in %" PRId64 " %s", sum.count, type->count_name);
 	}

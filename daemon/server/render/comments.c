@@ -16,7 +16,7 @@ enum {
 
 /* The weight of the samples whose stack has a certain kind of hole, each counted once. */
 struct hole {
-	int64_t weight_ns;
+	int64_t weight;
 	const struct profile_sample *last_counted;
 	uint32_t module;
 	enum frame_naming why;
@@ -132,17 +132,17 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 		by_location[id] = find_hole(profile, holes, id);
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
-		int64_t weight_ns = holes->weighs_counts ? samples[i].count : samples[i].weight_ns;
+		int64_t weight = holes->weighs_counts ? samples[i].count : samples[i].weight;
 
 		if (profile_get_labels(profile, samples[i].labels)->kind == SAMPLE_LENGTH)
 			continue;
-		holes->total_ns += weight_ns;
+		holes->total_ns += weight;
 		while (depth--) {
 			struct hole *hole = by_location[stack[depth]];
 
 			if (hole && hole->last_counted != &samples[i]) {
 				hole->last_counted = &samples[i];
-				hole->weight_ns += weight_ns;
+				hole->weight += weight;
 			}
 		}
 	}
@@ -151,13 +151,12 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 /* Never rounds a hole down to nothing. */
 static double percent(const struct holes *holes, const struct hole *hole)
 {
-	return MAX(100.0 * (double)hole->weight_ns / (double)holes->total_ns, 0.01);
+	return MAX(100.0 * (double)hole->weight / (double)holes->total_ns, 0.01);
 }
 
 static int heaviest_first(const void *a, const void *b)
 {
-	return compare_numbers(((const struct hole *)b)->weight_ns,
-			       ((const struct hole *)a)->weight_ns);
+	return compare_numbers(((const struct hole *)b)->weight, ((const struct hole *)a)->weight);
 }
 
 static void comment_on_symbols(struct profile *profile, struct holes *holes, bool has_daemon)
@@ -165,7 +164,7 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes, boo
 	bool has_reason[FRAME_NOT_READ + 1] = { false };
 	size_t count = 0;
 
-	if (holes->hidden_kernel.weight_ns)
+	if (holes->hidden_kernel.weight)
 		profile_add_comment(
 			profile,
 			"%.2f%% of the %s %s in place of kernel frames: the kernel hid their "
@@ -174,8 +173,8 @@ static void comment_on_symbols(struct profile *profile, struct holes *holes, boo
 			percent(holes, &holes->hidden_kernel), holes->has, PROFILE_KERNEL);
 	array_sort(&holes->unnamed, heaviest_first);
 	array_foreach(hole, &holes->unnamed) {
-		has_reason[hole->why] |= hole->weight_ns != 0;
-		if (!hole->weight_ns || ++count > MAX_LISTED_FILES)
+		has_reason[hole->why] |= hole->weight != 0;
+		if (!hole->weight || ++count > MAX_LISTED_FILES)
 			continue;
 
 		const struct profile_module *module = profile_get_module(profile, hole->module);
@@ -218,13 +217,13 @@ static void comment_on_holes(struct profile *profile, const struct profile_type 
 			       .weighs_counts = type->is_probed };
 
 	weigh_holes(profile, &holes);
-	if (holes.truncated.weight_ns)
+	if (holes.truncated.weight)
 		profile_add_comment(
 			profile, "%.2f%% of the %s under %s: those walks ended early%s.",
 			percent(&holes, &holes.truncated), holes.is, PROFILE_TRUNCATED,
 			has_daemon ? ", and dwell_walks_total in /metrics says why" : "");
 	for (int cause = 0; cause <= LOSS_COUNT; cause++)
-		if (holes.lost[cause].weight_ns)
+		if (holes.lost[cause].weight)
 			profile_add_comment(profile, "%.2f%% of the %s under %s: %s.",
 					    percent(&holes, &holes.lost[cause]), holes.is,
 					    PROFILE_LOST, lost_explain(cause));

@@ -124,7 +124,7 @@ static entry_list add_up_totals(struct names *names, const entry_list *parts)
 				labels = names_site_labels(names, site = entry->key.site);
 			tally_add(&totals,
 				  &(struct entry){
-					  { .site = labels }, entry->count, entry->weight_ns, 0 });
+					  { .site = labels }, entry->count, entry->weight, 0 });
 		}
 	}
 	return tally_take(&totals);

@@ -201,7 +201,7 @@ void draft_import(struct draft *draft, const struct profile *window, struct name
 			xcalloc(profile_count(window, sources[table]) + 1, sizeof(uint32_t));
 	for (const struct profile_sample *sample = samples; count--; sample++) {
 		struct entry entry = { import_key(&import, sample->stack, sample->labels),
-				       sample->count, sample->weight_ns, sample->longest_ns };
+				       sample->count, sample->weight, sample->longest_ns };
 
 		tally_add(&draft->parts[splits[sample->labels].part], &entry);
 	}

@@ -43,7 +43,7 @@ int entry_compare(const void *first, const void *second)
 static uint64_t expected_longest_ns(const struct entry *entry)
 {
 	return entry->key.length_class && entry->count
-		       ? entry->weight_ns * LENGTH_COUNT_ONE / entry->count
+		       ? entry->weight * LENGTH_COUNT_ONE / entry->count
 		       : 0;
 }
 
@@ -60,15 +60,15 @@ void entries_pack(const entry_list *entries, struct units units, struct buffer *
 			[COLUMN_CPU] = key->cpu,
 			[COLUMN_CLASS] = key->length_class,
 			[COLUMN_COUNT] = entry->count,
-			[COLUMN_WEIGHT] = entry->weight_ns,
+			[COLUMN_WEIGHT] = entry->weight,
 			[COLUMN_LONGEST] =
 				wire_fold(entry->longest_ns - expected_longest_ns(entry)),
 		};
 
-		if (entry->weight_ns == entry->count * units.period_ns) {
+		if (entry->weight == entry->count * units.period_ns) {
 			row[COLUMN_FORM] = FORM_PERIODS;
 			row[COLUMN_WEIGHT] = 0;
-		} else if (units.duration_ns && entry->weight_ns % units.duration_ns == 0) {
+		} else if (units.duration_ns && entry->weight % units.duration_ns == 0) {
 			row[COLUMN_FORM] = FORM_DURATIONS;
 			row[COLUMN_WEIGHT] /= units.duration_ns;
 		}
@@ -107,16 +107,15 @@ bool entries_unpack(struct wire packed, struct units units, struct bounds bounds
 		key.length_class = columns_get(&table, COLUMN_CLASS);
 		entry->key = key;
 		entry->count = columns_get(&table, COLUMN_COUNT);
-		entry->weight_ns = columns_get(&table, COLUMN_WEIGHT);
+		entry->weight = columns_get(&table, COLUMN_WEIGHT);
 		if (form == FORM_PERIODS)
-			entry->weight_ns = entry->count * units.period_ns;
+			entry->weight = entry->count * units.period_ns;
 		else if (form == FORM_DURATIONS)
-			entry->weight_ns *= units.duration_ns;
+			entry->weight *= units.duration_ns;
 		entry->longest_ns = expected_longest_ns(entry) +
 				    wire_unfold(columns_get(&table, COLUMN_LONGEST));
-		is_sound &=
-			key.site && is_within(&key, bounds) &&
-			(entry->count | entry->weight_ns | entry->longest_ns) < ENTRY_MAX_FIGURE;
+		is_sound &= key.site && is_within(&key, bounds) &&
+			    (entry->count | entry->weight | entry->longest_ns) < ENTRY_MAX_FIGURE;
 	}
 	is_sound &= columns_are_spent(&table);
 	buffer_clear(&table.text);

@@ -14,7 +14,7 @@ struct entry_key {
 
 struct entry {
 	struct entry_key key;
-	uint64_t count, weight_ns, longest_ns;
+	uint64_t count, weight, longest_ns;
 };
 
 struct kept_stall {

@@ -12,7 +12,7 @@ enum {
 struct light_site {
 	uint32_t site, stack, group;
 	uint16_t class, depth;
-	uint64_t weight_ns, path;
+	uint64_t weight, path;
 };
 
 struct folding {
@@ -29,33 +29,33 @@ void fold_blur(struct names_record *location)
 		location->fields[i + 1] = 0;
 }
 
-static void weigh(const entry_list *entries, uint64_t *weights_ns)
+static void weigh(const entry_list *entries, uint64_t *weights)
 {
 	array_foreach(entry, entries)
-		weights_ns[entry->key.site] += entry->weight_ns + 1;
+		weights[entry->key.site] += entry->weight + 1;
 }
 
 static int weigh_part(sqlite3 *database, const struct chapter *chapter, const struct names *names,
-		      enum part part, uint64_t *weights_ns)
+		      enum part part, uint64_t *weights)
 {
 	struct chapter_cursor cursor =
 		chapter_cursor_over(database, chapter, PART_BIT(part), names);
 	int r = sums_read(database, chapter, names, part, TALLY_KEY_LABELS, &cursor.entries[part]);
 
 	if (r > 0)
-		weigh(&cursor.entries[part], weights_ns);
+		weigh(&cursor.entries[part], weights);
 	while (r == 0 && (r = chapter_next(&cursor)) > 0) {
 		r = chapter_take(&cursor, cursor.parts);
 		if (r == 0)
-			weigh(&cursor.entries[part], weights_ns);
+			weigh(&cursor.entries[part], weights);
 	}
 	chapter_credit_runs(&cursor);
-	weigh(&cursor.entries[PART_WAITING], weights_ns);
+	weigh(&cursor.entries[PART_WAITING], weights);
 	chapter_cursor_clear(&cursor);
 	return MIN(r, 0);
 }
 
-static void list_sites(struct folding *folding, const uint64_t *weights_ns,
+static void list_sites(struct folding *folding, const uint64_t *weights,
 		       const uint32_t *label_groups)
 {
 	struct names *names = folding->names;
@@ -70,7 +70,7 @@ static void list_sites(struct folding *folding, const uint64_t *weights_ns,
 			(facts.kind * (LABEL_ANY_STATE + 1) + facts.state) * 2 + facts.is_idle;
 	}
 	for (uint32_t site = 1; site <= names_count(names, NAMES_SITES); site++) {
-		if (!weights_ns[site])
+		if (!weights[site])
 			continue;
 		names_get(names, NAMES_SITES, site, &record);
 
@@ -78,12 +78,12 @@ static void list_sites(struct folding *folding, const uint64_t *weights_ns,
 					    .stack = (uint32_t)record.fields[1],
 					    .group = label_groups[record.fields[0]],
 					    .class = classes[record.fields[0]],
-					    .weight_ns = weights_ns[site],
+					    .weight = weights[site],
 					    .path = record.fields[1] };
 
 		names_get(names, NAMES_STACKS, light.stack, &record);
 		light.depth = (uint16_t)record.count;
-		folding->least_ns[light.class] += light.weight_ns;
+		folding->least_ns[light.class] += light.weight;
 		array_push(&folding->sites, light);
 	}
 }
@@ -122,13 +122,12 @@ static void settle(struct folding *folding, uint16_t depth, uint16_t *depths)
 			site->path = blurred_path(folding, site);
 		}
 		*(uint64_t *)map_put(&weights, (uint64_t[]){ site->group, site->path }, NULL) +=
-			site->weight_ns;
+			site->weight;
 	}
 	array_foreach(site, &folding->sites) {
-		const uint64_t *weight_ns =
-			map_get(&weights, (uint64_t[]){ site->group, site->path });
+		const uint64_t *weight = map_get(&weights, (uint64_t[]){ site->group, site->path });
 
-		if (weight_ns && (depth == 1 || *weight_ns >= folding->least_ns[site->class]))
+		if (weight && (depth == 1 || *weight >= folding->least_ns[site->class]))
 			depths[site->site] = depth;
 		else
 			folding->sites.items[left++] = *site;
@@ -141,14 +140,14 @@ int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *na
 	      uint64_t divisor, const uint32_t *label_groups, uint16_t **out)
 {
 	size_t count = names_count(names, NAMES_SITES) + 1;
-	auto_free uint64_t *weights_ns = xcalloc(count, sizeof(*weights_ns));
+	auto_free uint64_t *weights = xcalloc(count, sizeof(*weights));
 	auto_free uint64_t *blurred =
 		xcalloc(names_count(names, NAMES_LOCATIONS) + 1, sizeof(*blurred));
 	struct folding folding = { .names = names, .blurred = blurred };
 	uint16_t deepest = 0;
 
 	for (int part = 0; part < SAMPLE_PARTS; part++) {
-		int r = weigh_part(database, chapter, names, part, weights_ns);
+		int r = weigh_part(database, chapter, names, part, weights);
 
 		if (r < 0)
 			return r;
@@ -156,7 +155,7 @@ int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *na
 
 	uint16_t *depths = xcalloc(count, sizeof(*depths));
 
-	list_sites(&folding, weights_ns, label_groups);
+	list_sites(&folding, weights, label_groups);
 	for (int i = 0; i < CLASSES; i++)
 		folding.least_ns[i] /= divisor;
 	settle(&folding, FOLD_WHOLE, depths);

@@ -7,13 +7,12 @@ entry_list runs_extract(const struct runs *runs, entry_list *waiting, uint64_t d
 	size_t kept = 0, at = 0, count = runs->list.count;
 
 	array_foreach(entry, waiting) {
-		if (entry->count || !entry->weight_ns || !duration_ns ||
-		    entry->weight_ns % duration_ns) {
+		if (entry->count || !entry->weight || !duration_ns || entry->weight % duration_ns) {
 			waiting->items[kept++] = *entry;
 			continue;
 		}
 
-		uint64_t threads = entry->weight_ns / duration_ns, before = 0;
+		uint64_t threads = entry->weight / duration_ns, before = 0;
 
 		for (; at < count && entry_compare(&old[at], entry) < 0; at++)
 			array_push(&changes, (struct entry){ .key = old[at].key });
@@ -30,10 +29,10 @@ entry_list runs_extract(const struct runs *runs, entry_list *waiting, uint64_t d
 
 static void credit(const struct runs *runs, struct run *run, entry_list *credits)
 {
-	uint64_t weight_ns = run->threads * (runs->clock_ns - run->since_ns);
+	uint64_t weight = run->threads * (runs->clock_ns - run->since_ns);
 
 	if (run->since_ns < runs->clock_ns)
-		array_push(credits, (struct entry){ .key = run->key, .weight_ns = weight_ns });
+		array_push(credits, (struct entry){ .key = run->key, .weight = weight });
 	run->since_ns = runs->clock_ns;
 }
 

@@ -39,14 +39,14 @@ static int add_unknown_sleepers(struct salvage *salvage, struct draft *draft)
 	bool has_any = false;
 
 	array_foreach(total, &salvage->cursor.entries[PART_TOTALS])
-		unknown_ns[total->key.site] += total->weight_ns;
+		unknown_ns[total->key.site] += total->weight;
 	for (int part = PART_RUNNING; part <= PART_WAITING; part++)
 		array_foreach(entry, &draft->parts[part].entries) {
 			uint32_t labels = names_site_labels(&salvage->names, entry->key.site);
 
-			if (entry->weight_ns > unknown_ns[labels])
+			if (entry->weight > unknown_ns[labels])
 				return -EBADMSG;
-			unknown_ns[labels] -= entry->weight_ns;
+			unknown_ns[labels] -= entry->weight;
 		}
 	for (uint32_t labels = 1; labels <= count; labels++) {
 		if (!unknown_ns[labels])
@@ -57,7 +57,7 @@ static int add_unknown_sleepers(struct salvage *salvage, struct draft *draft)
 			names_add(&salvage->writer.names, NAMES_SITES, fields, COUNT_OF(fields));
 
 		tally_add(&draft->parts[PART_WAITING],
-			  &(struct entry){ .key.site = site, .weight_ns = unknown_ns[labels] });
+			  &(struct entry){ .key.site = site, .weight = unknown_ns[labels] });
 		has_any = true;
 	}
 	return has_any;

@@ -27,7 +27,7 @@ void tally_add(struct tally *tally, const struct entry *entry)
 	struct entry *sum = &tally->entries.items[*place - 1];
 
 	sum->count += entry->count;
-	sum->weight_ns += entry->weight_ns;
+	sum->weight += entry->weight;
 	sum->longest_ns = MAX(sum->longest_ns, entry->longest_ns);
 }
 

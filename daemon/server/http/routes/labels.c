@@ -20,7 +20,7 @@ const struct query_kind api_kind_labels = {
 
 struct label_sums {
 	uint32_t value, name; /* the name of a process or thread */
-	int64_t weight_ns;
+	int64_t weight;
 };
 
 /* Returns the LABEL_BIT()s of the labels whose filters turn @labels away. */
@@ -47,7 +47,7 @@ static int heaviest_first(const void *one, const void *other)
 {
 	const struct label_sums *a = one, *b = other;
 
-	return compare_numbers(b->weight_ns, a->weight_ns) ?: compare_numbers(a->value, b->value);
+	return compare_numbers(b->weight, a->weight) ?: compare_numbers(a->value, b->value);
 }
 
 static json_object *describe_value(const struct profile *profile, enum label_key key,
@@ -59,15 +59,15 @@ static json_object *describe_value(const struct profile *profile, enum label_key
 	api_put(object, "value",
 		api_string(label_table[key].is_number ? number
 						      : profile_get_string(profile, tally->value)));
-	api_put(object, "ns", json_object_new_int64(tally->weight_ns));
+	api_put(object, "ns", json_object_new_int64(tally->weight));
 	if (tally->name)
 		api_put(object, "note", api_string(profile_get_string(profile, tally->name)));
 	return object;
 }
 
-/* @weights_ns and @failing have an item for each set of labels. */
+/* @weights and @failing have an item for each set of labels. */
 static void put_label(json_object *root, const struct profile *profile, enum label_key key,
-		      const int64_t *weights_ns, const uint32_t *failing)
+		      const int64_t *weights, const uint32_t *failing)
 {
 	struct map by_value = MAP_OF(uint32_t, struct label_sums);
 	ARRAY(struct label_sums) tallies = { 0 };
@@ -76,16 +76,16 @@ static void put_label(json_object *root, const struct profile *profile, enum lab
 	for (uint32_t id = 1; id <= profile_count(profile, PROFILE_LABEL_SETS); id++) {
 		const uint32_t *values = profile_get_labels(profile, id)->values;
 
-		if (!weights_ns[id] || failing[id] & ~LABEL_BIT(key))
+		if (!weights[id] || failing[id] & ~LABEL_BIT(key))
 			continue;
-		total_ns += weights_ns[id];
+		total_ns += weights[id];
 		if (!values[key])
 			continue;
 
 		struct label_sums *tally = map_put(&by_value, &values[key], NULL);
 
 		tally->value = values[key];
-		tally->weight_ns += weights_ns[id];
+		tally->weight += weights[id];
 		if (key == LABEL_PID || key == LABEL_TID)
 			tally->name = values[key == LABEL_PID ? LABEL_COMM : LABEL_THREAD];
 	}
@@ -127,17 +127,17 @@ void api_answer_labels(struct history *history, const struct history_hold *hold,
 
 	size_t count, set_count = profile_count(profile, PROFILE_LABEL_SETS);
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
-	auto_free int64_t *weights_ns = xcalloc(set_count + 1, sizeof(*weights_ns));
+	auto_free int64_t *weights = xcalloc(set_count + 1, sizeof(*weights));
 	auto_free uint32_t *failing = xcalloc(set_count + 1, sizeof(*failing));
 	json_object *root = json_object_new_object();
 
 	for (size_t i = 0; i < count; i++)
 		if (passes[samples[i].stack])
-			weights_ns[samples[i].labels] +=
-				wanted->type->is_probed ? samples[i].count : samples[i].weight_ns;
+			weights[samples[i].labels] +=
+				wanted->type->is_probed ? samples[i].count : samples[i].weight;
 	for (uint32_t id = 1; id <= set_count; id++)
 		failing[id] = failing_labels(wanted, profile, profile_get_labels(profile, id));
 	for (int key = 0; key < LABEL_COUNT; key++)
-		put_label(root, profile, key, weights_ns, failing);
+		put_label(root, profile, key, weights, failing);
 	api_reply(reply, root);
 }

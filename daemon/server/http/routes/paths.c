@@ -160,7 +160,7 @@ static void write_stack(struct writer *writer, const struct group *group)
 		const struct packed_path *path = &writer->paths[writer->members[i].path];
 		int64_t **sums = &writer->figures[path->is_base ? BASE_WEIGHT : WEIGHT];
 
-		sums[WEIGHT][writer->written] += path->sample->weight_ns;
+		sums[WEIGHT][writer->written] += path->sample->weight;
 		sums[COUNT][writer->written] += path->sample->count;
 	}
 	writer->written++;

@@ -114,9 +114,9 @@ static size_t choose_lanes(struct timeline *timeline, const struct profile *tota
 		struct lane *lane = map_put(&all, value, NULL);
 
 		lane->value = *value;
-		lane->busy_ns += series_of(totals, labels) == IDLE ? 0 : sample->weight_ns;
-		if (!lane->labels || sample->weight_ns > lane->heaviest_ns) {
-			lane->heaviest_ns = sample->weight_ns;
+		lane->busy_ns += series_of(totals, labels) == IDLE ? 0 : sample->weight;
+		if (!lane->labels || sample->weight > lane->heaviest_ns) {
+			lane->heaviest_ns = sample->weight;
 			lane->labels = sample->labels;
 		}
 	}
@@ -155,7 +155,7 @@ static void add_bar(void *context, const struct profile *bucket)
 
 		if (lane)
 			lane->series[series_of(bucket, labels)].items[lane->series->count - 1] +=
-				sample->weight_ns;
+				sample->weight;
 	}
 }
 

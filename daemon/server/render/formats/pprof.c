@@ -143,7 +143,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 	Pprof__Sample entry = PPROF__SAMPLE__INIT;
 	Pprof__Label labels[LABEL_COUNT + 1], *label_pointers[LABEL_COUNT + 1 + FIXED_LABELS_MAX];
 	int64_t sign = writer->base_key_index ? -1 : 1;
-	int64_t values[] = { sign * sample->count, sign * sample->weight_ns };
+	int64_t values[] = { sign * sample->count, sign * sample->weight };
 	size_t depth;
 	const uint32_t *stack = profile_get_stack(writer->profile, sample->stack, &depth);
 
@@ -196,12 +196,12 @@ static struct profile_module find_main_program(const struct profile *profile)
 	for (size_t i = 0; i < count; i++) {
 		const uint32_t *labels = profile_get_labels(profile, samples[i].labels)->values;
 		struct profile_module program = { labels[LABEL_EXE], labels[LABEL_BUILD_ID] };
-		int64_t *weight_ns = map_put(&weights, &program, NULL);
+		int64_t *weight = map_put(&weights, &program, NULL);
 
-		*weight_ns += samples[i].weight_ns;
-		if (program.path && *weight_ns > heaviest_ns) {
+		*weight += samples[i].weight;
+		if (program.path && *weight > heaviest_ns) {
 			heaviest = program;
-			heaviest_ns = *weight_ns;
+			heaviest_ns = *weight;
 		}
 	}
 	map_clear(&weights);
