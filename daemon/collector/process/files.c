@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
+#include "base/holds.h"
+#include "base/log.h"
+
 /* So that a program which runs again and again is not opened and named each time. */
 #define FILE_MIN_OPEN_NS NS_PER_S
 /* Until then, opening it again needs no worker to tell which module it is. */
@@ -192,7 +195,7 @@ struct file *file_hold(struct file *file)
 
 void file_drop(struct file *file)
 {
-	if (file && !--file->holds && !file->is_recurring && !is_on_root_mount(file))
+	if (file && holds_release(&file->holds) && !file->is_recurring && !is_on_root_mount(file))
 		file->files->needs_tidying = true;
 }
 
@@ -227,6 +230,8 @@ static void identified(struct job *base, int result)
 
 	file->is_identifying = false;
 	file->is_elf = result == 0;
+	if (result < 0)
+		log_debug("%s: cannot be read as ELF: %s", file->path, strerror(-result));
 	if (result == 0 || is_final(result)) {
 		file->info = job->info;
 		file->module = modules_get(file->files->modules, file->path,
@@ -284,6 +289,9 @@ static void table_read(struct job *base, int result)
 	bool has_table = result == 0 ? job->table.word_count && has_wanted_part(job)
 				     : result == -ENOEXEC && !module->table.is_loaded;
 
+	if (result < 0)
+		log_debug("%s: no unwind table could be built: %s", job->file->path,
+			  strerror(-result));
 	if (has_table) {
 		table_load(job->file->files->modules->tables, &module->table, job->table);
 		module->used_ns = clock_now_ns();

@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/log.h"
+
 struct open_job {
 	struct job job;
 	struct loader *loader;
@@ -74,6 +76,10 @@ static void origin_opened(struct job *base, int result)
 	struct process *process = job->walker.process;
 
 	origin->is_opening = false;
+	if (result < 0)
+		log_debug("process %u: cannot open %s, so its code has no stacks or names%s: %s",
+			  process->key.pid, origin->path, may_pass(result) ? " for now" : "",
+			  strerror(-result));
 	if (result == 0)
 		origin->file =
 			files_add(job->loader->files, &job->opened, &job->alias, origin->path);

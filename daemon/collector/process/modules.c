@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "abi/stack.h"
+#include "base/holds.h"
 
 #define MODULE_IDLE_NS (60 * NS_PER_S)
 #define TABLE_IDLE_NS (600 * NS_PER_S)
@@ -86,7 +87,7 @@ struct module *module_hold(struct module *module)
 
 void module_drop(struct module *module)
 {
-	if (module && !--module->holds)
+	if (module && holds_release(&module->holds))
 		module->used_ns = clock_now_ns();
 }
 

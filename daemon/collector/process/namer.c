@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "abi/stack.h"
+#include "base/holds.h"
 #include "base/log.h"
 
 /* A download that takes long should still show in profiles soon after it is done. */
@@ -90,7 +91,7 @@ void namer_drop(struct namer *namer, uint64_t frame)
 {
 	struct frame_name *name = map_get(&namer->frames, &frame);
 
-	if (!name || --name->holds)
+	if (!name || !holds_release(&name->holds))
 		return;
 	drop_lines(namer, &name->place);
 	module_drop(name->module);
@@ -235,6 +236,23 @@ static bool note_dwarf(const struct name_job *job)
 	return is_new && !is_first;
 }
 
+static void log_symbols(const struct name_job *job, int result)
+{
+	size_t unnamed_count = 0;
+
+	if (result < 0) {
+		log_debug("%s: cannot read its symbols: %s", job->file->path, strerror(-result));
+		return;
+	}
+	for (size_t i = 0; i < job->names->count; i++)
+		unnamed_count += !job->names->places[i].line_count;
+	if (unnamed_count)
+		log_debug("%s: no symbol covers %zu of %zu addresses; build ID \"%s\" has %s",
+			  job->file->path, unnamed_count, job->names->count,
+			  job->file->info.build_id,
+			  job->names->dwarf_bytes ? "DWARF" : "no debug information here");
+}
+
 static void start_round(struct namer *namer, struct module *module);
 
 static void symbols_answered(struct job *base, int result)
@@ -250,6 +268,7 @@ static void symbols_answered(struct job *base, int result)
 		has_lines = false;
 		job->names->is_provisional = true;
 	}
+	log_symbols(job, result);
 	apply(job, result, false);
 	naming->is_lines_awaited |= has_lines && naming->owed_rounds;
 	if (result == 0 && note_dwarf(job)) {

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+#include "base/holds.h"
+#include "base/log.h"
+
 /* Nothing reports munmap() or mremap(), so a process whose code has changed is scanned again. */
 #define RESCAN_INTERVAL_NS (5 * NS_PER_S)
 /* An exec is reported a moment before the sweep can see its process. */
@@ -59,7 +62,7 @@ struct process *process_hold(struct process *process)
 void process_drop(struct process *process)
 {
 	if (process)
-		process->holds--;
+		holds_release(&process->holds);
 }
 
 static void release_space(struct process *process)
@@ -213,6 +216,9 @@ bool process_may_read(struct process *process)
 void processes_note_read(struct processes *processes, struct process *process, int result)
 {
 	processes->failures += result == -ETIMEDOUT || result == -EPIPE;
+	if (result < 0 && !backoff_has_failed(&process->retry))
+		log_debug("process %u: cannot read its mappings or its memory: %s",
+			  process->key.pid, strerror(-result));
 	if (result < 0)
 		backoff_fail(&process->retry);
 	else
@@ -251,6 +257,8 @@ static void apply_scan(struct processes *processes, struct process *process,
 	array_foreach(mapping, &job->scan.mappings)
 		if (!process->exe_address && strcmp(mapping->path, job->scan.exe) == 0)
 			process->exe_address = mapping->start;
+	log_debug("process %u: runs %s, with %zu mappings of code", process->key.pid, process->exe,
+		  job->scan.mappings.count);
 	processes_note_change(processes, process);
 }
 

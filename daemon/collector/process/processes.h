@@ -39,6 +39,8 @@ struct process {
 	bool is_examined;
 	uint32_t code_epoch;
 
+	uint32_t logged_walk_ends; /* a bit for each enum walk_end */
+
 	/* The publisher's. */
 	bool is_wanted_in_kernel, is_changed, is_void_in_kernel;
 	struct process_code published;

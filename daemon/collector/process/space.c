@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "abi/maps.h"
+#include "base/holds.h"
 
 struct origin *origin_hold(struct origin *origin)
 {
@@ -13,7 +14,7 @@ struct origin *origin_hold(struct origin *origin)
 
 void origin_drop(struct origin *origin)
 {
-	if (!origin || --origin->holds)
+	if (!origin || !holds_release(&origin->holds))
 		return;
 	file_drop(origin->file);
 	module_drop(origin->stand_in);
@@ -68,7 +69,7 @@ struct space *space_hold(struct space *space)
 
 void space_drop(struct space *space)
 {
-	if (!space || --space->holds)
+	if (!space || !holds_release(&space->holds))
 		return;
 	array_foreach(mapping, &space->mappings)
 		origin_drop(mapping->origin);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/holds.h"
 
 #define REPLY_KEPT_NS (5 * NS_PER_S)
 #define USE_HALF_LIFE_NS (10 * NS_PER_S)
@@ -98,7 +99,7 @@ static void evict_part(struct tables *tables, struct part *part)
 
 static void drop_part(struct tables *tables, struct part *part)
 {
-	if (!part || --part->holds)
+	if (!part || !holds_release(&part->holds))
 		return;
 	if (part->at)
 		evict_part(tables, part);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "collector/resolve/truncation.h"
 #include "profile/lost.h"
 
 enum stack_role {
@@ -194,6 +195,9 @@ static struct named_stack intern_stack(struct resolution *work, const struct thr
 						  shown.frames[i], work->profile)
 				: intern_once(work, &work->user_frames, shown.frames[i],
 					      intern_user_frame);
+	if (!stand_in)
+		truncation_log(sample, work->profile,
+			       count > kernel.count ? locations[count - 1] : 0);
 	if (stand_in || !count || (shape->end != WALK_ROOT && shape->end != WALK_KERNEL_ONLY))
 		locations[count++] =
 			profile_intern_gap(work->profile, stand_in ?: PROFILE_TRUNCATED);

@@ -1,5 +1,7 @@
 #include "collector/window/stacks.h"
 
+#include "base/holds.h"
+#include "base/log.h"
 #include "base/memory.h"
 
 #define STACK_IDLE_NS (45 * NS_PER_S)
@@ -90,6 +92,9 @@ static struct known_stack *add(struct stacks *stacks, uint32_t pid, const struct
 	bool is_in_reserve = !has_room(stacks, pid, is_lasting);
 
 	if (is_in_reserve && !may_use_reserve(stacks, pid)) {
+		if (stacks->refused_pid != pid)
+			log_debug("process %u: no room for more of its stacks", pid);
+		stacks->refused_pid = pid;
 		announced_withdraw(stacks->announced, hash);
 		return NULL;
 	}
@@ -132,7 +137,7 @@ struct known_stack *known_stack_hold(struct known_stack *stack)
 void known_stack_drop(struct known_stack *stack)
 {
 	if (stack)
-		stack->holds--;
+		holds_release(&stack->holds);
 }
 
 uint64_t known_stack_owner(const struct known_stack *stack, const struct process *process)

@@ -24,6 +24,7 @@ struct stacks {
 	struct map by_hash;
 	struct shares shares;           /* in bytes */
 	size_t size_bytes, limit_bytes; /* the limit includes the frames' names */
+	uint32_t refused_pid;           /* the latest, so that the log names it once */
 	size_t reserve_bytes;           /* the part of the size that is past the limit */
 };
 
