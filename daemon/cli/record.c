@@ -10,6 +10,7 @@
 #include "cli/record/summary.h"
 #include "collector/kernel/requirements.h"
 #include "collector/runtimes/flags.h"
+#include "link/captures.h"
 #include "server/query/result.h"
 
 struct recording {

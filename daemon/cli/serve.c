@@ -29,6 +29,7 @@ struct daemon {
 	struct schedule *schedule;
 	struct history *history;
 	struct collector *collector;
+	struct captures *captures;
 	struct pusher *pusher;
 	struct members *members;
 	struct server *server;
@@ -44,11 +45,19 @@ static void publish(void *context, struct profile *window, uint64_t from_ns, uin
 	history_publish(daemon->history, window, from_ns, to_ns);
 }
 
-static void get_stats(void *context, struct collector_stats *stats)
+static void tell_capture(void *context, struct capture_news news)
+{
+	const struct daemon *daemon = context;
+
+	captures_take_news(daemon->captures, news);
+}
+
+static void get_stats(void *context, struct collector_stats *stats, struct buffer *unit_times)
 {
 	const struct daemon *daemon = context;
 
 	collector_get_stats(daemon->collector, stats);
+	collector_print_unit_times(daemon->collector, unit_times);
 }
 
 static const char *get_trouble(void *context)
@@ -109,7 +118,7 @@ static int watch_signals(struct daemon *daemon)
 
 static int start_collector(struct daemon *daemon, const struct settings *settings)
 {
-	int r = schedule_new(&daemon->schedule);
+	int r = schedule_new(&daemon->schedule) ?: captures_new(&daemon->captures);
 
 	if (r == 0)
 		r = history_new(daemon->schedule, settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
@@ -127,6 +136,7 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 	options.schedule = daemon->schedule;
 	options.data_dir = settings->data_dir;
 	options.publish = publish;
+	options.tell_capture = tell_capture;
 	options.context = daemon;
 	daemon->progress_ns = clock_now_ns();
 	return collector_new(&options, &daemon->collector);
@@ -144,7 +154,7 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 		.sources = { .history = daemon->history,
 			     .pusher = daemon->pusher,
 			     .spawner = daemon->spawner,
-			     .captures = collector_get_captures(daemon->collector),
+			     .captures = daemon->captures,
 			     .allows_probes = settings->allow_probes,
 			     .get_stats = get_stats,
 			     .get_trouble = get_trouble,
@@ -159,6 +169,7 @@ static int start_server(struct daemon *daemon, const struct settings *settings)
 		.arrival_ns = SERVER_IDLE_TIMEOUT_S * NS_PER_S,
 	};
 
+	captures_use(daemon->captures, collector_get_probing(daemon->collector));
 	r = server_new(&options, &daemon->server);
 	return r < 0 ? log_error(r, "cannot start the HTTP server: %m") : 0;
 }
@@ -246,6 +257,7 @@ int command_serve(const struct settings *settings)
 	/* Before the collector, which can be slow to stop. */
 	history_close_store(daemon.history);
 	collector_free(daemon.collector);
+	captures_free(daemon.captures);
 	members_free(daemon.members);
 	history_free(daemon.history);
 	schedule_free(daemon.schedule);

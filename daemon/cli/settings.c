@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "cli/terminal/activity.h"
 #include "cli/typed.h"
-#include "collector/collector.h"
+#include "collector/kernel/options.h"
 #include "server/query/moment.h"
 #include "server/store/store.h"
 

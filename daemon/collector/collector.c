@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "collector/pipeline.h"
+#include "collector/probe/prober.h"
 
 /* The rings wake the thread at most this often, however busy the machine is. */
 #define RING_PAUSE_NS (4 * NS_PER_MS)
@@ -20,7 +21,7 @@ _Static_assert((int)COLLECTOR_RUNNABLE == STATE_RUNNABLE && (int)COLLECTOR_BLOCK
 
 struct collector {
 	struct pipeline *pipeline;
-	struct captures *captures;
+	struct prober *prober;
 	struct schedule *schedule;
 	int stop_fd;
 	struct named_thread thread;
@@ -132,6 +133,21 @@ static void run(void *argument)
 	}
 }
 
+static struct prober *make_prober(struct pipeline *pipeline,
+				  const struct collector_options *options)
+{
+	struct capture_means means = { .objects = pipeline->objects,
+				       .programs = pipeline->programs,
+				       .reader = pipeline->reader,
+				       .feeds = &pipeline->probes,
+				       .schedule = options->schedule,
+				       .max_memory_bytes = options->max_memory_bytes,
+				       .budget = options->probe_budget,
+				       .is_all_in_scope = scope_is_whole_machine(options) };
+
+	return prober_new(&means, options->tell_capture, options->context);
+}
+
 int collector_new(const struct collector_options *options, struct collector **out)
 {
 	scoped(collector) *collector = xcalloc(1, sizeof(*collector));
@@ -147,9 +163,8 @@ int collector_new(const struct collector_options *options, struct collector **ou
 	if (r < 0)
 		return r;
 	report(collector);
-	r = captures_new(collector->pipeline, options->probe_budget,
-			 scope_is_whole_machine(options), &collector->captures)
-		    ?: thread_start(&collector->thread, "dwell-collect", run, collector);
+	collector->prober = make_prober(collector->pipeline, options);
+	r = thread_start(&collector->thread, "dwell-collect", run, collector);
 	if (r < 0)
 		return log_error(r, "cannot start collecting: %m");
 	*out = take_ptr(collector);
@@ -160,7 +175,7 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
-	captures_free(collector->captures);
+	prober_free(collector->prober);
 	eventfd_write(collector->stop_fd, 1);
 	thread_join(&collector->thread);
 	pipeline_free(collector->pipeline);
@@ -168,9 +183,9 @@ void collector_free(struct collector *collector)
 	free(collector);
 }
 
-struct captures *collector_get_captures(const struct collector *collector)
+struct probing *collector_get_probing(const struct collector *collector)
 {
-	return collector->captures;
+	return prober_as_probing(collector->prober);
 }
 
 void collector_get_stats(struct collector *collector, struct collector_stats *stats)
@@ -189,7 +204,7 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 		for (int end = 0; end < WALK_END_COUNT; end++)
 			stats->walks[end] += sum.stats[source].walks[end];
 	}
-	captures_get_stats(collector->captures, &stats->captures);
+	prober_get_stats(collector->prober, &stats->captures);
 	stats->context_switches = sum.switches;
 	stats->dropped_records += sum.dropped_records + sum.refused_stacks;
 	stats->bpf_sample_ns = sum.stats[SOURCE_SAMPLE].spent_ns;
@@ -200,6 +215,11 @@ void collector_get_stats(struct collector *collector, struct collector_stats *st
 	stats->map_capacity[COLLECTOR_MAP_PROCESSES] = programs->process_capacity;
 	stats->map_capacity[COLLECTOR_MAP_RING] = programs->ring.size_bytes;
 	stats->kernel_memory_bytes += programs_memory_bytes(programs) + perf_bytes;
+}
+
+void collector_print_unit_times(struct collector *collector, struct buffer *text)
+{
+	unit_times_print(collector->pipeline->unit_times, "dwell_thread_seconds_total", text);
 }
 
 const char *collector_get_trouble(struct collector *collector)

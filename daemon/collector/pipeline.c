@@ -320,7 +320,7 @@ static void publish_window(struct pipeline *pipeline, struct window *window)
 	struct profile *profile = resolve_window(&pipeline->resolver, window);
 
 	read_ring(pipeline);
-	unit_times_add(stats->unit_times, profile);
+	unit_times_add(pipeline->unit_times, profile);
 	pipeline->options.publish(pipeline->options.context, profile, window->from_ns,
 				  window->to_ns);
 	probe_feeds_resolve(&pipeline->probes, &pipeline->resolver, window);

@@ -11,8 +11,10 @@
 #include "collector/probe/probe_feeds.h"
 #include "collector/resolve/resolve.h"
 #include "collector/wait/sleepers.h"
+#include "collector/wait/unit_times.h"
 #include "collector/wait/wakeups.h"
 #include "collector/walk/publisher.h"
+#include "link/stats.h"
 
 struct pipeline {
 	struct collector_options options; /* without the scope and the paths */
@@ -41,6 +43,7 @@ struct pipeline {
 	struct userspace_walks walks;
 	struct sleepers sleepers;
 	struct wakeups wakeups;
+	struct unit_times *unit_times;
 	struct probe_feeds probes;
 	struct resolver resolver;
 	struct timeline timeline;

@@ -56,7 +56,7 @@ static void connect_parts(struct pipeline *p)
 	stacks_init(&p->stacks, &p->namer, &p->programs->announced, memory_bytes / 6);
 	sleepers_init(&p->sleepers, &p->walks);
 	wakeups_init(&p->wakeups);
-	p->stats.unit_times = unit_times_new();
+	p->unit_times = unit_times_new();
 	p->loader = (struct loader){ &p->processes, &p->files };
 	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
 		      memory_bytes / 8);
@@ -180,7 +180,7 @@ void pipeline_free(struct pipeline *pipeline)
 	segments_clear(&pipeline->segments);
 	atoms_clear(&pipeline->atoms);
 
-	unit_times_free(pipeline->stats.unit_times);
+	unit_times_free(pipeline->unit_times);
 	explainer_free(pipeline->resolver.explainer);
 	kallsyms_free(pipeline->resolver.kallsyms);
 	clocks_free(pipeline->clocks);

@@ -26,3 +26,22 @@ void probed_functions_clear(struct probed_functions *functions)
 		free(function->name);
 	array_free(&functions->list);
 }
+
+struct probe_request probe_request_copy(const struct probe_request *request)
+{
+	struct probe_request copy = { 0 };
+
+	if (request->function)
+		copy.function = xstrdup(request->function);
+	array_foreach(event, &request->events)
+		array_push(&copy.events, xstrdup(*event));
+	return copy;
+}
+
+void probe_request_clear_copy(struct probe_request *copy)
+{
+	array_foreach(event, &copy->events)
+		free((char *)*event);
+	array_free(&copy->events);
+	free((char *)take_ptr(copy->function));
+}

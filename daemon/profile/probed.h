@@ -30,3 +30,7 @@ struct probed_functions {
 size_t probed_functions_find(const struct probed_functions *functions, const char *name);
 struct probed_functions probed_functions_copy(const struct probed_functions *functions);
 void probed_functions_clear(struct probed_functions *functions);
+
+/* A copy owns its strings. */
+struct probe_request probe_request_copy(const struct probe_request *request);
+void probe_request_clear_copy(struct probe_request *copy);

@@ -27,9 +27,10 @@ static struct {
 	struct buffer reply;
 } rig;
 
-static void get_stats(void *context, struct collector_stats *stats)
+static void get_stats(void *context, struct collector_stats *stats, struct buffer *unit_times)
 {
 	(void)context;
+	(void)unit_times;
 	*stats = (struct collector_stats){ .lost_ns[COLLECTOR_BLOCKED] = 1050 * NS_PER_MS };
 }
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/record/signals.h"
+#include "link/captures.h"
 #include "server/history/history.h"
 #include "server/query/captured.h"
 
@@ -31,6 +32,7 @@ struct session {
 	struct schedule *schedule;
 	struct history *history;
 	struct collector *collector;
+	struct captures *captures;
 	const struct history_hold *hold;
 	struct capture *capture; /* the query's, or NULL */
 	int signal_fd;
@@ -54,9 +56,18 @@ static void watch_processes(struct session *session, const struct collector_opti
 		watch_process(session, options->pids[i]);
 }
 
-static void publish(void *history, struct profile *window, uint64_t from_ns, uint64_t to_ns)
+static void publish(void *context, struct profile *window, uint64_t from_ns, uint64_t to_ns)
 {
-	history_publish(history, window, from_ns, to_ns);
+	const struct session *session = context;
+
+	history_publish(session->history, window, from_ns, to_ns);
+}
+
+static void tell_capture(void *context, struct capture_news news)
+{
+	const struct session *session = context;
+
+	captures_take_news(session->captures, news);
 }
 
 int session_new(struct collector_options *options, struct launch *launch, struct session **out)
@@ -71,6 +82,8 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	if (r == 0)
 		r = schedule_new(&session->schedule);
 	if (r == 0)
+		r = captures_new(&session->captures);
+	if (r == 0)
 		r = history_new(session->schedule,
 				options->max_memory_bytes / HISTORY_SHARE_DIVISOR,
 				&session->history);
@@ -83,12 +96,15 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	options->spawner = session->spawner;
 	options->schedule = session->schedule;
 	options->publish = publish;
-	options->context = session->history;
+	options->tell_capture = tell_capture;
+	options->context = session;
 	watch_processes(session, options);
 	r = collector_new(options, &session->collector);
-	if (r == 0)
-		*out = take_ptr(session);
-	return r;
+	if (r < 0)
+		return r;
+	captures_use(session->captures, collector_get_probing(session->collector));
+	*out = take_ptr(session);
+	return 0;
 }
 
 /* While there is a command, it decides what a signal means. */
@@ -110,8 +126,7 @@ static bool take_turn(struct session *session)
 	struct pollfd watched[] = { { last ? *last : -1, POLLIN, 0 },
 				    { session->signal_fd, POLLIN, 0 },
 				    { history_fd(session->history), POLLIN, 0 },
-				    { captures_fd(collector_get_captures(session->collector)),
-				      POLLIN, 0 } };
+				    { captures_fd(session->captures), POLLIN, 0 } };
 	struct signalfd_siginfo received;
 
 	if (poll(watched, COUNT_OF(watched), POLL_TIMEOUT_MS) == 0)
@@ -159,9 +174,9 @@ static int await_capture(struct session *session, struct capture *capture, enum 
 	if (capture_get_state(capture) != CAPTURE_ENDED)
 		return 0;
 
-	struct capture_outcome outcome = capture_get_outcome(capture);
+	const struct capture_outcome *outcome = capture_get_outcome(capture);
 
-	return outcome.error ? log_error(outcome.error, "%s", outcome.problem) : 0;
+	return outcome->error ? log_error(outcome->error, "%s", outcome->problem.data) : 0;
 }
 
 int session_probe(struct session *session, struct query *query, uint64_t limit_ns)
@@ -169,8 +184,7 @@ int session_probe(struct session *session, struct query *query, uint64_t limit_n
 	struct capture_options options = { &query->probes, .duration_ns = limit_ns ?: UNLIMITED_NS,
 					   .expected_pid =
 						   session->launch ? session->launch->pid : 0 };
-	int r = capture_start(collector_get_captures(session->collector), &options,
-			      &query->capture);
+	int r = capture_start(session->captures, &options, NULL, &query->capture);
 
 	session->capture = query->capture;
 	return r < 0 ? log_error(r, "cannot start the probes: %m")
@@ -333,6 +347,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	collector_free(session->collector);
+	captures_free(session->captures);
 	if (session->hold)
 		history_release(session->history, session->hold);
 	history_free(session->history);

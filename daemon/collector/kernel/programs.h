@@ -4,9 +4,9 @@
 #include "abi/maps.h"
 #include "abi/probe_maps.h"
 #include "base/buffer.h"
-#include "collector/collector.h"
 #include "collector/kernel/counts.h"
 #include "collector/kernel/map_access.h"
+#include "collector/kernel/options.h"
 #include "collector/kernel/record_ring.h"
 #include "collector/kernel/scope.h"
 

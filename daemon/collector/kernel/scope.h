@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "collector/collector.h"
+#include "collector/kernel/options.h"
 
 struct scope {
 	uint32_t pid_namespace;

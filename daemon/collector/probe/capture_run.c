@@ -50,7 +50,8 @@ static bool probe(struct capture_run *run, struct placement *placement, struct p
 		if (verdict != CAPTURE_GO_ON || clock_now_ns() >= end_ns)
 			break;
 		placement_update(placement);
-		run->is_over_budget = is_over_budget(&meter, placement->programs, run->budget);
+		run->is_over_budget =
+			is_over_budget(&meter, placement->programs, run->means->budget);
 		if (run->is_over_budget)
 			break;
 	}
@@ -145,7 +146,7 @@ static void add_comments(struct capture_run *run, const struct placement *placem
 			"than %.4g%% of a CPU. The counts hold up to then. Probe less, or "
 			"raise --probe-budget.",
 			(double)profile_get_range(profile)->duration_ns / NS_PER_S,
-			100 * run->budget);
+			100 * run->means->budget);
 	if (placement->is_by_process)
 		profile_add_comment(profile,
 				    "To spare processes out of scope, each in scope was probed by "
@@ -169,13 +170,13 @@ static void add_comments(struct capture_run *run, const struct placement *placem
 
 int capture_run(struct capture_run *run)
 {
-	struct pipeline *pipeline = run->pipeline;
+	const struct capture_means *means = run->means;
 	scoped(probe_programs) *programs = NULL;
-	int r = targets_find(pipeline->objects, run->options.request, &run->targets, &run->problem);
+	int r = targets_find(means->objects, run->options.request, &run->targets, &run->problem);
 
 	if (r < 0 || run->pause(run, CAPTURE_STARTING, 0) == CAPTURE_ABANDON)
 		return r ?: -ECANCELED;
-	r = probe_programs_new(pipeline->programs, &run->targets, run->id, &programs);
+	r = probe_programs_new(means->programs, &run->targets, run->id, &programs);
 	if (r < 0) {
 		buffer_printf(
 			&run->problem,
@@ -186,25 +187,24 @@ int capture_run(struct capture_run *run)
 
 	struct placement placement = { .programs = programs,
 				       .targets = &run->targets,
-				       .reader = pipeline->reader,
-				       .is_all_in_scope = run->is_all_in_scope,
+				       .reader = means->reader,
+				       .is_all_in_scope = means->is_all_in_scope,
 				       .expected_pid = run->options.expected_pid };
 	struct probe_feed feed = { .programs = programs,
 				   .targets = &run->targets,
 				   .profile = run->profile = profile_new(),
-				   .limit_bytes = pipeline->options.max_memory_bytes /
-						  PROFILE_SHARE_DIVISOR };
+				   .limit_bytes = means->max_memory_bytes / PROFILE_SHARE_DIVISOR };
 	struct profile_range range = { 0 };
 
-	probe_feeds_add(&pipeline->probes, &feed);
-	schedule_note_request(pipeline->options.schedule);
+	probe_feeds_add(means->feeds, &feed);
+	schedule_note_request(means->schedule);
 	r = placement_start(&placement, &run->problem);
 
 	bool is_wanted = r == 0 && probe(run, &placement, &range);
 
 	placement_clear(&placement);
 	is_wanted = is_wanted && run->pause(run, CAPTURE_ENDING, 0) != CAPTURE_ABANDON;
-	probe_feeds_finish(&pipeline->probes, &feed, is_wanted);
+	probe_feeds_finish(means->feeds, &feed, is_wanted);
 	if (!is_wanted)
 		return r ?: -ECANCELED;
 	range.shed_labels = profile_get_range(run->profile)->shed_labels;

@@ -8,7 +8,7 @@
 
 #include "base/interrupt.h"
 #include "base/thread.h"
-#include "collector/probe/capture.h"
+#include "link/captures.h"
 #include "server/http/turns.h"
 
 enum {
@@ -161,15 +161,14 @@ static bool must_stop(void *context)
 /* Runs without the lock. Returns false if it was interrupted, and then leaves no reply. */
 static bool answer_job(struct replier *replier, struct job *job)
 {
-	struct capture_outcome outcome = { 0 };
+	const struct capture *capture = job->query.capture;
+	const struct capture_outcome *outcome = capture ? capture_get_outcome(capture) : NULL;
 
-	if (job->query.capture)
-		outcome = capture_get_outcome(job->query.capture);
-	if (outcome.error) {
+	if (outcome && outcome->error) {
 		reply_refuse(&job->reply,
-			     outcome.error == -EINVAL ? MHD_HTTP_BAD_REQUEST
-						      : MHD_HTTP_INTERNAL_SERVER_ERROR,
-			     "%s", outcome.problem);
+			     outcome->error == -EINVAL ? MHD_HTTP_BAD_REQUEST
+						       : MHD_HTTP_INTERNAL_SERVER_ERROR,
+			     "%s", outcome->problem.data);
 		return true;
 	}
 	interrupt_begin(must_stop, job);

@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "base/clock.h"
-#include "collector/probe/capture.h"
+#include "link/captures.h"
 #include "server/query/contradictions.h"
 #include "server/query/parameters.h"
 #include "server/query/words.h"

@@ -247,8 +247,7 @@ void metrics_print(const struct metrics *metrics, struct buffer *text)
 	print_fixed_labels(text);
 	print_heading(text, "thread_seconds_total",
 		      "Time that threads have spent running, runnable and blocked.");
-	if (metrics->collector.unit_times)
-		unit_times_print(metrics->collector.unit_times, "dwell_thread_seconds_total", text);
+	buffer_printf(text, "%s", metrics->unit_times ?: "");
 	for (size_t i = 0; i < COUNT_OF(metric_table); i++)
 		print_metric(text, &metric_table[i],
 			     (const uint64_t *)((const char *)metrics + metric_table[i].offset));

@@ -1,7 +1,8 @@
 /* dwell's figures about itself, in Prometheus's text format. */
 #pragma once
 
-#include "collector/collector.h"
+#include "helper/spawner.h"
+#include "link/stats.h"
 #include "server/http/replier.h"
 #include "server/push/pusher.h"
 
@@ -20,6 +21,7 @@ struct server_stats {
 
 struct metrics {
 	struct collector_stats collector;
+	const char *unit_times; /* the series of dwell_thread_seconds_total, or NULL */
 	struct history_stats history;
 	struct replier_stats replier;
 	struct server_stats server;

@@ -23,10 +23,9 @@ static bool fits(const struct query *query, const struct probe_request *made)
 
 static struct capture *start(const struct route_call *call, const struct query *query)
 {
-	struct capture_options options = { &query->probes, query->capture_name,
-					   .duration_ns = query->span.next_ns };
+	struct capture_options options = { &query->probes, .duration_ns = query->span.next_ns };
 	struct capture *capture = NULL;
-	int r = capture_start(call->sources->captures, &options, &capture);
+	int r = capture_start(call->sources->captures, &options, query->capture_name, &capture);
 
 	if (r == -EBUSY) {
 		call->server_stats->refused++;

@@ -95,8 +95,10 @@ static void print_metrics(const struct route_call *call, struct buffer *text)
 	const struct route_sources *sources = call->sources;
 	struct metrics metrics = { .server = *call->server_stats,
 				   .is_healthy = !sources->get_trouble(sources->context) };
+	auto_buffer unit_times = { 0 };
 
-	sources->get_stats(sources->context, &metrics.collector);
+	sources->get_stats(sources->context, &metrics.collector, &unit_times);
+	metrics.unit_times = unit_times.data;
 	history_get_stats(sources->history, &metrics.history);
 	pusher_get_stats(sources->pusher, metrics.push);
 	replier_get_stats(call->replier, &metrics.replier);

@@ -1,6 +1,7 @@
 /* What each path answers. */
 #pragma once
 
+#include "link/captures.h"
 #include "server/http/routes/metrics.h"
 
 /* The paths of --source-dir. A query for a file has this kind, which leads its answer here. */
@@ -16,7 +17,7 @@ struct route_sources {
 	struct pusher *pusher; /* or NULL */
 	struct spawner *spawner;
 	struct captures *captures; /* or NULL, unless it allows probes */
-	void (*get_stats)(void *context, struct collector_stats *stats);
+	void (*get_stats)(void *context, struct collector_stats *stats, struct buffer *unit_times);
 	const char *(*get_trouble)(void *context);
 	void *context;
 	struct source_dirs source_dirs;
