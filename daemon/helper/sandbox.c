@@ -2,18 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/capability.h"
+#include "helper/privileges.h"
+#include "helper/syscall_filter.h"
 
 enum {
 	NOBODY = 65534,
@@ -26,33 +25,6 @@ enum {
 	STATM_DATA = 5,
 	STATM_FIELDS
 };
-
-int sandbox_drop_capabilities(void)
-{
-	cap_t none = cap_init();
-	int r = cap_set_proc(none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
-
-	cap_free(none);
-	return r;
-}
-
-static int leave_root(void)
-{
-	pid_t parent = getppid();
-
-	/* Without CAP_KILL the daemon could not end a worker that belongs to another user. */
-	if (geteuid() != 0 || !capability_is_effective(CAP_KILL) ||
-	    !capability_is_effective(CAP_SETUID))
-		return 0;
-	/* A user namespace may forbid these calls, or have no such user. */
-	if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
-	    setresuid(NOBODY, NOBODY, NOBODY) < 0)
-		if (errno != EPERM && errno != EINVAL)
-			return -errno;
-	/* Changing credentials cancels the request to die with the parent. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	return getppid() == parent ? 0 : -ESRCH;
-}
 
 static int set_limits(size_t memory_bytes)
 {
@@ -92,6 +64,43 @@ static int set_limits(size_t memory_bytes)
 	return 0;
 }
 
+/* glibc 2.33 to 2.38 spell fstat() as newfstatat() with an empty path. A filter cannot see whether
+ * the path is empty, so it traps the call, and this makes the real fstat() in its place. */
+static void emulate_fstat(int signal_number, siginfo_t *info, void *context)
+{
+	mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+#if defined(__x86_64__)
+	long fd = machine->gregs[REG_RDI], path = machine->gregs[REG_RSI];
+	long status = machine->gregs[REG_RDX];
+	greg_t *result = &machine->gregs[REG_RAX];
+#else
+	long fd = (long)machine->regs[0], path = (long)machine->regs[1];
+	long status = (long)machine->regs[2];
+	long long *result = (long long *)&machine->regs[0];
+#endif
+	const char *name = (const char *)path; /* NOLINT(performance-no-int-to-ptr) */
+	int saved_errno = errno;
+
+	(void)signal_number, (void)info;
+	if (name && *name)
+		*result = -EPERM;
+	else
+		*result = syscall(SYS_fstat, fd, status) < 0 ? -errno : 0;
+	errno = saved_errno;
+}
+
+static int catch_trapped_calls(void)
+{
+	struct sigaction action = { .sa_sigaction = emulate_fstat, .sa_flags = SA_SIGINFO };
+	sigset_t trap;
+
+	sigemptyset(&trap);
+	sigaddset(&trap, SIGSYS);
+	if (sigaction(SIGSYS, &action, NULL) < 0 || sigprocmask(SIG_UNBLOCK, &trap, NULL) < 0)
+		return -errno;
+	return 0;
+}
+
 static int load_filter(int socket)
 {
 	static const int always[] = {
@@ -103,51 +112,39 @@ static int load_filter(int socket)
 		SCMP_SYS(clock_gettime),  SCMP_SYS(restart_syscall),
 		SCMP_SYS(getpid),         SCMP_SYS(gettid),
 		SCMP_SYS(rt_sigprocmask), /* for abort() */
-		SCMP_SYS(rt_sigreturn),   /* from the pager's handler */
+		SCMP_SYS(rt_sigreturn),   /* from the handlers */
 		SCMP_SYS(sysinfo),        /* qsort() asks how much memory there is */
 		SCMP_SYS(sigaltstack),    /* AddressSanitizer asks before every _exit() */
 	};
-	const struct {
-		int call;
-		unsigned count;
-		struct scmp_arg_cmp when[2];
-	} sometimes[] = {
-		{ SCMP_SYS(sendmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
-		{ SCMP_SYS(recvmsg), 1, { { 0, SCMP_CMP_EQ, socket, 0 } } },
-		{ SCMP_SYS(write), 1, { { 0, SCMP_CMP_EQ, STDERR_FILENO, 0 } } },
-		{ SCMP_SYS(tgkill), 1, { { 0, SCMP_CMP_EQ, getpid(), 0 } } },
-		{ SCMP_SYS(fcntl), 1, { { 1, SCMP_CMP_EQ, F_GETFD, 0 } } },
-		/* This is how glibc spells fstat(). */
-		{ SCMP_SYS(newfstatat), 1, { { 3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0 } } },
+	const struct syscall_rule sometimes[] = {
+		{ SCMP_SYS(sendmsg), .when = { ARGUMENT_IS(0, socket) } },
+		{ SCMP_SYS(recvmsg), .when = { ARGUMENT_IS(0, socket) } },
+		{ SCMP_SYS(write), .when = { ARGUMENT_IS(0, STDERR_FILENO) } },
+		{ SCMP_SYS(tgkill), .when = { ARGUMENT_IS(0, getpid()) } },
+		{ SCMP_SYS(fcntl), .when = { ARGUMENT_IS(1, F_GETFD) } },
+		{ SCMP_SYS(newfstatat), { ARGUMENT_IS(3, AT_EMPTY_PATH) }, SCMP_ACT_TRAP },
 		{ SCMP_SYS(mmap),
-		  2,
-		  { { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 },
-		    { 3, SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS | MAP_SHARED, MAP_ANONYMOUS } } },
+		  .when = { ARGUMENT_MASKED_IS(2, PROT_EXEC, 0),
+			    ARGUMENT_MASKED_IS(3, MAP_ANONYMOUS | MAP_SHARED, MAP_ANONYMOUS) } },
 	};
-	/* Failing rather than killing lets a library that looks for a file of its own go on. */
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int r = filter ? 0 : -ENOSYS;
 
-	for (size_t i = 0; i < COUNT_OF(always) && r == 0; i++)
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, always[i], 0);
-	for (size_t i = 0; i < COUNT_OF(sometimes) && r == 0; i++)
-		r = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, sometimes[i].call,
-					   sometimes[i].count, sometimes[i].when);
-	if (r == 0)
-		r = seccomp_load(filter);
-	seccomp_release(filter);
-	return r;
+	return syscall_filter_load(&(struct syscall_filter){ always, COUNT_OF(always), sometimes,
+							     COUNT_OF(sometimes), EPERM });
 }
 
 int sandbox_enter(int socket, size_t memory_bytes)
 {
-	int r = set_limits(memory_bytes) ?: leave_root() ?: sandbox_drop_capabilities();
+	int r = set_limits(memory_bytes);
 
 	if (r < 0)
 		return r;
-	/* Keeps the user's other processes from tracing this one and lying in its name. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0)
-		return -errno;
+	/* A worker can open nothing and cannot be traced, so it may share its user. */
+	r = privileges_drop_to(NOBODY);
+	if (r < 0)
+		return r;
+	r = catch_trapped_calls();
+	if (r < 0)
+		return r;
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 #ifndef __SANITIZE_ADDRESS__ /* whose reports must be seen */

@@ -3,9 +3,6 @@
 
 #include <stddef.h>
 
-/* Gives up every capability for good. Returns 0 or -errno. */
-int sandbox_drop_capabilities(void);
-
 /* From here on the process can compute, read the files that it has open, talk on @socket and grow
  * by @memory_bytes. Any other system call fails with EPERM. Returns 0 or -errno. */
 int sandbox_enter(int socket, size_t memory_bytes);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,6 +25,8 @@ static int try_things(int channel, int file)
 {
 	int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
 	pid_t parent = getppid();
+	struct statx extended;
+	struct stat status;
 	char byte;
 
 	if (sandbox_enter(channel, MEMORY_BYTES) < 0)
@@ -42,6 +45,15 @@ static int try_things(int channel, int file)
 		execl("/bin/false", "false", NULL) < 0 && errno == EPERM,
 		kill(parent, 0) < 0 && errno == EPERM,
 		tgkill(parent, parent, 0) < 0 && errno == EPERM,
+		fstat(file, &status) == 0 && S_ISREG(status.st_mode),
+		fstat(-1, &status) < 0 && errno == EBADF,
+		fstatat(file, "", &status, AT_EMPTY_PATH) == 0,
+		fstatat(file, "/", &status, AT_EMPTY_PATH) < 0 && errno == EPERM,
+		fstatat(AT_FDCWD, "", &status, AT_EMPTY_PATH) < 0,
+		stat("/", &status) < 0 && errno == EPERM,
+		statx(file, "/", AT_EMPTY_PATH, STATX_TYPE, &extended) < 0 && errno == EPERM,
+		access("/", F_OK) < 0 && errno == EPERM,
+		readlink("/proc/self/exe", &byte, 1) < 0 && errno == EPERM,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(outcomes); i++)

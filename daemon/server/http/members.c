@@ -9,7 +9,7 @@
 #include "base/jobs.h"
 #include "base/map.h"
 #include "helper/helper.h"
-#include "helper/sandbox.h"
+#include "helper/privileges.h"
 
 #define REMEMBERED_NS (2 * NS_PER_S)
 /* Every request that waited for an answer has read it by then. */
@@ -69,8 +69,7 @@ static int helper_main(int socket)
 	auto_message request = { 0 };
 	struct membership membership = { 0 };
 
-	if (sandbox_drop_capabilities() < 0 ||
-	    message_receive(socket, &request, sizeof(uid_t), 0, NULL) < 0)
+	if (privileges_drop() < 0 || message_receive(socket, &request, sizeof(uid_t), 0, NULL) < 0)
 		return EXIT_FAILURE;
 
 	const struct passwd *entry = getpwuid(*(const uid_t *)request.body.data);

@@ -15,7 +15,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "helper/message.h"
-#include "helper/sandbox.h"
+#include "helper/privileges.h"
 
 /* Where libdebuginfod keeps its own cache, for the length of one download. */
 #define INCOMING "incoming"
@@ -121,7 +121,7 @@ int downloader_main(int socket)
 		return EXIT_FAILURE;
 
 	const struct downloader_request *request = (const void *)message.body.data;
-	int r = sandbox_drop_capabilities();
+	int r = privileges_drop();
 
 	if (r == 0 && ((mkdir(request->directory, 0700) < 0 && errno != EEXIST) ||
 		       chdir(request->directory) < 0))

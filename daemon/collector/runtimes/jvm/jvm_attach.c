@@ -25,7 +25,7 @@
 #include "base/proc_maps.h"
 #include "collector/reader/temp_dir.h"
 #include "helper/helper.h"
-#include "helper/sandbox.h"
+#include "helper/privileges.h"
 
 #define POLL_NS (5 * NS_PER_MS)
 #define LISTEN_PATIENCE_NS (2 * NS_PER_S)
@@ -74,8 +74,7 @@ static int become_user(const struct temp_dir *tmp)
 		    setresuid(tmp->uid, tmp->uid, tmp->uid) < 0)
 			return -errno;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	prctl(PR_SET_DUMPABLE, 0);
-	return sandbox_drop_capabilities();
+	return privileges_drop();
 }
 
 /* Returns the first @size bytes of a value in the JVM's file of counters, or 0. */
