@@ -35,11 +35,11 @@ int dwell_newtask(__u64 *arguments)
 /* No sweep will come for them. */
 static __always_inline void send_repeats(struct thread *thread, struct task_struct *task)
 {
-	struct note_record record = { .weights = thread->repeats, .note.role = NOTE_EXIT };
+	struct note_record record = { .note.role = NOTE_EXIT };
 	struct cpu_state *cpu = this_cpu();
 
 	thread->swept_place = 0;
-	repeats_subtract(thread, &record.weights);
+	repeats_take(thread, &record.weights);
 	thread_fill_key(thread, task, &record.key);
 	if (ring_send(&record.header, RECORD_NOTE, sizeof(record)) || !cpu)
 		return;

@@ -34,7 +34,7 @@ static __always_inline __u64 find_threshold(struct cpu_state *cpu, struct thread
 
 	__u64 threshold_ns = cpu->budget.threshold_ns;
 
-	thread->is_repeat = threshold_ns > WAIT_LONG_NS && repeats_include(thread, task);
+	thread->is_repeat = threshold_ns > WAIT_LONG_NS && repeats_include(thread, task, now_ns);
 	if (threshold_ns <= WAIT_LONG_NS)
 		return threshold_ns;
 	return wait_threshold_of(threshold_ns, thread->is_repeat, task->signal->live.counter);
@@ -283,7 +283,12 @@ static __always_inline int resume(void *context, bool is_kprobe)
 
 	bool is_snapshot = trace_finish(SOURCE_WAIT);
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAIT], start_ns);
+	__u64 hash = stack->shape.end == WALK_NOT_LOADED ? 0 : trace->record.hash;
 
+	if (kept->note.is_swept)
+		thread->swept_stack = hash;
+	else
+		repeats_check(thread, task, hash, start_ns);
 	/* Then the daemon may never get the stack that repeats would go under. */
 	if (kept->note.is_swept && trace->snapshot.note.is_dropped)
 		thread->swept_place = 0;

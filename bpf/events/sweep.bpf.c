@@ -91,7 +91,7 @@ int dwell_sweep(struct bpf_iter__task *context)
 	thread_fill_key(thread, task, &record.key);
 	/* After the key, so that a process is never seen before the exec that starts it. */
 	record.header = record_header(RECORD_SWEPT, 0);
-	record.repeats = thread->repeats;
+	repeats_take(thread, &record.repeats);
 
 	__u64 from_ns = add_wait(thread, task);
 	__u64 place = repeats_hash_place(thread, task);
@@ -104,9 +104,10 @@ int dwell_sweep(struct bpf_iter__task *context)
 	/* When the output is full the kernel discards it and visits the task again, so the mark
 	 * moves only after the write. If it does move, the thread has not run since it was read. */
 	if (size > sizeof(record) || bpf_seq_write(out, &record, size) ||
-	    bpf_seq_write(out, uretprobes, uretprobe_bytes))
+	    bpf_seq_write(out, uretprobes, uretprobe_bytes)) {
+		repeats_put_back(thread, &record.repeats);
 		return 0;
-	repeats_subtract(thread, &record.repeats);
+	}
 	if (!from_ns)
 		return 0;
 	if (__sync_val_compare_and_swap(&thread->credited_ns, from_ns, sweep_until_ns) == from_ns) {
@@ -114,7 +115,8 @@ int dwell_sweep(struct bpf_iter__task *context)
 		thread->swept_place = place;
 	} else {
 		record.header = record_header(RECORD_SWEPT_TOO_LATE, sizeof(record.header));
-		bpf_seq_write(out, &record.header, sizeof(record.header));
+		if (bpf_seq_write(out, &record.header, sizeof(record.header)))
+			repeats_put_back(thread, &record.repeats);
 	}
 	return 0;
 }

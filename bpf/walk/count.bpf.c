@@ -94,17 +94,19 @@ static __always_inline bool may_send_stack(__u64 pid, __u32 size_bytes)
 	if (!cpu)
 		return false;
 
-	__u32 *sent_bytes = &cpu->stack_bytes[pid % STACK_SENDER_SLOTS];
+	__u32 *low = &cpu->stack_bytes[0][pid % STACK_SENDER_SLOTS];
+	__u32 *high = &cpu->stack_bytes[1][pid / STACK_SENDER_SLOTS % STACK_SENDER_SLOTS];
 
 	if (!ring_is_past(RING_MARK_STACKS, 0)) {
-		*sent_bytes = 0;
+		*low = *high = 0;
 		return true;
 	}
-	if (*sent_bytes >= SPARE_STACK_BYTES) {
+	if (*low >= SPARE_STACK_BYTES && *high >= SPARE_STACK_BYTES) {
 		__sync_fetch_and_add(&cpu->refused_stacks, 1);
 		return false;
 	}
-	*sent_bytes += size_bytes;
+	*low += size_bytes;
+	*high += size_bytes;
 	return true;
 }
 

@@ -101,8 +101,9 @@ struct cpu_state {
 	__u64 dropped_records, refused_stacks;
 	__u64 lost_waker_ns; /* of waits whose note found no room */
 	struct source_stats stats[SOURCE_COUNT];
-	/* By PID: the stacks that it has sent since it last found room to spare in the ring. */
-	__u32 stack_bytes[STACK_SENDER_SLOTS];
+	/* The stacks that a process has sent since it last found room to spare in the ring. Its
+	 * PID picks a slot in each row. Others may share either, so the smaller sum counts. */
+	__u32 stack_bytes[2][STACK_SENDER_SLOTS];
 } __attribute__((aligned(64)));
 
 /* Stacks and cgroups are announced once: a direct-mapped array holds the hashes that have been. A

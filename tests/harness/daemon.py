@@ -174,6 +174,18 @@ class Daemon:
         finally:
             request.hang_up()
 
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Its BPF programs go on, and nothing reads what they write."""
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            wait_until(lambda: all("State:\tT" in status.read_text()
+                                   for status in Path(f"/proc/{self.pid}/task").glob("*/status")),
+                       "dwell has stopped")
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
+
     def observe(self, action: Callable[[], Result], seconds: float = 0,
                 query: str = "") -> tuple[pprof.Profile, Result]:
         """Runs an action between two cuts, so that the profile holds all of it and little else.

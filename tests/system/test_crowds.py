@@ -1,6 +1,8 @@
 """Many threads, or ever new stacks, cost no totals, and nothing of the process next door."""
 
 import json
+import os
+import signal
 import time
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from harness import SECOND
 from harness.daemon import Daemon, Request
 from harness.stacks import MAIN, Template, run, with_stack
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 WAITS = 'dwell_samples_total{state="blocked"}'
@@ -21,7 +24,10 @@ def test_ten_thousand_threads_that_wake_lose_nothing_and_keep_to_the_budget(scop
     with Daemon("--cgroup", scope.path) as dwell:
         def nap_with_a_neighbour():
             workload.run(0)
-            time.sleep(0.5)
+            # A slow sweep misses the threads that wake meanwhile, and those have no repeats yet.
+            for _ in range(2):
+                time.sleep(0.25)
+                dwell.cut()
             from_s = dwell.cut()
             run(scope, "/bin/sh", "-c", "sleep 1.2; sleep 1.2; sleep 1.2")
             steady = dwell.recall(f"from={from_s:.6f}&to={dwell.cut():.6f}&type=wall")
@@ -40,6 +46,22 @@ def test_ten_thousand_threads_that_wake_lose_nothing_and_keep_to_the_budget(scop
     whole = sum(ns == pytest.approx(steady.duration_ns, rel=0.1) for ns in times.values())
     assert whole > 0.7 * threads
     assert sum(stall["duration_ns"] >= 1.2 * SECOND for stall in stalls["stalls"]) == 3
+
+
+@pytest.mark.unsanitized
+def test_waits_that_differ_only_in_their_callers_keep_their_own_stacks(serve, scope):
+    threads = 2000
+    dwell = serve("--cgroup", scope.path, "--offcpu-budget=0.05%")
+    Workload(scope, "twins", threads)
+    wait_until(lambda: any("waits over 1 s were sampled" in comment
+                           for comment in dwell.profile(2, "type=wall").comments),
+               "the threads are over the budget")
+
+    profile = dwell.glance(8, "type=wall")
+
+    for caller in "first", "second":
+        assert profile.under(caller).weight == pytest.approx(
+            threads * profile.duration_ns / 2, rel=0.5), profile.comments
 
 
 @pytest.mark.unsanitized
@@ -67,3 +89,38 @@ def test_a_process_with_ever_new_stacks_costs_only_its_own_detail(serve, scope, 
     assert not neighbour.under("[lost]").weight, neighbour
     assert with_stack(neighbour, f"{MAIN};new_function").weight > 0.2 * SECOND
     assert None not in neighbour.values_of("tid")
+
+
+@pytest.mark.unsanitized
+def test_a_nearly_full_ring_takes_the_stacks_of_a_neighbour_with_a_like_pid(serve, scope):
+    one_cpu = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)))
+    maze = Workload(scope, "maze", wrapper=one_cpu)
+    while ((neighbour := Workload(scope, "maze", wrapper=one_cpu)).pid - maze.pid) % 64:
+        os.kill(neighbour.pid, signal.SIGKILL)
+    dwell = serve("--cgroup", scope.path, "--offcpu-budget=100%")
+
+    def count_kernel_walks():
+        metrics = dwell.metrics()
+        return (metrics['dwell_walks_total{end="root"}']
+                - metrics["dwell_walks_finished_on_host_total"])
+
+    def is_walked_in_kernel(workload):
+        before = count_kernel_walks()
+        workload.run(0.01)
+        return count_kernel_walks() > before + 20
+
+    def fill_the_ring_and_run_the_neighbour():
+        with dwell.stopped():
+            # 3 KB each: more than the ring holds.
+            stacks = 0
+            while stacks < ring_bytes / 3000:
+                stacks += maze.run(0.1)["stacks"]
+            neighbour.run(0.002)
+
+    wait_until(lambda: is_walked_in_kernel(maze) and is_walked_in_kernel(neighbour),
+               "the kernel walks the stacks of both")
+    ring_bytes = dwell.metrics()['dwell_map_capacity_bytes{map="ring"}']
+    profile, _ = dwell.observe(fill_the_ring_and_run_the_neighbour, 10, "type=wall")
+
+    assert profile.where(pid=maze.pid).under("[lost]").weight
+    assert profile.where(pid=neighbour.pid).under("rest").weight

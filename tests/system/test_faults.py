@@ -67,21 +67,9 @@ def scene(serve, scope, tmp_path):
     return Scene(serve, scope, tmp_path)
 
 
-@contextlib.contextmanager
-def stopped(dwell):
-    os.kill(dwell.pid, signal.SIGSTOP)
-    try:
-        wait_until(lambda: all("State:\tT" in status.read_text()
-                               for status in Path(f"/proc/{dwell.pid}/task").glob("*/status")),
-                   "dwell has stopped")
-        yield
-    finally:
-        os.kill(dwell.pid, signal.SIGCONT)
-
-
 def test_a_stopped_daemon_catches_up_with_what_came_and_went(scene):
     request = scene.dwell.ask(2, "type=wall&comm=crowd")
-    with stopped(scene.dwell):
+    with scene.dwell.stopped():
         run(scene.scope, PROGRAMS / "marked", BURST_MS)
         time.sleep(2)
     scene.assert_sleepers_are_whole(request.profile())
@@ -110,7 +98,7 @@ def test_weight_that_finds_the_counts_and_the_ring_full_is_counted_as_lost(serve
                 dwell.metrics()["dwell_walks_finished_on_host_total"] + 20)
 
         wait_until(is_walked_in_kernel, "the kernel walks the workload's stacks")
-        with stopped(dwell):
+        with dwell.stopped():
             # Some 12,000 stacks, most of them new: 3 MB.
             until_ns, stacks = inner.cpu_ns() + 2.5 * SECOND, 0
             while inner.cpu_ns() < until_ns or stacks < 12_000:
@@ -139,7 +127,7 @@ def test_a_library_that_was_loaded_while_a_perf_ring_was_full_gets_its_own_names
                  for name in ("in_first", "in_second")]
     workload = Workload(scene.scope, "plugin_swap", *libraries)
     run_until_named(scene.dwell, [workload], BURST_MS / 1000, ["in_first"])
-    with stopped(scene.dwell):
+    with scene.dwell.stopped():
         workload.run(0)
     scene.dwell.cut()
     for profile in run_until_named(scene.dwell, [workload], BURST_MS / 1000, ["in_second"]):
@@ -218,7 +206,7 @@ def test_a_cpu_is_sampled_again_after_it_was_unplugged(scene):
     online.write_text("0")
     try:
         run(scene.scope, PROGRAMS / "marked", 1000)
-        with stopped(scene.dwell):
+        with scene.dwell.stopped():
             online.write_text("1")
             Workload(scene.scope, "metronome", wrapper=("taskset", "--cpu-list", 1)).run(5)
     finally:

@@ -21,14 +21,15 @@ static FRAME void nap_elsewhere(void)
 
 static FRAME void *live(void *argument)
 {
-	long number = (long)argument;
+	long number = (long)argument, duration_ns = random() % nap_ns;
 
-	nap(random() % nap_ns, &slept_ns[0]);
-	for (long turn = 0; !is_over; turn++)
+	for (long turn = 0; !is_over; turn++) {
 		if (number % 4 == 0 && turn % 2)
 			nap_elsewhere();
 		else
-			nap(nap_ns, &slept_ns[0]);
+			nap(duration_ns, &slept_ns[0]);
+		duration_ns = nap_ns;
+	}
 	return NULL;
 }
 
