@@ -190,13 +190,16 @@ int dwell_switch(__u64 *arguments)
 }
 
 /* No threshold would spare a swept wait: it is the cost of a cut, once for each thread. */
-static __always_inline void charge_budget(struct cpu_state *cpu, __u64 walk_ns, bool is_snapshot,
-					  bool is_rescued, __u64 now_ns)
+static __always_inline void charge_budget(struct cpu_state *cpu, struct task_struct *task,
+					  __u64 walk_ns, bool is_snapshot, bool is_rescued,
+					  __u64 now_ns)
 {
 	__u64 cost_ns = walk_ns + walk_ns / WALK_NS_PER_USERSPACE_NS +
 			(is_snapshot ? SNAPSHOT_USERSPACE_NS : NOTE_USERSPACE_NS);
 
 	wait_budget_charge(&cpu->budget, cost_ns, is_rescued);
+	if (!is_rescued && task->signal->live.counter >= WAIT_CROWD_THREADS)
+		wait_budget_blame_crowd(&cpu->budget, cost_ns);
 	sched_adjust_budget(now_ns);
 }
 
@@ -240,7 +243,7 @@ int dwell_waking(__u64 *arguments)
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAKER], now_ns);
 
 	if (!is_swept)
-		charge_budget(cpu, walk_ns, is_snapshot, thread->is_rescued, now_ns);
+		charge_budget(cpu, task, walk_ns, is_snapshot, thread->is_rescued, now_ns);
 	return 0;
 }
 
@@ -293,7 +296,7 @@ static __always_inline int resume(void *context, bool is_kprobe)
 	if (kept->note.is_swept && trace->snapshot.note.is_dropped)
 		thread->swept_place = 0;
 	if (!kept->note.is_swept)
-		charge_budget(cpu, walk_ns, is_snapshot, kept->is_rescued, start_ns);
+		charge_budget(cpu, task, walk_ns, is_snapshot, kept->is_rescued, start_ns);
 	return 0;
 }
 

@@ -14,6 +14,8 @@
 #define WAIT_LONG_NS (1ULL * 1000 * 1000 * 1000)
 #define WAIT_RANK_SHIFT 6
 #define WAIT_LONGEST_SAMPLED_NS (WAIT_LONG_NS << WAIT_RANK_SHIFT)
+/* Past this a higher threshold spares no more waits of a crowd. */
+#define WAIT_CROWD_THRESHOLD_NS (WAIT_LONGEST_SAMPLED_NS << WAIT_RANK_SHIFT)
 #define WAIT_MAX_THRESHOLD_NS (WAIT_LONGEST_SAMPLED_NS << 2 * WAIT_RANK_SHIFT)
 
 enum {
@@ -37,6 +39,7 @@ struct wait_budget {
 	__u64 threshold_ns;
 	__u64 peak_threshold_ns;
 	__u64 period_start_ns, spent_ns;
+	__u64 crowd_spent_ns; /* the part of spent_ns for processes with many threads */
 	__u64 rescue_debt_ns;
 };
 
@@ -58,6 +61,22 @@ static inline void wait_budget_charge(struct wait_budget *budget, __u64 cost_ns,
 {
 	budget->spent_ns += is_rescue ? 0 : cost_ns;
 	budget->rescue_debt_ns += is_rescue ? cost_ns : 0;
+}
+
+/* Notes that a cost which was charged, and no rescue, was that of a crowd. */
+static inline void wait_budget_blame_crowd(struct wait_budget *budget, __u64 cost_ns)
+{
+	budget->crowd_spent_ns += cost_ns;
+}
+
+/* Cost falls as the threshold rises. Bounded steps keep one burst from throwing it far. */
+static inline __u64 wait_budget_step_percent(__u64 spent_ns, __u64 allowed_ns)
+{
+	__u64 percent = spent_ns * (100 * 100 / WAIT_BUDGET_AIM_PERCENT) / allowed_ns;
+
+	if (percent < 25)
+		return 25;
+	return percent < 400 ? percent : 400;
 }
 
 static inline int wait_budget_is_due(const struct wait_budget *budget, __u64 now_ns)
@@ -94,22 +113,27 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 	 * threshold would have spared it, so it must not drive the threshold up. */
 	__u64 repaid_ns =
 		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
-	__u64 percent = (spent_ns + repaid_ns) * (100 * 100 / WAIT_BUDGET_AIM_PERCENT) / allowed_ns;
+	__u64 percent = wait_budget_step_percent(spent_ns + repaid_ns, allowed_ns);
+	/* Small processes do not give way for what a crowd costs, only for their own cost. */
+	__u64 small_spent_ns = spent_ns - budget->crowd_spent_ns;
+	__u64 most_ns = threshold_ns * wait_budget_step_percent(small_spent_ns, allowed_ns) / 100;
 
-	/* Cost falls as the threshold rises. Bounded steps keep one burst from throwing it far. */
-	percent = percent < 25 ? 25 : percent > 400 ? 400 : percent;
+	if (most_ns < WAIT_CROWD_THRESHOLD_NS)
+		most_ns = WAIT_CROWD_THRESHOLD_NS;
+	if (most_ns > WAIT_MAX_THRESHOLD_NS)
+		most_ns = WAIT_MAX_THRESHOLD_NS;
 	if (!threshold_ns && percent > 100)
 		threshold_ns = WAIT_MIN_THRESHOLD_NS;
 	threshold_ns = threshold_ns * percent / 100;
 	if (threshold_ns < WAIT_MIN_THRESHOLD_NS)
 		threshold_ns = 0;
-	if (threshold_ns > WAIT_MAX_THRESHOLD_NS)
-		threshold_ns = WAIT_MAX_THRESHOLD_NS;
+	if (threshold_ns > most_ns)
+		threshold_ns = most_ns;
 	if (threshold_ns > budget->peak_threshold_ns)
 		budget->peak_threshold_ns = threshold_ns;
 	budget->threshold_ns = threshold_ns;
 	budget->period_start_ns = now_ns;
-	budget->spent_ns = 0;
+	budget->spent_ns = budget->crowd_spent_ns = 0;
 	budget->rescue_debt_ns -= repaid_ns;
 }
 

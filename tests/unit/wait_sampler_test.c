@@ -232,9 +232,28 @@ static void a_burst_of_rescues_does_not_raise_the_threshold(void **state)
 	assert_int_equal(budget.rescue_debt_ns, 0);
 }
 
+static void a_crowd_that_stays_over_the_budget_leaves_long_waits_of_others_exact(void **state)
+{
+	const __u32 budget_ppm = 5000;
+	const __u64 cost_ns = 3 * wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm);
+	struct wait_budget budget = { 0 };
+
+	(void)state;
+	for (__u64 period = 1; period < 100; period++) {
+		wait_budget_charge(&budget, cost_ns, false);
+		wait_budget_blame_crowd(&budget, cost_ns);
+		wait_budget_adjust(&budget, budget_ppm, period * WAIT_BUDGET_PERIOD_NS);
+		assert_int_equal(wait_threshold_of(budget.threshold_ns, false, 1), WAIT_LONG_NS);
+	}
+	assert_int_equal(wait_threshold_of(budget.threshold_ns, false, WAIT_CROWD_THREADS),
+			 WAIT_LONGEST_SAMPLED_NS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			a_crowd_that_stays_over_the_budget_leaves_long_waits_of_others_exact),
 		cmocka_unit_test(a_threads_total_errs_by_one_stretch_at_most),
 		cmocka_unit_test(a_fallen_threshold_applies_at_once),
 		cmocka_unit_test(kinds_of_wait_keep_their_shares),
