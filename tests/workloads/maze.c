@@ -26,6 +26,7 @@ static FRAME void turn_right(int left)
 
 int main(void)
 {
+	srandom((unsigned)getpid());
 	announce_ready();
 	for (;;) {
 		long deadline_ns = await_deadline(), stacks = 0;
