@@ -11,7 +11,9 @@
 enum {
 	/* The spawner, the readers, the BPF programs, and code that has yet to be paged in. */
 	UNMEASURED_BYTES = 3 << 20,
-	WINDOW_BYTES_PER_THREAD = 2 << 10,
+	/* A cut gives each sleeper two lengths and a waker, which must not bring on the next cut.
+	 */
+	WINDOW_BYTES_PER_THREAD = 8 << 10,
 };
 
 static void measure_outside(const struct pipeline *pipeline)

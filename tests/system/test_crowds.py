@@ -48,6 +48,22 @@ def test_ten_thousand_threads_that_wake_lose_nothing_and_keep_to_the_budget(scop
     assert sum(stall["duration_ns"] >= 1.2 * SECOND for stall in stalls["stalls"]) == 3
 
 
+@pytest.mark.alone
+@pytest.mark.unsanitized
+def test_one_cut_of_many_processes_does_not_bring_on_the_next(serve, scope):
+    dwell = serve("--cgroup", scope.path)
+    Workload(scope, "town", 500, 16, 1000)
+    # A window's room follows the threads that the cut before it has found.
+    for _ in range(2):
+        time.sleep(1)
+        dwell.cut()
+
+    before = dwell.metrics()["dwell_windows_total"]
+    time.sleep(5)
+
+    assert dwell.metrics()["dwell_windows_total"] - before <= 2
+
+
 @pytest.mark.unsanitized
 def test_waits_that_differ_only_in_their_callers_keep_their_own_stacks(serve, scope):
     threads = 2000
