@@ -23,7 +23,7 @@ struct thread {
 
 	__u64 swept_wait_id; /* the wait whose stack a sweep has sent */
 	__u64 swept_place;   /* see repeats.h */
-	__u64 swept_stack;   /* that wait's hash, or 0 if the kernel could not walk it */
+	__u64 swept_stack;   /* the hash of that wait's user frames, or 0 */
 	struct weights repeats;
 	__u64 cgroup_id; /* for which is_in_scope was decided */
 	__u64 unseen_ns; /* how long its first wait had lasted when it was first seen */

@@ -247,6 +247,24 @@ int dwell_waking(__u64 *arguments)
 	return 0;
 }
 
+/* Returns 0 if the walk was left to user space. The kernel's frames would not do: they change
+ * whenever another tracer attaches to the hook. */
+__noinline __u64 sched_hash_user_frames(const struct stack *stack)
+{
+	__u64 hash = 0;
+
+	if (!stack || stack->shape.end == WALK_NOT_LOADED)
+		return 0;
+	for (__u64 i = 0; i < MAX_FRAMES; i++) {
+		__u64 index = opaque(stack->shape.kernel_count + i);
+
+		if (opaque(i) >= stack->shape.user_count || index >= MAX_FRAMES)
+			break;
+		hash = hash_mix(hash, stack->frames[index]);
+	}
+	return hash;
+}
+
 static __always_inline int resume(void *context, bool is_kprobe)
 {
 	struct cpu_state *cpu = this_cpu();
@@ -286,7 +304,7 @@ static __always_inline int resume(void *context, bool is_kprobe)
 
 	bool is_snapshot = trace_finish(SOURCE_WAIT);
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAIT], start_ns);
-	__u64 hash = stack->shape.end == WALK_NOT_LOADED ? 0 : trace->record.hash;
+	__u64 hash = sched_hash_user_frames(stack);
 
 	if (kept->note.is_swept)
 		thread->swept_stack = hash;
