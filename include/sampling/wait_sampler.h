@@ -30,8 +30,8 @@ enum {
 	/* Such waits are rare for a thread up to one in two seconds, after a burst of 32. */
 	WAIT_RARE_GAP_NS = 2000 * 1000 * 1000,
 	WAIT_RARE_BURST = 32,
-	/* How many periods of unused allowance for rescues a CPU can save up. */
-	WAIT_RESCUE_PERIODS = 40,
+	/* How many periods of unused allowance a CPU can save up. */
+	WAIT_CREDIT_PERIODS = 40,
 };
 
 /* One for each CPU. */
@@ -41,6 +41,8 @@ struct wait_budget {
 	__u64 period_start_ns, spent_ns;
 	__u64 crowd_spent_ns; /* the part of spent_ns for processes with many threads */
 	__u64 rescue_debt_ns;
+	__u64 long_debt_ns; /* spent past the whole budget, with the threshold at WAIT_LONG_NS or
+			       more */
 };
 
 /* One for each thread. */
@@ -55,6 +57,12 @@ struct wait_sampler {
 static inline __u64 wait_budget_allowance_ns(__u64 elapsed_ns, __u32 budget_ppm)
 {
 	return elapsed_ns / 1000 * budget_ppm / 1000 + 1;
+}
+
+/* What a CPU may spend in a burst. */
+static inline __u64 wait_budget_credit_ns(__u32 budget_ppm)
+{
+	return WAIT_CREDIT_PERIODS * wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm);
 }
 
 static inline void wait_budget_charge(struct wait_budget *budget, __u64 cost_ns, int is_rescue)
@@ -96,6 +104,31 @@ static inline __u64 wait_budget_threshold_ns(const struct wait_budget *budget, _
 	return threshold_ns < WAIT_MIN_THRESHOLD_NS ? 0 : threshold_ns;
 }
 
+/* Returns how high the threshold may go from @threshold_ns, after a period that allowed
+ * @allowed_ns. */
+static inline __u64 wait_budget_ceiling_ns(struct wait_budget *budget, __u32 budget_ppm,
+					   __u64 threshold_ns, __u64 allowed_ns)
+{
+	__u64 credit_ns = wait_budget_credit_ns(budget_ppm);
+	__u64 debt_ns =
+		budget->long_debt_ns + (threshold_ns >= WAIT_LONG_NS ? budget->spent_ns : 0);
+
+	debt_ns = debt_ns > allowed_ns ? debt_ns - allowed_ns : 0;
+	budget->long_debt_ns = debt_ns < credit_ns ? debt_ns : credit_ns;
+	/* Long waits stay exact through a burst, as when large programs start. */
+	if (threshold_ns <= WAIT_LONG_NS && debt_ns < credit_ns)
+		return WAIT_LONG_NS;
+
+	/* Small processes do not give way for what a crowd costs, only for their own cost. */
+	__u64 small_spent_ns = budget->spent_ns - budget->crowd_spent_ns;
+	__u64 ceiling_ns =
+		threshold_ns * wait_budget_step_percent(small_spent_ns, allowed_ns) / 100;
+
+	if (ceiling_ns < WAIT_CROWD_THRESHOLD_NS)
+		return WAIT_CROWD_THRESHOLD_NS;
+	return ceiling_ns < WAIT_MAX_THRESHOLD_NS ? ceiling_ns : WAIT_MAX_THRESHOLD_NS;
+}
+
 /* Moves the threshold toward the budget, once a period or the period's allowance is over. */
 static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_ppm, __u64 now_ns)
 {
@@ -114,14 +147,8 @@ static inline void wait_budget_adjust(struct wait_budget *budget, __u32 budget_p
 	__u64 repaid_ns =
 		budget->rescue_debt_ns < allowed_ns / 2 ? budget->rescue_debt_ns : allowed_ns / 2;
 	__u64 percent = wait_budget_step_percent(spent_ns + repaid_ns, allowed_ns);
-	/* Small processes do not give way for what a crowd costs, only for their own cost. */
-	__u64 small_spent_ns = spent_ns - budget->crowd_spent_ns;
-	__u64 most_ns = threshold_ns * wait_budget_step_percent(small_spent_ns, allowed_ns) / 100;
+	__u64 most_ns = wait_budget_ceiling_ns(budget, budget_ppm, threshold_ns, allowed_ns);
 
-	if (most_ns < WAIT_CROWD_THRESHOLD_NS)
-		most_ns = WAIT_CROWD_THRESHOLD_NS;
-	if (most_ns > WAIT_MAX_THRESHOLD_NS)
-		most_ns = WAIT_MAX_THRESHOLD_NS;
 	if (!threshold_ns && percent > 100)
 		threshold_ns = WAIT_MIN_THRESHOLD_NS;
 	threshold_ns = threshold_ns * percent / 100;
@@ -178,8 +205,7 @@ wait_sampler_is_stall(struct wait_sampler *sampler, const struct wait_budget *bu
 		return 0;
 
 	__u64 backlog_ns = sampler->rare_again_ns > now_ns ? sampler->rare_again_ns - now_ns : 0;
-	__u64 credit_ns =
-		WAIT_RESCUE_PERIODS * wait_budget_allowance_ns(WAIT_BUDGET_PERIOD_NS, budget_ppm);
+	__u64 credit_ns = wait_budget_credit_ns(budget_ppm);
 	int is_rare = backlog_ns < burst_ns;
 	int is_unusual = wait_ns > WAIT_STALL_FACTOR * usual_ns;
 	__u64 merits = kind == WAIT_KIND_RUNNABLE

@@ -144,6 +144,19 @@ static void waits_of_seconds_keep_to_the_budget_and_their_total(void **state)
 	assert_int_equal(wait_threshold_of(budget.threshold_ns, false, 8), WAIT_LONG_NS);
 }
 
+static void a_burst_leaves_waits_of_a_second_exact(void **state)
+{
+	struct wait_budget budget = { .rescue_debt_ns = 20 * NS_PER_MS };
+
+	(void)state;
+	/* Thirty costly snapshots, and then a steady 90% of the budget that no threshold spares. */
+	for (uint64_t ms = 1; ms < 20000; ms++) {
+		wait_budget_charge(&budget, ms <= 30 ? 600 * NS_PER_US : 4500, false);
+		wait_budget_adjust(&budget, BUDGET_PPM, ms * NS_PER_MS);
+	}
+	assert_int_equal(budget.peak_threshold_ns, WAIT_LONG_NS);
+}
+
 static int count_stalls(struct wait_sampler *sampler, const struct wait_budget *budget,
 			uint64_t *now_ns, int waits, uint64_t wait_ns)
 {
@@ -260,6 +273,7 @@ int main(void)
 		cmocka_unit_test(threads_that_wait_only_once_add_up),
 		cmocka_unit_test(the_threshold_holds_the_budget_and_returns_to_zero),
 		cmocka_unit_test(waits_of_seconds_keep_to_the_budget_and_their_total),
+		cmocka_unit_test(a_burst_leaves_waits_of_a_second_exact),
 		cmocka_unit_test(the_threshold_falls_on_a_cpu_where_no_wait_ends),
 		cmocka_unit_test(steady_polling_is_no_stall_but_a_far_longer_wait_is),
 		cmocka_unit_test(every_stall_among_short_waits_is_rescued_while_there_is_allowance),
