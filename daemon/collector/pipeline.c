@@ -13,6 +13,8 @@
 /* A process is still sampled for a moment after it has reported its exit. */
 #define EXIT_GRACE_NS (200 * NS_PER_MS)
 
+#define WINDOW_NS_PER_SLEEPER (250 * NS_PER_US)
+
 /* On an idle machine each wake-up finds cold caches, and those would be most of dwell's cost. */
 #define TIDY_NS (200 * NS_PER_MS)
 #define CALM_TIDY_NS NS_PER_S
@@ -389,6 +391,16 @@ static bool needs_drain(const struct pipeline *pipeline)
 	       pipeline->processes.by_key.count > pipeline->drained_processes + MAX_NEW_PROCESSES;
 }
 
+/* Each cut sweeps all sleepers, whose wake-ups then fill the next window. So with thousands of them
+ * an earlier cut would only cost more. */
+static bool needs_cut(const struct pipeline *pipeline, uint64_t now_ns)
+{
+	const struct window *window = open_window(pipeline);
+	uint64_t least_ns = pipeline->programs->swept_count * WINDOW_NS_PER_SLEEPER;
+
+	return window_is_filling(window) && now_ns >= window->start_ns + least_ns;
+}
+
 void pipeline_tidy(struct pipeline *pipeline)
 {
 	uint64_t now_ns = clock_now_ns();
@@ -398,7 +410,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 		pipeline_sweep(pipeline, now_ns);
 	if (needs_drain(pipeline) || probe_needs & PROBES_NEED_DRAIN)
 		drain(pipeline, false);
-	if (window_is_filling(open_window(pipeline)) || probe_needs & PROBES_NEED_CUT)
+	if (needs_cut(pipeline, now_ns) || probe_needs & PROBES_NEED_CUT)
 		schedule_book(pipeline->options.schedule, now_ns);
 	tidy_files(pipeline, now_ns);
 	jobs_finish(jobs_take(pipeline->segment_jobs));
