@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/problem.h"
 
 #define BYTE_ORDER_MARK "\uFEFF"
@@ -29,7 +30,7 @@ int text_file_read(const char *path, const char *what, size_t limit_bytes, char 
 		   struct buffer *problem)
 {
 	auto_buffer bytes = { 0 };
-	int r = buffer_read_file(&bytes, path, limit_bytes);
+	int r = file_read(&bytes, path, limit_bytes);
 
 	if (r == -EFBIG)
 		buffer_printf(problem, "%s is larger than %zu KB, the limit for %s", path,

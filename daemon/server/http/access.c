@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/text_file.h"
 
@@ -48,7 +49,7 @@ static int read_token(struct access *access, const char *path, struct buffer *pr
 		return r;
 	access->has_token = true;
 	access->token = digest_of(token, strlen(token));
-	if (stat(path, &status) == 0 && status.st_mode & S_IROTH)
+	if (file_stat(path, &status) == 0 && status.st_mode & S_IROTH)
 		access->warning = xasprintf(
 			"the mode of %s lets every user read the token; chmod o-r it", path);
 	else if (strlen(token) < SHORTEST_SAFE_TOKEN)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/libcurl.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -73,19 +74,18 @@ static char *make_url(const struct courier *courier)
 	return xasprintf("%s%s", base, g_str_has_suffix(base, path) ? "" : path);
 }
 
-/* libcurl would find out only as it connects. */
-static int check_ca_file(const char *path, struct buffer *problem)
+/* libcurl could not open the file, and would find a bad one only as it connects. */
+static int read_ca_file(const char *path, struct buffer *pem, struct buffer *problem)
 {
 	static const char mark[] = "CERTIFICATE-----";
-	auto_buffer pem = { 0 };
-	int r = buffer_read_file(&pem, path, MAX_CA_BYTES);
+	int r = file_read(pem, path, MAX_CA_BYTES);
 
 	if (r < 0) {
 		buffer_printf(problem, "cannot read the certificates in %s: %s", path,
 			      strerror(-r));
 		return r;
 	}
-	if (pem.size && memmem(pem.data, pem.size, mark, strlen(mark)))
+	if (pem->size && memmem(pem->data, pem->size, mark, strlen(mark)))
 		return 0;
 	buffer_printf(problem, "%s holds no certificate in PEM form", path);
 	return -EINVAL;
@@ -94,10 +94,11 @@ static int check_ca_file(const char *path, struct buffer *problem)
 int courier_check_files(const struct push_address *address, struct buffer *problem)
 {
 	struct credentials credentials = { 0 };
+	auto_buffer pem = { 0 };
 	int r = credentials_read(&credentials, address->auth_file, address->tenant_file, problem);
 
 	credentials_clear(&credentials);
-	return r == 0 && address->ca_file ? check_ca_file(address->ca_file, problem) : r;
+	return r == 0 && address->ca_file ? read_ca_file(address->ca_file, &pem, problem) : r;
 }
 
 int courier_new(const struct protocol *protocol, const struct push_address *address,
@@ -145,7 +146,8 @@ static struct curl_slist *list_headers(const struct courier *courier)
 }
 
 static void start_transfer(struct courier *courier, struct transfer *transfer,
-			   const struct buffer *body, struct curl_slist *headers)
+			   const struct buffer *body, struct curl_slist *headers,
+			   const struct buffer *ca_pem)
 {
 	const struct libcurl *curl = &courier->curl;
 	g_autoptr(GUri) uri = parse_url(courier->address.url);
@@ -167,8 +169,11 @@ static void start_transfer(struct courier *courier, struct transfer *transfer,
 	/* Over TLS the server may speak HTTP/2, and then one connection serves all requests. */
 	curl->easy_setopt(easy, CURLOPT_PIPEWAIT,
 			  (long)g_str_equal(g_uri_get_scheme(uri), "https"));
-	if (courier->address.ca_file) {
-		curl->easy_setopt(easy, CURLOPT_CAINFO, courier->address.ca_file);
+	if (ca_pem->size) {
+		struct curl_blob blob = { ca_pem->data, ca_pem->size, CURL_BLOB_NOCOPY };
+
+		curl->easy_setopt(easy, CURLOPT_CAINFO_BLOB, &blob);
+		curl->easy_setopt(easy, CURLOPT_CAINFO, NULL);
 		curl->easy_setopt(easy, CURLOPT_CAPATH, NULL);
 	}
 	curl->easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
@@ -229,17 +234,22 @@ static void finish_transfer(struct courier *courier, struct transfer *transfer,
 void courier_send(struct courier *courier, const struct push_request *requests, size_t count,
 		  struct courier_receipt *receipts)
 {
+	const char *ca_file = courier->address.ca_file;
+	auto_buffer ca_pem = { 0 };
+
 	for (size_t i = 0; i < count; i++)
 		receipts[i] = (struct courier_receipt){ .verdict = PUSH_TRY_AGAIN };
 	if (credentials_read(&courier->credentials, courier->address.auth_file,
 			     courier->address.tenant_file, &receipts->remark) < 0)
+		return;
+	if (ca_file && read_ca_file(ca_file, &ca_pem, &receipts->remark) < 0)
 		return;
 
 	auto_free struct transfer *transfers = xcalloc(count, sizeof(*transfers));
 	struct curl_slist *headers = list_headers(courier);
 
 	for (size_t i = 0; i < count; i++)
-		start_transfer(courier, &transfers[i], &requests[i].body, headers);
+		start_transfer(courier, &transfers[i], &requests[i].body, headers, &ca_pem);
 	await_transfers(courier);
 	for (size_t i = 0; i < count; i++)
 		finish_transfer(courier, &transfers[i], &receipts[i]);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/text.h"
 
 /* Then a line for each time at which a span begins or ends, and last the end. */
@@ -59,15 +60,6 @@ void outbox_clear(struct outbox *outbox)
 	outbox->end_ns = 0;
 }
 
-int outbox_write_file(const char *path, const void *data, size_t size)
-{
-	errno = 0;
-	if (g_file_set_contents_full(path, data, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
-				     NULL))
-		return 0;
-	return -(errno ?: EIO);
-}
-
 int outbox_save(const struct outbox *outbox, const char *path, uint64_t ahead_ns)
 {
 	auto_buffer text = { 0 };
@@ -77,13 +69,13 @@ int outbox_save(const struct outbox *outbox, const char *path, uint64_t ahead_ns
 		buffer_printf(&text, "%" PRIu64 "\n%" PRIu64 "\n", span->from_ns - ahead_ns,
 			      span->to_ns - ahead_ns);
 	buffer_printf(&text, "%" PRIu64 "\n", outbox->end_ns - ahead_ns);
-	return outbox_write_file(path, text.data, text.size);
+	return file_replace(path, text.data, text.size);
 }
 
 int outbox_load(struct outbox *outbox, const char *path, uint64_t ahead_ns, uint64_t now_ns)
 {
 	auto_buffer text = { 0 };
-	int r = buffer_read_file(&text, path, MAX_FILE_BYTES);
+	int r = file_read(&text, path, MAX_FILE_BYTES);
 
 	if (r < 0)
 		return r;

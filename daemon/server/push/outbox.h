@@ -26,8 +26,6 @@ void outbox_remove(struct outbox *outbox, struct outbox_span done);
 uint64_t outbox_owed_ns(const struct outbox *outbox);
 void outbox_clear(struct outbox *outbox);
 
-/* Replaces a private file, in whole or not at all. Returns 0 or -errno. */
-int outbox_write_file(const char *path, const void *data, size_t size);
 /* The steady clock is @ahead_ns ahead of the wall clock. These return 0 or -errno. */
 int outbox_save(const struct outbox *outbox, const char *path, uint64_t ahead_ns);
 /* Fills an empty @outbox, which ends by @now_ns even if the clock was set back. A file that makes

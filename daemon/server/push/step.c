@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 /* The file is one GVariant: a heading, and the steps. A step is its span in Unix time, its
  * duration, whether it has a loss, and its requests. A request is its size without compression,
  * the hash of its series, and its body. */
@@ -63,7 +65,7 @@ int steps_save(const step_list *steps, const char *path, uint64_t ahead_ns)
 
 	g_autoptr(GVariant) file = g_variant_ref_sink(g_variant_new(FILE_TYPE, HEADING, &list));
 
-	return outbox_write_file(path, g_variant_get_data(file), g_variant_get_size(file));
+	return file_replace(path, g_variant_get_data(file), g_variant_get_size(file));
 }
 
 static void unpack_request(GVariant *packed, struct push_request *request)
@@ -95,11 +97,11 @@ static void unpack_step(GVariant *packed, uint64_t ahead_ns, struct step *step)
 int steps_take(step_list *steps, const char *path, uint64_t ahead_ns)
 {
 	auto_buffer bytes = { 0 };
-	int r = buffer_read_file(&bytes, path, MAX_FILE_BYTES);
+	int r = file_read(&bytes, path, MAX_FILE_BYTES);
 
 	if (r < 0)
 		return r;
-	if (unlink(path) < 0)
+	if (file_unlink(path) < 0)
 		return -errno;
 
 	g_autoptr(GVariant) file = g_variant_ref_sink(g_variant_new_from_data(

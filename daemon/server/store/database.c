@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "server/store/sqlite_files.h"
 
 enum {
 	APPLICATION_ID = 0x6477656c, /* "dwel" */
@@ -187,7 +189,7 @@ uint64_t database_file_bytes(const char *path, const char *suffix)
 	auto_free char *name = xasprintf("%s%s", path, suffix);
 	struct stat status;
 
-	return stat(name, &status) == 0 ? (uint64_t)status.st_size : 0;
+	return file_stat(name, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
 int database_check_header(const struct raw_file *file)
@@ -236,17 +238,19 @@ static int prepare_file(const char *path)
 
 	/* That log belongs to a file that has been removed. */
 	if (r == -ENOENT)
-		unlink(log_path);
+		file_unlink(log_path);
 	else if (r < 0)
 		return r;
 
-	auto_close int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	auto_close int fd = file_open(path, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
 
-	return fd < 0 || fchmod(fd, 0600) < 0 ? -errno : 0;
+	return fd < 0 || file_chmod(path, 0600) < 0 ? -errno : 0;
 }
 
 static int connect_to(const char *path, int flags, sqlite3 **database)
 {
+	sqlite_files_redirect();
+
 	int code = sqlite3_open_v2(path, database, flags | SQLITE_OPEN_NOMUTEX, NULL);
 
 	if (code != SQLITE_OK)

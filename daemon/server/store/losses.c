@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 enum {
 	COLUMN_FROM,
@@ -39,7 +40,7 @@ int losses_load(loss_list *losses, const char *directory)
 	auto_free char *path = xasprintf("%s/" LOSSES_NAME, directory);
 	auto_buffer packed = { 0 };
 	struct columns_reader table;
-	int r = buffer_read_file(&packed, path, MAX_FILE_BYTES);
+	int r = file_read(&packed, path, MAX_FILE_BYTES);
 
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
@@ -61,7 +62,7 @@ int losses_save(const loss_list *losses, const char *directory)
 	auto_buffer packed = { 0 };
 
 	if (!losses->count)
-		return unlink(path) < 0 && errno != ENOENT ? -errno : 0;
+		return file_unlink(path) < 0 && errno != ENOENT ? -errno : 0;
 	array_foreach(loss, losses) {
 		const struct extent *extent = &loss->extent;
 		const uint64_t row[LOSS_COLUMNS] = { extent->from_ns, extent->to_ns,
@@ -71,9 +72,5 @@ int losses_save(const loss_list *losses, const char *directory)
 		columns_add(&table, row, LOSS_COLUMNS);
 	}
 	columns_pack(&table, &packed);
-	errno = 0;
-	if (!g_file_set_contents_full(path, packed.data, (gssize)packed.size,
-				      G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL))
-		return -(errno ?: EIO);
-	return 0;
+	return file_replace(path, packed.data, packed.size);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/map.h"
 
 /* Its lowest bit is set if checksums take the bytes as big-endian words. */
@@ -137,7 +138,7 @@ static off_t open_file(const char *path, int *fd)
 {
 	struct stat status;
 
-	*fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	*fd = file_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
 	return *fd < 0 || fstat(*fd, &status) < 0 ? -errno : status.st_size;
 }
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define INFIX ".damaged-"
@@ -31,7 +32,7 @@ static int remove_file(const char *path, const char *suffix)
 {
 	auto_free char *name = xasprintf("%s%s", path, suffix);
 
-	return unlink(name) < 0 && errno != ENOENT ? -errno : 0;
+	return file_unlink(name) < 0 && errno != ENOENT ? -errno : 0;
 }
 
 static int move_log(const char *from, const char *to)
@@ -40,7 +41,7 @@ static int move_log(const char *from, const char *to)
 
 	if (!database_file_bytes(from, "-wal") || database_file_bytes(to, "-wal"))
 		return 0;
-	return rename(from_log, to_log) < 0 ? -errno : 0;
+	return file_rename(from_log, to_log) < 0 ? -errno : 0;
 }
 
 static void add(set_aside_list *files, const char *path, uint64_t unix_s)
@@ -56,11 +57,13 @@ static int add_new_files(set_aside_list *files, const char *path)
 {
 	g_autofree char *name = g_path_get_dirname(path);
 	const char *prefix = DATABASE_NAME INFIX;
-	DIR *directory = opendir(name);
+	auto_close int fd = file_open(name, O_RDONLY | O_DIRECTORY, 0);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	uint64_t unix_s;
 
 	if (!directory)
 		return -errno;
+	take_fd(&fd);
 	for (const struct dirent *entry; (entry = readdir(directory));)
 		if (g_str_has_prefix(entry->d_name, prefix) &&
 		    text_parse_number(entry->d_name + strlen(prefix), 0, UINT64_MAX / NS_PER_S,
@@ -80,7 +83,7 @@ static int measure(set_aside_list *files, struct set_aside *file)
 {
 	struct stat status = { 0 };
 
-	if (lstat(file->path, &status) < 0 && errno != ENOENT)
+	if (file_lstat(file->path, &status) < 0 && errno != ENOENT)
 		return -errno;
 	if (!S_ISREG(status.st_mode)) {
 		forget(files, file);
@@ -96,7 +99,8 @@ static int finish_move(const set_aside_list *files, const char *path)
 {
 	const struct set_aside *newest = files->count ? &files->items[files->count - 1] : NULL;
 
-	if (!newest || newest->contents || newest->is_salvaged || access(path, F_OK) == 0)
+	if (!newest || newest->contents || newest->is_salvaged ||
+	    file_stat(path, &(struct stat){ 0 }) == 0)
 		return 0;
 	return move_log(path, newest->path) ?: remove_file(path, "-wal") ?: remove_file(path, "-shm");
 }
@@ -131,14 +135,14 @@ int set_aside_move(set_aside_list *files, const char *path, uint64_t now_unix_ns
 
 	auto_free char *new_path = xasprintf("%s" INFIX "%" PRIu64, path, unix_s);
 
-	if (chmod(path, 0600) < 0 || rename(path, new_path) < 0)
+	if (file_chmod(path, 0600) < 0 || file_rename(path, new_path) < 0)
 		return -errno;
 	return set_aside_update(files, path);
 }
 
 int set_aside_mark_salvaged(struct set_aside *file)
 {
-	if (chmod(file->path, 0400) < 0 && errno != ENOENT)
+	if (file_chmod(file->path, 0400) < 0 && errno != ENOENT)
 		return -errno;
 	raw_database_free(take_ptr(file->contents));
 	file->is_salvaged = true;

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <sys/param.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "server/store/store_state.h"
@@ -74,7 +75,7 @@ int store_note_outcome(struct store *store, int result)
 
 static int lock_directory(struct store *store, const char *directory)
 {
-	store->directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	store->directory_fd = file_open(directory, O_RDONLY | O_DIRECTORY, 0);
 	if (store->directory_fd >= 0 && flock(store->directory_fd, LOCK_EX | LOCK_NB) == 0)
 		return 0;
 	if (errno == EWOULDBLOCK)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "server/store/inspect.h"
 #include "server/store/store_state.h"
@@ -23,7 +24,7 @@ static ino_t inode_of(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 ? status.st_ino : 0;
+	return file_stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 void store_close_database(struct store *store)
@@ -91,8 +92,7 @@ static int open_set_aside(struct store *store)
 
 int store_try_room(const struct store *store, uint64_t size_bytes)
 {
-	auto_close int fd =
-		openat(store->directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	auto_close int fd = file_open(store->options.directory, O_TMPFILE | O_WRONLY, 0600);
 
 	if (fd >= 0 && fallocate(fd, 0, 0, (off_t)size_bytes) == 0)
 		return 0;

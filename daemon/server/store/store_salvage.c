@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "server/store/salvage.h"
 #include "server/store/store_state.h"
@@ -203,7 +204,7 @@ void store_notice_deletions(struct store *store)
 	bool is_any_gone = false;
 
 	array_foreach(file, &store->set_aside)
-		is_any_gone |= access(file->path, F_OK) < 0 && errno == ENOENT;
+		is_any_gone |= file_stat(file->path, &(struct stat){ 0 }) < 0 && errno == ENOENT;
 	if (!is_any_gone)
 		return;
 	pthread_rwlock_wrlock(&store->files_lock);

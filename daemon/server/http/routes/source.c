@@ -1,12 +1,11 @@
 #include "server/http/routes/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "base/path.h"
+#include "base/file.h"
 #include "server/http/routes/json.h"
 
 #define PATIENCE_NS (3 * NS_PER_S)
@@ -26,8 +25,7 @@ static bool follows_name(const char *path, const char *suffix, const char *name)
 static int read_in(const char *directory, const char *path, const char *suffix,
 		   struct source *source)
 {
-	auto_close int root_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_close int fd = root_fd < 0 ? -ENOENT : path_open_in_root(root_fd, suffix);
+	auto_close int fd = file_open_in_root(directory, suffix);
 
 	if (fd < 0 && fd != -EACCES)
 		return -ENOENT;

@@ -1,0 +1,17 @@
+/* dwell-files, the helper that opens files for the server and hands it the descriptors.
+ *
+ * It has the collector's user, so the data directory and the secrets keep their owner and mode,
+ * whoever the server is. It does only what file_grants.h covers, and never reads or writes a file.
+ * Each call has a thread and a socket for its reply, so a stuck file system holds up no other. */
+#pragma once
+
+#include "helper/file_grants.h"
+#include "helper/spawner.h"
+
+/* The collector's side; waits for no file. Returns a socket for one server, or -errno. The broker
+ * ends when every copy of that is closed. */
+int file_broker_start(struct spawner *spawner, const file_grants *grants);
+
+/* The server's side: from now on the calls of base/file.h go through @socket, which this keeps. If
+ * the broker is gone a call ends the process, so that the collector starts both again. */
+void file_broker_use(int socket);
