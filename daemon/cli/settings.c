@@ -324,7 +324,7 @@ int setting_parse_push_labels(struct settings *settings, const char *value, stru
 	for (char **name = names; *name; name++) {
 		int key = label_find(g_strstrip(*name));
 
-		if (key < 0 || label_table[key].is_number || label_table[key].is_of_waker)
+		if (key < 0 || label_table[key].is_number || sample_kind_owning(key) >= 0)
 			return refuse(expected,
 				      "names of labels that are no numbers, such as comm,k8s_pod");
 		settings->push.extra_labels |= LABEL_BIT(key);

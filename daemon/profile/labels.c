@@ -33,9 +33,8 @@ const struct label label_table[LABEL_COUNT] = {
 	[LABEL_STATE] = { "state", LABEL_ANY_STATE, .choices = state_names },
 	[LABEL_REASON] = { "reason", LABEL_IS_WAITING, .choices = label_reason_names },
 	[LABEL_IDLE] = { "idle", LABEL_ANY_STATE, .choices = truths },
-	[LABEL_WAKER_PID] = { "waker_pid", LABEL_IS_BLOCKED, .is_number = true,
-			      .is_of_waker = true },
-	[LABEL_WAKER_COMM] = { "waker_comm", LABEL_IS_BLOCKED, .is_of_waker = true },
+	[LABEL_WAKER_PID] = { "waker_pid", LABEL_IS_BLOCKED, .is_number = true },
+	[LABEL_WAKER_COMM] = { "waker_comm", .states = LABEL_IS_BLOCKED },
 };
 
 int label_find(const char *name)

@@ -26,19 +26,6 @@ enum label_key {
 	LABEL_COUNT,
 };
 
-/* What a sample's figures mean. Samples of different kinds never add up. */
-enum sample_kind {
-	/* A thread's own time, in the window in which it passed. */
-	SAMPLE_TIME,
-	/* Blocked time, whole, in the window in which it ended. The stack is the waker's; the
-	 * labels are the sleeper's, and those of the waker that the table names. */
-	SAMPLE_WAKER,
-	/* The whole lengths of the waits that ended, in one of the classes of lengths.h. The count
-	 * is in units of 1/LENGTH_COUNT_ONE, since that of a sampled wait need not be whole. */
-	SAMPLE_LENGTH,
-	SAMPLE_KINDS,
-};
-
 #define LABEL_BIT(key) (1U << (key))
 #define LABEL_ALL_BITS (LABEL_BIT(LABEL_COUNT) - 1)
 
@@ -46,7 +33,7 @@ enum sample_kind {
  * So 0 means that the label is absent. */
 struct label_set {
 	uint32_t values[LABEL_COUNT];
-	uint16_t kind;         /* enum sample_kind */
+	uint16_t kind;         /* enum sample_kind of types.h */
 	uint16_t length_class; /* 0 unless the kind is SAMPLE_LENGTH */
 };
 
@@ -89,7 +76,6 @@ struct label {
 	const char *name;
 	unsigned states; /* of the samples that can carry it */
 	bool is_number;
-	bool is_of_waker;           /* only a SAMPLE_WAKER has it */
 	bool matches_by_prefix;     /* people abbreviate it */
 	const char *const *choices; /* all its values and then NULL, if they are a closed set */
 };

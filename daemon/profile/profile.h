@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
-#include "profile/labels.h"
+#include "profile/types.h"
 
 struct profile;
 

@@ -5,38 +5,6 @@
 
 #include "base/text.h"
 
-const struct profile_type profile_types[] = {
-	{ "cpu", LABEL_IS_RUNNING, SAMPLE_TIME, "samples", "cpu", "nanoseconds", false },
-	{ "offcpu", LABEL_IS_WAITING, SAMPLE_TIME, "waits", "offcpu", "nanoseconds", false },
-	{ "wall", LABEL_ANY_STATE, SAMPLE_TIME, NULL, "wall", "nanoseconds", false },
-	{ "wakers", LABEL_IS_BLOCKED, SAMPLE_WAKER, "waits", "offcpu", "nanoseconds", false },
-	{ "event", LABEL_IS_RUNNING, SAMPLE_TIME, NULL, "events", "count", true },
-	{ "calls", LABEL_IS_RUNNING, SAMPLE_TIME, "calls", "elapsed", "nanoseconds", true },
-	{ 0 },
-};
-
-const struct profile_type profile_type_untimed_calls = {
-	"calls", LABEL_IS_RUNNING, SAMPLE_TIME, NULL, "calls", "count", true,
-};
-
-const struct profile_type *profile_type_find(const char *name)
-{
-	for (const struct profile_type *type = profile_types; type->name; type++)
-		if (strcmp(type->name, name) == 0)
-			return type;
-	return NULL;
-}
-
-bool profile_type_is_time(const struct profile_type *type)
-{
-	return strcmp(type->unit, "nanoseconds") == 0;
-}
-
-bool profile_type_is_calls(const struct profile_type *type)
-{
-	return type && type->is_probed && strcmp(type->name, profile_type_untimed_calls.name) == 0;
-}
-
 int selection_add_filter(struct selection *selection, enum label_key key, bool excludes,
 			 const char *value)
 {
@@ -88,7 +56,7 @@ bool selection_matches(const struct selection *selection, const struct profile *
 {
 	const struct profile_type *type = selection->type;
 	const char *state = profile_get_string(profile, labels->values[LABEL_STATE]);
-	bool is_length = labels->kind == SAMPLE_LENGTH;
+	bool is_length = sample_traits_of(labels)->is_length;
 
 	if (!(selection_parts(selection) & (is_length ? SELECT_LENGTHS : SELECT_SAMPLES)))
 		return false;

@@ -4,24 +4,6 @@
 #include "base/array.h"
 #include "profile/profile.h"
 
-struct profile_type {
-	const char *name;
-	unsigned states;
-	enum sample_kind kind;
-	const char *count_name; /* NULL if its counts are of different things and do not add up */
-	const char *weight_name;
-	/* What a sample's weight really counts, in pprof's words: "nanoseconds", "bytes",
-	 * "count", or whatever another tool's file says. */
-	const char *unit;
-	/* Its samples come from probes that are set for the request, and not from the history. */
-	bool is_probed;
-};
-
-/* The default comes first, and a row without a name last. */
-extern const struct profile_type profile_types[];
-/* Stands in for type=calls when no function has a return probe. Its weight is the count. */
-extern const struct profile_type profile_type_untimed_calls;
-
 struct filter {
 	enum label_key key;
 	bool excludes;
@@ -58,13 +40,6 @@ enum {
 	SELECTION_MAX_FILTERS = 64,
 	SELECTION_MAX_NUMBER = INT32_MAX,
 };
-
-/* Returns the type called @name, or NULL. */
-const struct profile_type *profile_type_find(const char *name);
-
-bool profile_type_is_time(const struct profile_type *type);
-/* Whether @type is that of calls, with times or without. */
-bool profile_type_is_calls(const struct profile_type *type);
 
 /* Returns 0, -E2BIG past SELECTION_MAX_FILTERS, or -EINVAL if the label cannot have @value. */
 int selection_add_filter(struct selection *selection, enum label_key key, bool excludes,

@@ -139,8 +139,12 @@ static void every_string_stays_text_in_every_format(void **state)
 
 		scoped(profile) *profile = draw_profile(), *base = draw_profile();
 		auto_free char *name = draw_text();
-		struct profile_type type = { name, LABEL_ANY_STATE, seed % 2, name,
-					     name, .unit = name };
+		struct profile_type type = { name,
+					     .kind = seed % 2,
+					     .states = LABEL_ANY_STATE,
+					     .count_name = name,
+					     .weight_name = name,
+					     .unit = name };
 		struct rendering rendering = { profile, &type, seed % 3 ? NULL : base, report_table,
 					       .columns = seed % 4 ? 0 : seed };
 

@@ -94,7 +94,7 @@ static struct capture mixed_calls(void)
 
 static struct capture untimed_calls(void)
 {
-	struct capture capture = { .type = &profile_type_untimed_calls };
+	struct capture capture = { .type = profile_type_find("calls")->untimed };
 
 	add_count(&capture, "main@a work@a", LABELS("x"), 1234567, 1234567);
 	add_count(&capture, "main@a work@a work@a", LABELS("y"), 10, 10);

@@ -41,18 +41,19 @@ static void log_time(const struct profile *wall, uint64_t elapsed_ns)
 static void log_functions(const struct profile *profile, const struct profile_type *type)
 {
 	auto_activity functions = activity_list(profile, ACTIVITY_BY_FUNCTION, "");
-	int64_t total_ns = activity_weight(&functions.total, ACTIVITY_ALL);
+	int64_t total = activity_weight(&functions.total, ACTIVITY_ALL);
 
 	activity_sort(&functions, ACTIVITY_ALL);
-	if (total_ns)
-		log_info("%s of %s time; the heaviest functions:",
-			 amount_format(total_ns, "nanoseconds").text, type->name);
+	if (total)
+		log_info("%s of %s%s; the heaviest functions:",
+			 amount_format(total, type->unit).text, type->name,
+			 profile_type_is_time(type) ? " time" : "");
 	for (size_t i = 0; i < functions.rows.count && i < LISTED_FUNCTIONS; i++) {
 		const struct activity_row *row = &functions.rows.items[i];
 		int64_t weight = activity_weight(&row->weights, ACTIVITY_ALL);
 		auto_free char *name = layout_shorten(row->name, MAX_NAME_WIDTH);
 
-		log_info("  %6s  %s  %s", amount_format_share(weight, total_ns).text, name,
+		log_info("  %6s  %s  %s", amount_format_share(weight, total).text, name,
 			 row->place);
 	}
 }
@@ -156,7 +157,7 @@ void summary_log(const struct profile *wall, const struct profile *written,
 	log_time(wall, elapsed_ns);
 	if (profile_type_is_calls(type))
 		log_calls(written, type);
-	else if (type->is_probed)
+	else if (type->is_counted)
 		log_events(written);
 	else
 		log_functions(written, type);

@@ -120,7 +120,7 @@ static bool is_counted(const struct activity *activity, const struct profile_sam
 	const char *filter = activity->filter;
 	uint64_t id;
 
-	if (profile_get_labels(profile, sample->labels)->kind == SAMPLE_LENGTH)
+	if (sample_traits_of(profile_get_labels(profile, sample->labels))->is_length)
 		return false;
 	if (strcasestr(row->name, filter) ||
 	    strcasestr(get_text(profile, sample, LABEL_COMM), filter) ||

@@ -111,7 +111,7 @@ static void comment_on_calls(struct capture_run *run)
 	for (const struct profile_sample *sample = samples; sample < samples + count; sample++) {
 		size_t index = probed_functions_find(functions, leaf_name(profile, sample->stack));
 
-		if (profile_get_labels(profile, sample->labels)->kind == SAMPLE_LENGTH) {
+		if (sample_traits_of(profile_get_labels(profile, sample->labels))->is_length) {
 			unfinished -= sample->count / LENGTH_COUNT_ONE;
 			continue;
 		}

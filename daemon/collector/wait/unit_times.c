@@ -102,7 +102,7 @@ void unit_times_add(struct unit_times *times, const struct profile *window)
 		const struct label_set *labels = profile_get_labels(window, samples[i].labels);
 		uint32_t name = labels->values[LABEL_UNIT];
 
-		if (labels->kind != SAMPLE_TIME)
+		if (!sample_traits_of(labels)->is_thread_time)
 			continue;
 		if (!indexes[name])
 			indexes[name] = admit_unit(times, profile_get_string(window, name)) + 1;

@@ -194,7 +194,7 @@ static void add_trace(struct frames *frames, const struct side *side,
 				     .profile = side->profile,
 				     .sample = sample };
 
-	if (profile_get_labels(side->profile, sample->labels)->kind == SAMPLE_LENGTH &&
+	if (sample_traits_of(profile_get_labels(side->profile, sample->labels))->is_length &&
 	    !frames->options.keeps_lengths)
 		return;
 	trace.root.run = interner_get(&frames->runs, side->run_ids_by_labels[sample->labels], NULL);

@@ -8,8 +8,7 @@ struct noise_steps noise_steps_of(const struct profile *profile, const struct pr
 	const struct profile_range *range = profile_get_range(profile);
 	struct noise_steps steps = { 0 };
 
-	/* Probes take every event. */
-	if (type->is_probed)
+	if (type->is_counted)
 		return steps;
 	if (type->states & LABEL_IS_RUNNING)
 		steps.running = scale * (double)range->period_ns;

@@ -5,12 +5,12 @@ struct weight weight_of_sample(const struct profile *profile, const struct profi
 {
 	const struct label_set *labels = profile_get_labels(profile, sample->labels);
 	unsigned state = label_state_bit(profile_get_string(profile, labels->values[LABEL_STATE]));
-	int64_t weight = labels->kind == SAMPLE_LENGTH ? 0 : sample->weight;
+	int64_t weight = sample_traits_of(labels)->is_length ? 0 : sample->weight;
 	int64_t waiting = state & LABEL_IS_WAITING ? weight : 0;
 	int64_t calls = 0;
 
 	/* Without times, a file has the count as its weight alone. */
-	if (profile_type_is_calls(calls_type) && labels->kind != SAMPLE_LENGTH)
+	if (profile_type_is_calls(calls_type) && !sample_traits_of(labels)->is_length)
 		calls = profile_type_is_time(calls_type) ? sample->count : weight;
 	if (is_base)
 		return (struct weight){ .base = weight,

@@ -101,21 +101,27 @@ static bool may_have_stalls(const struct search *search, const struct head *head
 			       span.from_ns - MIN(span.from_ns, head->stall_lead_ns), span.to_ns);
 }
 
+/* NULL stands for every type. */
+static unsigned parts_of_type(const struct profile_type *type)
+{
+	unsigned parts = 0;
+
+	if (!type)
+		return PART_BIT(PART_RUNNING) | PART_BIT(PART_WAITING) | PART_BIT(PART_OTHER_KINDS);
+	for (unsigned state = 1; state & LABEL_ANY_STATE; state <<= 1)
+		if (type->states & state)
+			parts |= PART_BIT(draft_part_of(type->kind, state));
+	return parts;
+}
+
 static unsigned wanted_parts(const struct search *search)
 {
 	const struct selection *selection = &search->reading->selection;
-	const struct profile_type *type = selection->type;
 	const unsigned times = PART_BIT(PART_RUNNING) | PART_BIT(PART_WAITING);
 	unsigned parts = 0;
 
-	if (selection->parts & SELECT_SAMPLES && (!type || type->kind == SAMPLE_WAKER))
-		parts |= PART_BIT(PART_WAKERS);
-	if (selection->parts & SELECT_SAMPLES && (!type || type->kind == SAMPLE_TIME))
-		parts |= times;
-	if (type && !(type->states & LABEL_IS_RUNNING))
-		parts &= ~PART_BIT(PART_RUNNING);
-	if (type && !(type->states & LABEL_IS_WAITING))
-		parts &= ~PART_BIT(PART_WAITING);
+	if (selection->parts & SELECT_SAMPLES)
+		parts = parts_of_type(selection->type);
 	if (parts & times && selection->drops_stacks &&
 	    chapter_filter_unneeded_labels(&search->filter) == TALLY_KEY_LABELS)
 		parts = (parts & ~times) | PART_BIT(PART_TOTALS);

@@ -1,5 +1,6 @@
 #include "server/push/batch.h"
 
+#include <assert.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -19,14 +20,14 @@ struct packer {
 static struct push_series series_of(const struct profile *profile,
 				    const struct profile_sample *sample)
 {
-	const uint32_t *labels = profile_get_labels(profile, sample->labels)->values;
-	bool is_cpu = label_state_bit(profile_get_string(profile, labels[LABEL_STATE])) ==
-		      LABEL_IS_RUNNING;
+	const struct label_set *set = profile_get_labels(profile, sample->labels);
+	const uint32_t *labels = set->values;
+	unsigned state = label_state_bit(profile_get_string(profile, labels[LABEL_STATE]));
 
 	return (struct push_series){
 		.service = profile_get_string(profile, labels[LABEL_SERVICE_NAME]),
 		.k8s_namespace = profile_get_string(profile, labels[LABEL_K8S_NAMESPACE]),
-		.type = profile_type_find(is_cpu ? "cpu" : "offcpu"),
+		.type = profile_type_find_pushed(set->kind, state),
 	};
 }
 
@@ -131,6 +132,7 @@ int batch_fill(push_batch *batch, const struct protocol *protocol, const struct 
 		struct packer packer = { batch, protocol, profile,
 					 .series = series_of(profile, &sorted[start]) };
 
+		assert(packer.series.type);
 		packer.series.host = host;
 		while (end < count &&
 		       !compare_series(&sorted[start], &sorted[end], (void *)profile))

@@ -20,7 +20,8 @@ struct push_request {
 /* All zeroes is empty. */
 typedef ARRAY(struct push_request) push_batch;
 
-/* Adds the requests for @profile, which services_settle() has made. Returns 0 or -errno. */
+/* Adds the requests for @profile, which services_settle() has made of samples whose types are
+ * pushed. Returns 0 or -errno. */
 int batch_fill(push_batch *batch, const struct protocol *protocol, const struct profile *profile,
 	       const char *host);
 size_t batch_size_bytes(const push_batch *batch);

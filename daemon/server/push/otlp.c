@@ -60,15 +60,15 @@ static void add_samples(struct otlp_dictionary *dictionary, Otlp__Profile *profi
 {
 	size_t count;
 	const struct profile_sample *samples = profile_get_samples(dictionary->profile, &count);
-	int64_t unit_ns = profile->period ?: 1, left_ns = unit_ns / 2;
+	int64_t unit = profile->period ?: 1, left = unit / 2;
 
 	otlp_reserve(dictionary, profile, samples, count);
 	for (size_t i = 0; i < count; i++) {
-		left_ns += samples[i].weight;
-		if (left_ns >= unit_ns)
+		left += samples[i].weight;
+		if (left >= unit)
 			otlp_append(profile, samples,
-				    make_sample(dictionary, &samples[i], left_ns / unit_ns));
-		left_ns %= unit_ns;
+				    make_sample(dictionary, &samples[i], left / unit));
+		left %= unit;
 	}
 }
 
@@ -76,16 +76,17 @@ static Otlp__Profile *make_profile(struct otlp_dictionary *dictionary,
 				   const struct push_series *series)
 {
 	const struct profile_range *range = profile_get_range(dictionary->profile);
+	const struct profile_type *type = series->type;
 	Otlp__Profile *profile = otlp_new(dictionary, profile);
 
 	profile->start_unix_ns = range->start_unix_ns;
 	profile->duration_ns = range->duration_ns;
-	if (series->type->states & LABEL_IS_RUNNING) {
-		profile->sample_type = make_type(dictionary, "samples", "count");
-		profile->period_type = make_type(dictionary, "cpu", "nanoseconds");
+	if (type->is_pushed_in_periods) {
+		profile->sample_type = make_type(dictionary, type->otlp_name, UNIT_COUNT);
+		profile->period_type = make_type(dictionary, type->weight_name, type->unit);
 		profile->period = (int64_t)range->period_ns;
 	} else {
-		profile->sample_type = make_type(dictionary, "off_cpu", "nanoseconds");
+		profile->sample_type = make_type(dictionary, type->otlp_name, type->unit);
 	}
 	add_samples(dictionary, profile);
 	return profile;

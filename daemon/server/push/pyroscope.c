@@ -36,8 +36,7 @@ static void pack_request(const struct push_series *series, const struct buffer *
 	Pyroscope__Request request = PYROSCOPE__REQUEST__INIT;
 	struct labels labels = { 0 };
 
-	add_label(&labels, "__name__",
-		  series->type->states & LABEL_IS_RUNNING ? "process_cpu" : series->type->name);
+	add_label(&labels, "__name__", series->type->pyroscope_name);
 	add_label(&labels, "__delta__", LABEL_FALSE);
 	add_label(&labels, label_table[LABEL_SERVICE_NAME].name, series->service);
 	if (!fixed_labels_find("host"))

@@ -101,6 +101,44 @@ void sender_free(struct sender *sender)
 
 /* The life of a step: it is loaded as the fresh one, may be held, and ends. */
 
+/* Returns the states in which samples of @kind are pushed. */
+static unsigned pushed_states(const struct sender_options *options, enum sample_kind kind)
+{
+	unsigned states = 0;
+
+	for (unsigned state = 1; state & LABEL_ANY_STATE; state <<= 1)
+		if (profile_type_find_pushed(kind, state))
+			states |= state;
+	return options->omits_waits ? states & ~LABEL_IS_WAITING : states;
+}
+
+/* Adds the requests for the samples of @kind. Returns 0, -EAGAIN while the disk cannot be read, or
+ * another -errno. */
+static int add_requests(const struct sender *sender, enum sample_kind kind, struct step *step)
+{
+	const struct sender_options *options = &sender->options;
+	struct profile_type pushed = { .kind = kind, .states = pushed_states(options, kind) };
+	uint32_t dropped_labels = LABEL_ALL_BITS & ~(SENT_LABELS | options->extra_labels);
+	struct selection selection = { &pushed, .dropped_labels = dropped_labels & ~NAMING_LABELS };
+
+	if (!pushed.states)
+		return 0;
+
+	struct profile *windows = history_read_between(options->history, step->span.from_ns,
+						       step->span.to_ns, &selection);
+
+	if (profile_get_range(windows)->past.is_store_unreadable) {
+		profile_free(windows);
+		return -EAGAIN;
+	}
+
+	scoped(profile) *profile = services_settle(windows, dropped_labels);
+
+	profile_free(windows);
+	step->duration_ns = profile_get_range(profile)->duration_ns;
+	return batch_fill(&step->requests, options->protocol, profile, sender->host);
+}
+
 /* Returns NULL while the disk cannot be read, and the step stays owed. */
 static struct step *load_step(struct sender *sender, struct outbox_span span, bool is_newest)
 {
@@ -111,26 +149,17 @@ static struct step *load_step(struct sender *sender, struct outbox_span span, bo
 	if (memcmp(&span, &step->span, sizeof(span)) == 0)
 		return step;
 
-	uint32_t dropped_labels = LABEL_ALL_BITS & ~(SENT_LABELS | options->extra_labels);
-	struct selection selection = { profile_type_find(options->omits_waits ? "cpu" : "wall"),
-				       .dropped_labels = dropped_labels & ~NAMING_LABELS };
-	struct profile *windows =
-		history_read_between(options->history, span.from_ns, span.to_ns, &selection);
+	struct step loaded = { .span = span };
+	int r = 0;
 
-	if (profile_get_range(windows)->past.is_store_unreadable) {
-		profile_free(windows);
+	for (int kind = 0; kind < SAMPLE_KINDS && r == 0; kind++)
+		r = add_requests(sender, kind, &loaded);
+	if (r == -EAGAIN) {
+		step_clear(&loaded);
 		return NULL;
 	}
-
-	scoped(profile) *profile = services_settle(windows, dropped_labels);
-
-	profile_free(windows);
 	step_clear(step);
-	step->span = span;
-	step->duration_ns = profile_get_range(profile)->duration_ns;
-
-	int r = batch_fill(&step->requests, options->protocol, profile, sender->host);
-
+	*step = loaded;
 	if (r < 0)
 		log_error(r, "cannot encode a profile for %s: %m", options->protocol->name);
 	step->has_loss = r < 0;

@@ -20,7 +20,7 @@ void captured_select(const struct query *query, struct query_result *result)
 		.base = query->has_base ? captured_select_part(query, &query->base_selection)
 					: NULL,
 		.functions = probed_functions_copy(&outcome->functions),
-		.type = outcome->is_untimed ? &profile_type_untimed_calls : NULL,
+		.type = outcome->is_untimed ? query->selection.type->untimed : NULL,
 	};
 	profile_copy_comments(result->profile, outcome->profile, "");
 }

@@ -22,19 +22,32 @@ static int check_range(const struct time_span *span, const char *prefix, struct 
 	return 0;
 }
 
-/* The parameter @name says what to probe for the type @type_name. */
-static int check_target(const struct query *query, const char *name, const char *type_name,
-			const char *example, struct buffer *problem)
+/* Checks the parameter that says what to probe for @owner. */
+static int check_target(const struct query *query, const struct profile_type *owner,
+			struct buffer *problem)
 {
-	bool has_type = strcmp(query->selection.type->name, type_name) == 0;
+	bool is_given = query_get(query, owner->target);
+	bool has_type = strcmp(query->selection.type->name, owner->name) == 0;
 
-	if (query_get(query, name) && !has_type)
-		return refuse(problem, "There is no %s in type=%s; drop it or use type=%s.", name,
-			      query->selection.type->name, type_name);
-	if (!query_get(query, name) && has_type && !query_only_reads(query))
-		return refuse(problem, "type=%s needs to know what to probe; add %s=%s.", type_name,
-			      name, example);
+	if (is_given && !has_type)
+		return refuse(problem, "There is no %s in type=%s; drop it or use type=%s.",
+			      owner->target, query->selection.type->name, owner->name);
+	if (!is_given && has_type && !query_only_reads(query))
+		return refuse(problem, "type=%s needs to know what to probe; add %s=%s.",
+			      owner->name, owner->target, owner->target_example);
 	return 0;
+}
+
+static int refuse_capture(const struct profile_type *type, struct buffer *problem)
+{
+	struct words words = { 0 };
+
+	for (const struct profile_type *other = profile_types; other->name; other++)
+		if (other->is_probed)
+			array_push(&words.list, other->name);
+	buffer_printf(problem, "There is no capture in type=%s; drop it or use ", type->name);
+	words_print(&words, "type=", problem);
+	return refuse(problem, ".");
 }
 
 int contradictions_check_probes(const struct query *query, struct buffer *problem)
@@ -44,16 +57,11 @@ int contradictions_check_probes(const struct query *query, struct buffer *proble
 
 	if (!(query->kind->groups & QUERY_PROBE_TARGETS))
 		return 0;
-	if (check_target(query, "event", "event",
-			 "sched:sched_process_fork, or another that `dwell events` lists",
-			 problem) < 0 ||
-	    check_target(query, "function", "calls", "BINARY:GLOB", problem) < 0)
-		return -EINVAL;
+	for (const struct profile_type *owner = profile_types; owner->name; owner++)
+		if (owner->target && check_target(query, owner, problem) < 0)
+			return -EINVAL;
 	if (query->capture_name && !type->is_probed)
-		return refuse(
-			problem,
-			"There is no capture in type=%s; drop it or use type=event or type=calls.",
-			type->name);
+		return refuse_capture(type, problem);
 	for (size_t i = 0; i < COUNT_OF(of_the_past) && type->is_probed; i++)
 		if (query_get(query, of_the_past[i]))
 			return refuse(
@@ -232,7 +240,7 @@ static unsigned states_passing(const struct selection *selection, enum label_key
 static bool type_fits(const struct profile_type *type, const struct filter *filter)
 {
 	return type->states & states_concerned(filter) &&
-	       (type->kind == SAMPLE_WAKER || !label_table[filter->key].is_of_waker);
+	       sample_kind_has_label(type->kind, filter->key);
 }
 
 static int check_type(const struct filters *filters, const struct filter *filter)

@@ -237,7 +237,8 @@ bool parameter_has_label(const struct query_kind *kind, enum label_key key)
 {
 	const struct label *label = &label_table[key];
 
-	return kind->groups & QUERY_FILTERS && (kind->groups & QUERY_TYPE || !label->is_of_waker) &&
+	return kind->groups & QUERY_FILTERS &&
+	       (kind->groups & QUERY_TYPE || sample_kind_owning(label - label_table) < 0) &&
 	       (label->states & LABEL_IS_WAITING || !(kind->parts & SELECT_STALLS));
 }
 

@@ -266,7 +266,8 @@ static int choose_values(struct reader *reader, const char *wanted)
 	return 0;
 }
 
-static bool has_wakers(struct reader *reader)
+/* A label that only one kind has gives that kind away. */
+static enum sample_kind find_kind(struct reader *reader)
 {
 	for (size_t i = 0; i < reader->file->n_samples; i++) {
 		const Pprof__Sample *sample = reader->file->samples[i];
@@ -274,11 +275,11 @@ static bool has_wakers(struct reader *reader)
 		for (size_t j = 0; j < sample->n_labels; j++) {
 			int key = label_find(get_text(reader, sample->labels[j]->key_index));
 
-			if (key >= 0 && label_table[key].is_of_waker)
-				return true;
+			if (key >= 0 && sample_kind_owning(key) >= 0)
+				return sample_kind_owning(key);
 		}
 	}
-	return false;
+	return SAMPLE_TIME;
 }
 
 static void choose_type(struct reader *reader, struct saved_profile *saved)
@@ -291,12 +292,12 @@ static void choose_type(struct reader *reader, struct saved_profile *saved)
 		.name = *name ? name : "value",
 		.states = LABEL_ANY_STATE,
 		.count_name = count == weight ? NULL : get_text(reader, count->type_index),
-		.unit = nanoseconds_in(unit) ? "nanoseconds"
-			: *unit              ? unit
-					     : "count",
-		.kind = has_wakers(reader) ? SAMPLE_WAKER : SAMPLE_TIME,
+		.unit = *unit ? unit : UNIT_COUNT,
+		.kind = find_kind(reader),
 	};
 
+	if (nanoseconds_in(unit))
+		type.unit = UNIT_NANOSECONDS;
 	type.weight_name = type.name;
 	reader->weight_factor = nanoseconds_in(unit) ?: 1;
 	saved_profile_set_type(saved, &type);

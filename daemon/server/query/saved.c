@@ -28,16 +28,30 @@ static void free_type(struct profile_type *type)
 	free(type);
 }
 
+/* A file tells its kind only by the labels that no other has. */
+static bool stands_for(const struct profile_type *row, const struct profile_type *type)
+{
+	return measure_alike(row, type) &&
+	       sample_traits[row->kind].own_labels == sample_traits[type->kind].own_labels;
+}
+
+/* Returns the row without a name if none fits. */
+static const struct profile_type *find_row(const struct profile_type *type)
+{
+	const struct profile_type *row = profile_types;
+
+	for (; row->name && !stands_for(row, type); row++)
+		if (row->untimed && stands_for(row->untimed, type))
+			return row->untimed;
+	return row;
+}
+
 void saved_profile_set_type(struct saved_profile *saved, const struct profile_type *type)
 {
 	/* @type may point into it. */
 	struct profile_type *old = take_ptr(saved->foreign_type);
-	const struct profile_type *row = profile_types;
+	const struct profile_type *row = find_row(type);
 
-	while (row->name && !(measure_alike(row, type) && row->kind == type->kind))
-		row++;
-	if (measure_alike(&profile_type_untimed_calls, type) && type->kind == SAMPLE_TIME)
-		row = &profile_type_untimed_calls;
 	saved->type = row;
 	if (!row->name || !count_alike(row, type)) {
 		struct profile_type *copy = xmemdup(type, sizeof(*type));
@@ -45,7 +59,7 @@ void saved_profile_set_type(struct saved_profile *saved, const struct profile_ty
 		copy->name = copy->weight_name = text_make_printable(type->weight_name);
 		copy->count_name = type->count_name ? text_make_printable(type->count_name) : NULL;
 		copy->unit = text_make_printable(type->unit);
-		copy->is_probed = false;
+		copy->is_probed = copy->is_counted = copy->is_calls = false;
 		copy->states = row->name ? row->states : type->states;
 		saved->type = saved->foreign_type = copy;
 	}
@@ -86,8 +100,8 @@ int saved_profile_add(struct saved_profile *sum, const struct saved_profile *fro
 	if (sum->profile && check_types(sum, from, problem) < 0)
 		return -EINVAL;
 
-	struct profile_type type =
-		!sum->profile || from->type->kind == SAMPLE_WAKER ? *from->type : *sum->type;
+	bool tells_its_kind = sample_traits[from->type->kind].own_labels;
+	struct profile_type type = !sum->profile || tells_its_kind ? *from->type : *sum->type;
 
 	/* The counts of only some of the files would mislead. */
 	if (sum->profile && !count_alike(sum->type, from->type))

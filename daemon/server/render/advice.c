@@ -37,7 +37,7 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 {
 	uint32_t location_count = profile_count(profile, PROFILE_LOCATIONS);
 	auto_free uint8_t *classes = xcalloc(location_count + 1, 1);
-	int64_t weights[ADVICE_CASES] = { 0 }, total_ns = 0, own_ns = 0;
+	int64_t weights[ADVICE_CASES] = { 0 }, total = 0, own = 0;
 	size_t count, depth;
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 	unsigned present = 0;
@@ -51,8 +51,8 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 
 		for (size_t j = 0; j < depth; j++)
 			has |= classes[stack[j]];
-		total_ns += weight;
-		own_ns += has & (IS_OWN | IS_INTERPRETER) ? weight : 0;
+		total += weight;
+		own += has & (IS_OWN | IS_INTERPRETER) ? weight : 0;
 		if ((has & IS_OWN) == IS_UNNAMED)
 			weights[ADVISE_UNNAMED] += weight;
 		if (depth > 1 && has & IS_TRUNCATION && classes[stack[depth - 2]] & IS_OWN)
@@ -62,11 +62,10 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 	}
 	/* A few such stacks remain with all flags given, as those of a child before its exec. */
 	for (int i = 0; i < ADVICE_CASES; i++)
-		if (weights[i] > own_ns / 50 && note->advice[i])
-			profile_add_comment(
-				profile, "%.2f%% of the weight %s",
-				MAX(100.0 * (double)weights[i] / (double)total_ns, 0.01),
-				note->advice[i]);
+		if (weights[i] > own / 50 && note->advice[i])
+			profile_add_comment(profile, "%.2f%% of the weight %s",
+					    MAX(100.0 * (double)weights[i] / (double)total, 0.01),
+					    note->advice[i]);
 }
 
 void advice_add_comments(struct profile *profile)

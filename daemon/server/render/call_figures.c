@@ -17,7 +17,8 @@ static void add_lengths(const struct frames *frames, const struct profile *base,
 		struct frames_cursor cursor = trace->root;
 		uint32_t leaf = 0;
 
-		if (profile_get_labels(trace->profile, sample->labels)->kind != SAMPLE_LENGTH)
+		if (!sample_traits_of(profile_get_labels(trace->profile, sample->labels))
+			     ->is_length)
 			continue;
 		for (uint32_t frame; (frame = frames_next(&cursor));)
 			leaf = frame;

@@ -14,7 +14,7 @@ static struct profile_sample add_up(const struct profile *profile)
 	const struct profile_sample *samples = profile_get_samples(profile, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (profile_get_labels(profile, samples[i].labels)->kind != SAMPLE_LENGTH) {
+		if (!sample_traits_of(profile_get_labels(profile, samples[i].labels))->is_length) {
 			sum.count += samples[i].count;
 			sum.weight += samples[i].weight;
 		}

@@ -25,7 +25,7 @@ struct hole {
 struct holes {
 	const char *is, *has; /* as in "weight is" */
 	bool weighs_counts;
-	int64_t total_ns;
+	int64_t total;
 	struct hole truncated, lost[LOSS_COUNT + 1];
 	struct hole hidden_kernel;
 	ARRAY(struct hole) unnamed; /* two for each module, until they are sorted */
@@ -134,9 +134,9 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &depth);
 		int64_t weight = holes->weighs_counts ? samples[i].count : samples[i].weight;
 
-		if (profile_get_labels(profile, samples[i].labels)->kind == SAMPLE_LENGTH)
+		if (sample_traits_of(profile_get_labels(profile, samples[i].labels))->is_length)
 			continue;
-		holes->total_ns += weight;
+		holes->total += weight;
 		while (depth--) {
 			struct hole *hole = by_location[stack[depth]];
 
@@ -151,7 +151,7 @@ static void weigh_holes(const struct profile *profile, struct holes *holes)
 /* Never rounds a hole down to nothing. */
 static double percent(const struct holes *holes, const struct hole *hole)
 {
-	return MAX(100.0 * (double)hole->weight / (double)holes->total_ns, 0.01);
+	return MAX(100.0 * (double)hole->weight / (double)holes->total, 0.01);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -212,9 +212,9 @@ static void comment_on_holes(struct profile *profile, const struct profile_type 
 	const char *counted = type->count_name ?: type->weight_name;
 	auto_free char *are = xasprintf("%s are", counted), *have = xasprintf("%s have", counted);
 	/* A call without times has no weight. */
-	struct holes holes = { type->is_probed ? are : "weight is",
-			       type->is_probed ? have : "weight has",
-			       .weighs_counts = type->is_probed };
+	struct holes holes = { type->is_counted ? are : "weight is",
+			       type->is_counted ? have : "weight has",
+			       .weighs_counts = type->is_counted };
 
 	weigh_holes(profile, &holes);
 	if (holes.truncated.weight)

@@ -33,7 +33,8 @@ const struct report *report_find(const char *name)
 
 bool report_fits(const struct report *report, const struct profile_type *type)
 {
-	return !report->states || (type->kind == SAMPLE_TIME && (report->states & type->states));
+	return !report->states ||
+	       (sample_traits[type->kind].is_thread_time && (report->states & type->states));
 }
 
 bool report_needs_lengths(const struct report *report, const struct profile_type *type)

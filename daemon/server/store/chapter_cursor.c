@@ -11,7 +11,7 @@ enum {
 };
 
 static const char *const part_columns[PARTS] = {
-	[PART_RUNNING] = "running", [PART_WAITING] = "waiting", [PART_WAKERS] = "wakers",
+	[PART_RUNNING] = "running", [PART_WAITING] = "waiting", [PART_OTHER_KINDS] = "wakers",
 	[PART_LENGTHS] = "lengths", [PART_TOTALS] = "totals",   [PART_STALLS] = "stalls",
 	[PART_RUNS] = "runs",
 };

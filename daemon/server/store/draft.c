@@ -122,13 +122,13 @@ static uint32_t import_new(struct import *import, enum names_table table, uint32
 	return names_add(import->names, table, record.fields, record.count);
 }
 
-static enum part part_of(const struct profile *window, const struct label_set *set)
+enum part draft_part_of(enum sample_kind kind, unsigned state)
 {
-	if (set->kind != SAMPLE_TIME)
-		return set->kind == SAMPLE_WAKER ? PART_WAKERS : PART_LENGTHS;
-	return strcmp(profile_get_string(window, set->values[LABEL_STATE]), LABEL_STATE_RUNNING)
-		       ? PART_WAITING
-		       : PART_RUNNING;
+	if (sample_traits[kind].is_length)
+		return PART_LENGTHS;
+	if (!sample_traits[kind].is_thread_time)
+		return PART_OTHER_KINDS;
+	return state == LABEL_IS_RUNNING ? PART_RUNNING : PART_WAITING;
 }
 
 static struct split_labels split_labels(struct import *import, const struct label_set *set)
@@ -136,6 +136,7 @@ static struct split_labels split_labels(struct import *import, const struct labe
 	uint64_t fields[LABELS_FIXED_FIELDS + LABEL_COUNT * LABELS_REPEATED_FIELDS] = { set->kind };
 	uint64_t thread[] = { set->values[LABEL_TID],
 			      import_once(import, NAMES_TEXTS, set->values[LABEL_THREAD]) };
+	const char *state = profile_get_string(import->window, set->values[LABEL_STATE]);
 	size_t count = LABELS_FIXED_FIELDS;
 
 	for (int key = 0; key < LABEL_COUNT; key++) {
@@ -153,7 +154,7 @@ static struct split_labels split_labels(struct import *import, const struct labe
 	return (struct split_labels){
 		names_add(import->names, NAMES_LABELS, fields, count),
 		thread[0] || thread[1] ? names_add(import->names, NAMES_THREADS, thread, 2) : 0,
-		part_of(import->window, set),
+		draft_part_of(set->kind, label_state_bit(state)),
 	};
 }
 

@@ -10,7 +10,7 @@
 enum part {
 	PART_RUNNING,
 	PART_WAITING,
-	PART_WAKERS,
+	PART_OTHER_KINDS, /* any number of them, which their labels tell apart */
 	PART_LENGTHS,
 	SAMPLE_PARTS,
 	/* The first two again without stacks, for timelines. Its sites are IDs of labels. */
@@ -39,6 +39,8 @@ struct draft {
 /* Adds the samples and stalls of @window to @draft, and what they refer to to @names. */
 void draft_import(struct draft *draft, const struct profile *window, struct names *names);
 void draft_clear(struct draft *draft);
+/* Returns the part that holds the samples of @kind in @state. */
+enum part draft_part_of(enum sample_kind kind, unsigned state);
 
 /* What the labels of a site say about it. */
 struct site_facts {

@@ -5,7 +5,7 @@
 #include "server/http/routes/api.h"
 #include "server/http/routes/json.h"
 
-static json_object *describe_states(unsigned states, bool is_of_wakers)
+static json_object *describe_states(unsigned states)
 {
 	json_object *object = json_object_new_object();
 	json_object *names = api_put(object, "states", json_object_new_array());
@@ -13,19 +13,27 @@ static json_object *describe_states(unsigned states, bool is_of_wakers)
 	for (const char *const *name = label_table[LABEL_STATE].choices; *name; name++)
 		if (states & label_state_bit(*name))
 			api_push(names, api_string(*name));
-	api_put(object, "of_wakers", json_object_new_boolean(is_of_wakers));
 	return object;
 }
 
 static void add_types(json_object *list)
 {
 	for (const struct profile_type *type = profile_types; type->name; type++) {
-		json_object *object =
-			api_push(list, describe_states(type->states, type->kind == SAMPLE_WAKER));
+		json_object *object = api_push(list, describe_states(type->states));
 
 		api_put(object, "name", api_string(type->name));
 		api_put(object, "counts", api_string(type->count_name));
 		api_put(object, "is_probed", json_object_new_boolean(type->is_probed));
+		api_put(object, "is_counted", json_object_new_boolean(type->is_counted));
+		api_put(object, "is_calls", json_object_new_boolean(type->is_calls));
+		api_put(object, "title", api_string(type->title));
+		api_put(object, "unit", api_string(type->unit));
+
+		json_object *labels = api_put(object, "own_labels", json_object_new_array());
+
+		for (int key = 0; key < LABEL_COUNT; key++)
+			if (sample_traits[type->kind].own_labels & LABEL_BIT(key))
+				api_push(labels, api_string(label_table[key].name));
 	}
 }
 
@@ -58,8 +66,12 @@ void api_answer_about(const struct route_call *call)
 	json_object *labels = api_put(root, "labels", json_object_new_object());
 	json_object *reasons = api_put(root, "reasons", json_object_new_object());
 
-	for (const struct label *label = label_table; label < label_table + LABEL_COUNT; label++)
-		api_put(labels, label->name, describe_states(label->states, label->is_of_waker));
+	for (int key = 0; key < LABEL_COUNT; key++) {
+		const struct label *label = &label_table[key];
+		json_object *object = api_put(labels, label->name, describe_states(label->states));
+
+		api_put(object, "is_common", json_object_new_boolean(sample_kind_owning(key) < 0));
+	}
 	for (int reason = 0; reason < REASON_COUNT; reason++)
 		api_put(reasons, label_reason_names[reason],
 			api_string(reason < REASON_CPU ? LABEL_STATE_BLOCKED

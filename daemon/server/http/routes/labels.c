@@ -134,7 +134,7 @@ void api_answer_labels(struct history *history, const struct history_hold *hold,
 	for (size_t i = 0; i < count; i++)
 		if (passes[samples[i].stack])
 			weights[samples[i].labels] +=
-				wanted->type->is_probed ? samples[i].count : samples[i].weight;
+				wanted->type->is_counted ? samples[i].count : samples[i].weight;
 	for (uint32_t id = 1; id <= set_count; id++)
 		failing[id] = failing_labels(wanted, profile, profile_get_labels(profile, id));
 	for (int key = 0; key < LABEL_COUNT; key++)

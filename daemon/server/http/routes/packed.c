@@ -63,7 +63,8 @@ static uint32_t add_wait_frame(struct packer *packer, const struct profile *prof
 	const char *state = profile_get_string(profile, labels->values[LABEL_STATE]);
 	const char *reason = profile_get_string(profile, labels->values[LABEL_REASON]);
 
-	if (labels->kind != SAMPLE_TIME || !(label_state_bit(state) & LABEL_IS_WAITING))
+	if (!sample_traits_of(labels)->has_own_stack ||
+	    !(label_state_bit(state) & LABEL_IS_WAITING))
 		return 0;
 
 	char name[64];

@@ -12,7 +12,7 @@ static bool is_empty(const struct probe_request *request)
 static bool fits(const struct query *query, const struct probe_request *made)
 {
 	const struct probe_request *asked = &query->probes;
-	bool wants_calls = query->selection.type == profile_type_find("calls");
+	bool wants_calls = profile_type_is_calls(query->selection.type);
 	bool is_same = g_strcmp0(asked->function, made->function) == 0 &&
 		       asked->events.count == made->events.count;
 

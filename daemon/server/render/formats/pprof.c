@@ -118,8 +118,7 @@ static void write_header(struct writer *writer)
 	header.duration_ns = (int64_t)range->duration_ns;
 	header.period_type = &weight;
 	header.period = writer->type->states & LABEL_IS_RUNNING ? (int64_t)range->period_ns : 1;
-	/* Probes take every event or call. */
-	if (writer->type->is_probed) {
+	if (writer->type->is_counted) {
 		header.period_type = writer->type->count_name ? &count : &weight;
 		header.period = 1;
 	}

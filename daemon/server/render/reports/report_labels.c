@@ -61,7 +61,7 @@ static void start(struct table *table, struct grouping *grouping, const struct k
 		const struct label *label = &label_table[key->label];
 
 		if ((rendering->base && (FLEETING_LABELS & LABEL_BIT(key->label))) ||
-		    (label->is_of_waker && rendering->type->kind != SAMPLE_WAKER))
+		    !sample_kind_has_label(rendering->type->kind, key->label))
 			continue;
 		columns[FIRST_KEY + grouping->key_count] =
 			(struct column){ label->name, key->title,

@@ -41,6 +41,16 @@ export function bytes(size) {
   return size >= 2 ** 30 ? `${rounded(size / 2 ** 30)} GB` : `${rounded(size / 2 ** 20)} MB`;
 }
 
+/**
+ * For each unit of the daemon's types: how to print a weight, and what it is of.
+ * @type {Record<string, {print: (weight: number) => string, noun: string}>}
+ */
+export const WEIGHTS = {
+  nanoseconds: { print: duration, noun: "time" },
+  bytes: { print: (size) => (size < 2 ** 20 ? `${count(size)} B` : bytes(size)), noun: "bytes" },
+  count: { print: count, noun: "count" },
+};
+
 /** @param {number} value @param {(value: number) => string} print */
 export function signed(value, print) {
   return (value > 0 ? "+" : value < 0 ? "−" : "") + print(Math.abs(value));

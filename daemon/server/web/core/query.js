@@ -10,8 +10,8 @@ import { filterParameter, parseRange } from "./state.js";
 /** @typedef {Record<string, string | number>} Labels */
 
 /**
- * @typedef {{name: string, states: string[], counts: string | null, of_wakers: boolean,
- *   is_probed: boolean}} Type
+ * @typedef {{name: string, title: string, unit: string, states: string[], own_labels: string[],
+ *   counts: string | null, is_probed: boolean, is_counted: boolean, is_calls: boolean}} Type
  * @typedef {object} About
  * @property {string} version
  * @property {string} host
@@ -19,7 +19,7 @@ import { filterParameter, parseRange } from "./state.js";
  * @property {boolean} allows_probes
  * @property {Type[]} types
  * @property {{name: string, summary: string, extension: string, takes_base: boolean}[]} formats
- * @property {Record<string, {states: string[], of_wakers: boolean}>} labels
+ * @property {Record<string, {states: string[], is_common: boolean}>} labels
  * @property {Record<string, string>} reasons the state of each
  */
 
@@ -55,7 +55,7 @@ export function timeParameters({ from, to }, prefix = "") {
  * A filter that means nothing for a type, such as a wait's reason for CPU time, lies dormant.
  * @param {Filter} filter
  * @param {About} about
- * @param {Pick<Type, "states" | "of_wakers">} type
+ * @param {Pick<Type, "states" | "own_labels">} type
  */
 export function applies({ label, value, excludes }, about, type) {
   if (!Object.hasOwn(about.labels, label)) return true;
@@ -63,7 +63,7 @@ export function applies({ label, value, excludes }, about, type) {
   const only = label === "state" ? value : label === "reason" && about.reasons[value];
   const states = only ? [only] : about.labels[label].states;
   return states.some((state) => type.states.includes(state)) &&
-    (type.of_wakers || !about.labels[label].of_wakers);
+    (about.labels[label].is_common || type.own_labels.includes(label));
 }
 
 /** @param {Type} type */
@@ -82,7 +82,7 @@ export function hidesIdle({ state, type }) {
 export function labelParameters(state, about, states) {
   return state.filters
     .filter((filter) => !FUNCTION_FILTERS.includes(filter.label) &&
-      applies(filter, about, { states, of_wakers: false }))
+      applies(filter, about, { states, own_labels: [] }))
     .map(filterParameter);
 }
 

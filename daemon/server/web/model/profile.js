@@ -1,6 +1,6 @@
 /* A profile as /api/v1/profile sends it, unpacked into flat arrays. */
 
-import { count, duration } from "../core/format.js";
+import { count, WEIGHTS } from "../core/format.js";
 
 /**
  * A stack starts with its process, and that of a wait ends with its reason. Those are the kinds
@@ -107,6 +107,7 @@ export function decodeProfile(packed) {
     ({ kind }) => (kind === "blocked" ? BLOCKED : kind === "runnable" ? RUNNABLE : RUNNING));
   const states = new Uint8Array(size).map((_, s) => stateOf[functionAt[starts[s + 1] - 1]]);
   const baseWeights = packed.base_weights ? new Float64Array(packed.base_weights) : null;
+  const { print, noun } = WEIGHTS[packed.unit];
   const isCount = packed.unit === "count";
   const counted = packed.probed ? "calls" : "events";
   for (const func of isCount ? functions : []) {
@@ -114,7 +115,7 @@ export function decodeProfile(packed) {
   }
   return {
     // How to print a weight, and what it is of.
-    print: isCount ? count : duration, noun: isCount ? counted : "time", counted,
+    print, noun: isCount ? counted : noun, counted,
     probed: packed.probed ?? null, hasTimes: !isCount && weights.some(Boolean),
     durationNs: packed.duration_ns, comments: packed.comments, files: packed.files,
     functions, frames, size, stacks, starts, shares, functionAt, states, weights, counts,

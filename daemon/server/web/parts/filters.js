@@ -2,7 +2,7 @@
  * on all other labels, so that it says what choosing it would show. */
 
 import { byId, div, element, fill, span } from "../core/dom.js";
-import { count, duration, percent } from "../core/format.js";
+import { count, percent, WEIGHTS } from "../core/format.js";
 import { toggled } from "../core/state.js";
 import { link } from "./widgets.js";
 
@@ -39,7 +39,7 @@ function valueRow({ state: { filters }, type }, label, { value, ns, note }, tota
       class: "value", "--share": total && ns / total, "data-key": `${label}=${value}`,
       title: `${value}: ${percent(ns, total)}`,
     }, span("name", value, note && span("faint", ` ${note}`)),
-    span("weight", type.is_probed ? count(ns) : duration(ns))),
+    span("weight", type.is_counted ? count(ns) : WEIGHTS[type.unit].print(ns))),
     link(toggle(true), {
       class: "exclude", title: "Exclude", "aria-label": `Exclude ${value}`,
       "data-key": `${label}!=${value}`,

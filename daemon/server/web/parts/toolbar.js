@@ -9,11 +9,6 @@ import { link, segments } from "./widgets.js";
 
 /** @typedef {import("../core/query.js").Context} Context */
 
-/** @type {Record<string, string>} */
-const TYPE_TITLES = {
-  cpu: "CPU", offcpu: "Off-CPU", wall: "Wall", wakers: "Wakers", event: "Events", calls: "Calls",
-};
-
 const controls = div("controls");
 const chips = div("chips");
 /**
@@ -59,7 +54,7 @@ export function showToolbar(context, view, facets) {
   const { state, about, type } = context;
   const types = Object.fromEntries(
     about.types.filter(({ name, is_probed: isProbed }) => !isProbed || name === capturedType(state))
-      .map(({ name }) => [name, TYPE_TITLES[name] ?? name]));
+      .map(({ name, title }) => [name, title]));
 
   if (!controls.isConnected) byId("toolbar").append(div("row", controls, searchBox), chips);
   fill(controls,

@@ -1,6 +1,6 @@
 /* What a view says when its profile holds nothing. */
 
-import { hidesIdle } from "../core/query.js";
+import { hasWaits, hidesIdle } from "../core/query.js";
 import { link, notice } from "../parts/widgets.js";
 
 /**
@@ -14,7 +14,7 @@ export function wayOut(context) {
   if (hidesIdle(context)) return link({ waits: "all" }, button, "Show idle waits");
   if (state.range && !type.is_probed) return link({ range: "" }, button, "Clear the range");
   if (type.is_probed) return link({ view: "probes" }, button, "Capture again");
-  return type.name === "cpu" && link({ type: "offcpu" }, button, "See where threads wait");
+  return !hasWaits(type) && link({ type: "offcpu" }, button, "See where threads wait");
 }
 
 /** @param {import("../core/dom.js").Child} step */

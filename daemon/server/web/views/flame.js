@@ -153,7 +153,7 @@ export async function showFlame(wanted) {
 /** @param {Context} context */
 export function flameControls({ state, type }) {
   const { invert } = state;
-  const widths = type.is_probed && type.counts ?
+  const widths = type.is_counted && type.counts ?
     [segments(state, "show", { time: "By time", count: "By count" })] : [];
   return [...widths, link({ invert: invert ? "" : "1", zoom: "" }, {
     class: "button", "aria-current": Boolean(invert), "data-key": "invert",

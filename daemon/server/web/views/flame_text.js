@@ -45,7 +45,7 @@ export function describe(point, { type }, { tree, focus }, node) {
   }
   if (baseWeights) {
     const change = node.weight - node.base;
-    rows.push(["Base", duration(node.base), ""], ["Change", signed(change, duration),
+    rows.push(["Base", print(node.base), ""], ["Change", signed(change, print),
       node.base ? signed(change, (ns) => percent(ns, node.base)) : "new"]);
     if (isNoise(tree.profile, node)) rows.push(["~ Sampling noise", "", ""]);
   }

@@ -1,7 +1,7 @@
 /* The table of functions. */
 
 import { div, element, span } from "../core/dom.js";
-import { capital, count } from "../core/format.js";
+import { capital, count, WEIGHTS } from "../core/format.js";
 import { loadProfile } from "../core/query.js";
 import { functionSums } from "../model/functions.js";
 import { matcher } from "../model/search.js";
@@ -16,10 +16,10 @@ import { Measure } from "./measure.js";
 
 /** @param {Context} context */
 export function measureControls({ state, type }) {
-  if (type.name === "calls" && state.view === "functions") return [];
+  if (type.is_calls && state.view === "functions") return [];
   return segments(state, "show", {
-    time: type.is_probed && !type.counts ? "Count" : "Time",
-    ...type.counts && { count: type.is_probed ? "Count" : capital(type.counts) },
+    time: type.is_counted && !type.counts ? "Count" : capital(WEIGHTS[type.unit].noun),
+    ...type.counts && { count: type.is_counted ? "Count" : capital(type.counts) },
     percent: "Percent",
   });
 }

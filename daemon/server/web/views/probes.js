@@ -13,6 +13,7 @@ import { notice } from "../parts/widgets.js";
 const KINDS = {
   event: {
     title: "Count an event", field: "Event", example: "sched:sched_process_fork", view: "flame",
+    sort: "-self", suggestions: "events",
     help: "A tracepoint, page-faults, or usdt:BINARY:PROVIDER:NAME; several with commas between " +
       "them. “dwell events” lists what there is.",
     /** @param {string} text */
@@ -21,7 +22,7 @@ const KINDS = {
   },
   calls: {
     title: "Count and time calls", field: "Functions", example: "/usr/bin/app:parse_*",
-    view: "functions",
+    view: "functions", sort: "-total", suggestions: "",
     help: "A program or library, a colon, and a name or a pattern with * and ?. Interpreted and " +
       "JIT-compiled functions cannot be probed.",
     /** @param {string} text */
@@ -69,7 +70,7 @@ function showKind() {
   fieldName.textContent = KINDS[kind].field;
   help.textContent = KINDS[kind].help;
   target.placeholder = KINDS[kind].example;
-  target.setAttribute("list", kind === "event" ? "events" : "");
+  target.setAttribute("list", KINDS[kind].suggestions);
 }
 
 /**
@@ -108,7 +109,7 @@ async function start(event) {
     await request(`api/v1/labels?${queryString(parameters)}`, signal);
     fill(outcome);
     go({ ...asked, probes: target.value.trim(), view: KINDS[type].view, live: "", zoom: "",
-      search: "", sort: type === "calls" ? "-total" : "-self", show: "time" });
+      search: "", sort: KINDS[type].sort, show: "time" });
   } catch (error) {
     fill(outcome, !signal.aborted &&
       element("p", { role: "alert" }, error instanceof Error ? error.message : String(error)));
