@@ -165,6 +165,25 @@ static void a_stall_leads_to_its_line_and_its_wakers(void **state)
 			"'frames':[{'kind':'gap'}]}}");
 }
 
+static void frames_of_library_code_are_marked(void **state)
+{
+	scoped(profile) *window = new_window();
+
+	(void)state;
+	add_wait(window, PROFILE_STALLS,
+		 "main@/a std::mutex::lock@/a wait@/lib/libc.so.6 __schedule@[kernel]",
+		 "pid=1 state=blocked", 1, 20);
+
+	auto_free char *json = ask_json(window, &query_kind_stalls, "");
+
+	for (char *quote = json; (quote = strchr(quote, '"'));)
+		*quote = '\'';
+	assert_contains(json, "[{'kind':'native','module':'/a'},"
+			      "{'kind':'native','module':'/a','library':true},"
+			      "{'kind':'native','module':'/lib/libc.so.6','library':true},"
+			      "{'kind':'kernel','module':'[kernel]'}]");
+}
+
 static void threads_are_in_order_and_only_those_off_the_cpu_have_a_stack(void **state)
 {
 	scoped(profile) *window = new_window();
@@ -257,6 +276,7 @@ int main(void)
 		cmocka_unit_test(stalls_are_longest_first_with_those_still_going_on),
 		cmocka_unit_test(no_wait_is_listed_twice_or_outside_the_range),
 		cmocka_unit_test(a_stall_leads_to_its_line_and_its_wakers),
+		cmocka_unit_test(frames_of_library_code_are_marked),
 		cmocka_unit_test(threads_are_in_order_and_only_those_off_the_cpu_have_a_stack),
 		cmocka_unit_test(many_threads_take_little_room_and_each_gets_its_own_stack),
 		cmocka_unit_test(any_name_stays_one_string_and_cannot_steer_a_terminal),

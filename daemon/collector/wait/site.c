@@ -41,13 +41,6 @@ static const char *const syscall_names[] = {
 	// clang-format on
 };
 
-/* Templates and inline functions of the standard libraries are in the program's own file. */
-static bool is_standard_function(const char *name, const char *file)
-{
-	return g_str_has_prefix(name, "std::") || g_str_has_prefix(name, "__gthread_") ||
-	       strstr(file, "/include/c++/") || g_str_has_prefix(file, "/rustc/");
-}
-
 /* Returns how many of the location's functions are the thread's own code. */
 static unsigned add_location(struct site *site, const struct profile *profile, uint32_t id)
 {
@@ -69,8 +62,8 @@ static unsigned add_location(struct site *site, const struct profile *profile, u
 		if (location->kind == FRAME_INTERPRETED)
 			frame.script = profile_get_string(profile, function->file);
 		array_push(&site->frames, frame);
-		if (is_library ||
-		    is_standard_function(frame.name, profile_get_string(profile, function->file)))
+		if (is_library || system_module_is_template(
+					  frame.name, profile_get_string(profile, function->file)))
 			continue;
 		site->caller = frame.name;
 		own++;

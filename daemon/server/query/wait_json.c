@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "profile/fixed_labels.h"
+#include "profile/system_module.h"
 #include "server/analysis/frames.h"
 #include "server/query/moment.h"
 #include "server/query/wait_list.h"
@@ -100,16 +101,20 @@ static void write_frame(struct buffer *out, const struct profile *profile, uint3
 			const struct profile_line *line, bool is_inlined)
 {
 	const struct profile_location *location = profile_get_location(profile, id);
+	const struct profile_function *function = profile_get_function(profile, line->function);
+	uint32_t path = location->module ? profile_get_module(profile, location->module)->path : 0;
 	bool is_gap = !location->module && location->kind == FRAME_NATIVE;
 
 	write_raw(out, "{\"kind\":");
 	write_string(out, is_gap ? "gap" : frame_kind_names[location->kind]);
-	if (location->module)
-		write_if_known(out, "module", profile,
-			       profile_get_module(profile, location->module)->path);
-	write_if_known(out, "file", profile, profile_get_function(profile, line->function)->file);
+	write_if_known(out, "module", profile, path);
+	write_if_known(out, "file", profile, function->file);
 	if (line->line)
 		write_number(out, "line", line->line);
+	if (!is_gap && location->kind == FRAME_NATIVE &&
+	    system_module_has_frame(profile_get_string(profile, path),
+				    profile_get_string(profile, function->name)))
+		write_raw(out, ",\"library\":true");
 	write_raw(out, is_inlined ? ",\"inlined\":true}" : "}");
 }
 

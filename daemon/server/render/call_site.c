@@ -1,13 +1,8 @@
 #include "server/render/call_site.h"
 
-#include "profile/system_module.h"
-#include "server/render/layout.h"
+#include <string.h>
 
-/* What is linked or inlined into programs from the libraries of C, C++, Rust and Go. */
-static const char *const system_functions[] = {
-	"_start",   "__",       "pthread_", "std::",    "core::",    "<std::", "<core::",
-	"<alloc::", "runtime.", "runtime/", "syscall.", "internal/", "sync.",  NULL,
-};
+#include "profile/system_module.h"
 
 static const char *const scheduler_functions[] = {
 	"__schedule",         "schedule",       "preempt_schedule", "io_schedule",
@@ -39,8 +34,7 @@ static enum familiarity judge(const struct frame *frame)
 		return starts_with_any(frame->name, scheduler_functions) ? OF_SCHEDULER : OF_KERNEL;
 	if (frame->kind != FRAME_NATIVE)
 		return OF_SCRIPT;
-	if (system_module_find(layout_file_name(frame->module)) != SYSTEM_MODULE_NONE ||
-	    starts_with_any(frame->name, system_functions))
+	if (system_module_has_frame(frame->module, frame->name))
 		return OF_SYSTEM;
 	return OF_PROGRAM;
 }

@@ -10,15 +10,11 @@ import { card, functionLink, link, notice } from "../parts/widgets.js";
 /**
  * A thread as /stalls and /threads send it. One that is on a CPU has only labels.
  * @typedef {{kind: import("../model/profile.js").Kind, module?: string, file?: string,
- *   line?: number}} Frame
+ *   line?: number, library?: boolean}} Frame
  * @typedef {{labels: import("../core/query.js").Labels, stack?: string[], frames?: Frame[]}} Place
  * @typedef {Place & {start?: string, duration_ns?: number, runnable_ns?: number, ongoing?: boolean,
  *   waker?: Place}} Wait
  */
-
-/** As in daemon/profile/system_module.c. */
-const SYSTEM_LIBRARY = /^(libc\.|libc-2\.|libpthread|ld-|\[vdso]|libstdc\+\+|libc\+\+|libgcc_s)/;
-const RUNTIME_FUNCTION = /^(runtime\.|sync\.|syscall\.|internal\/|std::|core::|__gthread)/;
 
 /**
  * Innermost first.
@@ -35,8 +31,7 @@ function framesOf({ stack = [], frames = [] }) {
 function siteAmong(frames) {
   const user = frames.filter(({ kind }) => kind !== "kernel" && kind !== "gap");
   return user.find(({ kind }) => kind !== "native") ??
-    user.find(({ name, module = "" }) =>
-      !SYSTEM_LIBRARY.test(baseName(module)) && !RUNTIME_FUNCTION.test(name)) ??
+    user.find(({ library }) => !library) ??
     user[0] ?? frames.find(({ name }) => !/schedule/.test(name));
 }
 
