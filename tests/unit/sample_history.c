@@ -165,10 +165,9 @@ static uint32_t make_location(struct profile *profile, uint32_t number)
 						  number };
 	}
 
-	struct profile_location location = {
-		UINT64_MAX / 3 + number, profile_intern_module(profile, &module), number % 4,
-		number % 3, number % 5 ? 0 : text(profile, "runtime", number % 3)
-	};
+	struct profile_location location = { UINT64_MAX / 3 + number,
+					     profile_intern_module(profile, &module), number % 4,
+					     .unnamed = number % 3 };
 
 	uint32_t id = profile_intern_location(profile, &location, lines, 1 + number % 2);
 
