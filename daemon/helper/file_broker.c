@@ -11,11 +11,6 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "helper/message.h"
-#include "helper/privileges.h"
-
-/* The last two matter only to root, for files that another user has put in its data directory. */
-#define BROKER_CAPABILITIES                                                                        \
-	(CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER))
 
 enum {
 	/* More than the server has threads that use files. */
@@ -96,7 +91,7 @@ static int broker_main(int socket)
 	struct broker broker = { .channel = { socket, PTHREAD_MUTEX_INITIALIZER } };
 	struct message first = { 0 };
 
-	if (privileges_keep(BROKER_CAPABILITIES) < 0)
+	if (privileges_keep(FILE_BROKER_CAPABILITIES) < 0)
 		return EXIT_FAILURE;
 	if (message_receive(socket, &first, MAX_GRANTS_BYTES, 0, NULL) < 0)
 		return EXIT_FAILURE;

@@ -6,7 +6,12 @@
 #pragma once
 
 #include "helper/file_grants.h"
+#include "helper/privileges.h"
 #include "helper/spawner.h"
+
+/* The last two matter only to root, for files that another user has put in its data directory. */
+#define FILE_BROKER_CAPABILITIES                                                                   \
+	(CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(FOWNER))
 
 /* The collector's side; waits for no file. Returns a socket for one server, or -errno. The broker
  * ends when every copy of that is closed. */

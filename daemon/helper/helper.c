@@ -1,11 +1,13 @@
 #include "helper/helper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -64,6 +66,15 @@ void helper_free(struct helper *helper)
 	fd_close(&helper->process.pidfd);
 	fd_close(&helper->process.socket);
 	free(helper);
+}
+
+int helper_die_at_hangup(int socket)
+{
+	/* The kernel then sends SIGIO, which is fatal. */
+	if (signal(SIGIO, SIG_DFL) == SIG_ERR || fcntl(socket, F_SETOWN, getpid()) < 0 ||
+	    fcntl(socket, F_SETFL, O_ASYNC) < 0)
+		return -errno;
+	return poll(&(struct pollfd){ .fd = socket }, 1, 0) > 0 ? -EPIPE : 0;
 }
 
 uint64_t helper_memory_bytes(const struct helper *helper)

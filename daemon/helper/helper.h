@@ -24,6 +24,10 @@ int helper_new(struct spawner *spawner, const char *name, helper_main_fn *run, s
 void helper_free(struct helper *helper);
 DEFINE_CLEANUP(helper)
 
+/* For the helper's side, once it has its only request: it dies when the caller lets go of it, even
+ * if the caller may send no signal. Returns 0 or -errno. */
+int helper_die_at_hangup(int socket);
+
 /* The proportional set size. */
 uint64_t helper_memory_bytes(const struct helper *helper);
 

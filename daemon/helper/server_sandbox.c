@@ -29,7 +29,7 @@ static const int always[] = {
 	CALL(exit), CALL(exit_group), CALL(futex), CALL(restart_syscall), CALL(rseq),
 	CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(rt_sigtimedwait),
 	CALL(sched_getaffinity), CALL(sched_yield), CALL(set_robust_list), CALL(sigaltstack),
-	CALL(signalfd4),
+	CALL(signalfd4), CALL(wait4),
 	/* Time. */
 	CALL(alarm), CALL(clock_getres), CALL(clock_gettime), CALL(clock_nanosleep),
 	CALL(gettimeofday), CALL(nanosleep), CALL(setitimer), CALL(time), CALL(timerfd_create),
@@ -70,10 +70,7 @@ static int load_filter(void)
 		ONLY_IF(socket, 0, AF_INET),
 		ONLY_IF(socket, 0, AF_INET6),
 		ONLY_IF(socket, 0, AF_UNIX),
-		/* To ask who has connected, and for getaddrinfo() to learn the machine's addresses.
-		 */
-		{ CALL(socket),
-		  .when = { ARGUMENT_IS(0, AF_NETLINK), ARGUMENT_IS(2, NETLINK_SOCK_DIAG) } },
+		/* For getaddrinfo() to learn the machine's addresses. */
 		{ CALL(socket),
 		  .when = { ARGUMENT_IS(0, AF_NETLINK), ARGUMENT_IS(2, NETLINK_ROUTE) } },
 		/* Other commands of these two can send signals, or type on the terminal. */
@@ -95,9 +92,14 @@ static int load_filter(void)
 							     COUNT_OF(sometimes), ENOSYS });
 }
 
-int server_sandbox_enter(void)
+int server_sandbox_enter(helper_main_fn *helper, struct spawner **spawner)
 {
 	int r = privileges_drop_to(SERVER_SANDBOX_ID);
 
-	return r < 0 ? r : load_filter();
+	if (r < 0)
+		return r;
+	r = spawner_new_for(helper, spawner);
+	if (r < 0)
+		return r;
+	return load_filter();
 }

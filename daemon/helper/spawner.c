@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/usage.h"
 #include "helper/message.h"
+#include "helper/privileges.h"
 
 /* A helper's socket is the first descriptor after the standard ones. */
 enum {
@@ -28,9 +29,17 @@ struct spawner {
 	struct spawned process;
 };
 
+enum request_kind {
+	REQUEST_FORK,
+	REQUEST_USAGE,
+	REQUEST_KEEP_CAPABILITIES,
+};
+
 struct request {
-	helper_main_fn *run; /* NULL asks for the usage */
+	enum request_kind kind;
+	helper_main_fn *run;
 	char name[16];
+	uint64_t kept_capabilities;
 };
 
 struct reply {
@@ -39,6 +48,9 @@ struct reply {
 };
 
 typedef ARRAY(pid_t) pid_list;
+
+/* In a spawner of spawner_new_for(), the one function that it runs. */
+static helper_main_fn *only_helper;
 
 static int fork_child(const char *name, helper_main_fn *run, struct spawned *out)
 {
@@ -112,10 +124,22 @@ static int answer(int socket, pid_list *children)
 
 	const struct request *request = (const void *)message.body.data;
 
-	if (request->run)
+	if (message.body.size != sizeof(*request))
+		return -EPROTO;
+	if (only_helper && request->kind == REQUEST_FORK && request->run != only_helper)
+		return -EPERM;
+
+	switch (request->kind) {
+	case REQUEST_FORK:
 		reply.result = fork_child(request->name, request->run, &child) ?: child.pid;
-	else
+		break;
+	case REQUEST_USAGE:
 		reply.usage = measure(children);
+		break;
+	case REQUEST_KEEP_CAPABILITIES:
+		reply.result = privileges_keep(request->kept_capabilities);
+		break;
+	}
 	if (reply.result > 0)
 		array_push(children, child.pid);
 	r = message_send(socket, &reply, sizeof(reply), (int[]){ child.pidfd, child.socket },
@@ -162,6 +186,16 @@ int spawner_new(struct spawner **out)
 	return 0;
 }
 
+int spawner_new_for(helper_main_fn *run, struct spawner **out)
+{
+	only_helper = run;
+
+	int r = spawner_new(out);
+
+	only_helper = NULL;
+	return r;
+}
+
 void spawner_stop(struct spawner *spawner)
 {
 	pidfd_send_signal(spawner->process.pidfd, SIGKILL, NULL, 0);
@@ -177,9 +211,10 @@ void spawner_free(struct spawner *spawner)
 	if (!spawner)
 		return;
 	spawner_stop(spawner);
+	/* This ends it too, for a caller that may send no signal. */
+	fd_close(&spawner->process.socket);
 	waitpid(spawner->process.pid, NULL, 0);
 	fd_close(&spawner->process.pidfd);
-	fd_close(&spawner->process.socket);
 	free(spawner);
 }
 
@@ -202,7 +237,7 @@ static int ask(struct spawner *spawner, const struct request *request, struct me
 int spawner_fork(struct spawner *spawner, const char *name, helper_main_fn *run,
 		 struct spawned *out)
 {
-	struct request request = { .run = run };
+	struct request request = { REQUEST_FORK, .run = run };
 	auto_message reply = { 0 };
 
 	snprintf(request.name, sizeof(request.name), "%s", name);
@@ -217,10 +252,18 @@ int spawner_fork(struct spawner *spawner, const char *name, helper_main_fn *run,
 	return 0;
 }
 
+int spawner_keep_capabilities(struct spawner *spawner, uint64_t kept)
+{
+	struct request request = { REQUEST_KEEP_CAPABILITIES, .kept_capabilities = kept };
+	auto_message reply = { 0 };
+
+	return ask(spawner, &request, &reply);
+}
+
 int spawner_get_usage(struct spawner *spawner, struct spawner_usage *usage)
 {
 	auto_message reply = { 0 };
-	int r = ask(spawner, &(struct request){ 0 }, &reply);
+	int r = ask(spawner, &(struct request){ .kind = REQUEST_USAGE }, &reply);
 
 	if (r == 0)
 		*usage = ((const struct reply *)reply.body.data)->usage;

@@ -28,6 +28,9 @@ struct spawner_usage {
 
 /* Call while the process has one thread. Returns 0 or -errno. */
 int spawner_new(struct spawner **out);
+/* The same for a caller that is not trusted: the spawner ends if it is asked to run anything but
+ * @run. */
+int spawner_new_for(helper_main_fn *run, struct spawner **out);
 /* Kills every helper, so that calls to them fail at once, and refuses new ones. */
 void spawner_stop(struct spawner *spawner);
 bool spawner_is_alive(const struct spawner *spawner);
@@ -38,6 +41,9 @@ DEFINE_CLEANUP(spawner)
  * Thread-safe. Returns 0 or -errno. */
 int spawner_fork(struct spawner *spawner, const char *name, helper_main_fn *run,
 		 struct spawned *out);
+
+/* Calls privileges_keep() in the spawner, and so for all later helpers. Returns 0 or -errno. */
+int spawner_keep_capabilities(struct spawner *spawner, uint64_t kept);
 
 /* Thread-safe. Returns 0 or -errno. */
 int spawner_get_usage(struct spawner *spawner, struct spawner_usage *usage);

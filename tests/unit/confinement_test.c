@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <netdb.h>
+#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -14,6 +15,7 @@
 
 #include "base/thread.h"
 #include "helper/file_broker.h"
+#include "helper/helper.h"
 #include "helper/privileges.h"
 #include "helper/server_sandbox.h"
 #include "server/store/database.h"
@@ -27,7 +29,7 @@
 #define check_filtered(call) check_fails(call, ENOSYS)
 
 static char home[] = "/tmp/dwell-confinement-XXXXXX"; /* mode 0700, and the working directory */
-static struct spawner *spawner;
+static struct spawner *spawner, *servers_spawner;
 static file_grants grants;
 
 static int set_up(void **state)
@@ -55,6 +57,13 @@ static int tear_down(void **state)
 	return remove_tree(home);
 }
 
+static int wait_for_ever(int socket)
+{
+	check(helper_die_at_hangup(socket) == 0);
+	check(write(socket, "", 1) == 1);
+	return pause();
+}
+
 static pid_t start_confined(void (*run)(void))
 {
 	auto_close int socket = file_broker_start(spawner, &grants);
@@ -65,7 +74,7 @@ static pid_t start_confined(void (*run)(void))
 
 	if (child == 0) {
 		file_broker_use(socket);
-		check(server_sandbox_enter() == 0);
+		check(server_sandbox_enter(wait_for_ever, &servers_spawner) == 0);
 		run();
 		_exit(0);
 	}
@@ -100,6 +109,7 @@ static void try_forbidden_calls(void)
 	check_filtered(syscall(SYS_process_vm_readv, parent, NULL, 0, NULL, 0, 0));
 	check_filtered(syscall(SYS_io_uring_setup, 0, NULL));
 	check_filtered(syscall(SYS_unshare, 0));
+	check_filtered(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
 	check_filtered(kill(parent, 0));
 	check_filtered(tgkill(parent, parent, 0));
 	check_filtered(syscall(SYS_pidfd_send_signal, -1, 0, NULL, 0));
@@ -145,6 +155,25 @@ static void the_server_is_not_root_and_can_start_threads_and_look_up_names(void 
 {
 	(void)state;
 	assert_succeeds(start_confined(do_ordinary_work));
+}
+
+static void use_helpers(void)
+{
+	struct spawned helper;
+	char byte;
+
+	check(spawner_fork(servers_spawner, "waiter", wait_for_ever, &helper) == 0);
+	check(read(helper.socket, &byte, 1) == 1);
+	close(helper.socket);
+	check(poll(&(struct pollfd){ helper.pidfd, POLLIN, 0 }, 1, 60000) == 1);
+	check(spawner_fork(servers_spawner, "other", close, &helper) == -EPIPE);
+	spawner_free(servers_spawner);
+}
+
+static void the_server_can_start_and_end_its_one_helper_and_no_other(void **state)
+{
+	(void)state;
+	assert_succeeds(start_confined(use_helpers));
 }
 
 static void keep_files(void)
@@ -276,6 +305,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_server_cannot_run_programs_reach_processes_or_change_files),
 		cmocka_unit_test(the_server_is_not_root_and_can_start_threads_and_look_up_names),
+		cmocka_unit_test(the_server_can_start_and_end_its_one_helper_and_no_other),
 		cmocka_unit_test(the_broker_opens_only_what_is_granted),
 		cmocka_unit_test(no_path_leads_out_of_the_data_directory),
 		cmocka_unit_test(the_server_keeps_files_under_a_private_parent_and_owns_none),
