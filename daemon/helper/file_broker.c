@@ -1,6 +1,7 @@
 #include "helper/file_broker.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -14,11 +15,10 @@
 
 enum {
 	/* More than the server has threads that use files. */
-	THREADS = 8,
+	CHANNELS = MESSAGE_MAX_FDS,
 	MAX_GRANTS_BYTES = 4 << 20,
 };
 
-/* It comes with the socket for its reply. */
 struct call_request {
 	enum file_operation operation;
 	int flags;
@@ -32,15 +32,10 @@ struct call_reply {
 	struct stat status;
 };
 
-/* One end of the socket between the broker and the server. */
+/* A socket, and the broker's thread that answers it. */
 struct channel {
 	int socket;
-	pthread_mutex_t lock; /* keeps a request whole */
-};
-
-struct broker {
-	struct channel channel;
-	file_grants grants;
+	const file_grants *grants;
 };
 
 static bool opens_a_file(enum file_operation operation)
@@ -48,7 +43,7 @@ static bool opens_a_file(enum file_operation operation)
 	return operation == FILE_OPEN || operation == FILE_OPEN_IN_ROOT;
 }
 
-static void answer(const struct broker *broker, struct call_request *request, int reply_socket)
+static void answer(const struct channel *channel, struct call_request *request)
 {
 	struct file_call call = { request->operation, request->flags, request->mode, request->path,
 				  request->second_path };
@@ -59,49 +54,49 @@ static void answer(const struct broker *broker, struct call_request *request, in
 	request->path[PATH_MAX - 1] = '\0';
 	request->second_path[PATH_MAX - 1] = '\0';
 
-	int r = file_grants_call(&broker->grants, &call, &reply.status);
+	int r = file_grants_call(channel->grants, &call, &reply.status);
 	auto_close int fd = opens_a_file(call.operation) ? r : -1;
 
 	reply.error = r < 0 ? r : 0;
-	message_send(reply_socket, &reply, sizeof(reply), &fd, fd >= 0, NULL);
+	message_send(channel->socket, &reply, sizeof(reply), &fd, fd >= 0, NULL);
 }
 
 static void answer_calls(void *argument)
 {
-	struct broker *broker = argument;
+	const struct channel *channel = argument;
 
 	for (;;) {
 		auto_message request = { 0 };
+		int r = message_receive(channel->socket, &request, sizeof(struct call_request), 0,
+					NULL);
 
-		pthread_mutex_lock(&broker->channel.lock);
-
-		int r = message_receive(broker->channel.socket, &request,
-					sizeof(struct call_request), 1, NULL);
-
-		pthread_mutex_unlock(&broker->channel.lock);
-		if (r < 0 || request.body.size != sizeof(struct call_request) || !request.fd_count)
+		if (r < 0 || request.body.size != sizeof(struct call_request))
 			_Exit(EXIT_FAILURE);
-		answer(broker, (struct call_request *)request.body.data, request.fds[0]);
+		answer(channel, (struct call_request *)request.body.data);
 	}
 }
 
-/* The first message is the collector's. It has a byte for each grant's kind, and then its path. */
+/* @socket carries two messages. The collector's has a byte for each grant's kind, and then its
+ * path. The server's has the channels. */
 static int broker_main(int socket)
 {
-	struct broker broker = { .channel = { socket, PTHREAD_MUTEX_INITIALIZER } };
-	struct message first = { 0 };
+	struct message packed = { 0 }, sockets = { 0 };
+	struct channel channels[CHANNELS];
+	file_grants grants = { 0 };
 
-	if (privileges_keep(FILE_BROKER_CAPABILITIES) < 0)
+	if (privileges_keep(FILE_BROKER_CAPABILITIES) < 0 ||
+	    message_receive(socket, &packed, MAX_GRANTS_BYTES, 0, NULL) < 0 ||
+	    message_receive(socket, &sockets, 0, CHANNELS, NULL) < 0 || !sockets.fd_count)
 		return EXIT_FAILURE;
-	if (message_receive(socket, &first, MAX_GRANTS_BYTES, 0, NULL) < 0)
-		return EXIT_FAILURE;
-	for (size_t at = 0; at < first.body.size; at += strlen(first.body.data + at + 1) + 2)
-		file_grants_add(&broker.grants, first.body.data[at], first.body.data + at + 1);
-	for (int i = 0; i < THREADS; i++)
-		if (thread_start(NULL, "dwell-files", answer_calls, &broker) < 0)
+	for (size_t at = 0; at < packed.body.size; at += strlen(packed.body.data + at + 1) + 2)
+		file_grants_add(&grants, packed.body.data[at], packed.body.data + at + 1);
+	for (size_t i = 0; i < sockets.fd_count; i++) {
+		channels[i] = (struct channel){ sockets.fds[i], &grants };
+		if (thread_start(NULL, "dwell-files", answer_calls, &channels[i]) < 0)
 			_Exit(EXIT_FAILURE);
+	}
 	/* Every other thread may be stuck when the server ends. */
-	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = socket }, 1, -1));
+	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = sockets.fds[0] }, 1, -1));
 	_Exit(EXIT_SUCCESS);
 }
 
@@ -125,7 +120,10 @@ int file_broker_start(struct spawner *spawner, const file_grants *grants)
 	return r < 0 ? r : take_fd(&socket);
 }
 
-static struct channel to_broker = { -1, PTHREAD_MUTEX_INITIALIZER };
+/* The server's ends of the channels. They stay open, so that a lack of descriptors cannot make a
+ * file look absent. */
+static int channel_sockets[CHANNELS];
+static GAsyncQueue *idle_sockets;
 
 static bool copy_path(char copy[PATH_MAX], const char *path)
 {
@@ -134,20 +132,13 @@ static bool copy_path(char copy[PATH_MAX], const char *path)
 
 static int exchange(const struct call_request *request, struct message *reply)
 {
-	int pair[2];
+	int *socket = g_async_queue_pop(idle_sockets);
+	int r = message_send(*socket, request, sizeof(*request), NULL, 0, NULL);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return -errno;
-
-	auto_close int ours = pair[0];
-
-	pthread_mutex_lock(&to_broker.lock);
-
-	int r = message_send(to_broker.socket, request, sizeof(*request), &pair[1], 1, NULL);
-
-	pthread_mutex_unlock(&to_broker.lock);
-	close(pair[1]);
-	return r < 0 ? r : message_receive(ours, reply, sizeof(struct call_reply), 1, NULL);
+	if (r == 0)
+		r = message_receive(*socket, reply, sizeof(struct call_reply), 1, NULL);
+	g_async_queue_push_front(idle_sockets, socket);
+	return r;
 }
 
 static int call_broker(const struct file_call *call, struct stat *status)
@@ -161,12 +152,10 @@ static int call_broker(const struct file_call *call, struct stat *status)
 
 	int r = exchange(&request, &message);
 
-	if (r == -EPIPE) {
-		log_error(r, "dwell-files has ended, and the server cannot go on without it");
+	if (r < 0) {
+		log_error(r, "the server has lost dwell-files, and cannot go on without it: %m");
 		_Exit(EXIT_FAILURE);
 	}
-	if (r < 0)
-		return r;
 
 	const struct call_reply *reply = (const void *)message.body.data;
 
@@ -177,8 +166,20 @@ static int call_broker(const struct file_call *call, struct stat *status)
 	return message.fd_count ? take_fd(&message.fds[0]) : -EMFILE;
 }
 
-void file_broker_use(int socket)
+int file_broker_use(int socket)
 {
-	to_broker.socket = socket;
+	auto_message theirs = { 0 };
+
+	idle_sockets = g_async_queue_new();
+	for (int i = 0; i < CHANNELS; i++) {
+		int pair[2];
+
+		if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+			return -errno;
+		channel_sockets[i] = pair[0];
+		theirs.fds[theirs.fd_count++] = pair[1];
+		g_async_queue_push(idle_sockets, &channel_sockets[i]);
+	}
 	file_delegate_calls(call_broker);
+	return message_send(socket, NULL, 0, theirs.fds, theirs.fd_count, NULL);
 }

@@ -73,7 +73,7 @@ static pid_t start_confined(void (*run)(void))
 	pid_t child = fork();
 
 	if (child == 0) {
-		file_broker_use(socket);
+		check(file_broker_use(socket) == 0);
 		check(server_sandbox_enter(wait_for_ever, &servers_spawner) == 0);
 		run();
 		_exit(0);
@@ -190,6 +190,9 @@ static void keep_files(void)
 	check(database_open("./data//" DATABASE_NAME, &database) == 0);
 	check(database_run(database, "CREATE TABLE t (n); INSERT INTO t VALUES (7)") == 0);
 	check(database_number(database, "SELECT n FROM t") == 7);
+	check(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0 }) == 0);
+	check(file_stat("data/" DATABASE_NAME, &status) == 0);
+	check_fails(file_open("data/" DATABASE_NAME, O_RDONLY, 0), EMFILE);
 }
 
 static void the_server_keeps_files_under_a_private_parent_and_owns_none(void **state)
