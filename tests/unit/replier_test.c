@@ -89,6 +89,41 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	replier_free(replier);
 }
 
+static void answer_from_files(struct history *history, const struct history_hold *hold,
+			      const struct query *query, struct reply *reply)
+{
+	(void)history;
+	(void)query;
+	sem_wait(&disk);
+	reply->status = hold ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_OK;
+}
+
+static void a_read_of_files_needs_no_window_and_delays_no_live_request(void **state)
+{
+	scoped(schedule) *schedule = NULL;
+	scoped(history) *history = NULL;
+	struct replier *replier = NULL;
+	int files, live;
+
+	(void)state;
+	sem_init(&disk, 0, 0);
+	assert_int_equal(schedule_new(&schedule), 0);
+	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
+	assert_int_equal(replier_submit(replier, answer_from_files,
+					&(struct query){ .reads_files = true }, &files, 0),
+			 0);
+	assert_int_equal(replier_submit(replier, answer,
+					&(struct query){ .span.next_ns = NS_PER_S }, &live, 0),
+			 0);
+	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0,
+			clock_now_ns() + 2 * NS_PER_S);
+	assert_next_reply(replier, &live, MHD_HTTP_OK);
+	sem_post(&disk);
+	assert_next_reply(replier, &files, MHD_HTTP_OK);
+	replier_free(replier);
+}
+
 static sem_t rendering_began;
 
 static void answer_slowly(struct history *history, const struct history_hold *hold,
@@ -256,6 +291,7 @@ int main(void)
 		cmocka_unit_test(the_pages_profile_has_the_same_share),
 		RIG_TEST(endless_queries_delay_no_quick_one_and_stop_with_their_clients),
 		RIG_TEST(windows_are_taken_in_during_a_long_live_render),
+		RIG_TEST(a_read_of_files_needs_no_window_and_delays_no_live_request),
 		RIG_TEST(a_stuck_read_of_the_past_delays_no_live_request),
 	};
 

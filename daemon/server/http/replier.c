@@ -24,7 +24,7 @@ struct job {
 	void *client; /* NULL once it is cancelled while being answered */
 	replier_answer_fn *answer;
 	struct query query;
-	const struct history_hold *hold; /* NULL for a capture, and once it is done */
+	const struct history_hold *hold; /* NULL for a capture or files, and once it is done */
 	uint64_t queued_ns;
 	struct reply reply;
 };
@@ -87,6 +87,8 @@ static int choose_lane(const struct replier *replier, const struct job *job)
 {
 	const struct query *query = &job->query;
 
+	if (query->reads_files)
+		return LANE_PAST;
 	if (query->capture)
 		return LANE_LIVE;
 	if (history_needs_store(replier->history, job->hold) || query->base_span.from_unix_ns ||
@@ -97,6 +99,8 @@ static int choose_lane(const struct replier *replier, const struct job *job)
 
 static bool has_its_data(const struct replier *replier, const struct job *job)
 {
+	if (job->query.reads_files)
+		return true;
 	if (job->query.capture)
 		return capture_get_state(job->query.capture) == CAPTURE_ENDED;
 	return history_covers(replier->history, job->hold);
@@ -345,7 +349,7 @@ int replier_submit(struct replier *replier, replier_answer_fn *answer, struct qu
 				     .answer = answer,
 				     .query = *query };
 		job->query.max_bytes = replier->max_reply_bytes;
-		if (!query->capture)
+		if (!query->capture && !query->reads_files)
 			job->hold = history_hold(replier->history, query_latest_span(query),
 						 query_needed_labels(query));
 		job->turn.lane = choose_lane(replier, job);

@@ -31,9 +31,9 @@ int replier_new(struct history *history, uint64_t patience_ns, size_t max_reply_
 /* Interrupts the answers in progress, and waits for them. */
 void replier_free(struct replier *replier);
 
-/* Holds the span of @query from now, unless it has a capture, and takes over its contents. @client
- * is the caller's name for the request. Past REPLIER_MAX_WAITING another request is refused in its
- * favour, or else it returns -EBUSY. */
+/* Holds the span of @query from now, unless it has a capture or reads files, and takes over its
+ * contents. @client is the caller's name for the request. Past REPLIER_MAX_WAITING another request
+ * is refused in its favour, or else it returns -EBUSY. */
 int replier_submit(struct replier *replier, replier_answer_fn *answer, struct query *query,
 		   void *client, uint64_t peer_id);
 void replier_refuse_for_room(struct reply *reply);

@@ -95,6 +95,8 @@ struct query {
 	size_t max_rows, columns, max_bytes; /* no parameter sets these; see struct rendering */
 
 	struct capture *capture; /* held; what answers a probed type, once its owner has set it */
+	/* Set by its owner: it needs no profile, but may wait for a disk as the past does. */
+	bool reads_files;
 
 	size_t limit;
 	enum query_ongoing ongoing;

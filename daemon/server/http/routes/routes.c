@@ -23,6 +23,7 @@ struct route {
 	/* Either it answers for itself, or the replier answers its query. */
 	void (*answer)(const struct route_call *call);
 	replier_answer_fn *answer_query;
+	bool reads_files; /* see struct query */
 };
 
 struct parsing {
@@ -62,6 +63,7 @@ bool routes_parse(const struct route_call *call, struct query *query)
 
 void routes_submit(const struct route_call *call, replier_answer_fn *answer, struct query *query)
 {
+	query->reads_files = call->reads_files;
 	if (query->selection.type && query->selection.type->is_probed) {
 		query->capture = probe_route_get_capture(call, query);
 		if (!query->capture)
@@ -152,7 +154,7 @@ static const struct route routes[] = {
 	{ "/api/v1/timeline", "for the web page: states over time", &api_kind_timeline,
 	  .answer_query = api_answer_timeline },
 	{ "/api/v1/source", "for the web page: a file of a --source-dir", &source_kind,
-	  .answer = source_answer },
+	  .answer = source_answer, .reads_files = true },
 };
 
 static void answer_index(const struct route_call *call)
@@ -195,6 +197,10 @@ void routes_answer(const struct route_call *call, const char *method, const char
 			route = &routes[i];
 	MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, note_name, &parameter);
 
+	struct route_call routed = *call;
+
+	routed.path = path;
+	routed.reads_files = route && route->reads_files;
 	if (!route) {
 		reply_refuse(
 			call->reply, MHD_HTTP_NOT_FOUND,
@@ -208,14 +214,11 @@ void routes_answer(const struct route_call *call, const char *method, const char
 		reply_refuse(call->reply, MHD_HTTP_BAD_REQUEST,
 			     "The parameter \"%.64s\" is unknown; %s takes none.", parameter, path);
 	} else if (route->answer) {
-		struct route_call routed = *call;
-
-		routed.path = path;
 		route->answer(&routed);
 	} else {
 		auto_query query = { .kind = route->kind };
 
-		if (routes_parse(call, &query))
-			routes_submit(call, route->answer_query, &query);
+		if (routes_parse(&routed, &query))
+			routes_submit(&routed, route->answer_query, &query);
 	}
 }

@@ -41,7 +41,9 @@ struct route_call {
 	bool is_trusted; /* see access_trusts() */
 	void *client;    /* the request's name with the replier */
 	struct reply *reply;
-	const char *path; /* set by routes_answer() */
+	/* Set by routes_answer(). */
+	const char *path;
+	bool reads_files;
 };
 
 /* Fills the reply, or leaves it empty after submitting the request to the replier. */

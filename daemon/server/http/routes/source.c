@@ -193,7 +193,5 @@ void source_answer(const struct route_call *call)
 		return;
 	}
 	query.kind = &call->sources->source_dirs.kind;
-	/* The distant past needs no cut, and is the business of the thread that reads the disk. */
-	query.span = (struct time_span){ .from_unix_ns = 1, .to_unix_ns = 2 };
 	routes_submit(call, answer_query, &query);
 }
