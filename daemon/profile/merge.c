@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "profile/fold.h"
 #include "profile/lost.h"
 
 /* Stands for the ID of a label set that is not selected. */
@@ -13,7 +14,7 @@ struct merge {
 	const struct selection *selection;
 	/* For each ID of @from, the ID in @into, or 0 until it is needed. */
 	uint32_t *ids[PROFILE_TABLES];
-	int64_t state_totals_ns[SAMPLE_KINDS][LABEL_ANY_STATE + 1];
+	int64_t class_totals_ns[FOLD_CLASSES];
 	ARRAY(struct profile_line) lines;
 	ARRAY(uint32_t) locations;
 };
@@ -142,13 +143,13 @@ static void merge_list(struct merge *merge, enum profile_list list)
 	}
 }
 
-/* Weights compare only within a state: sleeping threads would make all CPU time look light. */
-static int64_t *state_total_ns(struct merge *merge, const struct profile_sample *sample)
+/* In memory, idle waits count with the others of their state. */
+static int64_t *class_total_ns(struct merge *merge, const struct profile_sample *sample)
 {
 	const struct label_set *labels = profile_get_labels(merge->from, sample->labels);
 	const char *state = profile_get_string(merge->from, labels->values[LABEL_STATE]);
 
-	return &merge->state_totals_ns[labels->kind][label_state_bit(state)];
+	return &merge->class_totals_ns[fold_class(labels->kind, label_state_bit(state), false)];
 }
 
 static void merge_sample(struct merge *merge, const struct profile_sample *sample)
@@ -160,7 +161,7 @@ static void merge_sample(struct merge *merge, const struct profile_sample *sampl
 	if (copy.labels == rejected)
 		return;
 	if (depth && may_shed(merge, profile_get_labels(merge->from, sample->labels)) &&
-	    sample->weight < *state_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
+	    sample->weight < *class_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
 		copy.stack = copy_stack_root(merge, sample->stack, depth);
 	else
 		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, sample->stack);
@@ -194,7 +195,7 @@ static void merge_parts(struct profile *into, const struct profile *from,
 	for (int table = 0; table < PROFILE_TABLES; table++)
 		merge.ids[table] = xcalloc(profile_count(from, table) + 1, sizeof(uint32_t));
 	for (size_t i = 0; selection->light_depth && i < count; i++)
-		*state_total_ns(&merge, &samples[i]) += samples[i].weight;
+		*class_total_ns(&merge, &samples[i]) += samples[i].weight;
 	for (size_t i = 0; i < count; i++)
 		merge_sample(&merge, &samples[i]);
 	if (selection_parts(selection) & SELECT_STALLS)

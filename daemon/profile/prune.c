@@ -1,50 +1,25 @@
-/* A sample is a path: its labels, and then two steps for each frame from the root on, first the
- * function and then the place in it. So stacks that differ only in a line fold into that function
- * before they fold into its caller. The paths form a tree, whose lightest leaves are cut off.
- *
- * The tree has nodes only where paths end or part, which is at most twice the samples. */
+/* A sample's path has two steps for each frame, first the function and then the place in it. So
+ * stacks that differ only in a line fold into that function before they fold into its caller. */
 #include "profile/prune.h"
 
 #include <sys/param.h>
 
 #include "base/interner.h"
+#include "profile/fold.h"
 #include "profile/merge.h"
-
-enum {
-	LABELS_DEPTH = 1, /* the length of a path that has only its labels */
-	SIDES = 2,
-};
 
 /* What the two steps of a location compare by. */
 struct steps {
 	uint32_t function, place;
 };
 
+/* The profile, or its base. The IDs of the base's paths follow those of the profile's. */
 struct side {
 	struct profile **profile;
 	struct steps *steps; /* by location */
+	uint32_t first_id;
+	size_t count; /* of samples */
 	ARRAY(struct profile_sample) folded;
-};
-
-struct path {
-	struct side *side;
-	const struct profile_sample *sample;
-	const uint32_t *stack; /* until the profile changes */
-	uint32_t frames, labels, node;
-};
-
-struct node {
-	uint32_t parent, depth;
-	int64_t weight; /* with all that is below */
-	bool has_sample, is_cut;
-};
-
-struct tree {
-	struct side sides[SIDES];
-	bool is_difference;
-	ARRAY(struct path) paths;
-	ARRAY(struct node) nodes; /* the root comes first */
-	bool spares_labels;
 };
 
 /* Returns the location that stands for all of the function that @id is in. */
@@ -77,172 +52,75 @@ static struct steps intern_names(struct interner *names, const struct profile *p
 	return steps;
 }
 
-static void add_paths(struct tree *tree, struct side *side, struct interner *names)
+/* The sides of a difference are compared by their @names alone. Otherwise that is NULL. */
+static void add_paths(struct fold *fold, struct side *side, struct interner *names)
 {
 	struct profile *profile = *side->profile;
 	uint32_t locations = profile_count(profile, PROFILE_LOCATIONS);
-	size_t count, frames;
-	const struct profile_sample *samples = profile_get_samples(profile, &count);
+	const struct profile_sample *samples = profile_get_samples(profile, &side->count);
 
+	side->first_id = (uint32_t)fold->paths.count;
 	side->steps = xcalloc(locations + 1, sizeof(*side->steps));
 	for (uint32_t id = 1; id <= locations; id++)
-		side->steps[id] =
-			tree->is_difference
-				? intern_names(names, profile, id)
-				: (struct steps){ intern_whole_function(profile, id), id };
-	for (size_t i = 0; i < count; i++) {
-		const uint32_t *stack = profile_get_stack(profile, samples[i].stack, &frames);
+		side->steps[id] = names ? intern_names(names, profile, id)
+					: (struct steps){ intern_whole_function(profile, id), id };
+	for (uint32_t i = 0; i < side->count; i++) {
+		size_t frames;
+		struct fold_path path = {
+			.weight = (double)llabs(samples[i].weight),
+			.group = names ? 0 : samples[i].labels,
+			.id = side->first_id + i,
+			.locations = profile_get_stack(profile, samples[i].stack, &frames),
+		};
 
-		array_push(&tree->paths,
-			   (struct path){ side, &samples[i], stack, (uint32_t)frames,
-					  .labels = tree->is_difference ? 0 : samples[i].labels });
+		path.depth = FOLD_GROUP_DEPTH + 2 * (uint32_t)frames;
+		array_push(&fold->paths, path);
 	}
 }
 
-static uint32_t path_depth(const struct path *path)
+static struct side *side_of(struct side *sides, const struct fold_path *path)
 {
-	return LABELS_DEPTH + 2 * path->frames;
+	return &sides[path->id >= sides[0].count];
 }
 
-static uint32_t path_step(const struct path *path, uint32_t index)
+static int compare_paths(void *sides, const struct fold_path *a, const struct fold_path *b,
+			 uint32_t *shared_depth)
 {
-	if (index < LABELS_DEPTH)
-		return path->labels;
-	index -= LABELS_DEPTH;
+	const struct steps *a_steps = side_of(sides, a)->steps, *b_steps = side_of(sides, b)->steps;
+	/* Stacks are leaf first. */
+	const uint32_t *x = a->locations + a->depth / 2, *y = b->locations + b->depth / 2;
+	uint32_t end = MIN(a->depth, b->depth);
 
-	const struct steps *steps = &path->side->steps[path->stack[path->frames - 1 - index / 2]];
+	for (uint32_t depth = FOLD_GROUP_DEPTH; depth < end; depth += 2) {
+		struct steps first = a_steps[*--x], second = b_steps[*--y];
 
-	return index % 2 ? steps->place : steps->function;
-}
-
-static uint32_t shared_depth(const struct path *a, const struct path *b)
-{
-	if (a->labels != b->labels)
-		return 0;
-
-	uint32_t same = 0, frames = a->side == b->side ? MIN(a->frames, b->frames) : 0;
-
-	/* Within a profile, the same location needs no look at its steps. */
-	while (same < frames && a->stack[a->frames - 1 - same] == b->stack[b->frames - 1 - same])
-		same++;
-
-	uint32_t depth = LABELS_DEPTH + 2 * same, limit = MIN(path_depth(a), path_depth(b));
-
-	while (depth < limit && path_step(a, depth) == path_step(b, depth))
-		depth++;
-	return depth;
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-	uint32_t depth = shared_depth(a, b);
-
-	if (depth == path_depth(a) || depth == path_depth(b))
-		return compare_numbers(path_depth(a), path_depth(b));
-	return compare_numbers(path_step(a, depth), path_step(b, depth));
-}
-
-static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t depth)
-{
-	array_push(&tree->nodes, (struct node){ .parent = parent, .depth = depth });
-	return (uint32_t)tree->nodes.count - 1;
-}
-
-/* Returns the node at @depth above @node, which it makes if the path had none there. */
-static uint32_t find_fork(struct tree *tree, uint32_t node, uint32_t depth)
-{
-	uint32_t below = node;
-
-	for (; tree->nodes.items[node].depth > depth; node = tree->nodes.items[node].parent)
-		below = node;
-	if (tree->nodes.items[node].depth == depth)
-		return node;
-
-	uint32_t fork = add_node(tree, node, depth);
-
-	tree->nodes.items[below].parent = fork;
-	tree->nodes.items[fork].weight = tree->nodes.items[below].weight;
-	return fork;
-}
-
-/* Returns how many different paths there are, and counts their different labels. */
-static size_t grow(struct tree *tree, size_t *label_sets)
-{
-	const struct path *previous = NULL;
-	size_t distinct = 0;
-
-	array_sort(&tree->paths, compare_paths);
-	add_node(tree, 0, 0);
-	array_foreach(path, &tree->paths) {
-		uint32_t node =
-			previous ? find_fork(tree, previous->node, shared_depth(previous, path))
-				 : 0;
-
-		if (!node) {
-			node = add_node(tree, node, LABELS_DEPTH);
-			++*label_sets;
-		}
-		if (tree->nodes.items[node].depth < path_depth(path))
-			node = add_node(tree, node, path_depth(path));
-		distinct += !tree->nodes.items[node].has_sample;
-		tree->nodes.items[node].has_sample = true;
-		path->node = node;
-		for (; node; node = tree->nodes.items[node].parent)
-			tree->nodes.items[node].weight += llabs(path->sample->weight);
-		previous = path;
+		if (first.place == second.place)
+			continue;
+		*shared_depth = depth + (first.function == second.function);
+		return compare_numbers(first.function, second.function)
+			       ?: compare_numbers(first.place, second.place);
 	}
-	return distinct;
-}
-
-/* A node never comes before those below it. */
-static int first_to_cut(const void *a, const void *b, void *context)
-{
-	const struct tree *tree = context;
-	const struct node *x = &tree->nodes.items[*(const uint32_t *)a];
-	const struct node *y = &tree->nodes.items[*(const uint32_t *)b];
-
-	if (tree->spares_labels && (x->depth == LABELS_DEPTH) != (y->depth == LABELS_DEPTH))
-		return x->depth == LABELS_DEPTH ? 1 : -1;
-	if (x->weight != y->weight)
-		return compare_numbers(x->weight, y->weight);
-	return compare_numbers(y->depth, x->depth) ?: compare_numbers(x, y);
-}
-
-static void cut(struct tree *tree, size_t excess)
-{
-	size_t count = tree->nodes.count - 1;
-	auto_free uint32_t *order = xcalloc(count, sizeof(*order));
-
-	for (size_t i = 0; i < count; i++)
-		order[i] = (uint32_t)i + 1;
-	qsort_r(order, count, sizeof(*order), first_to_cut, tree);
-	for (size_t i = 0; excess; i++) {
-		struct node *node = &tree->nodes.items[order[i]];
-		struct node *parent = &tree->nodes.items[node->parent];
-
-		node->is_cut = true;
-		excess -= parent->has_sample;
-		parent->has_sample = true;
-	}
+	*shared_depth = end;
+	return compare_numbers(a->depth, b->depth);
 }
 
 /* Returns @sample with only the first @depth steps of its path. */
 static struct profile_sample shorten(struct profile *profile, struct profile_sample sample,
 				     uint32_t depth)
 {
-	if (depth < LABELS_DEPTH)
+	if (depth < FOLD_GROUP_DEPTH)
 		sample.labels = profile_intern_labels(
 			profile,
 			&(struct label_set){
 				.kind = profile_get_labels(profile, sample.labels)->kind });
-	if (depth <= LABELS_DEPTH) {
+	if (depth <= FOLD_GROUP_DEPTH) {
 		uint32_t other = profile_intern_gap(profile, PRUNE_OTHER);
 
 		sample.stack = profile_intern_stack(profile, &other, 1);
 		return sample;
 	}
 
-	size_t frames, steps = depth - LABELS_DEPTH, kept = (steps + 1) / 2;
+	size_t frames, steps = depth - FOLD_GROUP_DEPTH, kept = (steps + 1) / 2;
 	const uint32_t *stack = profile_get_stack(profile, sample.stack, &frames);
 	auto_free uint32_t *root = xmemdup(stack + frames - kept, kept * sizeof(*root));
 
@@ -252,51 +130,45 @@ static struct profile_sample shorten(struct profile *profile, struct profile_sam
 	return sample;
 }
 
-static struct pruning fold(struct tree *tree)
+static struct pruning shorten_samples(const struct fold *fold, struct side *sides)
 {
 	struct pruning pruning = { 0 };
 
-	array_foreach(path, &tree->paths) {
-		struct profile_sample sample = *path->sample;
-		const struct node *node = &tree->nodes.items[path->node];
+	array_foreach(path, &fold->paths) {
+		struct side *side = side_of(sides, path);
+		struct profile_sample sample = profile_get_samples(
+			*side->profile, &side->count)[path->id - side->first_id];
 
 		pruning.total_ns += llabs(sample.weight);
-		if (node->is_cut) {
-			while (node->is_cut)
-				node = &tree->nodes.items[node->parent];
-			sample = shorten(*path->side->profile, sample, node->depth);
+		if (path->kept_depth < path->depth) {
+			sample = shorten(*side->profile, sample, path->kept_depth);
 			pruning.moved_ns += llabs(sample.weight);
-			pruning.has_mixed_labels |= node->depth < LABELS_DEPTH;
+			pruning.has_mixed_labels |= path->kept_depth < FOLD_GROUP_DEPTH;
 		}
-		array_push(&path->side->folded, sample);
+		array_push(&side->folded, sample);
 	}
 	return pruning;
 }
 
 struct pruning profile_prune(struct profile **profile, struct profile **base, size_t limit)
 {
-	struct tree tree = { .sides = { { .profile = profile }, { .profile = base } },
-			     .is_difference = base };
-	struct side *end = tree.sides + (base ? SIDES : 1);
+	struct side sides[] = { { .profile = profile }, { .profile = base } };
+	struct side *end = sides + (base ? 2 : 1);
+	struct fold fold = { .compare = compare_paths,
+			     .context = sides,
+			     .root_depth = FOLD_GROUP_DEPTH,
+			     .max_paths = limit };
 	struct interner names = INTERNER_EMPTY;
-	size_t label_sets = 0;
 
-	for (struct side *side = tree.sides; side < end; side++)
-		add_paths(&tree, side, &names);
+	for (struct side *side = sides; side < end; side++)
+		add_paths(&fold, side, base ? &names : NULL);
 	interner_clear(&names);
+	fold_paths(&fold);
 
-	size_t distinct = grow(&tree, &label_sets);
+	struct pruning pruning = shorten_samples(&fold, sides);
 
-	/* With more sets of labels, keeping them all would leave little room for stacks. */
-	tree.spares_labels = label_sets <= limit / 2;
-	if (distinct > limit)
-		cut(&tree, distinct - limit);
-
-	struct pruning pruning = fold(&tree);
-
-	array_free(&tree.paths);
-	array_free(&tree.nodes);
-	for (struct side *side = tree.sides; side < end; side++) {
+	array_free(&fold.paths);
+	for (struct side *side = sides; side < end; side++) {
 		scoped(profile) *whole = *side->profile;
 
 		*side->profile =

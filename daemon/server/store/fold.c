@@ -3,23 +3,19 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "profile/fold.h"
 #include "server/store/sums.h"
 
-enum {
-	CLASSES = SAMPLE_KINDS * (LABEL_ANY_STATE + 1) * 2
-};
-
-struct light_site {
-	uint32_t site, stack, group;
-	uint16_t class, depth;
-	uint64_t weight, path;
-};
-
+/* A site's path has a step for each frame without its address and lines, and a last one for all of
+ * those together. So they are the first to go. */
 struct folding {
 	struct names *names;
-	uint64_t least_ns[CLASSES];
-	ARRAY(struct light_site) sites;
 	uint64_t *blurred; /* by location: a hash of what is left of it, or 0 until it is needed */
+	/* The last two stacks that were compared. Sorting mostly asks for one of them again. */
+	struct decoded_stack {
+		uint32_t id;
+		struct names_record record;
+	} left, right;
 };
 
 void fold_blur(struct names_record *location)
@@ -55,85 +51,76 @@ static int weigh_part(sqlite3 *database, const struct chapter *chapter, const st
 	return MIN(r, 0);
 }
 
-static void list_sites(struct folding *folding, const uint64_t *weights,
-		       const uint32_t *label_groups)
+/* The weight of a path is its share of its class. */
+static void add_paths(struct fold *fold, struct names *names, const uint64_t *weights,
+		      const uint32_t *label_groups)
 {
-	struct names *names = folding->names;
 	uint32_t label_count = names_count(names, NAMES_LABELS);
 	auto_free uint16_t *classes = xcalloc(label_count + 1, sizeof(*classes));
-	struct names_record record;
+	double totals[FOLD_CLASSES] = { 0 };
+	struct names_record site, stack;
 
 	for (uint32_t labels = 1; labels <= label_count; labels++) {
 		struct site_facts facts = draft_site_facts(names, labels);
 
-		classes[labels] =
-			(facts.kind * (LABEL_ANY_STATE + 1) + facts.state) * 2 + facts.is_idle;
+		classes[labels] = fold_class(facts.kind, facts.state, facts.is_idle);
 	}
-	for (uint32_t site = 1; site <= names_count(names, NAMES_SITES); site++) {
-		if (!weights[site])
+	for (uint32_t id = 1; id <= names_count(names, NAMES_SITES); id++)
+		totals[classes[names_site_labels(names, id)]] += (double)weights[id];
+	for (uint32_t id = 1; id <= names_count(names, NAMES_SITES); id++) {
+		if (!weights[id])
 			continue;
-		names_get(names, NAMES_SITES, site, &record);
+		names_get(names, NAMES_SITES, id, &site);
+		names_get(names, NAMES_STACKS, (uint32_t)site.fields[1], &stack);
 
-		struct light_site light = { .site = site,
-					    .stack = (uint32_t)record.fields[1],
-					    .group = label_groups[record.fields[0]],
-					    .class = classes[record.fields[0]],
-					    .weight = weights[site],
-					    .path = record.fields[1] };
+		struct fold_path path = {
+			.weight = (double)weights[id] / totals[classes[site.fields[0]]],
+			.group = label_groups[site.fields[0]],
+			.depth = FOLD_GROUP_DEPTH + (uint32_t)stack.count + 1,
+			.id = id,
+			.stack = (uint32_t)site.fields[1],
+		};
 
-		names_get(names, NAMES_STACKS, light.stack, &record);
-		light.depth = (uint16_t)record.count;
-		folding->least_ns[light.class] += light.weight;
-		array_push(&folding->sites, light);
+		array_push(&fold->paths, path);
 	}
 }
 
-static uint64_t blurred_path(struct folding *folding, const struct light_site *site)
+static uint64_t blurred_frame(struct folding *folding, uint64_t id)
 {
-	struct names_record stack, location;
+	struct names_record location;
 
-	names_get(folding->names, NAMES_STACKS, site->stack, &stack);
-	for (size_t i = 0; i < site->depth; i++) {
-		uint64_t *blurred = &folding->blurred[stack.fields[i]];
-
-		if (!*blurred) {
-			names_get(folding->names, NAMES_LOCATIONS, (uint32_t)stack.fields[i],
-				  &location);
-			fold_blur(&location);
-			*blurred = XXH3_64bits(location.fields, location.count * sizeof(uint64_t));
-		}
-		stack.fields[i] = *blurred;
+	if (!folding->blurred[id]) {
+		names_get(folding->names, NAMES_LOCATIONS, (uint32_t)id, &location);
+		fold_blur(&location);
+		folding->blurred[id] =
+			XXH3_64bits(location.fields, location.count * sizeof(uint64_t));
 	}
-	return XXH3_64bits(stack.fields, site->depth * sizeof(uint64_t));
+	return folding->blurred[id];
 }
 
-/* Gives @depth to the sites of at least that depth whose path is heavy enough, and leaves the
- * others on the list. */
-static void settle(struct folding *folding, uint16_t depth, uint16_t *depths)
+static const uint64_t *frames_of(struct names *names, struct decoded_stack *last, uint32_t id)
 {
-	struct map weights = MAP_OF(uint64_t[2], uint64_t);
-	size_t left = 0;
+	if (last->id != id)
+		names_get(names, NAMES_STACKS, id, &last->record);
+	last->id = id;
+	return last->record.fields;
+}
 
-	array_foreach(site, &folding->sites) {
-		if (depth != FOLD_WHOLE && site->depth < depth)
-			continue;
-		if (depth != FOLD_WHOLE) {
-			site->depth = depth;
-			site->path = blurred_path(folding, site);
-		}
-		*(uint64_t *)map_put(&weights, (uint64_t[]){ site->group, site->path }, NULL) +=
-			site->weight;
-	}
-	array_foreach(site, &folding->sites) {
-		const uint64_t *weight = map_get(&weights, (uint64_t[]){ site->group, site->path });
+static int compare_paths(void *context, const struct fold_path *a, const struct fold_path *b,
+			 uint32_t *shared_depth)
+{
+	struct folding *folding = context;
+	const uint64_t *x = frames_of(folding->names, &folding->left, a->stack);
+	const uint64_t *y = frames_of(folding->names, &folding->right, b->stack);
+	uint32_t end = MIN(a->depth, b->depth) - 1, depth = FOLD_GROUP_DEPTH;
 
-		if (weight && (depth == 1 || *weight >= folding->least_ns[site->class]))
-			depths[site->site] = depth;
-		else
-			folding->sites.items[left++] = *site;
-	}
-	folding->sites.count = left;
-	map_clear(&weights);
+	for (; depth < end; depth++, x++, y++)
+		if (*x != *y && blurred_frame(folding, *x) != blurred_frame(folding, *y))
+			break;
+	*shared_depth = depth + (a->stack == b->stack);
+	if (depth < end)
+		return compare_numbers(folding->blurred[*x], folding->blurred[*y]);
+	return compare_numbers(a->depth, b->depth) ?: compare_numbers(a->stack, b->stack);
 }
 
 int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *names,
@@ -143,8 +130,11 @@ int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *na
 	auto_free uint64_t *weights = xcalloc(count, sizeof(*weights));
 	auto_free uint64_t *blurred =
 		xcalloc(names_count(names, NAMES_LOCATIONS) + 1, sizeof(*blurred));
-	struct folding folding = { .names = names, .blurred = blurred };
-	uint16_t deepest = 0;
+	struct fold fold = { .compare = compare_paths,
+			     .context = &(struct folding){ .names = names, .blurred = blurred },
+			     .root_depth = FOLD_GROUP_DEPTH + 1,
+			     .min_weight = 1 / (double)divisor,
+			     .max_paths = SIZE_MAX };
 
 	for (int part = 0; part < SAMPLE_PARTS; part++) {
 		int r = weigh_part(database, chapter, names, part, weights);
@@ -152,18 +142,13 @@ int fold_plan(sqlite3 *database, const struct chapter *chapter, struct names *na
 		if (r < 0)
 			return r;
 	}
-
-	uint16_t *depths = xcalloc(count, sizeof(*depths));
-
-	list_sites(&folding, weights, label_groups);
-	for (int i = 0; i < CLASSES; i++)
-		folding.least_ns[i] /= divisor;
-	settle(&folding, FOLD_WHOLE, depths);
-	array_foreach(site, &folding.sites)
-		deepest = MAX(deepest, site->depth);
-	for (uint16_t depth = deepest; depth; depth--)
-		settle(&folding, depth, depths);
-	array_free(&folding.sites);
-	*out = depths;
+	add_paths(&fold, names, weights, label_groups);
+	fold_paths(&fold);
+	*out = xcalloc(count, sizeof(**out));
+	array_foreach(path, &fold.paths)
+		(*out)[path->id] = path->kept_depth == path->depth
+					   ? FOLD_WHOLE
+					   : path->kept_depth - FOLD_GROUP_DEPTH;
+	array_free(&fold.paths);
 	return 0;
 }
