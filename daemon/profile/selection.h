@@ -29,7 +29,7 @@ struct selection {
 	ARRAY(struct filter) filters;
 
 	/* Unless it is 0, light samples keep only this many frames at their root. */
-	size_t light_depth;
+	uint32_t light_depth;
 	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
 	bool drops_stacks;       /* everything goes under [lost] */
 	/* Unless it is 0, only samples with this value of the label pid lose depth or labels. */

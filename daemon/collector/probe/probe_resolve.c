@@ -63,21 +63,18 @@ static uint32_t add_leaf(struct profile *profile, const struct targets *targets,
 	return profile_intern_stack(profile, locations + replaces, count + !replaces);
 }
 
-/* Detail goes in steps, each with room of its own: the thread, the stack, the process. */
+/* Each step has room of its own. */
 static void shed_detail(struct probe_feed *feed, struct thread_sample *sample)
 {
 	struct profile_range *range = profile_range(feed->profile);
 	size_t percent = profile_size_bytes(feed->profile) * 100 / feed->limit_bytes;
 
-	if (percent >= 60) {
-		sample->key.tid = 0;
-		sample->key.cpu = NO_CPU;
-		range->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
-	}
+	if (percent >= 60)
+		range->shed_labels |= thread_sample_shed(sample, SHED_TID);
 	if (percent >= 80)
-		sample->stack = NULL;
+		thread_sample_shed(sample, SHED_STACKS);
 	if (percent >= 100)
-		sample->key.process.pid = 0;
+		thread_sample_shed(sample, SHED_LABELS);
 	if (!sample->key.process.pid)
 		range->unlabelled_kinds |= 1 << SAMPLE_TIME | 1 << SAMPLE_LENGTH;
 }

@@ -12,19 +12,6 @@ enum {
 
 _Static_assert((int)COUNT_ONE == LENGTH_COUNT_ONE, "lengths keep the kernel's fractions");
 
-static void thread_sample_hold(struct thread_sample *sample)
-{
-	known_stack_hold(sample->stack);
-	process_hold(sample->process);
-}
-
-void thread_sample_clear(struct thread_sample *sample)
-{
-	known_stack_drop(sample->stack);
-	process_drop(sample->process);
-	*sample = (struct thread_sample){ 0 };
-}
-
 static void ended_wait_free(struct ended_wait *wait)
 {
 	thread_sample_clear(&wait->sleeper);
@@ -93,13 +80,12 @@ static void add_detail(struct single_waits *waits, struct wait_detail detail)
 	if (!sum && pid && fill >= waits->detail_capacity / 10 * 9) {
 		detail.has_waker = false;
 		detail.waker = (struct thread_sample){ .key.stack = LOSS_NO_MEMORY };
-		detail.sleeper.stack = NULL;
-		detail.sleeper.key.stack = LOSS_NO_MEMORY;
 		detail.sleeper.key.tid = 0;
+		thread_sample_shed(&detail.sleeper, SHED_STACKS);
 		sum = find_detail(waits, &detail);
 	}
 	if (!sum && pid && fill >= waits->detail_capacity) {
-		detail.sleeper = detail.waker;
+		thread_sample_shed(&detail.sleeper, SHED_LABELS);
 		sum = find_detail(waits, &detail);
 	}
 	if (!detail.sleeper.key.process.pid)

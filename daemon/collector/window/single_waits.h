@@ -2,17 +2,7 @@
  * each thread was doing at its cut. */
 #pragma once
 
-#include "collector/process/processes.h"
-#include "collector/window/stacks.h"
-#include "profile/labels.h"
-
-/* A thread at a stack. It holds both pointers, and either may be NULL. Without a stack, the key
- * has the cause. */
-struct thread_sample {
-	struct sample_key key;
-	struct known_stack *stack;
-	struct process *process;
-};
+#include "collector/window/thread_sample.h"
 
 struct ended_wait {
 	struct thread_sample sleeper, waker;
@@ -48,8 +38,6 @@ struct single_waits {
 	uint64_t shed_stalls;
 	ARRAY(struct swept_thread *) threads;
 };
-
-void thread_sample_clear(struct thread_sample *sample);
 
 void single_waits_init(struct single_waits *waits, size_t limit_bytes);
 void single_waits_clear(struct single_waits *waits);

@@ -2,9 +2,6 @@
 
 #include <xxhash.h>
 
-/* A label is its number plus one, so this gives none. */
-#define NO_PID UINT32_MAX
-
 struct window *window_new(uint64_t from_ns, uint64_t start_ns, size_t limit_bytes)
 {
 	struct window window = { .from_ns = from_ns,
@@ -75,44 +72,28 @@ static bool has_room(const struct window *window, const struct sample_key *key, 
 	       map_get(&window->indexes, &(uint64_t){ hash_key(key) });
 }
 
-/* Equal for processes that have the same labels but for the PID. The texts are atoms. */
-static struct process_key program_of(const struct process *process)
-{
-	const char *texts[] = { process ? process->exe : NULL, process ? process->build_id : NULL };
-
-	return (struct process_key){ .start_ns = XXH3_64bits(texts, sizeof(texts)), .pid = NO_PID };
-}
-
 void window_add(struct window *window, const struct sample_key *key, struct known_stack *stack,
 		struct process *process, const struct weights *weights)
 {
-	struct sample_key kept = *key;
+	struct thread_sample kept = { *key, stack, process };
 	size_t fill = shares_fill(&window->shares, key->process.pid, window->entries.count);
 
-	/* Detail goes in steps, each with room of its own: the thread, the PID, the stack, all. */
-	kept.stack = stack ? stack->hash : sample_key_loss(key);
-	if (!has_room(window, &kept, fill, 80)) {
-		kept.tid = 0;
-		kept.cpu = NO_CPU;
-		window->shed_labels |= LABEL_BIT(LABEL_TID) | LABEL_BIT(LABEL_CPU);
-	}
-	if (!has_room(window, &kept, fill, 87) && !known_stack_owner(stack, process)) {
-		kept.process = program_of(process);
-		memset(kept.thread, 0, sizeof(kept.thread));
-		window->shed_labels |= LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID);
-	}
-	if (!has_room(window, &kept, fill, 95) && stack) {
-		kept.stack = LOSS_NO_MEMORY;
-		stack = NULL;
-	}
-	if (!has_room(window, &kept, fill, 100)) {
+	/* Each step has room of its own. */
+	kept.key.stack = stack ? stack->hash : sample_key_loss(key);
+	if (!has_room(window, &kept.key, fill, 80))
+		window->shed_labels |= thread_sample_shed(&kept, SHED_TID);
+	if (!has_room(window, &kept.key, fill, 87))
+		window->shed_labels |= thread_sample_shed(&kept, SHED_PID);
+	if (!has_room(window, &kept.key, fill, 95))
+		thread_sample_shed(&kept, SHED_STACKS);
+	if (!has_room(window, &kept.key, fill, 100)) {
 		window_add_unlabelled(window, LOSS_NO_MEMORY, weights);
 		return;
 	}
 
-	struct window_entry *entry = put_entry(window, key->process.pid, &kept);
+	struct window_entry *entry = put_entry(window, key->process.pid, &kept.key);
 
-	entry->sample.stack = entry->sample.stack ?: known_stack_hold(stack);
+	entry->sample.stack = entry->sample.stack ?: known_stack_hold(kept.stack);
 	entry->sample.process = entry->sample.process ?: process_hold(process);
 	weights_add(&entry->weights, weights);
 }

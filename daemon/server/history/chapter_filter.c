@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "profile/shedding.h"
+
 enum {
 	ENTRIES_BETWEEN_CHECKS = 512
 };
@@ -141,15 +143,12 @@ static bool passes_cpu(const struct chapter_filter *filter, uint32_t cpu)
 					&(struct label_set){ .values[LABEL_CPU] = cpu });
 }
 
-static void shed(struct chapter_filter *filter)
+static void shed(struct chapter_filter *filter, enum shed_step step)
 {
-	static const uint32_t steps[] = { LABEL_BIT(LABEL_CPU), TALLY_KEY_LABELS };
+	uint32_t labels = shed_steps[step].dropped_labels;
 
-	for (size_t i = 0; i < COUNT_OF(steps) && filter->tally.entries.count > filter->max_entries;
-	     i++) {
-		if (!(steps[i] & ~dropped_labels(filter)))
-			continue;
-		filter->shed_labels |= steps[i];
+	if (filter->tally.entries.count > filter->max_entries && labels & ~dropped_labels(filter)) {
+		filter->shed_labels |= labels;
 		tally_coarsen(&filter->tally, filter->shed_labels);
 	}
 }
@@ -176,7 +175,8 @@ static void filter_entries(struct chapter_filter *filter, enum part part, const 
 		entry_key_coarsen(&entry.key, dropped);
 		tally_add(&filter->tally, &entry);
 	}
-	shed(filter);
+	shed(filter, SHED_CPU);
+	shed(filter, SHED_THREAD);
 }
 
 void chapter_filter_add(struct chapter_filter *filter, enum part part, const entry_list *entries)

@@ -35,7 +35,7 @@ static void drop_labels(struct rewrite *rewrite, struct names_record *labels)
 	for (size_t i = kept; i < labels->count; i += LABELS_REPEATED_FIELDS) {
 		int key = names_label_key(&rewrite->old, (uint32_t)labels->fields[i]);
 
-		if (key >= 0 && rewrite->level->dropped_labels & LABEL_BIT(key))
+		if (key >= 0 && level_dropped_labels(rewrite->level) & LABEL_BIT(key))
 			continue;
 		memmove(&labels->fields[kept], &labels->fields[i],
 			LABELS_REPEATED_FIELDS * sizeof(uint64_t));
@@ -91,7 +91,7 @@ static uint32_t copy_new(struct rewrite *rewrite, enum manner manner, enum names
 	if (manner == REDUCED && table == NAMES_LOCATIONS)
 		fold_blur(&record);
 	if (manner == REDUCED && table == NAMES_THREADS &&
-	    rewrite->level->dropped_labels & LABEL_BIT(LABEL_TID))
+	    level_dropped_labels(rewrite->level) & LABEL_BIT(LABEL_TID))
 		record.fields[0] = 0;
 	return add_record(rewrite, table, &record, WHOLE);
 }
@@ -110,7 +110,7 @@ static void reduce_key(void *context, struct entry_key *key)
 {
 	struct rewrite *rewrite = context;
 
-	entry_key_coarsen(key, rewrite->level->dropped_labels);
+	entry_key_coarsen(key, level_dropped_labels(rewrite->level));
 	key->site = copy(rewrite, REDUCED, NAMES_SITES, key->site);
 	key->thread = copy(rewrite, REDUCED, NAMES_THREADS, key->thread);
 }
@@ -201,7 +201,7 @@ static int copy_window(struct rewrite *rewrite)
 
 	if (r > 0) {
 		carry_stalls(rewrite, &draft);
-		past->aged_labels |= rewrite->level->dropped_labels;
+		past->aged_labels |= level_dropped_labels(rewrite->level);
 		past->has_aged_frames |= rewrite->writer.chapter.head.range.past.has_aged_frames;
 		r = chapter_write_window(&rewrite->writer, rewrite->cursor.database, &draft) ?: 1;
 	}

@@ -2,41 +2,37 @@
 
 #include "profile/largest_process.h"
 #include "profile/merge.h"
+#include "profile/shedding.h"
 #include "profile/stall_share.h"
 
-#define THREAD_LABELS (LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_TID))
-#define PROCESS_LABELS (THREAD_LABELS | LABEL_BIT(LABEL_THREAD) | LABEL_BIT(LABEL_PID))
+/* Each costs a copy of the profile, so the smallest steps are taken along with the next. */
+static const enum shed_step stops[] = { SHED_NOTHING, SHED_TID,    SHED_DEEP_FRAMES, SHED_PID,
+					SHED_CALLEES, SHED_STACKS, SHED_LABELS };
 
-/* What is left after each step. The last leaves one sample for each state, so it always fits. */
-static const struct selection steps[] = {
-	{ .dropped_labels = 0 },
-	{ .dropped_labels = THREAD_LABELS },
-	{ .dropped_labels = THREAD_LABELS, .light_depth = 16 },
-	{ .dropped_labels = PROCESS_LABELS, .light_depth = 8 },
-	{ .dropped_labels = PROCESS_LABELS, .light_depth = 1 },
-	{ .dropped_labels = PROCESS_LABELS, .drops_stacks = true },
-	{ .dropped_labels = LABEL_ALL_BITS & ~LABEL_BIT(LABEL_STATE), .drops_stacks = true },
-};
+static const struct selection *detail_left(const struct segment *segment)
+{
+	return &shed_steps[stops[segment->steps_shed]];
+}
 
 static bool can_shed(const struct segment *segment)
 {
-	return segment->steps_shed + 1 < COUNT_OF(steps);
+	return stops[segment->steps_shed] < SHED_LABELS;
 }
 
 uint32_t segment_dropped_labels(const struct segment *segment)
 {
-	return steps[segment->steps_shed].dropped_labels &
+	return detail_left(segment)->dropped_labels &
 	       ~(can_shed(segment) ? segment->needed_labels : 0);
 }
 
 bool segment_keeps_stacks(const struct segment *segment)
 {
-	return !steps[segment->steps_shed].light_depth && !steps[segment->steps_shed].drops_stacks;
+	return stops[segment->steps_shed] < SHED_DEEP_FRAMES;
 }
 
 void segment_add(struct segment *segment, const struct profile *profile)
 {
-	struct selection step = steps[segment->steps_shed];
+	struct selection step = *detail_left(segment);
 	struct profile_range *range = profile_range(segment->profile);
 	size_t stall_count;
 
@@ -70,12 +66,13 @@ static bool shed_process(struct segment *segment, uint32_t pid)
 {
 	size_t wanted_bytes = profile_size_bytes(segment->profile) / 4 * 3;
 
-	for (const struct selection *step = steps + 1; !step->drops_stacks; step++) {
+	for (const enum shed_step *step = stops + 1; *step < SHED_STACKS; step++) {
 		scoped(profile) *shorter = profile_new();
 		struct selection own = {
 			.parts = SELECT_SAMPLES | SELECT_LENGTHS | SELECT_STALLS,
-			.dropped_labels = THREAD_LABELS & ~segment->needed_labels,
-			.light_depth = step->light_depth,
+			.dropped_labels =
+				shed_steps[SHED_TID].dropped_labels & ~segment->needed_labels,
+			.light_depth = shed_steps[*step].light_depth,
 			.shed_pid = pid,
 		};
 
@@ -101,7 +98,7 @@ static void shed(struct segment *segment)
 		return;
 
 	/* Stacks that were heavy in a window of their own can be light in the sum. */
-	bool is_worth_repeating = segment->has_grown && steps[segment->steps_shed].light_depth;
+	bool is_worth_repeating = segment->has_grown && detail_left(segment)->light_depth;
 
 	shed_to(segment, segment->steps_shed + !is_worth_repeating);
 }
