@@ -122,7 +122,9 @@ static void add_waker(struct single_waits *waits, const struct ended_wait *wait)
 				      .count = wait->counts[STATE_BLOCKED],
 				      .weight_ns = wait->note.waker_ns };
 
-	if (wait_stands_for_others(wait->note.blocked_ns, detail.weight_ns))
+	/* A sleeper without a PID gets no labels, and add_detail() does not shed it. */
+	if (!wait->sleeper.key.process.pid ||
+	    wait_stands_for_others(wait->note.blocked_ns, detail.weight_ns))
 		detail.sleeper.key.tid = 0;
 	detail.waker.key.tid = 0;
 	memset(detail.waker.key.thread, 0, COMM_BYTES);
