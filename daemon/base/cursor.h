@@ -8,12 +8,19 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/buffer.h"
+
 struct cursor {
 	const uint8_t *at;
 	size_t left;
 	uint64_t address; /* of the next byte, in the program's memory */
 	bool failed;
 };
+
+static inline struct cursor cursor_of_buffer(const struct buffer *buffer)
+{
+	return (struct cursor){ .at = (const uint8_t *)buffer->data, .left = buffer->size };
+}
 
 /* Splits off the next @size bytes. */
 static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)

@@ -19,7 +19,8 @@ static uint32_t append(struct interner *interner, const void *data, size_t size)
 	return id;
 }
 
-uint32_t interner_add(struct interner *interner, const void *data, size_t size)
+/* Returns where the ID of @data belongs in the index. It is 0 there if it is new. */
+static uint32_t *find_id(struct interner *interner, const void *data, size_t size)
 {
 	/* Contents whose hash is taken by others move on to their hash under the next seed. */
 	for (uint64_t seed = 0;; seed++) {
@@ -28,13 +29,35 @@ uint32_t interner_add(struct interner *interner, const void *data, size_t size)
 		size_t known_size;
 
 		if (!*id)
-			return *id = append(interner, data, size);
+			return id;
 
 		const void *known = interner_get(interner, *id, &known_size);
 
 		if (known_size == size && (size == 0 || memcmp(known, data, size) == 0))
-			return *id;
+			return id;
 	}
+}
+
+/* Entries that were copied in whole have no index yet. */
+static void complete_index(struct interner *interner)
+{
+	for (uint32_t id = interner->ids.count + 1; id <= interner_count(interner); id++) {
+		size_t size;
+		const void *data = interner_get(interner, id, &size);
+
+		*find_id(interner, data, size) = id;
+	}
+}
+
+uint32_t interner_add(struct interner *interner, const void *data, size_t size)
+{
+	complete_index(interner);
+
+	uint32_t *id = find_id(interner, data, size);
+
+	if (!*id)
+		*id = append(interner, data, size);
+	return *id;
 }
 
 const void *interner_get(const struct interner *interner, uint32_t id, size_t *size)

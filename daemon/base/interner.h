@@ -13,7 +13,7 @@
 struct interner {
 	struct buffer contents;
 	ARRAY(size_t) ends; /* each entry starts at the first aligned offset past the one before */
-	struct map ids;     /* by hash */
+	struct map ids;     /* by hash; the next interner_add() fills in what it lacks */
 };
 
 #define INTERNER_EMPTY ((struct interner){ .ids = MAP_OF(uint64_t, uint32_t) })

@@ -12,6 +12,16 @@
 /* Call before there are threads that ask. */
 void memory_set_limit(size_t limit_bytes);
 size_t memory_limit_bytes(void);
+
+/* The collector and the server have one limit. Each reads the other's heap from the kernel, and the
+ * server reads the rest from a ledger that only the collector can write. The first two are for the
+ * collector, which hands both descriptors to the third. Call those that return 0 or -errno before
+ * there are threads. */
+int memory_share(int *ledger_fd, int *statm_fd);
+void memory_count_process(pid_t pid);
+/* Takes over @statm_fd. The three functions that tell of memory must not be called after it. */
+int memory_join(int ledger_fd, int statm_fd);
+
 /* Tells what counts beside this process's heap and stacks, and changes slowly. */
 void memory_set_outside(size_t bytes);
 /* Tells of a BPF map that is not in that figure, or with a negative number that it is gone. */

@@ -1,6 +1,7 @@
 #include "cli/collecting.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <sys/resource.h>
 
 struct collector_options collecting_options(const struct settings *settings)
@@ -18,6 +19,12 @@ struct collector_options collecting_options(const struct settings *settings)
 		.pids = settings->pids.items,
 		.pid_count = settings->pids.count,
 	};
+}
+
+void collecting_ignore_write_signals(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 }
 
 void collecting_tune_process(void)

@@ -20,6 +20,7 @@ struct cut {
 };
 
 struct schedule {
+	struct booker booker; /* first, so that it leads here */
 	pthread_mutex_t lock;
 	int event_fd;
 	ARRAY(struct cut) cuts; /* earliest first, and all after latest_ns */
@@ -29,9 +30,25 @@ struct schedule {
 	uint64_t cost_ns; /* a moving average */
 };
 
+static uint64_t book_for(struct booker *booker, uint64_t when_ns)
+{
+	return schedule_book((struct schedule *)booker, when_ns);
+}
+
+static void cancel_for(struct booker *booker, uint64_t due_ns)
+{
+	schedule_cancel((struct schedule *)booker, due_ns);
+}
+
+struct booker *schedule_as_booker(struct schedule *schedule)
+{
+	return &schedule->booker;
+}
+
 int schedule_new(struct schedule **out)
 {
-	struct schedule schedule = { .lock = PTHREAD_MUTEX_INITIALIZER,
+	struct schedule schedule = { .booker = { book_for, cancel_for },
+				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				     .latest_ns = clock_now_ns() };
 

@@ -11,6 +11,12 @@
 
 struct schedule;
 
+/* schedule_book() and schedule_cancel(), in this process or across the link. */
+struct booker {
+	uint64_t (*book)(struct booker *booker, uint64_t when_ns);
+	void (*cancel)(struct booker *booker, uint64_t due_ns);
+};
+
 /* Returns 0 or -errno. */
 int schedule_new(struct schedule **out);
 void schedule_free(struct schedule *schedule);
@@ -21,6 +27,8 @@ DEFINE_CLEANUP(schedule)
 uint64_t schedule_book(struct schedule *schedule, uint64_t when_ns);
 /* Takes back one booking of the cut that is @due_ns. Harmless once it has been made. */
 void schedule_cancel(struct schedule *schedule, uint64_t due_ns);
+
+struct booker *schedule_as_booker(struct schedule *schedule);
 
 /* Tells the collector that somebody wants something of it. Booking does so too. */
 void schedule_note_request(struct schedule *schedule);

@@ -40,10 +40,13 @@ struct collector_stats {
 	uint64_t longest_wait_walk_ns;
 
 	struct captures_stats captures;
+	uint64_t daemon_cpu_ns, helpers_cpu_ns; /* the daemon is the collector and the servers */
+	uint64_t server_restarts;
 
 	/* Now. */
 	uint64_t sampled_below_ns;
 	uint64_t processes, files, stacks;
 	uint64_t map_used[COLLECTOR_MAPS], map_capacity[COLLECTOR_MAPS];
+	uint64_t daemon_memory_bytes, helpers_memory_bytes;
 	uint64_t kernel_memory_bytes; /* BPF maps and perf rings */
 };

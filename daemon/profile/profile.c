@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -115,8 +116,21 @@ void profile_add(struct profile *profile, uint32_t stack, const struct label_set
 	profile_add_sample(profile, &sample);
 }
 
+/* Those of an unpacked profile have no index yet. */
+static void index_samples(struct profile *profile)
+{
+	for (size_t i = profile->sample_indexes.count; i < profile->samples.count; i++) {
+		const struct profile_sample *sample = &profile->samples.items[i];
+		struct sample_key key = { sample->stack, sample->labels };
+
+		*(size_t *)map_put(&profile->sample_indexes, &key, NULL) = i;
+	}
+}
+
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
 {
+	index_samples(profile);
+
 	struct sample_key key = { sample->stack, sample->labels };
 	bool is_new;
 	size_t *index = map_put(&profile->sample_indexes, &key, &is_new);
@@ -252,4 +266,63 @@ size_t profile_size_bytes(const struct profile *profile)
 	for (int list = 0; list < PROFILE_LISTS; list++)
 		size += profile->lists[list].capacity * sizeof(struct profile_stall);
 	return size;
+}
+
+static void pack_bytes(struct buffer *packed, const void *data, size_t size)
+{
+	buffer_append(packed, &size, sizeof(size));
+	buffer_append(packed, data, size);
+}
+
+static struct cursor unpack_bytes(struct cursor *packed)
+{
+	return cursor_take(packed, cursor_unsigned(packed, sizeof(size_t)));
+}
+
+#define pack_array(packed, array)                                                                  \
+	pack_bytes(packed, (array)->items, array_item_size(array) * (array)->count)
+
+#define unpack_array(packed, array)                                                                \
+	({                                                                                         \
+		struct cursor bytes_ = unpack_bytes(packed);                                       \
+		if (bytes_.left)                                                                   \
+			memcpy(array_extend(array, bytes_.left / array_item_size(array)),          \
+			       bytes_.at, bytes_.left);                                            \
+	})
+
+void profile_pack(const struct profile *profile, struct buffer *packed)
+{
+	pack_bytes(packed, &profile->range, sizeof(profile->range));
+	for (int i = 0; i < PROFILE_TABLES; i++) {
+		const struct interner *table = &profile->tables[i];
+
+		pack_bytes(packed, table->contents.data, table->contents.size);
+		pack_array(packed, &table->ends);
+	}
+	pack_array(packed, &profile->samples);
+	for (int list = 0; list < PROFILE_LISTS; list++)
+		pack_array(packed, &profile->lists[list]);
+	pack_array(packed, &profile->comments);
+}
+
+struct profile *profile_unpack(struct cursor packed)
+{
+	struct profile *profile = profile_new();
+	struct cursor range = unpack_bytes(&packed);
+
+	assert(range.left == sizeof(profile->range));
+	memcpy(&profile->range, range.at, sizeof(profile->range));
+	for (int i = 0; i < PROFILE_TABLES; i++) {
+		struct interner *table = &profile->tables[i];
+		struct cursor contents = unpack_bytes(&packed);
+
+		buffer_append(&table->contents, contents.at, contents.left);
+		unpack_array(&packed, &table->ends);
+	}
+	unpack_array(&packed, &profile->samples);
+	for (int list = 0; list < PROFILE_LISTS; list++)
+		unpack_array(&packed, &profile->lists[list]);
+	unpack_array(&packed, &profile->comments);
+	assert(!packed.failed && !packed.left);
+	return profile;
 }

@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
+#include "profile/labels.h"
 #include "profile/types.h"
 
 struct profile;
@@ -215,3 +217,8 @@ const struct profile_stall *profile_get_stalls(const struct profile *profile,
 /* Returns the IDs of strings. */
 const uint32_t *profile_get_comments(const struct profile *profile, size_t *count);
 size_t profile_size_bytes(const struct profile *profile);
+
+/* A profile as its arrays lie in memory, for another process of this very program, which does not
+ * check them. The indexes stay behind; the copy builds them if anything is ever added to it. */
+void profile_pack(const struct profile *profile, struct buffer *packed);
+struct profile *profile_unpack(struct cursor packed);

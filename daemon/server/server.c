@@ -368,7 +368,7 @@ int server_run(struct server *server, int stop_fd, uint64_t until_ns)
 	return 0;
 }
 
-/* Collection needs descriptors too. */
+/* The history and pushes need descriptors too. */
 static size_t choose_max_connections(void)
 {
 	struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
@@ -384,7 +384,7 @@ int server_new(const struct server_options *options, struct server **out)
 	server->options = *options;
 	server->max_connections = choose_max_connections();
 	server->connections.patience_ns = options->arrival_ns;
-	server->peer_finder = peer_finder_new(options->listen_fd);
+	server->peer_finder = peer_finder_new(options->sock_diag_fd);
 	server->hangup_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (server->hangup_fd < 0)
 		return -errno;

@@ -17,7 +17,8 @@ enum {
 struct server;
 
 struct server_options {
-	int listen_fd; /* non-blocking; stays the caller's */
+	int listen_fd;    /* non-blocking; stays the caller's */
+	int sock_diag_fd; /* for peer_finder_new() */
 	struct route_sources sources;
 	/* No large profile is sent while clients have more than this still to fetch. */
 	size_t unsent_limit_bytes;

@@ -20,6 +20,14 @@ def _hierarchy() -> Path:
     raise RuntimeError("the tests need cgroup v2, and it is not mounted")
 
 
+def name_of(pid: int) -> str:
+    """Returns "" for a process that is gone."""
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 class Cgroup:
     def __init__(self, parent: "Cgroup | None" = None, name: str = "") -> None:
         name = name or f"dwell-test-{os.getpid()}-{next(_serial_numbers)}"
@@ -45,6 +53,9 @@ class Cgroup:
 
     def pids(self) -> list[int]:
         return list(map(int, (self.path / "cgroup.procs").read_text().split()))
+
+    def pids_named(self, name: str) -> list[int]:
+        return [pid for pid in self.pids() if name_of(pid) == name]
 
     def only_child_of(self, parent: int) -> int:
         def is_child(pid: int) -> bool:

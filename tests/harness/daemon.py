@@ -103,8 +103,19 @@ class Daemon:
         if "--fork" in wrapper:
             self.pid = self.cgroup.only_child_of(self.pid)
         self._has_finding = False
+        self.may_lose_server = False
+        self._has_lost_server = False
         self._relay = threading.Thread(target=self._relay_log, daemon=True)
         self._relay.start()
+
+    @property
+    def server_pid(self) -> int:
+        """`pid` is the collector. The server is among the children of its spawner."""
+        def find() -> list[int]:
+            return self.cgroup.pids_named("dwell-server")
+
+        wait_until(lambda: len(find()) == 1, "there is one server")
+        return find()[0]
 
     def _await_port(self) -> int:
         assert self.process.stderr
@@ -120,6 +131,7 @@ class Daemon:
         for line in self.process.stderr:
             sys.stderr.write(line.decode(errors="replace"))
             self._has_finding |= bool(FINDING.search(line))
+            self._has_lost_server |= b"warning: dwell-server" in line
 
     def _release(self) -> None:
         (self.cgroup.path / "cgroup.kill").write_text("1")
@@ -142,6 +154,8 @@ class Daemon:
             self._release()
         if self._has_finding:
             raise RuntimeError("a sanitizer has reported on dwell or one of its helpers")
+        if self._has_lost_server and not self.may_lose_server:
+            raise RuntimeError("dwell's server has crashed or hung")
 
     def get(self, target: str) -> Reply:
         return Request(self.port, target).reply()

@@ -4,8 +4,8 @@ import ctypes
 import os
 import signal
 from collections.abc import Callable
-from pathlib import Path
 
+from .cgroup import name_of
 from .daemon import Daemon
 from .waiting import wait_until
 
@@ -20,15 +20,8 @@ def _ptrace(request: int, pid: int, data: object = None) -> None:
         raise OSError(ctypes.get_errno(), f"ptrace {request} of {pid}")
 
 
-def _name_of(pid: int) -> str:
-    try:
-        return Path(f"/proc/{pid}/comm").read_text().strip()
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
-
-
 def find_helpers(dwell: Daemon, name: str) -> list[int]:
-    return [pid for pid in dwell.cgroup.pids() if _name_of(pid) == name]
+    return dwell.cgroup.pids_named(name)
 
 
 def _await_fork(spawner: int) -> int:
@@ -46,13 +39,13 @@ def _await_fork(spawner: int) -> int:
 
 def signal_next_worker(dwell: Daemon, number: signal.Signals, provoke: Callable[[], object]) -> int:
     """A worker may live for a millisecond, so it is held from its fork. Returns its PID."""
-    spawner, = find_helpers(dwell, "dwell-spawner")
+    spawner = dwell.cgroup.only_child_of(dwell.pid)
     _ptrace(PTRACE_SEIZE, spawner, PTRACE_O_TRACEFORK)
     provoke()
     while True:
         child = _await_fork(spawner)
         os.waitpid(child, ANY_CHILD)
-        while (name := _name_of(child)) == "dwell-spawner":
+        while (name := name_of(child)) == "dwell-spawner":
             _ptrace(PTRACE_SYSCALL, child)
             os.waitpid(child, ANY_CHILD)
         _ptrace(PTRACE_DETACH, child)

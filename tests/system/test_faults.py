@@ -160,27 +160,28 @@ def test_a_worker_that_is_killed_is_counted_though_the_next_one_succeeds(scene):
     assert scene.dwell.metrics()["dwell_helper_failures_total"] > before
 
 
-def first_free_descriptor(dwell):
-    taken = set(map(int, os.listdir(f"/proc/{dwell.pid}/fd")))
+def first_free_descriptor(pid):
+    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
     return min(set(range(len(taken) + 1)) - taken)
 
 
 @contextlib.contextmanager
-def without_descriptors(dwell, limit):
+def without_descriptors(dwell, limit=None):
     """Those that it has stay open. Any that it closes below the limit it can use again."""
-    limits = resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE, (limit, limits[1]))
-    try:
+    with contextlib.ExitStack() as restoring:
+        for pid in dwell.pid, dwell.server_pid:
+            limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+            resource.prlimit(pid, resource.RLIMIT_NOFILE,
+                             (limit or first_free_descriptor(pid), limits[1]))
+            restoring.callback(resource.prlimit, pid, resource.RLIMIT_NOFILE, limits)
         yield
-    finally:
-        resource.prlimit(dwell.pid, resource.RLIMIT_NOFILE, limits)
 
 
 def test_windows_stay_whole_while_there_are_no_descriptors(scene):
     requests = [scene.dwell.ask(seconds, "type=wall&comm=crowd") for seconds in (1, 2, 3)]
     # Connections are accepted in order, so the others have been once this one is answered.
     scene.dwell.metrics()
-    with without_descriptors(scene.dwell, first_free_descriptor(scene.dwell)):
+    with without_descriptors(scene.dwell):
         program = scene.start_new_program()
         for request in requests:
             scene.assert_sleepers_are_whole(request.profile())

@@ -140,7 +140,7 @@ def test_a_limit_on_the_size_of_files_is_a_full_disk(scope, tmp_path):
     with Daemon(*flags, wrapper=("prlimit", "--fsize=8192:"), data_dir=tmp_path / "data") as dwell:
         await_failing(dwell, True)
         assert_whole(dwell, seen)
-        resource.prlimit(dwell.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        resource.prlimit(dwell.server_pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         await_failing(dwell, False)
 
 

@@ -162,7 +162,7 @@ def test_a_stop_pushes_the_last_window_but_not_to_a_stranger(scope, tmp_path):
 
 
 def test_a_daemon_that_does_not_push_loads_no_libcurl(dwell):
-    with open(f"/proc/{dwell.pid}/maps") as maps:
+    with open(f"/proc/{dwell.server_pid}/maps") as maps:
         assert "libcurl" not in maps.read()
 
 

@@ -19,7 +19,7 @@ static int set_up(void **state)
 		return -1;
 	latest_ns = schedule_take(schedule, schedule_next_ns(schedule));
 	srandom(4);
-	return history_new(schedule, LIMIT_BYTES, &history);
+	return history_new(schedule_as_booker(schedule), LIMIT_BYTES, &history);
 }
 
 static int tear_down(void **state)

@@ -30,7 +30,7 @@ static void listen_on(const char *text)
 	assert_int_equal(listener_parse(text, &address), 0);
 	assert_int_equal(listener_new(&address, (struct listener_permissions){ 0 }, &rig.listener),
 			 0);
-	rig.finder = peer_finder_new(uses_proc ? -1 : rig.listener->fd);
+	rig.finder = peer_finder_new(uses_proc ? -1 : peer_open_sock_diag(rig.listener->fd));
 }
 
 /* Root makes the socket as another user. The port of @text is replaced by the listener's. */
@@ -154,7 +154,9 @@ static void users_outside_dwells_user_namespace_are_not_all_the_same_one(void **
 	if (child == 0) {
 		if (unshare(CLONE_NEWUSER) < 0)
 			_exit(2);
-		_exit(peer_find(peer_finder_new(uses_proc ? -1 : rig.listener->fd), rig.accepted)
+		_exit(peer_find(peer_finder_new(uses_proc ? -1
+							  : peer_open_sock_diag(rig.listener->fd)),
+				rig.accepted)
 			      .has_uid);
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
@@ -191,7 +193,8 @@ static void a_socket_from_systemd_is_emptied_and_used(void **state)
 
 		pass_used_socket();
 
-		struct peer peer = peer_find(peer_finder_new(listen_fd), rig.accepted);
+		struct peer peer =
+			peer_find(peer_finder_new(peer_open_sock_diag(listen_fd)), rig.accepted);
 		/* A socket that gives a wrong answer is closed. */
 		bool is_empty =
 			recv(SD_LISTEN_FDS_START, NULL, 0, MSG_DONTWAIT) < 0 && errno == EAGAIN;

@@ -127,7 +127,7 @@ static int set_up(void **state)
 	lab.url = xasprintf("http://127.0.0.1:%u",
 			    MHD_get_daemon_info(lab.server, MHD_DAEMON_INFO_BIND_PORT)->port);
 	assert_int_equal(schedule_new(&lab.schedule), 0);
-	assert_int_equal(history_new(lab.schedule, 4 << 20, &lab.history), 0);
+	assert_int_equal(history_new(schedule_as_booker(lab.schedule), 4 << 20, &lab.history), 0);
 	lab.start_ns = clock_now_ns();
 	srandom(8);
 	g_random_set_seed(8);

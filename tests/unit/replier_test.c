@@ -21,7 +21,7 @@ static void a_request_is_refused_when_its_windows_never_come(void **state)
 
 	(void)state;
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 100 * NS_PER_MS, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, NULL, &query, &client, 0), 0);
 	assert_int_equal(poll(&(struct pollfd){ replier_fd(replier), POLLIN, 0 }, 1, 60000), 1);
@@ -72,7 +72,7 @@ static void a_stuck_read_of_the_past_delays_no_live_request(void **state)
 	(void)state;
 	sem_init(&disk, 0, 0);
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 1 << 20, &history), 0);
 	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, answer, &(struct query){ .span.last_ns = HOUR_NS },
@@ -147,7 +147,7 @@ static void windows_are_taken_in_during_a_long_live_render(void **state)
 	sem_init(&disk, 0, 0);
 	sem_init(&rendering_began, 0, 0);
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, answer_slowly,
 					&(struct query){ .span.next_ns = NS_PER_S }, &live, 0),
@@ -189,7 +189,7 @@ static void endless_queries_delay_no_quick_one_and_stop_with_their_clients(void 
 	alarm(120);
 	sem_init(&disk, 0, 1000);
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 1 << 20, &history), 0);
 	assert_int_equal(history_open_store(history, rig.directory, HOUR_NS, 1 << 30), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	history_publish(history, rig_window(rig.unix_ns, NS_PER_S, 1), 0, clock_now_ns() + HOUR_NS);
@@ -250,7 +250,7 @@ static void assert_share_is_kept(replier_answer_fn *route, struct query whole, s
 	struct reply reply = { 0 };
 
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 16 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 16 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 64 << 10, &replier), 0);
 	assert_int_equal(replier_submit(replier, route, &whole, &whole, 0), 0);
 	assert_int_equal(replier_submit(replier, route, &less, &less, 0), 0);

@@ -62,11 +62,12 @@ static int set_up(void **state)
 	    listener_new(&address, (struct listener_permissions){ 0 }, &rig.listener) ||
 	    access_new(&(struct access_options){ .address = &address }, &rig.access, &rig.reply) ||
 	    members_new(rig.spawner, &rig.members) || schedule_new(&rig.schedule) ||
-	    history_new(rig.schedule, 256 << 20, &rig.history))
+	    history_new(schedule_as_booker(rig.schedule), 256 << 20, &rig.history))
 		return -1;
 
 	struct server_options options = {
 		.listen_fd = rig.listener->fd,
+		.sock_diag_fd = peer_open_sock_diag(rig.listener->fd),
 		.sources = { .history = rig.history,
 			     .spawner = rig.spawner,
 			     .get_stats = get_stats,

@@ -84,7 +84,7 @@ int session_new(struct collector_options *options, struct launch *launch, struct
 	if (r == 0)
 		r = captures_new(&session->captures);
 	if (r == 0)
-		r = history_new(session->schedule,
+		r = history_new(schedule_as_booker(session->schedule),
 				options->max_memory_bytes / HISTORY_SHARE_DIVISOR,
 				&session->history);
 	if (r < 0)

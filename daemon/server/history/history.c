@@ -25,9 +25,9 @@ static uint64_t steady_ahead_ns(void)
 	return steady_ns - clock_now_ns();
 }
 
-int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out)
+int history_new(struct booker *booker, size_t limit_bytes, struct history **out)
 {
-	struct history history = { .schedule = schedule,
+	struct history history = { .booker = booker,
 				   .limit_bytes = limit_bytes,
 				   .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				   .ahead_ns = steady_ahead_ns(),
@@ -41,6 +41,37 @@ int history_new(struct schedule *schedule, size_t limit_bytes, struct history **
 	return 0;
 }
 
+void history_resume(struct history *history, const struct history_position *position,
+		    history_stored_fn *on_stored, void *context)
+{
+	history->origin = *position;
+	history->ahead_ns = position->ahead_ns ?: history->ahead_ns;
+	history->origin_ns = position->stored_ns + history->ahead_ns;
+	history->on_stored = on_stored;
+	history->context = context;
+}
+
+/* Call where the store is written. */
+static struct history_position position_at(struct history *history, uint64_t steady_ns)
+{
+	pthread_mutex_lock(&history->lock);
+
+	uint64_t ahead_ns = history->ahead_ns;
+
+	pthread_mutex_unlock(&history->lock);
+	return (struct history_position){ steady_ns - ahead_ns, ahead_ns,
+					  store_get_clock(history->store) };
+}
+
+static void tell_stored(void *context, uint64_t stored_ns)
+{
+	struct history *history = context;
+	struct history_position position = position_at(history, stored_ns);
+
+	if (history->on_stored)
+		history->on_stored(history->context, &position);
+}
+
 int history_open_store(struct history *history, const char *directory, uint64_t retention_ns,
 		       uint64_t max_disk_bytes)
 {
@@ -51,27 +82,45 @@ int history_open_store(struct history *history, const char *directory, uint64_t 
 		.memory_bytes = history->limit_bytes / 2,
 		.origin_ns = history->origin_ns,
 		.origin_unix_ns = clock_to_unix_ns(history->origin_ns - history->ahead_ns),
+		.clock = history->origin.clock,
 	};
 	int r = store_new(&options, &history->store);
 
 	if (r < 0)
 		return r;
-	r = keeper_new(history->store, &history->recent, &history->memory_lock, &history->keeper);
+	history->origin_ns = store_get_end_ns(history->store);
+	history->origin = position_at(history, history->origin_ns);
+
+	struct keeper_options keeper = { history->store, &history->recent, &history->memory_lock,
+					 tell_stored, history };
+
+	r = keeper_new(&keeper, &history->keeper);
 	return r < 0 ? log_error(r, "cannot start the thread that stores the history: %m") : 0;
 }
 
-void history_catch_up(struct history *history, uint64_t timeout_ns)
+struct history_position history_get_origin(const struct history *history)
 {
-	uint64_t now_ns = clock_now_ns(), until_ns = now_ns + timeout_ns;
-	const struct history_hold *hold = history_hold(history, &(struct time_span){ 0 }, 0);
+	return history->origin;
+}
 
-	for (; !history_covers(history, hold) && now_ns < until_ns; now_ns = clock_now_ns()) {
+void history_await(struct history *history, uint64_t cut_ns, uint64_t until_ns)
+{
+	for (uint64_t now_ns = clock_now_ns();
+	     history_covered_ns(history) < cut_ns && now_ns < until_ns; now_ns = clock_now_ns()) {
 		/* Another thread may take the window in, and the descriptor's news with it. */
 		struct timespec timeout = clock_timespec(MIN(until_ns - now_ns, 10 * NS_PER_MS));
 
 		ppoll(&(struct pollfd){ history->event_fd, POLLIN, 0 }, 1, &timeout, NULL);
 		history_update(history);
 	}
+}
+
+void history_catch_up(struct history *history, uint64_t timeout_ns)
+{
+	uint64_t until_ns = clock_now_ns() + timeout_ns;
+	const struct history_hold *hold = history_hold(history, &(struct time_span){ 0 }, 0);
+
+	history_await(history, hold->to_ns, until_ns);
 	history_release(history, hold);
 }
 
@@ -117,15 +166,27 @@ struct period history_period(const struct time_span *span, uint64_t now_ns)
 	return (struct period){ from_ns + sliver_ns, to_ns - sliver_ns, true };
 }
 
+static uint64_t book(struct history *history, uint64_t when_ns)
+{
+	return history->booker->book(history->booker, when_ns);
+}
+
+/* A cut that is due is made whether anybody wants it or not. */
+static void cancel(struct history *history, uint64_t due_ns)
+{
+	if (due_ns > clock_now_ns())
+		history->booker->cancel(history->booker, due_ns);
+}
+
 /* When cuts are shared widely, the end of a short span can fall on its own start. */
-static uint64_t book_end(struct schedule *schedule, uint64_t from_ns, uint64_t duration_ns)
+static uint64_t book_end(struct history *history, uint64_t from_ns, uint64_t duration_ns)
 {
 	for (;; duration_ns *= 2) {
-		uint64_t to_ns = schedule_book(schedule, from_ns + duration_ns);
+		uint64_t to_ns = book(history, from_ns + duration_ns);
 
 		if (to_ns > from_ns)
 			return to_ns;
-		schedule_cancel(schedule, to_ns);
+		cancel(history, to_ns);
 	}
 }
 
@@ -139,12 +200,12 @@ static uint64_t book_past(struct history *history, uint64_t now_ns, const struct
 
 	if (is_until_now && history->covered_ns) {
 		/* A time long past gets the latest cut made, and books nothing. */
-		uint64_t latest_ns = schedule_book(history->schedule, 0);
+		uint64_t latest_ns = book(history, 0);
 
 		if (now_ns < latest_ns + REUSE_NS)
 			return latest_ns;
 	}
-	return schedule_book(history->schedule, now_ns);
+	return book(history, now_ns);
 }
 
 const struct history_hold *history_hold_at(struct history *history, uint64_t now_ns,
@@ -159,13 +220,13 @@ const struct history_hold *history_hold_at(struct history *history, uint64_t now
 	/* Booking under the lock keeps the first window from being dropped before it is held. */
 	pthread_mutex_lock(&history->lock);
 	if (span->next_ns) {
-		hold->from_ns = schedule_book(history->schedule, now_ns);
-		hold->to_ns = book_end(history->schedule, hold->from_ns, span->next_ns);
+		hold->from_ns = book(history, now_ns);
+		hold->to_ns = book_end(history, hold->from_ns, span->next_ns);
 		hold->period = (struct period){ hold->from_ns + history->ahead_ns,
 						hold->to_ns + history->ahead_ns, false };
 	} else {
-		hold->to_ns = hold->is_instant ? schedule_book(history->schedule, now_ns)
-					       : book_past(history, now_ns, span);
+		hold->to_ns =
+			hold->is_instant ? book(history, now_ns) : book_past(history, now_ns, span);
 		hold->period = history_period(span, hold->to_ns + history->ahead_ns);
 	}
 	hold->due_ns = MAX(hold->to_ns, now_ns);
@@ -184,8 +245,8 @@ void history_release(struct history *history, const struct history_hold *hold)
 {
 	size_t index = 0;
 
-	schedule_cancel(history->schedule, hold->from_ns);
-	schedule_cancel(history->schedule, hold->to_ns);
+	cancel(history, hold->from_ns);
+	cancel(history, hold->to_ns);
 	pthread_mutex_lock(&history->lock);
 	while (history->holds.items[index] != hold)
 		index++;
@@ -287,14 +348,19 @@ void history_update(struct history *history)
 	pthread_mutex_unlock(&history->memory_lock);
 }
 
-bool history_covers(struct history *history, const struct history_hold *hold)
+uint64_t history_covered_ns(struct history *history)
 {
 	pthread_mutex_lock(&history->lock);
 
-	bool is_covered = history->covered_ns >= hold->to_ns;
+	uint64_t covered_ns = history->covered_ns;
 
 	pthread_mutex_unlock(&history->lock);
-	return is_covered;
+	return covered_ns;
+}
+
+bool history_covers(struct history *history, const struct history_hold *hold)
+{
+	return history_covered_ns(history) >= hold->to_ns;
 }
 
 bool history_needs_store(const struct history *history, const struct history_hold *hold)

@@ -13,11 +13,30 @@ struct history;
 
 /* Starts a history in memory. Past @limit_bytes, windows lose detail but no weight, so it can cover
  * a run of any length. Returns 0 or -errno. */
-int history_new(struct schedule *schedule, size_t limit_bytes, struct history **out);
+int history_new(struct booker *booker, size_t limit_bytes, struct history **out);
+
+/* How far a history has stored the collector's windows, and all that a history in another process
+ * needs to go on from there without a seam. */
+struct history_position {
+	uint64_t stored_ns; /* a cut */
+	uint64_t ahead_ns;  /* of the steady clock; 0 if there has been no history before */
+	struct store_clock clock;
+};
+
+typedef void history_stored_fn(void *context, const struct history_position *position);
+
+/* Makes the history start at @position, and has the storing thread call @on_stored after each
+ * window. Call before history_open_store(). */
+void history_resume(struct history *history, const struct history_position *position,
+		    history_stored_fn *on_stored, void *context);
 /* Keeps the history in @directory too, as store.h says. Call before the first window. Logs a
  * failure, and returns 0 or -errno. */
 int history_open_store(struct history *history, const char *directory, uint64_t retention_ns,
 		       uint64_t max_disk_bytes);
+/* Where the history starts, which is later than it was told if the store has more. */
+struct history_position history_get_origin(const struct history *history);
+/* Takes in windows up to the cut at @cut_ns, but waits no longer than @until_ns. */
+void history_await(struct history *history, uint64_t cut_ns, uint64_t until_ns);
 /* Cuts the open window, and waits up to @timeout_ns to take it in. */
 void history_catch_up(struct history *history, uint64_t timeout_ns);
 /* Stores what has been taken in, and closes the store. Takes NULL. Nobody may be reading. */
@@ -44,6 +63,8 @@ void history_release(struct history *history, const struct history_hold *hold);
 int history_fd(const struct history *history);
 /* Takes in published windows, and shrinks what is in memory. */
 void history_update(struct history *history);
+/* The end of the newest window taken in, or 0. */
+uint64_t history_covered_ns(struct history *history);
 /* Whether the last window of @hold has been taken in, so that it can be read. */
 bool history_covers(struct history *history, const struct history_hold *hold);
 /* Whether reading @hold can wait for the disk. */

@@ -5,9 +5,7 @@
 #include "base/thread.h"
 
 struct keeper {
-	struct store *store;
-	struct recent *recent;
-	pthread_mutex_t *lock;
+	struct keeper_options options;
 	pthread_cond_t has_news;
 	struct named_thread thread;
 	bool has_windows, is_stopping;
@@ -20,29 +18,31 @@ static void store_window(struct keeper *keeper)
 
 	assert_on_thread(&keeper->thread);
 	keeper->has_windows = false;
-	if (!recent_lend(keeper->recent, &window))
+	if (!recent_lend(keeper->options.recent, &window))
 		return;
-	pthread_mutex_unlock(keeper->lock);
+	pthread_mutex_unlock(keeper->options.lock);
 
-	bool is_stored = store_append(keeper->store, &window) == 0;
+	bool is_stored = store_append(keeper->options.store, &window) == 0;
 
-	pthread_mutex_lock(keeper->lock);
-	recent_take_back(keeper->recent, is_stored);
+	if (is_stored)
+		keeper->options.on_stored(keeper->options.context, window.to_ns);
+	pthread_mutex_lock(keeper->options.lock);
+	recent_take_back(keeper->options.recent, is_stored);
 	keeper->has_windows |= is_stored;
 }
 
 static bool tidy(struct keeper *keeper)
 {
-	const segment_list *windows = &keeper->recent->segments;
+	const segment_list *windows = &keeper->options.recent->segments;
 	uint64_t in_memory_ns = windows->count ? windows->items->from_ns : INT64_MAX;
 
-	pthread_mutex_unlock(keeper->lock);
+	pthread_mutex_unlock(keeper->options.lock);
 
-	bool has_more = store_tidy(keeper->store, in_memory_ns);
+	bool has_more = store_tidy(keeper->options.store, in_memory_ns);
 
 	if (!has_more)
 		malloc_trim(0);
-	pthread_mutex_lock(keeper->lock);
+	pthread_mutex_lock(keeper->options.lock);
 	return has_more;
 }
 
@@ -51,7 +51,7 @@ static void run(void *argument)
 	struct keeper *keeper = argument;
 	bool is_untidy = true;
 
-	pthread_mutex_lock(keeper->lock);
+	pthread_mutex_lock(keeper->options.lock);
 	while (keeper->has_windows || !keeper->is_stopping) {
 		if (keeper->has_windows) {
 			store_window(keeper);
@@ -59,18 +59,17 @@ static void run(void *argument)
 		} else if (is_untidy) {
 			is_untidy = tidy(keeper);
 		} else {
-			pthread_cond_wait(&keeper->has_news, keeper->lock);
+			pthread_cond_wait(&keeper->has_news, keeper->options.lock);
 		}
 	}
-	pthread_mutex_unlock(keeper->lock);
+	pthread_mutex_unlock(keeper->options.lock);
 }
 
-int keeper_new(struct store *store, struct recent *recent, pthread_mutex_t *lock,
-	       struct keeper **out)
+int keeper_new(const struct keeper_options *options, struct keeper **out)
 {
 	auto_free struct keeper *keeper = xcalloc(1, sizeof(*keeper));
 
-	*keeper = (struct keeper){ store, recent, lock, .has_news = PTHREAD_COND_INITIALIZER };
+	*keeper = (struct keeper){ *options, .has_news = PTHREAD_COND_INITIALIZER };
 
 	int r = thread_start(&keeper->thread, "dwell-store", run, keeper);
 
@@ -89,10 +88,10 @@ void keeper_free(struct keeper *keeper)
 {
 	if (!keeper)
 		return;
-	pthread_mutex_lock(keeper->lock);
+	pthread_mutex_lock(keeper->options.lock);
 	keeper->is_stopping = true;
 	keeper_wake(keeper);
-	pthread_mutex_unlock(keeper->lock);
+	pthread_mutex_unlock(keeper->options.lock);
 	thread_join(&keeper->thread);
 	free(keeper);
 }

@@ -8,11 +8,14 @@
 #include "server/history/keeper.h"
 
 struct history {
-	struct schedule *schedule;
+	struct booker *booker;
 	size_t limit_bytes;
 	int event_fd;
 	struct store *store; /* or NULL */
 	struct keeper *keeper;
+	struct history_position origin;
+	history_stored_fn *on_stored; /* or NULL */
+	void *context;
 
 	/* Held only briefly, since the collector and the server take it. */
 	pthread_mutex_t lock;

@@ -214,6 +214,14 @@ struct peer peer_find(const struct peer_finder *finder, int socket)
 	return (struct peer){ .has_uid = true, .uid = uid, .id = uid };
 }
 
+/* The socket outlives a process that crashes. An answer left in it would be taken for the next
+ * client's. */
+static void drop_old_answers(int fd)
+{
+	while (recv(fd, NULL, 0, MSG_DONTWAIT) >= 0)
+		continue;
+}
+
 /* Returns the socket of deploy/dwell.socket, or -1. */
 static int take_socket_from_systemd(void)
 {
@@ -224,16 +232,13 @@ static int take_socket_from_systemd(void)
 	getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){ sizeof(protocol) });
 	if (protocol != NETLINK_SOCK_DIAG)
 		return -1;
-	/* It outlives a daemon that crashes. An answer left in it would be taken for the next
-	 * client's. */
-	while (recv(fd, NULL, 0, MSG_DONTWAIT) >= 0)
-		continue;
+	drop_old_answers(fd);
 	return fd;
 }
 
 /* A kernel without tcp_diag fails as if there were no such socket, so this asks for one that is
  * there. */
-static int open_sock_diag(int listen_fd)
+int peer_open_sock_diag(int listen_fd)
 {
 	union listener_address address = { 0 };
 	struct tcp_socket found;
@@ -264,10 +269,12 @@ static uid_t find_unmapped_uid(void)
 	return strtoul(overflow.data, NULL, 10);
 }
 
-struct peer_finder *peer_finder_new(int listen_fd)
+struct peer_finder *peer_finder_new(int sock_diag_fd)
 {
-	struct peer_finder finder = { open_sock_diag(listen_fd), find_unmapped_uid() };
+	struct peer_finder finder = { sock_diag_fd, find_unmapped_uid() };
 
+	if (sock_diag_fd >= 0)
+		drop_old_answers(sock_diag_fd);
 	return xmemdup(&finder, sizeof(finder));
 }
 

@@ -17,9 +17,11 @@ struct peer {
 
 struct peer_finder;
 
-/* Asks sock_diag, or reads /proc/net/tcp where that does not know of @listen_fd: the kernel may
- * lack it, or a sandbox forbid netlink. It uses the socket that systemd has passed, if any. */
-struct peer_finder *peer_finder_new(int listen_fd) __attribute__((returns_nonnull));
+/* Returns a socket for sock_diag, the one that systemd has passed if there is any. Returns -1 where
+ * that does not know of @listen_fd: the kernel may lack it, or a sandbox forbid netlink. */
+int peer_open_sock_diag(int listen_fd);
+/* Takes over that socket. Given -1, it reads /proc/net/tcp. */
+struct peer_finder *peer_finder_new(int sock_diag_fd) __attribute__((returns_nonnull));
 void peer_finder_free(struct peer_finder *finder);
 DEFINE_CLEANUP(peer_finder)
 

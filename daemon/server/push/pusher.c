@@ -72,20 +72,18 @@ int push_settings_check(const struct push_settings *settings, struct buffer *pro
 }
 
 int pusher_new(const struct push_settings *settings, struct history *history, const char *data_dir,
-	       struct pusher **out)
+	       uint64_t start_ns, struct pusher **out)
 {
 	scoped(pusher) *pusher = xcalloc(1, sizeof(*pusher));
 
 	for (int i = 0; i < PUSH_TARGETS; i++) {
-		struct sender_options options = {
-			.protocol = protocol_table[i],
-			.history = history,
-			.data_dir = data_dir,
-			.start_ns = history_last_slot(history, 0, false).to_ns,
-			.max_age_ns = settings->max_age_ns,
-			.extra_labels = settings->extra_labels,
-			.omits_waits = settings->omits_waits[i]
-		};
+		struct sender_options options = { .protocol = protocol_table[i],
+						  .history = history,
+						  .data_dir = data_dir,
+						  .start_ns = start_ns,
+						  .max_age_ns = settings->max_age_ns,
+						  .extra_labels = settings->extra_labels,
+						  .omits_waits = settings->omits_waits[i] };
 		int r = start(&pusher->targets[i], &settings->addresses[i], options);
 
 		if (r < 0)

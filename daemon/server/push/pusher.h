@@ -15,10 +15,11 @@ int push_settings_check(const struct push_settings *settings, struct buffer *pro
 
 struct pusher;
 
-/* With no target it starts no thread and loads no library.
+/* Nothing after @start_ns, by the steady clock, has been pushed before. With no target it starts no
+ * thread and loads no library.
  * Logs a failure. Returns 0 or -errno. */
 int pusher_new(const struct push_settings *settings, struct history *history, const char *data_dir,
-	       struct pusher **out);
+	       uint64_t start_ns, struct pusher **out);
 /* Takes a moment to send the newest windows. Takes NULL. */
 void pusher_free(struct pusher *pusher);
 DEFINE_CLEANUP(pusher)

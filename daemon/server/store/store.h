@@ -15,12 +15,20 @@ enum {
 	STORE_MIN_DISK_BYTES = 256 << 10
 };
 
+/* How the store's own clock stands to the caller's steady clock. All zeroes is not known. */
+struct store_clock {
+	bool is_set;
+	uint64_t ahead_ns, keep_until_ns;
+};
+
 struct store_options {
 	const char *directory;
 	uint64_t retention_ns, max_disk_bytes;
 	size_t memory_bytes; /* for a dictionary, and again for a chapter's sums */
 	/* One moment by both clocks. The caller's steady clock may start anywhere in each run. */
 	uint64_t origin_ns, origin_unix_ns;
+	/* That of an earlier store, if the caller has the same steady clock as it had then. */
+	struct store_clock clock;
 	/* I/O errors that last this long come from bad blocks, which are damage. 0 for ten minutes.
 	 */
 	uint64_t io_patience_ns;
@@ -38,6 +46,11 @@ struct store_stats {
 int store_new(const struct store_options *options, struct store **out);
 void store_free(struct store *store);
 DEFINE_CLEANUP(store)
+
+/* These two are for the thread that appends. The end is that of the newest window by the caller's
+ * clock, and no earlier than the origin. */
+struct store_clock store_get_clock(const struct store *store);
+uint64_t store_get_end_ns(const struct store *store);
 
 /* Stores @window so that it survives the end of the process. Returns 0 or -errno. */
 int store_append(struct store *store, const struct segment *window);

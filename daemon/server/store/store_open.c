@@ -47,6 +47,29 @@ static struct extent find_newest(const struct store *store, const chapter_list *
 	return newest;
 }
 
+struct store_clock store_get_clock(const struct store *store)
+{
+	if (!store->has_clock)
+		return store->options.clock;
+	return (struct store_clock){ true, store->clock_ahead_ns, store->keep_until_ns };
+}
+
+uint64_t store_get_end_ns(const struct store *store)
+{
+	return store->has_clock ? store->now_ns - store->clock_ahead_ns : store->options.origin_ns;
+}
+
+static void continue_clock(struct store *store, struct extent newest)
+{
+	const struct store_options *options = &store->options;
+
+	store->clock_ahead_ns = options->clock.ahead_ns;
+	store->keep_until_ns = options->clock.keep_until_ns;
+	store->has_clock = true;
+	store->now_ns = MAX(options->origin_ns + store->clock_ahead_ns, newest.to_ns);
+	store->now_unix_ns = options->origin_unix_ns;
+}
+
 /* The store's clock goes on from its newest window by the time that the wall clock says has passed
  * since, and never goes back. */
 static void set_clock(struct store *store, struct extent newest)
@@ -57,6 +80,10 @@ static void set_clock(struct store *store, struct extent newest)
 	/* It is set again only if another file has taken the place of this run's. */
 	if (store->has_clock && newest.to_ns <= store->now_ns)
 		return;
+	if (options->clock.is_set && !store->has_clock) {
+		continue_clock(store, newest);
+		return;
+	}
 	if (newest.to_ns) {
 		uint64_t pause_ns =
 			MAX(options->origin_unix_ns, newest.to_unix_ns) - newest.to_unix_ns;

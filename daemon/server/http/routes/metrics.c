@@ -1,12 +1,11 @@
 #include "server/http/routes/metrics.h"
 
 #include <inttypes.h>
-#include <unistd.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/usage.h"
 #include "base/version.h"
 #include "profile/fixed_labels.h"
 
@@ -87,6 +86,8 @@ static const struct metric metric_table[] = {
 	{ "windows_total", AT(collector.windows), NULL, "Windows closed." },
 	{ "helper_failures_total", AT(collector.helper_failures), NULL,
 	  "Helper processes that crashed or met a limit." },
+	{ "server_restarts_total", AT(collector.server_restarts), NULL,
+	  "Times that the process for HTTP, the history and pushes was started again." },
 	{ "bpf_sample_seconds_total", AT(collector.bpf_sample_ns), NULL,
 	  "Kernel time spent taking the stacks of CPU samples." },
 	{ "bpf_wait_seconds_total", AT(collector.bpf_wait_ns), NULL,
@@ -179,15 +180,51 @@ void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner)
 
 	/* This fails only once the spawner is gone, and its helpers with it. */
 	spawner_get_usage(spawner, &helpers);
-	metrics->cpu_ns[METRICS_DAEMON] = usage_cpu_ns(getpid());
-	metrics->cpu_ns[METRICS_HELPERS] = helpers.cpu_ns;
+	metrics->cpu_ns[METRICS_DAEMON] = collector->daemon_cpu_ns;
+	metrics->cpu_ns[METRICS_HELPERS] = collector->helpers_cpu_ns + helpers.cpu_ns;
 	/* Sweeps run on the collector's thread, so they are in the daemon's time already. */
 	metrics->cpu_ns[METRICS_KERNEL] = collector->bpf_sample_ns + collector->bpf_wait_ns;
-	metrics->memory_bytes[METRICS_DAEMON] = usage_own_memory_bytes();
-	metrics->memory_bytes[METRICS_HELPERS] = helpers.memory_bytes;
+	metrics->memory_bytes[METRICS_DAEMON] = collector->daemon_memory_bytes;
+	metrics->memory_bytes[METRICS_HELPERS] =
+		collector->helpers_memory_bytes + helpers.memory_bytes;
 	metrics->memory_bytes[METRICS_KERNEL] = collector->kernel_memory_bytes;
 	metrics->memory_limit_bytes = memory_limit_bytes();
 	metrics->is_memory_tight = memory_is_tight();
+}
+
+static bool is_counter(const char *name)
+{
+	return strstr(name, "_total");
+}
+
+static void continue_counter(struct metrics *metrics, const struct metrics *inherited,
+			     const struct metrics *shown, size_t offset)
+{
+	size_t index = offset / sizeof(uint64_t);
+	uint64_t *value = (uint64_t *)metrics + index;
+
+	if (offset >= AT(history) && offset < AT(is_healthy))
+		*value += ((const uint64_t *)inherited)[index];
+	*value = MAX(*value, ((const uint64_t *)shown)[index]);
+}
+
+void metrics_continue(struct metrics *metrics, const struct metrics *inherited,
+		      const struct metrics *shown)
+{
+	for (size_t row = 0; row < COUNT_OF(metric_table); row++) {
+		const struct metric *metric = &metric_table[row];
+		const struct dimension *dimension = metric->dimension;
+
+		if (!is_counter(metric->name))
+			continue;
+		if (!dimension)
+			continue_counter(metrics, inherited, shown, metric->offset);
+		for (size_t i = 0; dimension && i < MAX_LABEL_VALUES; i++)
+			if (dimension->values[i])
+				continue_counter(metrics, inherited, shown,
+						 metric->offset + i * (1 + dimension->gap) *
+									  sizeof(uint64_t));
+	}
 }
 
 static void print_value(struct buffer *text, const struct metric *metric, uint64_t value)
@@ -202,7 +239,7 @@ static void print_value(struct buffer *text, const struct metric *metric, uint64
 static void print_heading(struct buffer *text, const char *name, const char *help)
 {
 	buffer_printf(text, "# HELP dwell_%s %s\n# TYPE dwell_%s %s\n", name, help, name,
-		      strstr(name, "_total") ? "counter" : "gauge");
+		      is_counter(name) ? "counter" : "gauge");
 }
 
 static void print_metric(struct buffer *text, const struct metric *metric, const uint64_t *values)

@@ -22,6 +22,7 @@ struct server_stats {
 struct metrics {
 	struct collector_stats collector;
 	const char *unit_times; /* the series of dwell_thread_seconds_total, or NULL */
+	/* From here to is_healthy, counters start at 0 in each server. */
 	struct history_stats history;
 	struct replier_stats replier;
 	struct server_stats server;
@@ -30,6 +31,11 @@ struct metrics {
 	uint64_t cpu_ns[METRICS_PARTS], memory_bytes[METRICS_PARTS];
 };
 
-/* Fills in dwell's own CPU time and memory, given the collector's figures. */
+/* Fills in dwell's own CPU time and memory, given the collector's figures and the server's own
+ * @spawner. */
 void metrics_measure_cost(struct metrics *metrics, struct spawner *spawner);
+/* Keeps counters from going back: adds what earlier servers have counted, which the last of them
+ * showed as @inherited, and leaves none below what was @shown last. */
+void metrics_continue(struct metrics *metrics, const struct metrics *inherited,
+		      const struct metrics *shown);
 void metrics_print(const struct metrics *metrics, struct buffer *text);

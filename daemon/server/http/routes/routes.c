@@ -106,6 +106,8 @@ static void print_metrics(const struct route_call *call, struct buffer *text)
 	replier_get_stats(call->replier, &metrics.replier);
 	metrics.server.refused += metrics.replier.displaced;
 	metrics_measure_cost(&metrics, sources->spawner);
+	if (sources->carry_metrics)
+		sources->carry_metrics(sources->context, &metrics);
 	metrics_print(&metrics, text);
 }
 

@@ -11,7 +11,7 @@ struct source_dirs {
 	size_t count;
 };
 
-/* What the routes draw on. The two functions take @context. */
+/* What the routes draw on. The functions take @context. */
 struct route_sources {
 	struct history *history;
 	struct pusher *pusher; /* or NULL */
@@ -19,6 +19,8 @@ struct route_sources {
 	struct captures *captures; /* or NULL, unless it allows probes */
 	void (*get_stats)(void *context, struct collector_stats *stats, struct buffer *unit_times);
 	const char *(*get_trouble)(void *context);
+	/* Or NULL. It may change the figures before they are shown. */
+	void (*carry_metrics)(void *context, struct metrics *metrics);
 	void *context;
 	struct source_dirs source_dirs;
 	uint64_t started_ns; /* CLOCK_BOOTTIME */

@@ -1,5 +1,7 @@
+/* `dwell serve`. This process is the collector, and its main thread keeps a server running. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -10,29 +12,21 @@
 #include "cli/commands.h"
 #include "cli/data_dir.h"
 #include "cli/guard.h"
+#include "cli/serve/server_main.h"
+#include "cli/serve/server_process.h"
 #include "cli/supervisor.h"
 #include "collector/kernel/requirements.h"
-#include "server/server.h"
 
-/* Windows kept for requests get this fraction of --max-memory, and so do unsent replies. */
-enum {
-	MEMORY_SHARE_DIVISOR = 8
-};
-
-/* How long a stop waits for the open window. */
-#define LAST_WINDOW_NS (1000 * NS_PER_MS)
+#define LATE_WINDOW_NS (60 * NS_PER_S)
 
 struct daemon {
 	struct spawner *spawner;
 	struct guard guard;
 	struct listener *listener;
 	struct schedule *schedule;
-	struct history *history;
+	struct relay *relay;
 	struct collector *collector;
-	struct captures *captures;
-	struct pusher *pusher;
-	struct members *members;
-	struct server *server;
+	struct server_process *server;
 	int signal_fd;
 	_Atomic uint64_t progress_ns; /* when the latest window was published */
 };
@@ -42,14 +36,14 @@ static void publish(void *context, struct profile *window, uint64_t from_ns, uin
 	struct daemon *daemon = context;
 
 	daemon->progress_ns = clock_now_ns();
-	history_publish(daemon->history, window, from_ns, to_ns);
+	relay_publish(daemon->relay, window, from_ns, to_ns);
 }
 
 static void tell_capture(void *context, struct capture_news news)
 {
 	const struct daemon *daemon = context;
 
-	captures_take_news(daemon->captures, news);
+	relay_tell_capture(daemon->relay, news);
 }
 
 static void get_stats(void *context, struct collector_stats *stats, struct buffer *unit_times)
@@ -58,18 +52,21 @@ static void get_stats(void *context, struct collector_stats *stats, struct buffe
 
 	collector_get_stats(daemon->collector, stats);
 	collector_print_unit_times(daemon->collector, unit_times);
+	server_process_get_stats(daemon->server, stats);
 }
 
 static const char *get_trouble(void *context)
 {
 	const struct daemon *daemon = context;
-	bool is_late = clock_now_ns() > daemon->progress_ns + SERVER_PATIENCE_S * NS_PER_S;
+	const char *trouble = collector_get_trouble(daemon->collector);
 
-	return collector_get_trouble(daemon->collector)
-		       ?: (is_late ? "no window has been finished for a minute" : NULL);
+	if (!trouble && clock_now_ns() > daemon->progress_ns + LATE_WINDOW_NS)
+		return "no window has been finished for a minute";
+	return trouble;
 }
 
-/* Comes after the spawner, so that no helper has the token or the key in its memory. */
+/* Each server loads it again; this finds mistakes before anything is started. It comes after the
+ * spawner, so that no helper has the token or the key in its memory. */
 static int load_guard(struct daemon *daemon, const struct settings *settings)
 {
 	auto_buffer problem = { 0 };
@@ -104,9 +101,7 @@ static int watch_signals(struct daemon *daemon)
 {
 	sigset_t signals;
 
-	signal(SIGPIPE, SIG_IGN);
-	/* A limit on the size of files is a full disk, and no reason to end. */
-	signal(SIGXFSZ, SIG_IGN);
+	collecting_ignore_write_signals();
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
@@ -116,20 +111,30 @@ static int watch_signals(struct daemon *daemon)
 	return daemon->signal_fd < 0 ? log_error(-errno, "cannot watch for signals: %m") : 0;
 }
 
+static int prepare_for_server(struct daemon *daemon, const struct settings *settings)
+{
+	int r = schedule_new(&daemon->schedule);
+
+	if (r < 0)
+		return log_error(r, "cannot set up the schedule of windows: %m");
+
+	struct relay_options relay = { daemon->schedule,
+				       settings->max_memory_bytes / SERVER_MEMORY_DIVISOR,
+				       get_stats, get_trouble, daemon };
+
+	r = relay_new(&relay, &daemon->relay);
+	if (r < 0)
+		return log_error(r, "cannot set up the link to the server: %m");
+
+	struct server_process_options server = { settings, daemon->spawner, daemon->relay,
+						 daemon->listener->fd };
+
+	r = server_process_new(&server, &daemon->server);
+	return r < 0 ? log_error(r, "cannot set up what the server inherits: %m") : 0;
+}
+
 static int start_collector(struct daemon *daemon, const struct settings *settings)
 {
-	int r = schedule_new(&daemon->schedule) ?: captures_new(&daemon->captures);
-
-	if (r == 0)
-		r = history_new(daemon->schedule, settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
-				&daemon->history);
-	if (r < 0)
-		return log_error(r, "cannot set up the history: %m");
-	r = history_open_store(daemon->history, settings->data_dir, settings->retention_ns,
-			       settings->max_disk_bytes);
-	if (r < 0)
-		return r;
-
 	struct collector_options options = collecting_options(settings);
 
 	options.spawner = daemon->spawner;
@@ -139,39 +144,12 @@ static int start_collector(struct daemon *daemon, const struct settings *setting
 	options.tell_capture = tell_capture;
 	options.context = daemon;
 	daemon->progress_ns = clock_now_ns();
-	return collector_new(&options, &daemon->collector);
-}
 
-static int start_server(struct daemon *daemon, const struct settings *settings)
-{
-	int r = members_new(daemon->spawner, &daemon->members);
+	int r = collector_new(&options, &daemon->collector);
 
-	if (r < 0)
-		return log_error(r, "cannot start the threads that look up groups: %m");
-
-	struct server_options options = {
-		.listen_fd = daemon->listener->fd,
-		.sources = { .history = daemon->history,
-			     .pusher = daemon->pusher,
-			     .spawner = daemon->spawner,
-			     .captures = daemon->captures,
-			     .allows_probes = settings->allow_probes,
-			     .get_stats = get_stats,
-			     .get_trouble = get_trouble,
-			     .context = daemon,
-			     .source_dirs = { .paths = settings->source_dirs.items,
-					      .count = settings->source_dirs.count },
-			     .started_ns = clock_read_ns(CLOCK_BOOTTIME) },
-		.unsent_limit_bytes = settings->max_memory_bytes / MEMORY_SHARE_DIVISOR,
-		.access = daemon->guard.access,
-		.members = daemon->members,
-		.tls = daemon->guard.tls,
-		.arrival_ns = SERVER_IDLE_TIMEOUT_S * NS_PER_S,
-	};
-
-	captures_use(daemon->captures, collector_get_probing(daemon->collector));
-	r = server_new(&options, &daemon->server);
-	return r < 0 ? log_error(r, "cannot start the HTTP server: %m") : 0;
+	if (r == 0 && settings->allow_probes)
+		relay_allow_probes(daemon->relay, collector_get_probing(daemon->collector));
+	return r;
 }
 
 static int start(struct daemon *daemon, const struct settings *settings)
@@ -191,11 +169,8 @@ static int start(struct daemon *daemon, const struct settings *settings)
 	if (r < 0)
 		return r;
 	collecting_tune_process();
-	r = start_collector(daemon, settings);
-	if (r == 0)
-		r = pusher_new(&settings->push, daemon->history, settings->data_dir,
-			       &daemon->pusher);
-	return r ?: start_server(daemon, settings);
+	r = prepare_for_server(daemon, settings);
+	return r < 0 ? r : start_collector(daemon, settings);
 }
 
 static void exit_now(int signal_number)
@@ -215,32 +190,57 @@ static void limit_time_to_stop(void)
 	setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+/* Returns 1 for a signal to stop, 0 to go on, or -errno. */
+static int take_signal(const struct daemon *daemon)
+{
+	struct signalfd_siginfo received;
+
+	if (read(daemon->signal_fd, &received, sizeof(received)) < 0)
+		return log_error(-errno, "cannot read a signal: %m");
+	if (received.ssi_signo != SIGCHLD)
+		return 1;
+	/* Only a new daemon can fork another, and its service manager will start one. */
+	if (!spawner_is_alive(daemon->spawner))
+		return log_error(-ECHILD, "dwell-spawner has been killed; start dwell again");
+	return 0;
+}
+
+/* Returns 0 at a signal to stop, or -errno. */
 static int run(struct daemon *daemon)
 {
 	auto_free char *name = listener_describe(&daemon->listener->address, daemon->guard.tls);
 	struct supervisor supervisor = { 0 };
-
-	log_info("listening on %s", name);
-	supervisor_ready(&supervisor, name);
-
-	struct signalfd_siginfo received = { .ssi_signo = SIGCHLD };
+	uint64_t report_ns = UINT64_MAX;
 	int r = 0;
 
-	while (r == 0 && received.ssi_signo == SIGCHLD) {
-		do
-			r = server_run(daemon->server, daemon->signal_fd,
-				       supervisor_report(&supervisor, get_trouble(daemon)));
-		while (r == -ETIME);
-		if (r < 0 || read(daemon->signal_fd, &received, sizeof(received)) < 0)
-			return log_error(r ?: -errno, "cannot wait for requests: %m");
-		/* Only a new daemon can fork another, and its service manager will start one. */
-		if (received.ssi_signo == SIGCHLD && !spawner_is_alive(daemon->spawner))
-			r = log_error(-ECHILD, "dwell-spawner has been killed; start dwell again");
+	while (r == 0) {
+		if (server_process_run(daemon->server, daemon->signal_fd, report_ns))
+			r = take_signal(daemon);
+
+		enum server_state state = server_process_get_state(daemon->server);
+
+		if (state == SERVER_FINISHED)
+			return -ECHILD;
+		if (state == SERVER_SERVING && !supervisor.address) {
+			log_info("listening on %s", name);
+			supervisor_ready(&supervisor, name);
+			report_ns = 0;
+		}
+		if (clock_now_ns() >= report_ns)
+			report_ns = supervisor_report(
+				&supervisor, state == SERVER_SERVING ? get_trouble(daemon)
+								     : "no server is running");
 	}
 	supervisor_stopping();
-	if (r == 0)
-		limit_time_to_stop();
-	return r;
+	return MIN(r, 0);
+}
+
+static void stop_server(struct server_process *server)
+{
+	limit_time_to_stop();
+	server_process_stop(server);
+	while (server_process_get_state(server) != SERVER_FINISHED)
+		server_process_run(server, -1, UINT64_MAX);
 }
 
 int command_serve(const struct settings *settings)
@@ -249,17 +249,11 @@ int command_serve(const struct settings *settings)
 	int r = start(&daemon, settings) ?: run(&daemon);
 
 	listener_free(daemon.listener);
-	/* Before the server, which waits for a render. */
 	if (r == 0)
-		history_catch_up(daemon.history, LAST_WINDOW_NS);
-	server_free(daemon.server);
-	pusher_free(daemon.pusher);
-	/* Before the collector, which can be slow to stop. */
-	history_close_store(daemon.history);
+		stop_server(daemon.server);
+	server_process_free(daemon.server);
 	collector_free(daemon.collector);
-	captures_free(daemon.captures);
-	members_free(daemon.members);
-	history_free(daemon.history);
+	relay_free(daemon.relay);
 	schedule_free(daemon.schedule);
 	spawner_free(daemon.spawner);
 	guard_clear(&daemon.guard);
