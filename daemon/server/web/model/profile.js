@@ -107,7 +107,7 @@ export function decodeProfile(packed) {
     ({ kind }) => (kind === "blocked" ? BLOCKED : kind === "runnable" ? RUNNABLE : RUNNING));
   const states = new Uint8Array(size).map((_, s) => stateOf[functionAt[starts[s + 1] - 1]]);
   const baseWeights = packed.base_weights ? new Float64Array(packed.base_weights) : null;
-  const { print, noun } = WEIGHTS[packed.unit];
+  const { print, noun } = WEIGHTS[packed.unit] ?? WEIGHTS.nanoseconds;
   const isCount = packed.unit === "count";
   const counted = packed.probed ? "calls" : "events";
   for (const func of isCount ? functions : []) {

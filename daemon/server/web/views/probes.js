@@ -136,7 +136,8 @@ export function showProbes({ state, about }) {
         element("code", {}, "--token-file"), ", ", element("code", {}, "--listen unix:PATH"),
         " or ", element("code", {}, "--no-auth"), ".")));
   }
-  const kind = [capturedType(state), state.type].includes("calls") ? "calls" : "event";
+  const kind = /** @type {keyof KINDS} */ (
+    [state.type, capturedType(state)].find((name) => Object.hasOwn(KINDS, name)) ?? "event");
   const source = JSON.stringify([kind, state.probes, state.seconds]);
   if (source !== filledFrom && !fields.disabled) {
     filledFrom = source;
