@@ -35,9 +35,14 @@ def test_a_wait_is_credited_to_its_writer_or_its_timer_and_never_to_a_bystander(
 
     slept = wakers.where(thread="sleeper", reason="sleep")
     assert slept.weight == blocked_time("sleeper")
-    assert share(slept, waker_comm="[timer]") == 1, slept
+    assert share(slept, waker_comm="[timer]") >= 0.95, slept
     for sample in slept.samples:
-        assert sample.names[0] == "[timer]" and all(f.is_kernel for f in sample.frames[1:])
+        # Some kernels run no hook for a few wake-ups, and those must be nobody's.
+        if sample.names == ["[lost]"]:
+            assert {"waker_comm", "waker_pid"}.isdisjoint(sample.labels)
+        else:
+            assert sample.labels["waker_comm"] == sample.names[0] == "[timer]"
+            assert all(frame.is_kernel for frame in sample.frames[1:])
     assert not any("dwell" in name or "bpf" in name
                    for sample in wakers.samples for name in sample.names)
 
