@@ -481,6 +481,38 @@ static void windows_behind_a_lost_one_keep_the_time_of_their_sleepers(void **sta
 	}
 }
 
+static void a_file_that_waits_to_be_copied_reads_the_same_as_its_copy(void **state)
+{
+	const struct selection *selections[] = {
+		NULL,
+		&(struct selection){ .type = profile_type_find("offcpu") },
+		&(struct selection){ profile_type_find("wall"), .dropped_labels = LABEL_ALL_BITS },
+		&(struct selection){ profile_type_find("wall"), .drops_stacks = true },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < 2 * COUNT_OF(selections); i++) {
+		const struct selection *selection = selections[i / 2];
+		int lost = i % 2 ? 2 : 0;
+		auto_free char *sql = xasprintf(
+			"UPDATE windows SET head = x'00' WHERE id = %d RETURNING id", lost + 1);
+
+		restore_history();
+		assert_int_equal(rig_run_sql(sql), lost + 1);
+		rig_restart();
+
+		scoped(profile) *in_place = read_old(selection);
+
+		assert_true(has_partial_loss(in_place));
+		rig_tidy();
+
+		scoped(profile) *copied = read_old(NULL);
+
+		assert_same_selection(copied, selection, in_place);
+		assert_int_equal(check_old_history(), ALL_WINDOWS & ~(1 << lost));
+	}
+}
+
 /* Leaves the files as a kill would, with @count more windows in the log. */
 static void store_into_log(int count, struct profile *truth)
 {
@@ -697,6 +729,7 @@ int main(void)
 		RIG_TEST(damage_that_a_reader_finds_is_dealt_with_at_once),
 		RIG_TEST(a_reply_names_what_is_lost_after_the_damaged_file_has_gone),
 		RIG_TEST(windows_behind_a_lost_one_keep_the_time_of_their_sleepers),
+		RIG_TEST(a_file_that_waits_to_be_copied_reads_the_same_as_its_copy),
 		RIG_TEST(a_damaged_log_is_set_aside_and_read_past_the_damage),
 		RIG_TEST(a_log_that_ends_in_the_middle_of_a_transaction_is_no_damage),
 		RIG_TEST(a_move_that_was_interrupted_keeps_the_file_and_its_log_together),

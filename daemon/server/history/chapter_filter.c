@@ -153,6 +153,12 @@ static void shed(struct chapter_filter *filter, enum shed_step step)
 	}
 }
 
+/* In a reading with stacks, totals have none. They go by their labels, behind the sites' IDs. */
+static uint32_t first_total(const struct chapter_filter *filter)
+{
+	return names_count(filter->names, NAMES_SITES) + 1;
+}
+
 static void filter_entries(struct chapter_filter *filter, enum part part, const entry_list *entries)
 {
 	uint32_t dropped = dropped_labels(filter);
@@ -171,6 +177,8 @@ static void filter_entries(struct chapter_filter *filter, enum part part, const 
 		if (thread == rejected || !passes_cpu(filter, entry.key.cpu))
 			continue;
 		entry.key.site = site - 1;
+		if (part == PART_TOTALS && !filter->reading->selection.drops_stacks)
+			entry.key.site += first_total(filter);
 		entry.key.thread = thread - 1;
 		entry_key_coarsen(&entry.key, dropped);
 		tally_add(&filter->tally, &entry);
@@ -254,7 +262,8 @@ void chapter_filter_add_stalls(struct chapter_filter *filter, const stall_list *
 static size_t export_samples(const struct chapter_filter *filter, struct export *export,
 			     size_t next)
 {
-	bool drops_stacks = filter->reading->selection.drops_stacks;
+	uint32_t first_stackless =
+		filter->reading->selection.drops_stacks ? 0 : first_total(filter);
 
 	while (next < filter->tally.entries.count) {
 		const struct entry *entry = &filter->tally.entries.items[next++];
@@ -262,8 +271,9 @@ static size_t export_samples(const struct chapter_filter *filter, struct export 
 						 .weight = (int64_t)entry->weight,
 						 .longest_ns = (int64_t)entry->longest_ns };
 
-		if (drops_stacks) {
-			struct label_set set = export_labels(export, entry->key.site, &entry->key);
+		if (entry->key.site >= first_stackless) {
+			struct label_set set = export_labels(
+				export, entry->key.site - first_stackless, &entry->key);
 
 			sample.labels = profile_intern_labels(export->profile, &set);
 		} else {

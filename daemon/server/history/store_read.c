@@ -161,12 +161,17 @@ static void add_stalls(struct search *search, const struct head *head)
 				  head->range.start_unix_ns, steady_ns(search, head->from_ns));
 }
 
-static void flush(struct search *search)
+static void add_runs(struct search *search)
 {
 	chapter_credit_runs(&search->cursor);
+	chapter_filter_add(&search->filter, PART_WAITING, &search->cursor.entries[PART_WAITING]);
+}
+
+static void flush(struct search *search)
+{
 	if (!search->filter.names)
 		return;
-	chapter_filter_add(&search->filter, PART_WAITING, &search->cursor.entries[PART_WAITING]);
+	add_runs(search);
 	chapter_filter_flush(&search->filter);
 }
 
@@ -231,6 +236,21 @@ static unsigned read_sums(struct search *search, unsigned parts)
 	return read;
 }
 
+static int take_window(struct search *search, unsigned parts)
+{
+	struct chapter_cursor *cursor = &search->cursor;
+
+	if (!cursor->has_lost_runs || !(parts & PART_BIT(PART_WAITING)))
+		return chapter_take(cursor, parts);
+	add_runs(search);
+
+	int r = chapter_take_behind_loss(cursor, &search->names, parts);
+
+	if (r == 0 && cursor->entries[PART_TOTALS].count)
+		note_loss(search, (struct loss){ head_extent(&cursor->head), .is_partial = true });
+	return r;
+}
+
 static void read_window(struct search *search, bool is_covered)
 {
 	struct chapter_cursor *cursor = &search->cursor;
@@ -247,7 +267,7 @@ static void read_window(struct search *search, bool is_covered)
 		flush(search);
 	cursor->is_coarse = chapter_filter_unneeded_labels(&search->filter) == TALLY_KEY_LABELS;
 
-	int r = chapter_take(cursor, parts);
+	int r = take_window(search, parts);
 
 	if (r < 0) {
 		leave_out(search, head_extent(head), search->names_result ?: r);
@@ -269,7 +289,9 @@ static void read_windows(struct search *search, bool is_covered)
 		struct extent rest = cursor->left;
 		int r = chapter_next(cursor);
 
-		if (r > 0 && cursor->has_lost_runs && cursor->parts & PART_BIT(PART_WAITING))
+		/* The rest is read once this file has been set aside. */
+		if (r > 0 && cursor->has_lost_runs && cursor->parts & PART_BIT(PART_WAITING) &&
+		    !search->chapter->raw_connection)
 			r = -EBADMSG;
 		if (r < 0) {
 			leave_out(search, rest, r);
@@ -294,6 +316,8 @@ static void read_chapter(struct search *search, const struct chapter *chapter)
 	search->names_result = 0;
 	search->cursor = chapter_cursor_over(search->database, chapter, 0, &search->names);
 	search->cursor.skips_damage = true;
+	if (chapter->raw_connection && parts & PART_BIT(PART_WAITING))
+		search->cursor.spare_parts = PART_BIT(PART_RUNNING) | PART_BIT(PART_TOTALS);
 	if (is_inside)
 		load_names(search, parts);
 

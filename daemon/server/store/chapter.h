@@ -59,7 +59,8 @@ void chapter_writer_clear(struct chapter_writer *writer);
 struct chapter_cursor {
 	sqlite3 *database;
 	int64_t chapter;
-	unsigned parts; /* PART_BIT()s */
+	unsigned parts;       /* PART_BIT()s */
+	unsigned spare_parts; /* more that can be taken */
 	/* Says which IDs exist. It must be loaded by the time that a window is taken. */
 	const struct names *names;
 
@@ -89,6 +90,15 @@ int chapter_next(struct chapter_cursor *cursor);
 /* Reads those @parts of the current window. The time of runs comes later: with the window in which
  * they end, or from chapter_credit_runs(). */
 int chapter_take(struct chapter_cursor *cursor, unsigned parts);
+/* A window stores only how its sleepers differ from those of the window before, so behind a lost
+ * one some are unknown. Its totals still have their time by labels. This takes @running and
+ * @waiting off the PART_TOTALS that was taken, and leaves that time there. Returns -EBADMSG if they
+ * are more than the totals. */
+int chapter_find_unknown_sleepers(struct chapter_cursor *cursor, struct names *names,
+				  const entry_list *running, const entry_list *waiting);
+/* Like chapter_take(), for a window behind a lost one. PART_WAITING gets the time of its runs at
+ * once, so call chapter_credit_runs() first. PART_TOTALS gets that of the unknown sleepers. */
+int chapter_take_behind_loss(struct chapter_cursor *cursor, struct names *names, unsigned parts);
 /* Replaces the entries of PART_WAITING by the time of the runs that go on. */
 void chapter_credit_runs(struct chapter_cursor *cursor);
 /* Lets go of the database, so that it can be written. The cursor goes on from the same place. */

@@ -22,7 +22,7 @@ struct chapter_cursor chapter_cursor_over(sqlite3 *database, const struct chapte
 	return (struct chapter_cursor){ database,
 					chapter->id,
 					parts,
-					names,
+					.names = names,
 					.has_lost_runs = chapter->may_lack_start,
 					.left = head_extent(&chapter->head) };
 }
@@ -34,7 +34,7 @@ static bool follows_runs(const struct chapter_cursor *cursor)
 
 static void resume(struct chapter_cursor *cursor)
 {
-	unsigned parts = cursor->parts | follows_runs(cursor) << PART_RUNS;
+	unsigned parts = cursor->parts | cursor->spare_parts | follows_runs(cursor) << PART_RUNS;
 	auto_buffer sql = { 0 };
 
 	buffer_printf(&sql, "SELECT id, head");
@@ -144,6 +144,52 @@ int chapter_take(struct chapter_cursor *cursor, unsigned parts)
 		hand_out_credits(cursor);
 	}
 	return 0;
+}
+
+static bool subtract(struct names *names, const entry_list *entries, uint64_t *ns_by_labels)
+{
+	array_foreach(entry, entries) {
+		uint32_t labels = names_site_labels(names, entry->key.site);
+
+		if (entry->weight > ns_by_labels[labels])
+			return false;
+		ns_by_labels[labels] -= entry->weight;
+	}
+	return true;
+}
+
+int chapter_find_unknown_sleepers(struct chapter_cursor *cursor, struct names *names,
+				  const entry_list *running, const entry_list *waiting)
+{
+	entry_list *totals = &cursor->entries[PART_TOTALS];
+	uint32_t count = names_count(names, NAMES_LABELS);
+	auto_free uint64_t *unknown_ns = xcalloc(count + 1, sizeof(*unknown_ns));
+
+	array_foreach(total, totals)
+		unknown_ns[total->key.site] += total->weight;
+	if (!subtract(names, running, unknown_ns) || !subtract(names, waiting, unknown_ns))
+		return -EBADMSG;
+	totals->count = 0;
+	for (uint32_t labels = 1; labels <= count; labels++)
+		if (unknown_ns[labels])
+			array_push(totals, (struct entry){ .key.site = labels,
+							   .weight = unknown_ns[labels] });
+	return 0;
+}
+
+int chapter_take_behind_loss(struct chapter_cursor *cursor, struct names *names, unsigned parts)
+{
+	entry_list *running = &cursor->entries[PART_RUNNING];
+	int r = chapter_take(cursor, parts | PART_BIT(PART_RUNNING) | PART_BIT(PART_TOTALS));
+
+	if (r < 0)
+		return r;
+	runs_credit(&cursor->runs, &cursor->credits);
+	hand_out_credits(cursor);
+	r = chapter_find_unknown_sleepers(cursor, names, running, &cursor->entries[PART_WAITING]);
+	if (!(parts & PART_BIT(PART_RUNNING)))
+		running->count = 0;
+	return r;
 }
 
 void chapter_credit_runs(struct chapter_cursor *cursor)

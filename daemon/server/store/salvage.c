@@ -28,39 +28,25 @@ static int end_stretch(struct salvage *salvage)
 	return r;
 }
 
-/* A window stores only how its sleepers differ from those of the window before, so behind a lost
- * one some are unknown. The totals still have their time by labels, and it is added without a
- * stack. Returns 1 if there was any, 0 if not, or -EBADMSG if the window has more than its totals.
- */
+/* Adds their time without a stack. Returns 1 if there was any, else 0 or -EBADMSG. */
 static int add_unknown_sleepers(struct salvage *salvage, struct draft *draft)
 {
-	uint32_t count = names_count(&salvage->names, NAMES_LABELS);
-	auto_free uint64_t *unknown_ns = xcalloc(count + 1, sizeof(*unknown_ns));
-	bool has_any = false;
+	const entry_list *unknown = &salvage->cursor.entries[PART_TOTALS];
+	int r = chapter_find_unknown_sleepers(&salvage->cursor, &salvage->names,
+					      &draft->parts[PART_RUNNING].entries,
+					      &draft->parts[PART_WAITING].entries);
 
-	array_foreach(total, &salvage->cursor.entries[PART_TOTALS])
-		unknown_ns[total->key.site] += total->weight;
-	for (int part = PART_RUNNING; part <= PART_WAITING; part++)
-		array_foreach(entry, &draft->parts[part].entries) {
-			uint32_t labels = names_site_labels(&salvage->names, entry->key.site);
-
-			if (entry->weight > unknown_ns[labels])
-				return -EBADMSG;
-			unknown_ns[labels] -= entry->weight;
-		}
-	for (uint32_t labels = 1; labels <= count; labels++) {
-		if (!unknown_ns[labels])
-			continue;
-
-		const uint64_t fields[] = { labels, 0 };
+	if (r < 0)
+		return r;
+	array_foreach(entry, unknown) {
+		const uint64_t fields[] = { entry->key.site, 0 };
 		uint32_t site =
 			names_add(&salvage->writer.names, NAMES_SITES, fields, COUNT_OF(fields));
 
 		tally_add(&draft->parts[PART_WAITING],
-			  &(struct entry){ .key.site = site, .weight = unknown_ns[labels] });
-		has_any = true;
+			  &(struct entry){ .key.site = site, .weight = entry->weight });
 	}
-	return has_any;
+	return unknown->count > 0;
 }
 
 static int copy_window(struct salvage *salvage, struct draft *draft)
