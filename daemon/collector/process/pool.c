@@ -2,12 +2,6 @@
 
 #include <sys/param.h>
 
-void pool_init(struct pool *pool, struct pool_source source, size_t limit_bytes)
-{
-	*pool = (struct pool){ .source = source };
-	pool_set_limit(pool, limit_bytes);
-}
-
 void pool_clear(struct pool *pool)
 {
 	array_free(&pool->segments);
@@ -41,6 +35,14 @@ static bool grow(struct pool *pool)
 	array_push(&pool->segments, words);
 	array_push(&pool->vacant, whole_segment(index));
 	return true;
+}
+
+void pool_init(struct pool *pool, struct pool_source source, size_t limit_bytes)
+{
+	*pool = (struct pool){ .source = source };
+	pool_set_limit(pool, limit_bytes);
+	/* Every walk needs one, and the programs see a segment only some time after it is made. */
+	grow(pool);
 }
 
 static struct pool_extent *first_fit(const struct pool *pool, uint32_t count)
