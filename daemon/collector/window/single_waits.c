@@ -71,24 +71,28 @@ static struct wait_detail *find_detail(const struct single_waits *waits,
 
 /* A window is cut early when it is half full. Should it fill all the same, the time stays in the
  * totals, under [lost]: first with the sleeper's process, and then without. */
+static struct wait_detail shed_to_fit(const struct single_waits *waits, struct wait_detail detail)
+{
+	size_t fill =
+		shares_fill(&waits->shares, detail.sleeper.key.process.pid, waits->details.count);
+
+	if (fill < waits->detail_capacity / 10 * 9 || find_detail(waits, &detail))
+		return detail;
+	detail.has_waker = false;
+	detail.waker = (struct thread_sample){ .key.stack = LOSS_NO_MEMORY };
+	detail.sleeper.key.tid = 0;
+	thread_sample_shed(&detail.sleeper, SHED_STACKS);
+	if (fill >= waits->detail_capacity && !find_detail(waits, &detail))
+		thread_sample_shed(&detail.sleeper, SHED_LABELS);
+	return detail;
+}
+
 static void add_detail(struct single_waits *waits, struct wait_detail detail)
 {
 	uint32_t pid = detail.sleeper.key.process.pid;
-	size_t fill = shares_fill(&waits->shares, pid, waits->details.count);
 	struct wait_detail *sum = find_detail(waits, &detail);
 
-	if (!sum && pid && fill >= waits->detail_capacity / 10 * 9) {
-		detail.has_waker = false;
-		detail.waker = (struct thread_sample){ .key.stack = LOSS_NO_MEMORY };
-		detail.sleeper.key.tid = 0;
-		thread_sample_shed(&detail.sleeper, SHED_STACKS);
-		sum = find_detail(waits, &detail);
-	}
-	if (!sum && pid && fill >= waits->detail_capacity) {
-		thread_sample_shed(&detail.sleeper, SHED_LABELS);
-		sum = find_detail(waits, &detail);
-	}
-	if (!detail.sleeper.key.process.pid)
+	if (!pid)
 		waits->unlabelled_kinds |= 1U << detail.kind;
 	if (sum) {
 		sum->count += detail.count;
@@ -129,7 +133,7 @@ static void add_waker(struct single_waits *waits, const struct ended_wait *wait)
 	detail.waker.key.tid = 0;
 	memset(detail.waker.key.thread, 0, COMM_BYTES);
 	if (detail.weight_ns)
-		add_detail(waits, detail);
+		add_detail(waits, shed_to_fit(waits, detail));
 }
 
 /* Lengths are not kept by thread, which would multiply the entries of a pool by its classes. */
@@ -149,7 +153,7 @@ static void add_length(struct single_waits *waits, const struct ended_wait *wait
 
 	detail.sleeper.key.tid = 0;
 	if (detail.count)
-		add_detail(waits, detail);
+		add_detail(waits, shed_to_fit(waits, detail));
 }
 
 static uint64_t duration_ns(const struct ended_wait *wait)
