@@ -113,6 +113,7 @@ static void names_that_people_chose_stay(void **state)
 {
 	static const char *const names[] = {
 		"postgresql@15-main.service",
+		"postgresql@16-5432.service",
 		"ceph-osd@12.service",
 		"mongod@27017.service",
 		"redis_6379.service",
@@ -120,6 +121,7 @@ static void names_that_people_chose_stay(void **state)
 		"user@1000.service",
 		"init.scope",
 		"machine-web1.scope",
+		"machine-web\\x2d01.scope",
 		"shop-web-1",
 		"ed25519-signer",
 		"facade",

@@ -28,7 +28,7 @@ static const struct {
 	/* Units for one login, command or connection. */
 	{ "^(session|run|app|tmux-spawn|vte-spawn|ansible|snap)[-.].*\\d.*\\.scope$", "\\1.scope" },
 	{ "^run-.*\\d.*\\.service$", "run.service" },
-	{ "^([^@]+@)\\d+(?:-.*)?[-:]\\d+\\.service$", "\\1.service" },
+	{ "^([^@]+@)\\d+-.*[-:]\\d+\\.service$", "\\1.service" },
 	{ "^dbus-:[\\d.]+-([^@]+@)\\d+\\.service$", "dbus-\\1.service" },
 	/* Amazon ECS adds the revision of the task, and Swarm the number of the replica. */
 	{ "^(ecs-.+)-\\d+(-.+-[0-9a-f]{20})$", "\\1\\2" },
@@ -38,8 +38,10 @@ static const struct {
 	{ "@" ID, "@" },
 	{ SEPARATOR ID, "" },
 	{ "(?<=[a-z])\\d{6,}" WORD_END, "" },
-	/* A scope is made for processes that exist already, so a number in it is theirs. */
-	{ DASH "\\d+(?=(?:" SEPARATOR ".*)?\\.scope$)", "" },
+	/* libvirt numbers each start of a machine. The rest of that name was chosen. */
+	{ "^(machine-(?:qemu|lxc))" DASH "\\d+", "\\1" },
+	/* Any other scope is made for processes that exist already, so a number in it is theirs. */
+	{ "^machine-.*(*SKIP)(*FAIL)|" DASH "\\d+(?=(?:" SEPARATOR ".*)?\\.scope$)", "" },
 };
 
 static GRegex *container_unit, *patterns[COUNT_OF(rewrites)];
