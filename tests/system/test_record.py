@@ -180,11 +180,12 @@ def test_every_signal_that_would_end_dwell_goes_to_the_command(scope):
 
 
 def test_an_alarm_from_before_dwells_start_ends_the_command(scope):
-    # The timer repeats, since its first signal is ignored if it comes before dwell is ready.
-    script = ("import os, signal, sys; signal.signal(signal.SIGALRM, signal.SIG_IGN);"
+    # The signal is blocked, so that it waits for dwell however long that takes to start.
+    script = ("import os, signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM]);"
+              "signal.signal(signal.SIGALRM, signal.SIG_IGN);"
               "signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1); os.execv(sys.argv[1], sys.argv[1:])")
-    process = scope.start("python3", "-ISc", script, DWELL, "record", "--type", "wall",
-                          "env", "--default-signal=ALRM", "sleep", 100)
+    process = scope.start("python3", "-ISc", script, DWELL, "record", "--type", "wall", "sh", "-c",
+                          "sleep 0.1; exec env --default-signal=ALRM sleep 100")
     assert process.wait(PATIENCE_S) == 128 + signal.SIGALRM
     assert saved().weight > 0
 
@@ -199,7 +200,8 @@ def test_killing_dwell_kills_the_command(scope):
 
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
 def test_a_profile_on_standard_output_has_it_to_itself(output):
-    command = [DWELL, "record", "--type", "wall", "--format", "pprof", "-o", output, "echo", "hi"]
+    command = [DWELL, "record", "--type", "wall", "--format", "pprof", "-o", output,
+               "sh", "-c", "echo hi; sleep 0.1"]
     result = subprocess.run(command, capture_output=True, check=True, timeout=PATIENCE_S)
     assert pprof.decode(result.stdout).weight > 0 and result.stderr.startswith(b"hi\n")
 
