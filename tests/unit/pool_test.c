@@ -32,7 +32,7 @@ static void the_pool_grows_on_demand_up_to_its_limit(void **state)
 	heap_pool_init(&pool, COUNT_OF(places));
 	assert_int_equal(pool_store(&pool, contents, ALL_WORDS + 1), 0);
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		assert_int_equal(pool.segments.count, i);
+		assert_int_equal(pool.segments.count, i ?: 1);
 		places[i] = pool_store(&pool, contents, ALL_WORDS);
 	}
 	assert_int_equal(pool_store(&pool, contents, 1), 0);
