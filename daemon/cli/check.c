@@ -1,11 +1,13 @@
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/collecting.h"
 #include "cli/commands.h"
 #include "cli/config.h"
+#include "cli/confinement.h"
 #include "cli/guard.h"
 #include "collector/kernel/requirements.h"
 #include "collector/kernel/scope.h"
@@ -44,6 +46,13 @@ static bool check_requirements(const struct settings *settings)
 	return can_run;
 }
 
+static void print_users(void)
+{
+	auto_free char *detail = confinement_describe();
+
+	print_line(confinement_leaves_server_root() ? "warning" : "ok", "users", detail);
+}
+
 static bool check_idle_rules(const struct settings *settings)
 {
 	scoped(explainer) *explainer = NULL;
@@ -72,7 +81,7 @@ static bool check_access(const struct settings *settings)
 	auto_free char *detail = xasprintf("%s, %s", address, describe_who_gets_in(settings));
 
 	if (config_check(settings, &problem) == 0)
-		guard_load(&guard, settings, &problem);
+		guard_load(&guard, settings, geteuid(), &problem);
 	array_foreach(warning, &guard.warnings)
 		print_line("warning", "access", *warning);
 	return guard.warnings.count || print_outcome("access", &problem, detail);
@@ -119,7 +128,11 @@ static bool check_settings(const struct settings *settings)
 
 int command_check(const struct settings *settings)
 {
-	bool can_run = check_requirements(settings), is_valid = check_settings(settings);
+	bool can_run = check_requirements(settings);
+
+	print_users();
+
+	bool is_valid = check_settings(settings);
 
 	if (can_run && is_valid)
 		return 0;

@@ -19,8 +19,13 @@
 /* With these a helper leaves root, or becomes a JVM's user, and empties its bounding set. */
 #define DROPPING_CAPABILITIES (CAPABILITY(SETUID) | CAPABILITY(SETGID) | CAPABILITY(SETPCAP))
 
+#define HOW_TO_LEAVE_ROOT "grant dwell CAP_SETUID, CAP_SETGID and CAP_KILL to change that"
+
 int confinement_limit_collector(const struct settings *settings, struct spawner *spawner)
 {
+	if (confinement_leaves_server_root())
+		log_warning("the server stays root, with no capabilities; " HOW_TO_LEAVE_ROOT);
+
 	uint64_t kept = COLLECTOR_CAPABILITIES;
 	int r = spawner_keep_capabilities(spawner,
 					  kept | DROPPING_CAPABILITIES | FILE_BROKER_CAPABILITIES);
@@ -34,7 +39,7 @@ int confinement_limit_collector(const struct settings *settings, struct spawner 
 	return r < 0 ? log_error(r, "cannot give up capabilities: %m") : 0;
 }
 
-file_grants confinement_list_files(const struct settings *settings)
+int confinement_start_broker(const struct settings *settings, struct spawner *spawner)
 {
 	file_grants grants = { 0 };
 
@@ -51,7 +56,11 @@ file_grants confinement_list_files(const struct settings *settings)
 	array_foreach(directory, &settings->source_dirs)
 		file_grants_add(&grants, GRANT_SOURCE_TREE, *directory);
 	file_grants_add(&grants, GRANT_DATA_DIR, settings->data_dir);
-	return grants;
+
+	int r = file_broker_start(spawner, &grants);
+
+	array_free(&grants);
+	return r;
 }
 
 bool confinement_leaves_server_root(void)
@@ -70,11 +79,8 @@ char *confinement_describe(void)
 {
 	auto_free char *collector = name_user(geteuid());
 	auto_free char *server = name_user(privileges_user_after_drop(SERVER_SANDBOX_ID));
-	const char *fix =
-		"; grant dwell CAP_SETUID, CAP_SETGID and CAP_KILL, so that it leaves root";
-
 	return xasprintf(
 		"started like this, the collector runs as %s, and the server as %s with no "
 		"capabilities%s",
-		collector, server, confinement_leaves_server_root() ? fix : "");
+		collector, server, confinement_leaves_server_root() ? "; " HOW_TO_LEAVE_ROOT : "");
 }

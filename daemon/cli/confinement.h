@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "helper/file_grants.h"
 #include "helper/spawner.h"
 
 /* Leaves this process and @spawner only the capabilities that they need from here on. Call it once
@@ -10,8 +9,8 @@
  * or -errno. */
 int confinement_limit_collector(const struct settings *settings, struct spawner *spawner);
 
-/* The files that the server needs. The caller frees the array, which borrows from @settings. */
-file_grants confinement_list_files(const struct settings *settings);
+/* As file_broker_start(), for the files that @settings name. */
+int confinement_start_broker(const struct settings *settings, struct spawner *spawner);
 
 /* Whether the server would be root, because this process lacks what it takes to change users. */
 bool confinement_leaves_server_root(void);

@@ -6,13 +6,15 @@ static void warn(struct guard *guard, const char *warning)
 		array_push(&guard->warnings, warning);
 }
 
-int guard_load(struct guard *guard, const struct settings *settings, struct buffer *problem)
+int guard_load(struct guard *guard, const struct settings *settings, uid_t own_uid,
+	       struct buffer *problem)
 {
 	struct access_options options = { .token_file = settings->token_file,
 					  .address = &settings->listen,
 					  .hosts = settings->hosts.items,
 					  .host_count = settings->hosts.count,
 					  .no_auth = settings->no_auth,
+					  .own_uid = own_uid,
 					  .sudo_uid = getenv("SUDO_UID") };
 	int r = access_new(&options, &guard->access, problem);
 

@@ -13,7 +13,8 @@ struct guard {
 
 #define auto_guard __attribute__((cleanup(guard_clear))) struct guard
 
-/* Reads the token, the certificate and the key into the empty @guard. Returns 0, or -errno with a
- * sentence in @problem. */
-int guard_load(struct guard *guard, const struct settings *settings, struct buffer *problem);
+/* Reads the token, the certificate and the key into the empty @guard. @own_uid is the collector's
+ * user, which gets in by default. Returns 0, or -errno with a sentence in @problem. */
+int guard_load(struct guard *guard, const struct settings *settings, uid_t own_uid,
+	       struct buffer *problem);
 void guard_clear(struct guard *guard);

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 from collections.abc import Callable
 
 from .cgroup import name_of
@@ -56,3 +57,17 @@ def signal_next_worker(dwell: Daemon, number: signal.Signals, provoke: Callable[
     os.kill(child, number)
     _ptrace(PTRACE_DETACH, spawner)
     return child
+
+
+def set_soft_limit(pid: int, resource: str, limit: object) -> str:
+    """`resource` is as prlimit(1) names it. Returns the limit before. It acts as the process's own
+    user, since for another's even root needs CAP_SYS_RESOURCE, which a container may lack."""
+    owner = os.stat(f"/proc/{pid}")
+
+    def prlimit(*words: str) -> str:
+        return subprocess.check_output(["prlimit", f"--pid={pid}", *words], text=True,
+                                       user=owner.st_uid, group=owner.st_gid)
+
+    before = prlimit(f"--{resource}", "--noheadings", "--output=SOFT").strip()
+    prlimit(f"--{resource}={limit}:")
+    return before

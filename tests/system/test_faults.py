@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import resource
 import signal
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from harness import MS, SECOND
 from harness.cgroup import Cgroup
 from harness.crowd import Crowd
 from harness.daemon import Request
-from harness.helpers import find_helpers, signal_next_worker
+from harness.helpers import find_helpers, set_soft_limit, signal_next_worker
 from harness.stacks import MAIN, PROGRAMS, Template, output_of, run, run_until_named, with_stack
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -170,10 +169,8 @@ def without_descriptors(dwell, limit=None):
     """Those that it has stay open. Any that it closes below the limit it can use again."""
     with contextlib.ExitStack() as restoring:
         for pid in dwell.pid, dwell.server_pid:
-            limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-            resource.prlimit(pid, resource.RLIMIT_NOFILE,
-                             (limit or first_free_descriptor(pid), limits[1]))
-            restoring.callback(resource.prlimit, pid, resource.RLIMIT_NOFILE, limits)
+            before = set_soft_limit(pid, "nofile", limit or first_free_descriptor(pid))
+            restoring.callback(set_soft_limit, pid, "nofile", before)
         yield
 
 

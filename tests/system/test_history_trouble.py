@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import pytest
 from harness import DWELL, PATIENCE_S
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
+from harness.helpers import set_soft_limit
 from harness.history import between, by_stack, says, start_working
 from harness.pprof import Profile
 from harness.receiver import Answer, Receiver, read_pyroscope
@@ -140,7 +140,7 @@ def test_a_limit_on_the_size_of_files_is_a_full_disk(scope, tmp_path):
     with Daemon(*flags, wrapper=("prlimit", "--fsize=8192:"), data_dir=tmp_path / "data") as dwell:
         await_failing(dwell, True)
         assert_whole(dwell, seen)
-        resource.prlimit(dwell.server_pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        set_soft_limit(dwell.server_pid, "fsize", "unlimited")
         await_failing(dwell, False)
 
 

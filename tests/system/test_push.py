@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import socket
-import ssl
 import subprocess
 from collections import Counter
 from types import SimpleNamespace
@@ -15,20 +14,11 @@ import pytest
 from harness import DWELL, pprof
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
-from harness.receiver import Answer, Receiver, read_otlp, read_pyroscope
+from harness.receiver import Answer, Receiver, make_tls, read_otlp, read_pyroscope
 from harness.waiting import wait_until
 from harness.workload import Workload
 
 PASSWORD = "correct horse"
-
-
-def make_tls(directory):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
-                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", directory / "key.pem",
-                    "-out", directory / "ca.pem"], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(directory / "ca.pem", directory / "key.pem")
-    return context
 
 
 def push_metric(dwell, name, target):

@@ -180,7 +180,7 @@ static unsigned judge_user(struct access_options options, const char *listen,
 }
 
 #define JUDGE_USER(sudo, ...)                                                                      \
-	judge_user((struct access_options){ .sudo_uid = (sudo) }, LOOPBACK,                        \
+	judge_user((struct access_options){ .own_uid = geteuid(), .sudo_uid = (sudo) }, LOOPBACK,  \
 		   (struct access_request){ __VA_ARGS__ })
 #define USER(number) .peer = { true, .uid = (number) }
 

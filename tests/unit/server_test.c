@@ -60,7 +60,8 @@ static int set_up(void **state)
 	rig.stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (spawner_new(&rig.spawner) || listener_parse("localhost:0", &address) ||
 	    listener_new(&address, (struct listener_permissions){ 0 }, &rig.listener) ||
-	    access_new(&(struct access_options){ .address = &address }, &rig.access, &rig.reply) ||
+	    access_new(&(struct access_options){ .address = &address, .own_uid = geteuid() },
+		       &rig.access, &rig.reply) ||
 	    members_new(rig.spawner, &rig.members) || schedule_new(&rig.schedule) ||
 	    history_new(schedule_as_booker(rig.schedule), 256 << 20, &rig.history))
 		return -1;

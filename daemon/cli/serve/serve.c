@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "cli/collecting.h"
 #include "cli/commands.h"
+#include "cli/confinement.h"
 #include "cli/data_dir.h"
 #include "cli/guard.h"
 #include "cli/serve/server_main.h"
@@ -70,7 +71,7 @@ static const char *get_trouble(void *context)
 static int load_guard(struct daemon *daemon, const struct settings *settings)
 {
 	auto_buffer problem = { 0 };
-	int r = guard_load(&daemon->guard, settings, &problem);
+	int r = guard_load(&daemon->guard, settings, geteuid(), &problem);
 
 	array_foreach(warning, &daemon->guard.warnings)
 		log_warning("%s", *warning);
@@ -169,6 +170,9 @@ static int start(struct daemon *daemon, const struct settings *settings)
 	if (r < 0)
 		return r;
 	collecting_tune_process();
+	r = confinement_limit_collector(settings, daemon->spawner);
+	if (r < 0)
+		return r;
 	r = prepare_for_server(daemon, settings);
 	return r < 0 ? r : start_collector(daemon, settings);
 }

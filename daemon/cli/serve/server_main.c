@@ -4,14 +4,16 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/collecting.h"
 #include "cli/guard.h"
+#include "helper/file_broker.h"
 #include "helper/message.h"
+#include "helper/server_sandbox.h"
 #include "server/remote.h"
 #include "server/server.h"
 
@@ -60,6 +62,9 @@ static int take_greeting(struct server_parts *parts, int socket)
 	parts->listen_fd = take_fd(&message.fds[SERVER_LISTEN_FD]);
 	if (message.fd_count > SERVER_SOCK_DIAG_FD)
 		parts->sock_diag_fd = take_fd(&message.fds[SERVER_SOCK_DIAG_FD]);
+	r = file_broker_use(message.fds[SERVER_FILES_FD]);
+	if (r < 0)
+		return r;
 	memory_set_limit(parts->greeting.settings->max_memory_bytes);
 	r = memory_join(message.fds[SERVER_LEDGER_FD], take_fd(&message.fds[SERVER_STATM_FD]));
 	if (r == 0)
@@ -71,11 +76,9 @@ static int take_greeting(struct server_parts *parts, int socket)
  * used nothing that a client or an earlier server wrote. Logs a failure. */
 static int confine(struct server_parts *parts)
 {
-	(void)parts;
-	/* This comes last, since a change of user undoes it. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-		return log_error(-errno, "cannot tie the server to the collector: %m");
-	return 0;
+	int r = server_sandbox_enter(members_helper_main, &parts->spawner);
+
+	return r < 0 ? log_error(r, "cannot confine the server: %m") : 0;
 }
 
 static struct link_request memo_request(const struct server_parts *parts,
@@ -203,15 +206,13 @@ static int start_http(struct server_parts *parts, const struct settings *setting
 static int start(struct server_parts *parts, const struct settings *settings)
 {
 	auto_buffer problem = { 0 };
+	uid_t own_uid = geteuid();
 	int r = confine(parts);
 
 	if (r < 0)
 		return r;
-	r = spawner_new(&parts->spawner);
-	if (r < 0)
-		return log_error(r, "cannot start the helper process: %m");
 	/* After the spawner, so that no helper has the token or the key in its memory. */
-	r = guard_load(&parts->guard, settings, &problem);
+	r = guard_load(&parts->guard, settings, own_uid, &problem);
 	if (r < 0)
 		return log_error(r, "%s", problem.data);
 	r = open_history(parts, settings);

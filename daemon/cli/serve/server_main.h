@@ -13,6 +13,7 @@ enum {
 /* The descriptors that come with the greeting. */
 enum {
 	SERVER_CALLS_FD,
+	SERVER_FILES_FD, /* to this server's file broker */
 	SERVER_LISTEN_FD,
 	SERVER_LEDGER_FD, /* these two are for memory_join() */
 	SERVER_STATM_FD,

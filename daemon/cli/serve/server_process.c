@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/usage.h"
+#include "cli/confinement.h"
 #include "cli/serve/server_main.h"
 #include "helper/message.h"
 #include "link/messages.h"
@@ -124,7 +125,7 @@ void server_process_free(struct server_process *process)
 }
 
 /* The socket is new and the message small, so this does not wait. */
-static int greet(struct server_process *process, int socket, int calls_fd)
+static int greet(struct server_process *process, int socket, int calls_fd, int files_fd)
 {
 	const struct buffer *memo = relay_get_memo(process->options.relay);
 	size_t fd_count = process->fds[SERVER_SOCK_DIAG_FD] < 0 ? SERVER_SOCK_DIAG_FD : SERVER_FDS;
@@ -133,6 +134,7 @@ static int greet(struct server_process *process, int socket, int calls_fd)
 
 	memcpy(fds, process->fds, sizeof(fds));
 	fds[SERVER_CALLS_FD] = calls_fd;
+	fds[SERVER_FILES_FD] = files_fd;
 	process->greeting.stored_ns = relay_get_stored_ns(process->options.relay);
 	buffer_append(&message, &process->greeting, sizeof(process->greeting));
 	buffer_append(&message, memo->data, memo->size);
@@ -149,11 +151,17 @@ static int spawn(struct server_process *process)
 
 	auto_close int ours = pair[0];
 	auto_close int theirs = pair[1];
+	auto_close int files_fd =
+		confinement_start_broker(process->options.settings, process->options.spawner);
+
+	if (files_fd < 0)
+		return files_fd;
+
 	int r = spawner_fork(process->options.spawner, "dwell-server", server_main, child);
 
 	if (r < 0)
 		return r;
-	r = greet(process, child->socket, theirs);
+	r = greet(process, child->socket, theirs, files_fd);
 	if (r < 0) {
 		/* Which ends the server. */
 		fd_close(&child->socket);

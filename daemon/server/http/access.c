@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <gnutls/crypto.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -76,7 +75,7 @@ int access_new(const struct access_options *options, struct access **out, struct
 	access->is_unix = options->address->any.sa_family == AF_UNIX;
 	/* A Unix socket's mode says who gets in there. */
 	access->checks_users = !access->has_token && !access->is_unix && !options->no_auth;
-	access->own_uid = geteuid();
+	access->own_uid = options->own_uid;
 	access->sudo_uid = parse_sudo_uid(options->sudo_uid);
 	for (size_t i = 0; i < options->host_count; i++)
 		array_push(&access->hosts, xstrdup(options->hosts[i]));

@@ -17,6 +17,7 @@ struct access_options {
 	const char *const *hosts;
 	size_t host_count;
 	bool no_auth;
+	uid_t own_uid;
 	const char *sudo_uid; /* the variable SUDO_UID, or NULL */
 };
 

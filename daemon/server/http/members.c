@@ -64,12 +64,14 @@ static bool is_in_any_group(const char *user, gid_t primary)
 	return false;
 }
 
-static int helper_main(int socket)
+int members_helper_main(int socket)
 {
 	auto_message request = { 0 };
 	struct membership membership = { 0 };
 
 	if (privileges_drop() < 0 || message_receive(socket, &request, sizeof(uid_t), 0, NULL) < 0)
+		return EXIT_FAILURE;
+	if (request.body.size != sizeof(uid_t) || helper_die_at_hangup(socket) < 0)
 		return EXIT_FAILURE;
 
 	const struct passwd *entry = getpwuid(*(const uid_t *)request.body.data);
@@ -89,7 +91,7 @@ static int run_lookup(struct job *job)
 	struct lookup *lookup = (struct lookup *)job;
 	scoped(helper) *helper = NULL;
 	auto_message reply = { 0 };
-	int r = helper_new(lookup->members->spawner, "dwell-groups", helper_main, &helper);
+	int r = helper_new(lookup->members->spawner, "dwell-groups", members_helper_main, &helper);
 
 	if (r < 0)
 		return r;

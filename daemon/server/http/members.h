@@ -31,3 +31,6 @@ const struct membership *members_get(struct members *members, uid_t uid, uint64_
 /* Readable when members_update() has answers to take in. */
 int members_fd(const struct members *members);
 void members_update(struct members *members);
+
+/* dwell-groups, which looks up one user. It is all that the spawner is asked to run. */
+int members_helper_main(int socket);
