@@ -48,12 +48,6 @@ struct profile_type {
 	const char *count_name; /* NULL if its counts are of different things and do not add up */
 	const char *weight_name, *unit;
 
-	/* Its samples come from probes that are set for the request, and not from the history. */
-	bool is_probed;
-	/* Nothing is sampled: every event is counted, and shares are of those counts. */
-	bool is_counted;
-	/* Each stack ends in a function that was called, which has figures of its own. */
-	bool is_calls;
 	/* The parameter that says what to probe, or NULL, and a value to suggest for it. */
 	const char *target, *target_example;
 	/* Stands in for it when no function has a return probe. May be NULL. */
@@ -63,6 +57,13 @@ struct profile_type {
 	 * samples. */
 	const char *pyroscope_name, *otlp_name;
 	bool is_pushed_in_periods; /* OTLP gets its weights as counts of the period */
+
+	/* Its samples come from probes that are set for the request, and not from the history. */
+	bool is_probed;
+	/* Nothing is sampled: every event is counted, and shares are of those counts. */
+	bool is_counted;
+	/* Each stack ends in a function that was called, which has figures of its own. */
+	bool is_calls;
 };
 
 extern const struct sample_traits sample_traits[SAMPLE_KINDS];

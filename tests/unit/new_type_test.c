@@ -204,7 +204,7 @@ static void a_sender_pushes_it_under_its_names(void **state)
 	(void)state;
 	protocol.encode = encode_both;
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 4 << 20, &options.history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 4 << 20, &options.history), 0);
 	assert_int_equal(courier_new(&protocol, &(struct push_address){ .url = url }, 60 * NS_PER_S,
 				     &options.courier),
 			 0);

@@ -108,7 +108,7 @@ static void a_read_of_files_needs_no_window_and_delays_no_live_request(void **st
 	(void)state;
 	sem_init(&disk, 0, 0);
 	assert_int_equal(schedule_new(&schedule), 0);
-	assert_int_equal(history_new(schedule, 1 << 20, &history), 0);
+	assert_int_equal(history_new(schedule_as_booker(schedule), 1 << 20, &history), 0);
 	assert_int_equal(replier_new(history, 600 * NS_PER_S, 1 << 20, &replier), 0);
 	assert_int_equal(replier_submit(replier, answer_from_files,
 					&(struct query){ .reads_files = true }, &files, 0),

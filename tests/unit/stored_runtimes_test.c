@@ -1,5 +1,6 @@
 /* A frame's runtime comes back from the store, also from files that do not name any. */
 #include "sample_history.h"
+#include "server/push/otlp_dictionary.h"
 #include "server/render/advice.h"
 
 /* Written by the first release from python3, node with a perf map, and node without one. */
@@ -125,11 +126,28 @@ static void any_runtime_of_any_module_outlasts_ageing(void **state)
 	}
 }
 
+static void otlp_has_the_runtime_as_the_type_of_a_frame(void **state)
+{
+	scoped(profile) *window = make_window();
+	struct otlp_dictionary dictionary;
+
+	(void)state;
+	otlp_dictionary_begin(&dictionary, window);
+	for (size_t i = 0; i < COUNT_OF(frames); i++) {
+		int32_t attribute = dictionary.message.locations[i + 1]->attribute_indexes[0];
+
+		assert_string_equal(dictionary.attributes.items[attribute]->value->text,
+				    *frames[i].runtime ? frames[i].runtime : "native");
+	}
+	otlp_dictionary_clear(&dictionary);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(history_of_the_first_release_has_runtimes_and_advice),
 		RIG_TEST(any_runtime_of_any_module_outlasts_ageing),
+		cmocka_unit_test(otlp_has_the_runtime_as_the_type_of_a_frame),
 	};
 
 	return cmocka_run_group_tests_name("stored_runtimes", tests, NULL, NULL);

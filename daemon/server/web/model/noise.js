@@ -1,5 +1,5 @@
-/* Whether the change of a weight could come from sampling alone. daemon/server/analysis/noise.h explains the
- * test, and the daemon sends its figures. */
+/* Whether the change of a weight could come from sampling alone. daemon/server/analysis/noise.h
+ * explains the test, and the daemon sends its figures. */
 
 /**
  * The most that one sample weighs, in the profile and then in its base, or 0 for what is exact.
