@@ -27,7 +27,8 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror \
 SOURCES := $(sort $(shell find daemon -name '*.c'))
 BPF_SOURCES := $(sort $(shell find bpf -name '*.bpf.c'))
 PROTOS := $(patsubst proto/%.proto,gen/%.pb-c,$(wildcard proto/*.proto))
-GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(BUILD)/gen/dwell.skel.h
+BPF_RUNTIMES := $(patsubst bpf/runtimes/%/,%,$(wildcard bpf/runtimes/*/))
+GENERATED := $(PROTOS:%=$(BUILD)/%.h) $(patsubst %,$(BUILD)/gen/%.skel.h,dwell $(BPF_RUNTIMES))
 OBJECTS := $(SOURCES:.c=.o) $(PROTOS:=.o) gen/page_files.o
 
 # A target that installs packages builds in a second make, which finds them there.
@@ -76,11 +77,17 @@ $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto | check-packages
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c | check-packages
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) $(PORTABLE) -MD -MP -c -o $@ $<
 
-$(BUILD)/gen/dwell.bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+# Each runtime is an object of its own, which is loaded when its first process appears.
+bpf_objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+$(BUILD)/gen/dwell.bpf.o: $(call bpf_objects,$(filter-out bpf/runtimes/%,$(BPF_SOURCES)))
+$(foreach name,$(BPF_RUNTIMES),$(eval $(BUILD)/gen/$(name).bpf.o: \
+	$(call bpf_objects,bpf/runtimes/entry.bpf.c $(filter bpf/runtimes/$(name)/%,$(BPF_SOURCES)))))
+
+$(BUILD)/gen/%.bpf.o:
 	$(call step,LINK) $(BPFTOOL) gen object $@ $^
 
-$(BUILD)/gen/dwell.skel.h: $(BUILD)/gen/dwell.bpf.o
-	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name dwell_bpf > $@
+$(BUILD)/gen/%.skel.h: $(BUILD)/gen/%.bpf.o
+	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 include mk/install.mk mk/test.mk mk/sanitized.mk mk/stacks.mk mk/runtimes.mk mk/python.mk mk/interop.mk mk/fleet.mk mk/kernels.mk mk/fuzz.mk mk/lint.mk mk/web.mk mk/soak.mk
 

@@ -3,7 +3,9 @@
 #include "common/thread.h"
 
 enum {
-	MAX_ANCESTORS = 4096
+	MAX_ANCESTORS = 4096,
+	NAME_PIECE_WORDS = 4,
+	NAME_PIECE_BYTES = NAME_PIECE_WORDS * 8,
 };
 
 char dwell_license[] SEC("license") = "Dual MIT/GPL";
@@ -71,6 +73,22 @@ __noinline int scope_has_pid_ancestor(__u64 task_address)
 	return ancestry.is_found;
 }
 
+/* Extends @hash by a cgroup's name, a piece at a time: a whole one would take half of the stack. */
+__noinline int scope_hash_name(__u64 *hash, __u64 name_address)
+{
+	for (__u32 at = 0; hash && at < CGROUP_NAME_BYTES; at += NAME_PIECE_BYTES) {
+		/* The last word is for the terminator. */
+		__u64 piece[NAME_PIECE_WORDS + 1] = { 0 };
+		long size = bpf_probe_read_kernel_str(piece, NAME_PIECE_BYTES + 1,
+						      (void *)name_address);
+
+		/* Once the name has ended, this stays at its terminator. */
+		name_address += size - 1;
+		*hash = cgroup_path_hash(*hash, piece, NAME_PIECE_WORDS);
+	}
+	return 0;
+}
+
 __noinline int scope_has_cgroup(__u64 cgroup_address)
 {
 	struct cgroup *cgroup = (void *)cgroup_address;
@@ -81,14 +99,10 @@ __noinline int scope_has_cgroup(__u64 cgroup_address)
 	for (__u32 level = 0; level <= CGROUP_MAX_DEPTH && level <= opaque(deepest); level++) {
 		struct kernfs_node *node = cgroup_ancestor_node(cgroup, level);
 
-		if (is_below_root) {
-			__u64 name[CGROUP_NAME_BYTES / 8] = { 0 };
-
-			bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(node, name));
-			hash = cgroup_path_hash(hash, name);
-		} else if (BPF_CORE_READ(node, id) == settings.cgroup_root_id) {
+		if (is_below_root)
+			scope_hash_name(&hash, (__u64)BPF_CORE_READ(node, name));
+		else if (BPF_CORE_READ(node, id) == settings.cgroup_root_id)
 			is_below_root = true;
-		}
 		if (is_below_root && bpf_map_lookup_elem(&dwell_cgroups, &hash))
 			return true;
 	}

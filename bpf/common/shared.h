@@ -47,7 +47,7 @@ enum ring_mark {
 	RING_MARK_PROBE_SNAPSHOTS = 3,
 	RING_MARK_SNAPSHOTS = 4,
 	RING_MARK_STACKS = 5,  /* of a process that has sent many since */
-	RING_MARK_DETAILS = 6, /* notes of waits, and Python's names */
+	RING_MARK_DETAILS = 6, /* notes of waits, and runtimes' names */
 };
 
 static __always_inline bool ring_is_past(enum ring_mark mark, __u64 added_bytes)

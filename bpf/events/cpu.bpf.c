@@ -1,5 +1,7 @@
 /* On-CPU time: a sample of whoever runs, at each tick of a busy CPU's perf clock. */
-#include "walk/trace.h"
+#include "walk/dispatch.h"
+
+struct runtime_array dwell_on_sample SEC(".maps");
 
 /* Tells the daemon to look for clocks that have stopped. */
 __u64 hotplug_steps = 0;
@@ -30,7 +32,8 @@ int dwell_sample(void *context)
 	trace->snapshot.key.cpu = (__s32)bpf_get_smp_processor_id();
 	trace->snapshot.weights.ns[STATE_RUNNING] = ticks * settings.period_ns;
 	trace->snapshot.weights.count[STATE_RUNNING] = ticks * COUNT_ONE;
-	trace_finish(SOURCE_SAMPLE);
+	walk_user_stack(context, &dwell_on_sample, trace, SOURCE_SAMPLE);
+	count_trace(SOURCE_SAMPLE);
 	trace_charge(&cpu->stats[SOURCE_SAMPLE], now_ns);
 	return 0;
 }

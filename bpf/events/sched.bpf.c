@@ -7,6 +7,8 @@
 
 struct kernel_landmarks landmarks = { 0 };
 
+struct runtime_array dwell_on_resume SEC(".maps");
+
 /* What the daemon spends on a snapshot and on a note, which the budget also pays for. New
  * frames and cold caches make a walk slow, and its note costly too. */
 enum {
@@ -301,8 +303,9 @@ static __always_inline int resume(void *context, bool is_kprobe)
 		facts->flags |= WAIT_THROTTLED;
 	trace->snapshot.weights = kept->weights;
 	trace->snapshot.note = kept->note;
+	walk_user_stack(context, &dwell_on_resume, trace, SOURCE_WAIT);
 
-	bool is_snapshot = trace_finish(SOURCE_WAIT);
+	bool is_snapshot = count_trace(SOURCE_WAIT);
 	__u64 walk_ns = trace_charge(&cpu->stats[SOURCE_WAIT], start_ns);
 	__u64 hash = sched_hash_user_frames(stack);
 

@@ -1,7 +1,9 @@
 /* The stack that ends a wait. It is taken in whatever context makes the sleeper runnable. */
 #pragma once
 
-#include "walk/trace.h"
+#include "walk/dispatch.h"
+
+struct runtime_array dwell_on_waking SEC(".maps");
 
 enum {
 	/* An interrupt's entry lies within so many frames of its wake-up, or user space finds it.
@@ -78,7 +80,7 @@ static __always_inline bool waker_trace(void *context, struct thread *sleeper)
 						   .wait_id = sleeper->off_ns };
 	if (waker_cut(context, task, is_outside, &trace->record.stack) && !is_outside) {
 		thread_fill_key(waker, task, &trace->snapshot.key);
-		walk_user_stack(SOURCE_WAKER);
+		walk_user_stack(context, &dwell_on_waking, trace, SOURCE_WAKER);
 	} else {
 		trace->snapshot.key = (struct sample_key){ 0 };
 		trace->record.stack.shape.end = WALK_KERNEL_ONLY;

@@ -1,6 +1,8 @@
 /* Events and calls, counted by stack for as long as one request lasts. */
 #include "probe/probe.h"
 
+#include "walk/dispatch.h"
+
 enum {
 	NO_SLOT = -1,
 	/* A hit that seems to take longer was preempted. */
@@ -10,6 +12,9 @@ enum {
 };
 
 struct probe_control probe_control = { 0 };
+
+/* It never changes, and is here to spare the stack. */
+static struct probe_tally one_hit = { .count = 1 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -31,6 +36,9 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct probe_tally));
 } dwell_p_lost SEC(".maps");
+
+struct runtime_array dwell_p_on_trace SEC(".maps"), dwell_p_on_fault SEC(".maps"),
+	dwell_p_on_enter SEC(".maps");
 
 struct open_call {
 	struct tally_key key;
@@ -61,7 +69,6 @@ struct hit {
 	struct probe_slot *cpu;
 	union probe_cookie cookie;
 	__u64 start_ns;
-	struct tally_key key;
 };
 
 static __always_inline struct probe_slot *slot_at(__u32 index)
@@ -116,16 +123,18 @@ __noinline int probe_claim_slot(void)
 	return NO_SLOT;
 }
 
-/* @kernel_context is NULL for a hit in user code. */
-static __always_inline __u64 take_stack(void *kernel_context)
+static __always_inline __u64 take_stack(const struct hit *hit, void *context,
+					struct runtime_array *runtimes, bool is_in_kernel)
 {
 	__u32 index = probe_claim_slot();
 	struct probe_slot *slot = slot_at(index);
-	struct trace *trace = trace_begin(kernel_context, kernel_context != NULL, index);
+	struct trace *trace = trace_begin(context, is_in_kernel, index);
 
 	if (!slot || !trace)
 		return LOSS_PROBES_BUSY;
-	probe_take_stack(index);
+	trace->snapshot.key.process = thread_process(hit->thread, hit->task);
+	walk_user_stack(context, runtimes, trace, index);
+	probe_set_stack(trace);
 
 	__u64 stack = trace->snapshot.key.stack;
 
@@ -159,61 +168,61 @@ static __always_inline void *active_tallies(void)
 	return probe_control.active_tallies ? (void *)&dwell_p_odd : (void *)&dwell_p_even;
 }
 
-/* Apart, since older kernels allow 512 bytes of stack for all the frames of a chain of calls. */
-__noinline int probe_add_entry(const struct tally_key *key, const struct probe_tally *tally)
+static __always_inline void add_to_entry(void *sum, const void *entry)
+{
+	tally_add(&((struct tally_entry *)sum)->tally, &((const struct tally_entry *)entry)->tally);
+}
+
+static __always_inline void complete_entry(void *entry)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_find(task);
-	struct probe_slot *cpu = slot_at(bpf_get_smp_processor_id());
-	struct tally_entry entry;
 
-	if (!key || !tally || !thread || !cpu)
+	if (thread)
+		thread_fill_key(thread, task, &((struct tally_entry *)entry)->key);
+}
+
+/* Apart, since older kernels allow 512 bytes of stack for all the frames of a chain of calls. */
+__noinline int probe_add_tally(const struct tally_key *key, const struct probe_tally *tally)
+{
+	struct probe_slot *cpu = slot_at(bpf_get_smp_processor_id());
+
+	if (!key || !tally || !cpu)
 		return 0;
 
 	/* Linux 6.1 takes no key from an argument's memory. */
 	struct tally_key copy = *key;
+	struct tally_entry entry = { .tally = *tally };
 
-	thread_fill_key(thread, task, &entry.key);
-	entry.tally = *tally;
-	if (bpf_map_update_elem(active_tallies(), &copy, &entry, BPF_NOEXIST))
+	if (!count_add(active_tallies(), &copy, &entry, &cpu->new_tallies,
+		       (struct count_hooks){ add_to_entry, complete_entry }))
 		add_lost(key->site, tally);
-	else
-		__sync_fetch_and_add(&cpu->new_tallies, 1);
 	return 0;
 }
 
-/* A key names a thread, and no site fires within itself, so nothing else adds to the entry. */
-static __always_inline void add_tally(const struct hit *hit, const struct probe_tally *tally)
-{
-	struct tally_entry *entry = bpf_map_lookup_elem(active_tallies(), &hit->key);
-
-	if (entry)
-		tally_add(&entry->tally, tally);
-	else
-		probe_add_entry(&hit->key, tally);
-}
-
-static __always_inline void count_hit(struct hit *hit, void *kernel_context)
+/* Sets the @key under which it has counted. */
+static __always_inline void count_hit(const struct hit *hit, __u64 stack, struct tally_key *key)
 {
 	__u64 owner =
 		hash_mix(hit->thread->cgroup_id + hit->task->self_exec_id, hit->thread->start_ns);
 
-	hit->key = (struct tally_key){
-		.stack = take_stack(kernel_context),
+	*key = (struct tally_key){
+		.stack = stack,
 		.labels = mix_name(mix_name(owner, hit->task), hit->task->group_leader),
 		.tid = hit->thread->tid,
 		.cpu = bpf_get_smp_processor_id(),
 		.site = hit->cookie.site,
 	};
-	add_tally(hit, &(struct probe_tally){ .count = 1 });
+	probe_add_tally(key, &one_hit);
 }
 
-static __always_inline void count_event(void *context)
+static __always_inline void count_event(void *context, struct runtime_array *runtimes)
 {
 	struct hit hit;
+	struct tally_key key;
 
 	if (hit_begin(&hit, context, false)) {
-		count_hit(&hit, context);
+		count_hit(&hit, take_stack(&hit, context, runtimes, true), &key);
 		hit_end(&hit);
 	}
 }
@@ -221,14 +230,14 @@ static __always_inline void count_event(void *context)
 SEC("?tracepoint")
 int dwell_p_trace(void *context)
 {
-	count_event(context);
+	count_event(context, &dwell_p_on_trace);
 	return PASS_EVENT_ON;
 }
 
 SEC("?perf_event")
 int dwell_p_fault(void *context)
 {
-	count_event(context);
+	count_event(context, &dwell_p_on_fault);
 	return 0;
 }
 
@@ -256,7 +265,8 @@ static __always_inline __u64 *function_covered_ns(struct open_calls *open, const
 	return &open->function_covered_ns[hit->cookie.function % PROBE_FUNCTION_SLOTS];
 }
 
-static __always_inline struct open_call *open_call(const struct hit *hit)
+static __always_inline struct open_call *open_call(const struct hit *hit,
+						   const struct tally_key *key)
 {
 	struct open_calls *open = bpf_task_storage_get(&dwell_p_calls, hit->task, NULL,
 						       BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -276,7 +286,7 @@ static __always_inline struct open_call *open_call(const struct hit *hit)
 
 	struct open_call *call = &open->calls[open->depth++ % MAX_URETPROBES];
 
-	*call = (struct open_call){ .key = hit->key,
+	*call = (struct open_call){ .key = *key,
 				    .sp = sp,
 				    .covered_ns = open->covered_ns,
 				    .function_covered_ns = *function_covered_ns(open, hit) };
@@ -288,14 +298,15 @@ SEC("?kprobe")
 int dwell_p_enter(void *context)
 {
 	struct hit hit;
+	struct tally_key key;
 
 	if (!hit_begin(&hit, context, true) ||
 	    (probe_control.is_narrowed ? hit.cookie.ends_at_narrowing
 				       : hit.cookie.begins_at_narrowing))
 		return 0;
-	count_hit(&hit, NULL);
+	count_hit(&hit, take_stack(&hit, context, &dwell_p_on_enter, false), &key);
 
-	struct open_call *call = hit.cookie.is_timed ? open_call(&hit) : NULL;
+	struct open_call *call = hit.cookie.is_timed ? open_call(&hit, &key) : NULL;
 	__u64 now_ns = hit_end(&hit);
 
 	if (call)
@@ -312,7 +323,7 @@ static __always_inline __u64 cover(__u64 *covered_ns, __u64 until_ns)
 	return new_ns;
 }
 
-static __always_inline void close_call(struct hit *hit, struct open_calls *open,
+static __always_inline void close_call(const struct hit *hit, struct open_calls *open,
 				       const struct open_call *call)
 {
 	__u64 elapsed_ns = hit->start_ns - call->start_ns;
@@ -325,8 +336,7 @@ static __always_inline void close_call(struct hit *hit, struct open_calls *open,
 	};
 
 	open->depth--;
-	hit->key = call->key;
-	add_tally(hit, &tally);
+	probe_add_tally(&call->key, &tally);
 }
 
 /* It also runs for calls that began before the capture, and may run twice for one return. */

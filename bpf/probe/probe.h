@@ -3,10 +3,9 @@
 #pragma once
 
 #include "abi/probe_maps.h"
-#include "walk/trace.h"
+#include "walk/count.h"
 
 extern struct probe_control probe_control;
 
-/* In probe_stack.bpf.c. Takes the user stack for the trace in @slot, whose kernel frames are set,
- * and leaves its hash in the trace's key. */
-int probe_take_stack(__u32 slot);
+/* In probe_stack.bpf.c. Leaves the hash of the stack, whose walk has ended, in the trace's key. */
+int probe_set_stack(struct trace *trace);

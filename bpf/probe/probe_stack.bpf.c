@@ -104,19 +104,15 @@ static __always_inline bool leave_to_userspace(struct trace *trace, struct threa
 	return true;
 }
 
-__noinline int probe_take_stack(__u32 slot)
+__noinline int probe_set_stack(struct trace *trace)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_find(task);
-	struct trace *trace = trace_for(slot);
 
 	if (!trace || !thread)
 		return 0;
-	trace->snapshot.key.process = thread_process(thread, task);
-	walk_user_stack(slot);
 	if (trace->record.stack.shape.end != WALK_NOT_LOADED ||
 	    !leave_to_userspace(trace, thread, task))
-		trace->snapshot.key.stack =
-			count_announce_stack(trace) ? trace->record.hash : LOSS_BEHIND;
+		count_set_stack(trace);
 	return 0;
 }

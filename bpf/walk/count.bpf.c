@@ -1,5 +1,5 @@
 /* Where a trace goes: into the counts, or to user space if the kernel could not finish its walk. */
-#include "walk/trace.h"
+#include "walk/count.h"
 
 enum {
 	/* An epilogue's rule can still point at a register that was popped. */
@@ -137,24 +137,19 @@ __noinline int count_announce_stack(struct trace *trace)
 	return true;
 }
 
-/* A key names a thread and a source, so no other CPU can be adding to the same entry. */
-static __always_inline void add_weights(const struct sample_key *key, const struct weights *weights,
-					struct source_stats *stats)
+static __always_inline void add_to_weights(void *sum, const void *weights)
+{
+	weights_add(sum, weights);
+}
+
+static __always_inline void add_weights(struct snapshot_record *sample, struct source_stats *stats)
 {
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&dwell_counts, &zero);
 
-	if (!counts)
-		return;
-
-	struct weights *sum = bpf_map_lookup_elem(counts, key);
-
-	if (sum)
-		weights_add(sum, weights);
-	else if (bpf_map_update_elem(counts, key, weights, BPF_NOEXIST))
-		weights_add(&stats->lost, weights);
-	else
-		stats->new_counts++;
+	if (counts && !count_add(counts, &sample->key, &sample->weights, &stats->new_counts,
+				 (struct count_hooks){ .add = add_to_weights }))
+		weights_add(&stats->lost, &sample->weights);
 }
 
 static __always_inline struct source_stats *stats_of(struct cpu_state *cpu, __u32 source)
@@ -190,7 +185,7 @@ __noinline int count_weights(__u32 source)
 	if (sample->note.role && send_note(cpu, sample))
 		return 0;
 	if (note_has_time(&sample->note))
-		add_weights(&sample->key, &sample->weights, stats_of(cpu, source));
+		add_weights(sample, stats_of(cpu, source));
 	return 0;
 }
 
@@ -213,7 +208,7 @@ __noinline int count_trace(__u32 source)
 	end = opaque(end);
 	if (end < WALK_END_COUNT)
 		stats->walks[end]++;
-	sample->key.stack = count_announce_stack(trace) ? trace->record.hash : LOSS_BEHIND;
+	count_set_stack(trace);
 	count_weights(source);
 	return false;
 }

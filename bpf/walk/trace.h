@@ -26,7 +26,20 @@ struct unwinder {
 	struct uretprobe uretprobes[MAX_URETPROBES];
 };
 
+/* The latest call of a runtime's program: see dispatch.h. */
+struct runtime_call {
+	__u64 context; /* of the calling program, for as long as the call lasts */
+	__u32 runtime; /* enum runtime_id */
+	__u32 task;    /* enum runtime_task */
+
+	/* For RUNTIME_WALK_THREAD, what the kernel knows of the thread and its process. */
+	__u64 thread_pointer;
+	__u64 exe_inode; /* its address, which only tells executables apart */
+	__u64 start_code, mmap_base;
+};
+
 struct trace {
+	struct runtime_call call;
 	struct unwinder unwinder;
 	struct snapshot_record snapshot; /* its key, weights and note are those of every trace */
 	struct stack_record record;
@@ -39,8 +52,7 @@ struct {
 	__type(value, struct trace);
 } dwell_traces __weak SEC(".maps");
 
-/* In walk.bpf.c: adds the user frames to the trace's stack, and sets how the walk ended. */
-int walk_user_stack(__u32 source);
+/* In walk.bpf.c. */
 int walk_fetch_block(struct unwinder *unwinder, __u64 address);
 /* In count.bpf.c. Returns whether the walk was left to user space. */
 int count_trace(__u32 source);
@@ -87,13 +99,6 @@ static __always_inline bool trace_add_user_frame(struct trace *trace, __u64 fram
 	stack->frames[index] = frame;
 	stack->shape.user_count++;
 	return true;
-}
-
-/* Returns whether the walk was left to user space. */
-static __always_inline bool trace_finish(enum walk_source source)
-{
-	walk_user_stack(source);
-	return count_trace(source);
 }
 
 /* Returns the time since @start_ns. */

@@ -1,6 +1,6 @@
-/* The walk up the current thread's user stack. */
-#include "runtimes/python/python.h"
+/* The native part of the walk up the current thread's user stack. See dispatch.h. */
 #include "walk/code.h"
+#include "walk/trace.h"
 
 enum {
 	RULE_CACHE_ENTRIES = 1024,
@@ -98,7 +98,8 @@ __noinline int walk_search(struct unwinder *unwinder)
 	/* The mapping may be newer than the list, unless the address was only a guess. */
 	if (!mapping_holds(mapping, pc))
 		return unwinder->walk.is_guessed ? WALK_NO_RULE : WALK_NOT_LOADED;
-	if (mapping->table == POOL_TABLE_IN_USERSPACE)
+	/* For a runtime's mapping, that stands unless its program takes the walk on. */
+	if (mapping->table == POOL_TABLE_IN_USERSPACE || mapping->table >= POOL_TABLE_RUNTIME)
 		return WALK_NOT_LOADED;
 
 	__u64 frame = pc + mapping->frame_bias;
@@ -177,19 +178,15 @@ static long walk_round(__u32 round, const __u32 *source)
 	return 0;
 }
 
-__noinline int walk_user_stack(__u32 source)
+/* Returns whether there is a user stack. */
+static __always_inline bool start_walk(struct trace *trace, __u32 source)
 {
-	struct trace *trace = trace_for(source);
-
-	if (!trace)
-		return 0;
-
 	struct unwinder *unwinder = &trace->unwinder;
 	struct stack_shape *shape = &trace->record.stack.shape;
 
 	shape->end = user_walk_start(bpf_get_current_task_btf(), &unwinder->walk);
 	if (shape->end != WALK_GOES_ON)
-		return 0;
+		return false;
 	walk_read_uretprobes(unwinder);
 
 	const struct process_code *code =
@@ -197,14 +194,75 @@ __noinline int walk_user_stack(__u32 source)
 
 	shape->end = WALK_NOT_LOADED;
 	unwinder->code = code ? *code : (struct process_code){ 0 };
-	if (!code || unwinder->code.python_at)
-		python_walk_thread(source, unwinder->code.python_at);
-	if (!unwinder->code.serial)
-		return 0;
-	shape->end = WALK_TOO_DEEP;
 	unwinder->mapping.page_count = 0;
 	unwinder->source = source;
 	unwinder->block_address = -1ULL;
-	bpf_loop(MAX_USER_FRAMES / FRAMES_PER_ROUND, walk_round, &source, 0);
+	trace->call.runtime = RUNTIME_NONE;
+	trace->call.task = RUNTIME_WALK_THREAD;
+	return true;
+}
+
+/* Returns the next runtime that may have frames off the native stack. Any may, in a process that
+ * the daemon has not published yet. */
+static __always_inline __u32 next_thread_runtime(const struct trace *trace)
+{
+	const struct process_code *code = &trace->unwinder.code;
+
+	for (__u32 id = RUNTIME_NONE + 1; id < RUNTIME_IDS; id++)
+		if (id > trace->call.runtime && (code->runtime_at[id] || !code->count))
+			return id;
+	return RUNTIME_NONE;
+}
+
+__noinline int walk_describe_thread(struct runtime_call *call)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!call)
+		return 0;
+	call->thread_pointer = task_thread_pointer(task);
+	call->exe_inode = (__u64)task->mm->exe_file->f_inode;
+	call->start_code = task->mm->start_code;
+	call->mmap_base = task->mm->mmap_base;
 	return 0;
+}
+
+/* Returns the runtime at whose code the native frames have ended, if any. */
+static __always_inline __u32 stepping_runtime(const struct trace *trace)
+{
+	const struct pool_mapping *mapping = &trace->unwinder.mapping;
+
+	if (trace->record.stack.shape.end != WALK_NOT_LOADED ||
+	    mapping->table < POOL_TABLE_RUNTIME ||
+	    !mapping_holds(mapping, walk_lookup_pc(&trace->unwinder.walk)))
+		return RUNTIME_NONE;
+	return mapping->table - POOL_TABLE_RUNTIME;
+}
+
+__noinline int walk_native_frames(__u32 source, __u32 is_start)
+{
+	struct trace *trace = trace_for(source);
+
+	if (!trace || (is_start && !start_walk(trace, source)))
+		return RUNTIME_NONE;
+
+	struct runtime_call *call = &trace->call;
+	struct stack_shape *shape = &trace->record.stack.shape;
+
+	if (call->task == RUNTIME_WALK_THREAD) {
+		call->runtime = next_thread_runtime(trace);
+		if (call->runtime != RUNTIME_NONE) {
+			walk_describe_thread(call);
+			return (int)call->runtime;
+		}
+		if (!trace->unwinder.code.serial)
+			return RUNTIME_NONE;
+	} else if (shape->end != WALK_GOES_ON) {
+		return RUNTIME_NONE;
+	}
+	shape->end = WALK_TOO_DEEP;
+	bpf_loop(MAX_USER_FRAMES / FRAMES_PER_ROUND, walk_round, &source, 0);
+	call->task = RUNTIME_STEP;
+	call->runtime = stepping_runtime(trace);
+	return (int)call->runtime;
 }

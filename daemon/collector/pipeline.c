@@ -168,8 +168,8 @@ static void receive_record(void *context, struct record *record)
 
 	if (record->type == RECORD_STACK)
 		stacks_add(&pipeline->stacks, stack->pid, &stack->stack.shape, stack->stack.frames);
-	else if (record->type == RECORD_PYTHON_SITE)
-		python_sites_add(&pipeline->runtimes.python_sites, (const void *)record);
+	else if (record->type == RECORD_RUNTIME)
+		runtimes_take_record(&pipeline->runtimes, (const void *)record);
 	else if (record->type == RECORD_CGROUP)
 		cgroups_add(&pipeline->cgroups, (const void *)record);
 	else
@@ -273,9 +273,8 @@ static int drain(struct pipeline *pipeline, bool is_cut)
 	drain_lost(pipeline, drain.window);
 	probe_feeds_drain(&pipeline->probes, drain.window);
 
-	stacks_forget(&pipeline->stacks, flipped_ns,
-		      python_sites_are_filling(&pipeline->runtimes.python_sites));
-	python_sites_forget(&pipeline->runtimes.python_sites);
+	stacks_forget(&pipeline->stacks, flipped_ns, runtimes_are_filling(&pipeline->runtimes));
+	runtimes_forget_names(&pipeline->runtimes);
 	runtimes_forget(&pipeline->runtimes, flipped_ns - EXIT_GRACE_NS);
 	processes_forget(&pipeline->processes, flipped_ns - EXIT_GRACE_NS);
 	pipeline->drained_processes = pipeline->processes.by_key.count;
@@ -337,7 +336,7 @@ static bool complete_window(struct pipeline *pipeline, struct window *window)
 	uint64_t age_ns = clock_now_ns() - window->end_ns;
 
 	if (!window->is_naming) {
-		if (window->owed_credits && age_ns < STACKS_DEADLINE_NS)
+		if (window->awaited_stacks && age_ns < STACKS_DEADLINE_NS)
 			return false;
 		read_ring(pipeline);
 		userspace_walks_settle(&pipeline->walks, window);

@@ -58,11 +58,16 @@ static void connect_parts(struct pipeline *p)
 	wakeups_init(&p->wakeups);
 	p->unit_times = unit_times_new();
 	p->loader = (struct loader){ &p->processes, &p->files };
-	runtimes_init(&p->runtimes, &p->loader, p->options.spawner, p->runtime_jobs,
-		      memory_bytes / 8);
-	p->runtimes.may_attach = p->options.jvm_attach;
-	python_sites_init(&p->runtimes.python_sites, &p->namer, &p->programs->announced,
-			  memory_bytes / 16);
+	p->runtimes = (struct runtimes){ .loader = &p->loader,
+					 .namer = &p->namer,
+					 .announced = &p->programs->announced,
+					 .programs = &p->programs->runtimes,
+					 .spawner = p->options.spawner,
+					 .jobs = p->runtime_jobs,
+					 .names_limit_bytes = memory_bytes / 16,
+					 .limit_bytes = memory_bytes / 8,
+					 .may_attach = p->options.jvm_attach };
+	runtimes_init(&p->runtimes);
 	p->publisher = (struct publisher){ .programs = p->programs,
 					   .processes = &p->processes,
 					   .runtimes = &p->runtimes,
@@ -168,7 +173,6 @@ void pipeline_free(struct pipeline *pipeline)
 		window_free(*window);
 	array_free(&pipeline->windows);
 	stacks_clear(&pipeline->stacks);
-	python_sites_clear(&pipeline->runtimes.python_sites);
 	runtimes_clear(&pipeline->runtimes);
 	namer_clear(&pipeline->namer);
 	cgroups_clear(&pipeline->cgroups);

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "object/build_id.h"
-#include "object/python_build.h"
+#include "object/runtime_build.h"
 
 /* Which parts to keep of a table that would be too large. The others are UNWIND_PART_ABSENT. */
 struct table_choice {
@@ -26,7 +26,7 @@ struct object_info {
 	char debug_link[256]; /* the name of its separate debug file, or empty */
 	uint32_t debug_link_crc;
 	uint64_t inode_stamp; /* while this holds, the contents need not be hashed again */
-	struct python_build python;
+	struct runtime_build runtime;
 };
 
 struct object_line {

@@ -11,6 +11,7 @@
 #include "worker/elf/dwarf_sections.h"
 #include "worker/elf/pager.h"
 #include "worker/identity.h"
+#include "worker/runtimes/recognize.h"
 #include "worker/sites/function_sites.h"
 #include "worker/sites/markers.h"
 #include "worker/symbols/dwarf_lines.h"
@@ -40,7 +41,7 @@ static int identify(struct worker_state *state, struct errand *errand)
 	struct object_info *info = buffer_extend(&errand->output, sizeof(*info));
 
 	identity_read(state->file, info);
-	python_build_read(state->file, &info->python);
+	recognize_runtime(state->file, &info->runtime);
 	return 0;
 }
 

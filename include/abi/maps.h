@@ -15,7 +15,11 @@ struct program_settings {
 	__u32 ring_bytes;
 	__u32 announced_mask;
 	__u32 cgroup_count, pid_count;
+	__u32 probe_cpu_count; /* 0 unless the programs are a capture's */
 };
+
+/* Where a runtime's object has its copy of the settings. */
+#define RUNTIME_SETTINGS_SECTION ".rodata.settings"
 
 enum {
 	CONTEXT_SPANS = 2
@@ -42,7 +46,7 @@ struct pool_mapping {
 	__u64 start;
 	__u64 frame_bias; /* added to an address, gives its frame */
 	__u32 page_count;
-	__u32 table; /* a word of the pool, or one of the values below */
+	__u32 table; /* its unwinder: the word of the pool where its table is, or a value below */
 };
 
 enum {
@@ -50,6 +54,8 @@ enum {
 	POOL_TABLE_NONE = 0,
 	POOL_TABLE_IN_USERSPACE = 1,
 	POOL_FIRST_WORD = 2,
+	/* Plus a runtime's ID: that runtime steps through the mapping's frames. */
+	POOL_TABLE_RUNTIME = POOL_MAX_SEGMENTS * POOL_SEGMENT_WORDS,
 	MAX_MAPPINGS_LOG2 = 14,
 };
 
@@ -59,7 +65,9 @@ struct process_code {
 	 * finds the list out of date. */
 	__u64 serial;
 	__u32 at, count;
-	__u64 python_at; /* a struct python_process after the mappings, or 0 */
+	__u32 word_count; /* with those of the runtimes, which follow the mappings */
+	/* By ID, where a runtime has its words about the process, or 0. */
+	__u32 runtime_at[RUNTIME_IDS];
 };
 
 /* A CPU sample or a wake-up can interrupt the walk of a wait, so each has its own memory. */
@@ -124,10 +132,11 @@ static inline __u64 cgroup_announcement(__u64 cgroup_id)
 	return hash_mix(2, cgroup_id) | 1ULL << 63;
 }
 
-/* Extends the hash of a cgroup's path by a name, padded with zeroes. */
-static inline __u64 cgroup_path_hash(__u64 hash, const __u64 name[CGROUP_NAME_BYTES / 8])
+/* The hash of a cgroup's path is extended by each name, padded with zeroes to CGROUP_NAME_BYTES.
+ * This adds @count words of one. */
+static inline __u64 cgroup_path_hash(__u64 hash, const __u64 *words, __u32 count)
 {
-	for (int i = 0; i < CGROUP_NAME_BYTES / 8; i++)
-		hash = hash_mix(hash + 1, name[i]);
+	for (__u32 i = 0; i < count; i++)
+		hash = hash_mix(hash + 1, words[i]);
 	return hash;
 }

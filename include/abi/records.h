@@ -68,7 +68,7 @@ struct user_context {
 enum record_type {
 	RECORD_STACK,
 	RECORD_CGROUP,
-	RECORD_PYTHON_SITE,
+	RECORD_RUNTIME,
 	RECORD_SNAPSHOT,
 	RECORD_NOTE,
 	RECORD_FORK,
@@ -86,6 +86,12 @@ struct record {
 	__u32 type;
 	__u32 size_bytes;
 	__u64 time_ns;
+};
+
+/* What a runtime's @frame stands for. The rest of the record is that runtime's own. */
+struct runtime_record {
+	struct record header;
+	__u64 frame;
 };
 
 /* The frames of a stack that the daemon has not seen, cut to their number. */

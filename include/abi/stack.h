@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/loss.h"
+#include "abi/runtime_table.h"
 #include "opaque.h"
 #include "unwind/unwind_walk.h"
 
@@ -15,21 +16,38 @@ enum {
  *
  *   00  module ID (22 bits)  offset in its file (40)   which means the same in every process
  *   01  epoch (14)           address (48)              code that belongs to no file
- *   1   hash (63)                                      a frame of Python: see python_walk.h
+ *   1   runtime ID (4)       its own (59)              a frame that a runtime has read
  *
- * The second means something only together with its process: see runtime/runtime.h. An epoch tells
- * apart the uses of one address. A caller's offset or address is that of its return address minus
- * one. */
+ * The second means something only together with its process: see collector/runtimes/runtime.h. An
+ * epoch tells apart the uses of one address. A caller's offset or address is that of its return
+ * address minus one. */
 enum {
 	FRAME_OFFSET_BITS = 40,
 	FRAME_MODULE_BITS = 22,
 	FRAME_ADDRESS_BITS = 48,
 	FRAME_EPOCH_BITS = 14,
+	FRAME_OWN_BITS = 59,
+	FRAME_RUNTIME_IDS = 16,
 };
 #define FRAME_OFFSET_MASK ((1ULL << FRAME_OFFSET_BITS) - 1)
 #define FRAME_ADDRESS_MASK ((1ULL << FRAME_ADDRESS_BITS) - 1)
 #define FRAME_GENERATED_BIT (1ULL << 62)
-#define FRAME_INTERPRETED_BIT (1ULL << 63)
+#define FRAME_READ_BIT (1ULL << 63)
+_Static_assert((int)RUNTIME_IDS <= FRAME_RUNTIME_IDS, "a frame has room for each runtime's ID");
+
+/* Keeps the low FRAME_OWN_BITS of @own. */
+static inline __u64 frame_of_runtime(enum runtime_id runtime, __u64 own)
+{
+	return FRAME_READ_BIT | (__u64)runtime << FRAME_OWN_BITS |
+	       (own & ((1ULL << FRAME_OWN_BITS) - 1));
+}
+
+/* Returns the runtime that has read @frame, or RUNTIME_NONE. */
+static inline enum runtime_id frame_runtime_id(__u64 frame)
+{
+	return frame & FRAME_READ_BIT ? (frame >> FRAME_OWN_BITS) % FRAME_RUNTIME_IDS
+				      : RUNTIME_NONE;
+}
 
 static inline int frame_is_runtime(__u64 frame)
 {

@@ -5,6 +5,7 @@
 #include "worker/elf/debug_file.h"
 #include "worker/elf/dwarf_sections.h"
 #include "worker/identity.h"
+#include "worker/runtimes/recognize.h"
 #include "worker/symbols/dwarf_lines.h"
 #include "worker/symbols/name_sources.h"
 
@@ -27,7 +28,7 @@ static void check_identity(const struct elf_file *file)
 	struct object_info info, accepted;
 
 	identity_read(file, &info);
-	python_build_read(file, &info.python);
+	recognize_runtime(file, &info.runtime);
 	require(identity_matches(file, &info));
 	require(worker_reply_read_info(&(struct buffer){ (char *)&info, sizeof(info), 0 },
 				       &accepted) == 0);

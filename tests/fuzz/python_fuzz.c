@@ -6,6 +6,7 @@
 
 #include "collector/runtimes/python/python_layout.h"
 #include "collector/runtimes/python/python_reading.h"
+#include "collector/runtimes/python/python_sites.h"
 #include "fuzz.h"
 
 /* Where a seed has its structs. */
@@ -101,14 +102,18 @@ void fuzz_seed(void)
 static void check_frames(const struct buffer *reading)
 {
 	struct python_sites sites;
-	__u64 frames[PYTHON_MAX_FRAMES];
+	const struct reading_result *result = (const void *)reading->data;
+	const __u64 *frames = result->frames;
 
 	python_sites_init(&sites, NULL, NULL, SIZE_MAX);
-	for (size_t count = python_reading_unpack(reading, &sites, frames, &(bool){ false });
-	     count--;) {
+	for (const struct runtime_record *record = NULL;
+	     (record = reading_next_record(reading, record));)
+		python_sites_add(&sites, (const void *)record);
+	require(result->frame_count <= PYTHON_MAX_FRAMES);
+	for (size_t count = result->frame_count; count--;) {
 		const struct object_line *line = python_sites_find(&sites, frames[count]);
 
-		require(frames[count] & FRAME_INTERPRETED_BIT);
+		require(frame_runtime_id(frames[count]) == RUNTIME_python);
 		require(!line ||
 			(g_utf8_validate(line->name, -1, NULL) &&
 			 g_utf8_validate(line->file, -1, NULL) && line->line <= INT32_MAX));
@@ -118,9 +123,10 @@ static void check_frames(const struct buffer *reading)
 
 void fuzz_run(struct cursor input)
 {
-	struct python_request request = { .process.runtime = RUNTIME,
-					  .thread_pointer = THREAD_POINTER,
-					  .futex = RUNTIME + 0x100 };
+	struct python_process process = { .runtime = RUNTIME };
+	struct reading_request request = { .walk_thread = python_read_thread,
+					   .thread_pointer = THREAD_POINTER,
+					   .walk = { .is_return = true } };
 	struct cursor bytes = cursor_take(&input, BUILD_BYTES);
 	struct python_build build = { 0 };
 	auto_buffer reading = { 0 };
@@ -128,8 +134,12 @@ void fuzz_run(struct cursor input)
 	if (bytes.failed)
 		return;
 	memcpy(&build, bytes.at, bytes.left);
-	if (!python_layout_for(&build, &request.process.layout))
+	if (!python_layout_for(&build, &process.layout))
 		return;
+	memcpy(request.process.words, &process, sizeof(process));
+	/* Whichever holds the futex. */
+	for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+		request.walk.registers[i] = RUNTIME + 0x100;
 	memset(memory, 0, sizeof(memory));
 	while (input.left) {
 		uint16_t address = cursor_unsigned(&input, sizeof(address));
@@ -137,6 +147,6 @@ void fuzz_run(struct cursor input)
 		memcpy(memory + address, &(uint64_t){ cursor_unsigned(&input, 8) },
 		       sizeof(uint64_t));
 	}
-	require(python_reading_take(1, &request, &reading) == 0);
+	require(reading_take(1, &request, &reading) == 0);
 	check_frames(&reading);
 }

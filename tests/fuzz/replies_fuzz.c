@@ -59,7 +59,7 @@ static void identify(struct objects *objects)
 	require(strnlen(info.build_id, sizeof(info.build_id)) < sizeof(info.build_id));
 	require(strnlen(info.debug_link, sizeof(info.debug_link)) < sizeof(info.debug_link));
 	require(!strpbrk(info.build_id, "/.") && !strchr(info.debug_link, '/'));
-	python_layout_for(&info.python, &layout);
+	python_layout_for((const void *)info.runtime.words, &layout);
 }
 
 static void read_table(struct objects *objects)
@@ -143,7 +143,7 @@ void fuzz_seed(void)
 {
 	const struct object_info info = { .build_id = "0f",
 					  .debug_link = "a",
-					  .python.version = 0x30d };
+					  .runtime = { RUNTIME_python, { 0x30d } } };
 	const struct code_entry entries[] = { { 16, 0, 32, 1 }, { 40, 16, 32, 0 } };
 	const struct unwind_rule rule = rule_at_depth(false, 16);
 	struct table_writer writer;

@@ -4,14 +4,19 @@ Frames and stack are counted by the rules of Linux 6.1 and 6.12: a callback is a
 function's stack is rounded up to 32 bytes.
 """
 
+import ctypes
+import json
+import os
 import re
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .cgroup import Cgroup
 
 MAX_FRAMES, MAX_STACK_BYTES, MAX_INSTRUCTIONS = 8, 512, 1_000_000
+PROGRAM_ARRAY = "3"  # BPF_MAP_TYPE_PROG_ARRAY
 
 PROTOTYPE = re.compile(r"^\w.*?(\w+)\(.*\):$")
 INSTRUCTION = re.compile(r"^ *(\d+): \(\w\w\) (.*)")
@@ -91,10 +96,30 @@ def measure(listing: str, instructions: int) -> Usage:
                  [f"{function.name}:{function.stack_bytes}" for function in largest])
 
 
+def bpftool(*arguments: object) -> str:
+    return subprocess.check_output(["/usr/sbin/bpftool", *map(str, arguments)], text=True)
+
+
+def list_loaded(cgroup: Cgroup) -> set[int]:
+    """The programs that the processes of a cgroup hold, also through arrays of programs."""
+    descriptors = cgroup.descriptors()
+    held = {int(info["prog_id"]) for info in descriptors if "verified_insns" in info}
+    arrays = {info["map_id"] for info in descriptors if info.get("map_type") == PROGRAM_ARRAY}
+    entries = [entry for array in arrays
+               for entry in json.loads(bpftool("--json", "map", "dump", "id", array))]
+    return held | {int.from_bytes(bytes(int(byte, 16) for byte in entry["value"]), "little")
+                   for entry in entries if isinstance(entry.get("value"), list)}
+
+
+def count_instructions(program_id: int) -> int:
+    """Returns how many the verifier has gone through, which only a descriptor tells."""
+    descriptor = ctypes.CDLL("libbpf.so.1").bpf_prog_get_fd_by_id(program_id)
+    info = Path(f"/proc/self/fdinfo/{descriptor}").read_text()
+    os.close(descriptor)
+    return int(re.findall(r"verified_insns:\s*(\d+)", info)[0])
+
+
 def measure_loaded(cgroup: Cgroup) -> list[Usage]:
-    """Measures each program that the processes of a cgroup hold."""
-    counts = {info["prog_id"]: int(info["verified_insns"]) for info in cgroup.descriptors()
-              if "verified_insns" in info}
-    return [measure(subprocess.check_output(["/usr/sbin/bpftool", "prog", "dump", "xlated", "id",
-                                             program_id], text=True), count)
-            for program_id, count in counts.items()]
+    return [measure(bpftool("prog", "dump", "xlated", "id", program_id),
+                    count_instructions(program_id))
+            for program_id in list_loaded(cgroup)]

@@ -83,14 +83,14 @@ class Daemon:
     """
 
     def __init__(self, *flags: object, wrapper: Sequence[object] = (), user: str = "root",
-                 data_dir: Path | None = None) -> None:
+                 data_dir: Path | None = None, program: Path = DWELL) -> None:
         if not IN_GUEST and {"--cgroup", "--pid"}.isdisjoint(flags) and "--pid" not in wrapper:
             raise ValueError("only a guest may be profiled whole: give --cgroup or --pid")
         self.cgroup = Cgroup()
         self._scratch = Path(tempfile.mkdtemp(prefix="dwell-data-"))
         shutil.chown(self._scratch, user)
         self.data_dir = data_dir or self._scratch
-        self.process = self.cgroup.start(*wrapper, DWELL, "serve", "--listen", "127.0.0.1:0",
+        self.process = self.cgroup.start(*wrapper, program, "serve", "--listen", "127.0.0.1:0",
                                          "--config", os.devnull,
                                          "--data-dir", self.data_dir, *flags,
                                          stderr=subprocess.PIPE, start_new_session=HAS_OWN_SESSION)

@@ -9,8 +9,8 @@ from harness import CHECKOUT, bpf_budget, probes
 from harness.python import PYTHON, Script, python_stack
 from harness.waiting import wait_until
 
-# This one is for the kernels that have sched_exit_tp, which the guests' have not.
-ELSEWHERE = {"dwell_resume"}
+# These are for the kernels that have sched_exit_tp, which the guests' have not.
+ELSEWHERE = {"dwell_resume", "dwell_r_resume"}
 
 
 def programs_in_sources():

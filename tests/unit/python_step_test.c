@@ -2,11 +2,13 @@
 #include "unit.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "collector/runtimes/python/python_layout.h"
 #include "collector/runtimes/python/python_reading.h"
+#include "collector/runtimes/python/python_sites.h"
 
 enum {
 	ARENA_BYTES = 1 << 20,
@@ -15,7 +17,8 @@ enum {
 };
 
 struct fake {
-	struct python_request request;
+	struct python_process process;
+	uint64_t thread_pointer, futex;
 	char *arena;
 	size_t used;
 	uint64_t code_type, interpreter, gil;
@@ -29,7 +32,7 @@ struct fake {
 	bool lacks_room;
 };
 
-#define AT(field) (fake->request.process.layout.at[PYTHON_##field])
+#define AT(field) (fake->process.layout.at[PYTHON_##field])
 #define PUT(address, field, value) put(address, AT(field), value, sizeof(uint64_t))
 
 static uint64_t allocate(struct fake *fake, size_t size)
@@ -63,17 +66,16 @@ static struct fake *fake_new(const struct python_release *release)
 	struct fake *fake = xcalloc(1, sizeof(*fake));
 	struct python_build build = build_of(release);
 
-	assert_true(python_layout_for(&build, &fake->request.process.layout));
+	assert_true(python_layout_for(&build, &fake->process.layout));
 	fake->arena =
 		mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	fake->request.thread_pointer = THREAD_POINTER;
-	fake->request.process.runtime = allocate(fake, 1024);
+	fake->thread_pointer = THREAD_POINTER;
+	fake->process.runtime = allocate(fake, 1024);
 	fake->interpreter = allocate(fake, MOST_STRUCT_BYTES);
 	fake->code_type = allocate(fake, 64);
-	fake->gil = AT(RUNTIME_GIL) == PYTHON_ABSENT
-			    ? allocate(fake, PYTHON_GIL_BYTES)
-			    : fake->request.process.runtime + AT(RUNTIME_GIL);
-	PUT(fake->request.process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
+	fake->gil = AT(RUNTIME_GIL) == PYTHON_ABSENT ? allocate(fake, PYTHON_GIL_BYTES)
+						     : fake->process.runtime + AT(RUNTIME_GIL);
+	PUT(fake->process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
 	PUT(fake->interpreter, INTERPRETER_GIL, fake->gil);
 	PUT(fake->code_type, TYPE_SIZE, AT(CODE_SIZE));
 	modules_init(&fake->modules, NULL);
@@ -138,9 +140,25 @@ static uint64_t make_thread(struct fake *fake, uint64_t id, uint64_t frame, uint
 static size_t walk(struct fake *fake)
 {
 	auto_buffer reading = { 0 };
+	struct reading_request request = { .walk_thread = python_read_thread,
+					   .thread_pointer = fake->thread_pointer,
+					   .walk.is_return = true };
 
-	assert_int_equal(python_reading_take(getpid(), &fake->request, &reading), 0);
-	return python_reading_unpack(&reading, &fake->sites, fake->frames, &fake->lacks_room);
+	/* A futex call's first argument, and on arm64 its number. */
+	request.walk.registers[UNWIND_ARM64 ? 0 : 5] = fake->futex;
+	request.walk.registers[8] = SYS_futex;
+	memcpy(request.process.words, &fake->process, sizeof(fake->process));
+	assert_int_equal(reading_take(getpid(), &request, &reading), 0);
+
+	const struct reading_result *result = (const void *)reading.data;
+
+	fake->lacks_room = false;
+	for (const struct runtime_record *record = NULL;
+	     (record = reading_next_record(&reading, record));)
+		fake->lacks_room |= !python_sites_add(&fake->sites, (const void *)record);
+	assert_in_range(result->frame_count, 0, PYTHON_MAX_FRAMES);
+	memcpy(fake->frames, result->frames, result->frame_count * sizeof(*fake->frames));
+	return result->frame_count;
 }
 
 static const char *name_at(const struct fake *fake, size_t index)
@@ -170,7 +188,7 @@ static void thread_is_found_behind_others_and_behind_a_state_without_frames(void
 		assert_string_equal(name_at(fake, 1), "outer");
 		assert_int_equal(python_sites_find(&fake->sites, fake->frames[1])->line, 7);
 
-		fake->request.thread_pointer = THREAD_POINTER - 1;
+		fake->thread_pointer = THREAD_POINTER - 1;
 		assert_int_equal(walk(fake), 0);
 	}
 }
@@ -185,7 +203,7 @@ static void frames_in_a_subinterpreter_come_before_those_that_entered_it(void **
 		make_thread(fake, THREAD_POINTER, make_frame(fake, "outer", 0), 0);
 		fake->interpreter = allocate(fake, MOST_STRUCT_BYTES);
 		PUT(fake->interpreter, INTERPRETER_NEXT, main_interpreter);
-		PUT(fake->request.process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
+		PUT(fake->process.runtime, RUNTIME_INTERPRETERS, fake->interpreter);
 		make_thread(fake, THREAD_POINTER, make_frame(fake, "inner", 0), 0);
 		assert_int_equal(walk(fake), 2);
 		assert_string_equal(name_at(fake, 0), "inner");
@@ -218,12 +236,12 @@ static void a_futex_of_the_gil_is_marked_also_without_frames(void **state)
 	(void)state;
 	for_each_fake(fake)
 	{
-		fake->request.futex = fake->gil + 72;
+		fake->futex = fake->gil + 72;
 		assert_int_equal(walk(fake), 1);
 		make_thread(fake, THREAD_POINTER, make_frame(fake, "f", 0), 0);
 		assert_int_equal(walk(fake), 2);
 		assert_int_equal(fake->frames[0], PYTHON_AT_GIL);
-		fake->request.futex = fake->gil + PYTHON_GIL_BYTES;
+		fake->futex = fake->gil + PYTHON_GIL_BYTES;
 		assert_int_equal(walk(fake), 1);
 	}
 }

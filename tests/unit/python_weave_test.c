@@ -16,7 +16,7 @@ static uint64_t frame_of(char letter)
 
 	if (mark)
 		return PYTHON_AT_GIL + (mark - marks);
-	return (islower(letter) ? FRAME_INTERPRETED_BIT : 0) | letter;
+	return islower(letter) ? frame_of_runtime(RUNTIME_python, letter) : (uint64_t)letter;
 }
 
 static const char *weave(const char *text)

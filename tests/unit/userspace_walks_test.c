@@ -11,9 +11,11 @@ static void room_that_a_turn_makes_goes_to_the_line_in_that_turn(void **state)
 	struct userspace_walks walks = { .limit_bytes = LIMIT_BYTES };
 	/* The first only packs its bytes, and the second only leaves the line. */
 	struct userspace_walk holding = { .walks = &walks,
-					  .is_parked = true,
+					  .state = USERSPACE_WALK_PARKED,
 					  .copy.account_bytes = &walks.copied_bytes };
-	struct userspace_walk waiting = { .walks = &walks, .holds = 2, .is_finished = true };
+	struct userspace_walk waiting = { .walks = &walks,
+					  .holds = 2,
+					  .state = USERSPACE_WALK_FINISHED };
 
 	(void)state;
 	held_copy_set(&holding.copy,

@@ -1,8 +1,6 @@
 /* What python_step.h needs in the kernel, and where a walk starts. */
-#include "runtimes/python/python.h"
-
 #include "runtimes/python/python_walk.h"
-#include "walk/code.h"
+#include "runtimes/runtime.h"
 
 enum {
 	HINT_SLOTS = 4096,
@@ -24,7 +22,8 @@ struct {
 	__type(value, struct python_walker);
 } dwell_pythons SEC(".maps");
 
-/* By thread ID, the rest of that ID above the address of its PyThreadState. */
+/* By thread ID, the rest of that ID above the address of its PyThreadState. A hint may be from
+ * before an exec, so it is not used where the interpreter's address is only a guess. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, HINT_SLOTS);
@@ -59,7 +58,7 @@ __noinline int python_add_frame(struct python_walker *walker, __u64 frame)
 	struct trace *trace = walker ? trace_for(walker->source) : NULL;
 
 	if (trace)
-		trace_add_user_frame(trace, frame);
+		runtime_add_frame(trace, frame);
 	return 0;
 }
 
@@ -86,7 +85,7 @@ static __always_inline bool send_site(struct python_walker *walker, __u64 room_b
 		return false;
 	if (python_read(walker, out + 1, size, lines->address + lines->data_at))
 		size = 0;
-	site->header = record_header(RECORD_PYTHON_SITE, sizeof(*site) + size);
+	site->header = record_header(RECORD_RUNTIME, sizeof(*site) + size);
 	bpf_probe_read_kernel(out, sizeof(*site), site);
 	bpf_ringbuf_submit(out, ring_flags(false));
 	return true;
@@ -100,10 +99,18 @@ __noinline int python_announce(struct python_walker *walker)
 	__u64 frame = walker->walk.site.frame, size = walker->walk.lines.size_bytes;
 	__u64 *announced = announced_slot(frame);
 
-	if (announced && *announced != frame &&
-	    (size <= FEW_LINES_BYTES    ? send_site(walker, FEW_LINES_BYTES)
-	     : size <= MANY_LINES_BYTES ? send_site(walker, MANY_LINES_BYTES)
-					: send_site(walker, PYTHON_MAX_LINES_BYTES)))
+	if (!announced || *announced == frame)
+		return 0;
+
+	bool is_sent;
+
+	if (size <= FEW_LINES_BYTES)
+		is_sent = send_site(walker, FEW_LINES_BYTES);
+	else if (size <= MANY_LINES_BYTES)
+		is_sent = send_site(walker, MANY_LINES_BYTES);
+	else
+		is_sent = send_site(walker, PYTHON_MAX_LINES_BYTES);
+	if (is_sent)
 		*announced = frame;
 	return 0;
 }
@@ -116,85 +123,78 @@ static long python_round(__u32 round, const __u32 *source)
 	return opaque(!walker || python_step(walker)) & 1;
 }
 
-static __always_inline struct known_program *known_program_for(struct task_struct *task,
-							       __u64 *inode)
+static __always_inline struct known_program *known_program_for(const struct runtime_call *call)
 {
-	*inode = (__u64)BPF_CORE_READ(task, mm, exe_file, f_inode);
-
-	__u32 slot = hash_mix(0, *inode) % KNOWN_PROGRAM_SLOTS;
+	__u32 slot = hash_mix(0, call->exe_inode) % KNOWN_PROGRAM_SLOTS;
 
 	return bpf_map_lookup_elem(&dwell_py_exes, &slot);
 }
 
 static __always_inline __u64 known_program_base(const struct known_program *known_program,
-						struct task_struct *task)
+						const struct runtime_call *call)
 {
-	/* One load from either offset would make recent verifiers start over, five times. */
-	__u64 executable = opaque(task->mm->start_code), libraries = opaque(task->mm->mmap_base);
-
-	return known_program->is_in_executable ? executable : libraries;
+	return known_program->is_in_executable ? call->start_code : call->mmap_base;
 }
 
-__noinline int python_recall(struct python_process *process)
+/* Returns whether it has set @process. */
+static __always_inline bool recall_program(const struct runtime_call *call,
+					   struct python_process *process)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 inode;
-	const struct known_program *known_program = known_program_for(task, &inode);
+	const struct known_program *known_program = known_program_for(call);
 
-	if (!process || !known_program || !inode || known_program->inode != inode)
+	if (!known_program || !call->exe_inode || known_program->inode != call->exe_inode)
 		return false;
 	*process = known_program->process;
-	process->runtime += known_program_base(known_program, task);
+	process->runtime += known_program_base(known_program, call);
 	return true;
 }
 
-__noinline int python_remember(const struct python_process *process)
+static __always_inline void remember_program(const struct runtime_call *call,
+					     const struct python_process *process)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 inode;
-	struct known_program *known_program = known_program_for(task, &inode);
+	struct known_program *known_program = known_program_for(call);
 
-	if (!process || !known_program)
-		return 0;
-	known_program->inode = inode;
+	if (!known_program)
+		return;
+	known_program->inode = call->exe_inode;
 	known_program->is_in_executable =
-		process->runtime - task->mm->start_code < task->mm->mmap_base - process->runtime;
+		process->runtime - call->start_code < call->mmap_base - process->runtime;
 	known_program->process = *process;
-	known_program->process.runtime -= known_program_base(known_program, task);
-	return 0;
+	known_program->process.runtime -= known_program_base(known_program, call);
 }
 
-__noinline int python_walk_thread(__u32 source, __u32 process_at)
+/* Python has no code of its own, so its task is always RUNTIME_WALK_THREAD. */
+__noinline int runtime_run(__u32 source)
 {
 	struct python_walker *walker = bpf_map_lookup_elem(&dwell_pythons, &source);
 	struct trace *trace = trace_for(source);
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 slot = (__u32)task->pid % HINT_SLOTS;
-	__u64 tag = (__u32)task->pid / HINT_SLOTS;
+	__u32 tid = bpf_get_current_pid_tgid(), slot = tid % HINT_SLOTS;
+	__u64 tag = tid / HINT_SLOTS;
 	__u64 *hint = bpf_map_lookup_elem(&dwell_py_hints, &slot);
 
 	if (!walker || !trace || !hint)
 		return 0;
 
 	struct python_walk *walk = &walker->walk;
+	const void *published = runtime_process_words(trace, RUNTIME_python);
+	__u64 thread = 0;
 
-	if (process_at ? bpf_probe_read_kernel(&walk->process, sizeof(walk->process),
-					       pool_words(process_at))
-		       : !python_recall(&walk->process))
+	if (published) {
+		if (bpf_probe_read_kernel(&walk->process, sizeof(walk->process), published))
+			return 0;
+		if (*hint >> HINT_TAG_SHIFT == tag)
+			thread = *hint & FRAME_ADDRESS_MASK;
+	} else if (!recall_program(&trace->call, &walk->process)) {
 		return 0;
-
-	/* A hint may be from before an exec, and vouches for no guess. */
-	__u64 thread =
-		process_at && *hint >> HINT_TAG_SHIFT == tag ? *hint & FRAME_ADDRESS_MASK : 0;
-
+	}
 	walker->source = source;
 	walk->site.pid = trace->snapshot.key.process.pid;
-	python_walk_start(walk, task_thread_pointer(task), python_futex(&trace->unwinder.walk),
+	python_walk_start(walk, trace->call.thread_pointer, python_futex(&trace->unwinder.walk),
 			  thread);
 	bpf_loop(PYTHON_MAX_ROUNDS, python_round, &source, 0);
-	if (process_at && walk->thread && walk->thread != thread) {
+	if (published && walk->thread && walk->thread != thread) {
 		*hint = tag << HINT_TAG_SHIFT | walk->thread;
-		python_remember(&walk->process);
+		remember_program(&trace->call, &walk->process);
 	}
 	return 0;
 }

@@ -90,22 +90,76 @@ static int fill_set(struct bpf_map *map, const uint64_t *keys, size_t count)
 	return r;
 }
 
+static int fail(int error, const char *action)
+{
+	const char *fix = "set DWELL_BPF_LOG=1 to see the kernel's reasons";
+
+	if (error == -EPERM)
+		fix = "run dwell as root, outside any sandbox that denies bpf()";
+	else if (error == -ENOMEM)
+		fix = "lower --max-memory, or raise this service's memory limit";
+	return log_error(error, "cannot %s the BPF programs: %m; %s", action, fix);
+}
+
+static int map_ring(struct programs *programs)
+{
+	struct bpf_map *map = programs->skeleton->maps.dwell_ring;
+	struct record_ring *ring = &programs->ring;
+	size_t page = getpagesize();
+	int r = map_views_add(&programs->views, map, 0, page, PROT_READ | PROT_WRITE,
+			      &ring->consumer);
+
+	if (r < 0)
+		return r;
+	r = map_views_add(&programs->views, map, page, page + ring->size_bytes, PROT_READ,
+			  &ring->producer);
+	if (r < 0)
+		return r;
+	ring->data = (const char *)ring->producer + page;
+	return 0;
+}
+
+/* Logs a failure. */
 static int prepare_maps(struct programs *programs, const struct scope *scope)
 {
 	struct dwell_bpf *bpf = programs->skeleton;
 	struct map_views *views = &programs->views;
-	size_t page = getpagesize();
+	int r = map_views_add_array(views, bpf->maps.dwell_cpus, &programs->cpus);
 
+	if (r < 0)
+		return fail(r, "map the state of");
+	r = map_views_add_array(views, bpf->maps.dwell_announced, &programs->announced.slots);
+	if (r < 0)
+		return fail(r, "map the known stacks of");
+	r = map_ring(programs);
+	if (r < 0)
+		return fail(r, "map the ring of");
+	r = fill_set(bpf->maps.dwell_pids, scope->pids.items, scope->pids.count);
+	if (r < 0)
+		return fail(r, "give the PIDs to");
+	r = fill_set(bpf->maps.dwell_cgroups, scope->cgroups.items, scope->cgroups.count);
+	if (r < 0)
+		return fail(r, "give the cgroups to");
 	programs->counts.holder_fd = bpf_map__fd(bpf->maps.dwell_counts);
-	return map_views_add_array(views, bpf->maps.dwell_cpus, &programs->cpus)
-	       ?: map_views_add_array(views, bpf->maps.dwell_announced, &programs->announced.slots)
-	       ?: map_views_add(views, bpf->maps.dwell_ring, 0, page, PROT_READ | PROT_WRITE,
-			   &programs->ring.consumer)
-	       ?: map_views_add(views, bpf->maps.dwell_ring, page, page + programs->ring.size_bytes,
-			   PROT_READ, &programs->ring.producer)
-	       ?: fill_set(bpf->maps.dwell_pids, scope->pids.items, scope->pids.count)
-	       ?: fill_set(bpf->maps.dwell_cgroups, scope->cgroups.items, scope->cgroups.count)
-	       ?: counts_open(&programs->counts);
+	r = counts_open(&programs->counts);
+	if (r < 0)
+		return fail(r, "make the maps of counts for");
+	return 0;
+}
+
+static void prepare_runtimes(struct programs *programs)
+{
+	struct dwell_bpf *bpf = programs->skeleton;
+	const struct walking_set set = {
+		.object = bpf->obj,
+		.settings = &bpf->rodata->settings,
+		.programs = { { bpf->progs.dwell_sample, bpf->maps.dwell_on_sample },
+			      { bpf->progs.dwell_resume, bpf->maps.dwell_on_resume },
+			      { bpf->progs.dwell_resume_kp, bpf->maps.dwell_on_resume },
+			      { bpf->progs.dwell_waking, bpf->maps.dwell_on_waking } },
+	};
+
+	runtime_programs_init(&programs->runtimes, &set);
 }
 
 /* The resume hook comes first, so that no kept wait finds it missing. */
@@ -121,17 +175,6 @@ static int attach(struct programs *programs, const struct resume_hook *hook)
 	if (!bpf->links.dwell_resume && !bpf->links.dwell_resume_kp)
 		return -errno;
 	return dwell_bpf__attach(bpf);
-}
-
-static int fail(int error, const char *action)
-{
-	const char *fix = "set DWELL_BPF_LOG=1 to see the kernel's reasons";
-
-	if (error == -EPERM)
-		fix = "run dwell as root, outside any sandbox that denies bpf()";
-	else if (error == -ENOMEM)
-		fix = "lower --max-memory, or raise this service's memory limit";
-	return log_error(error, "cannot %s the BPF programs: %m; %s", action, fix);
 }
 
 int programs_new(const struct collector_options *options, const struct scope *scope,
@@ -153,10 +196,13 @@ int programs_new(const struct collector_options *options, const struct scope *sc
 	choose_sizes(programs, options);
 	configure(programs, options, scope, &hook);
 
-	r = dwell_bpf__load(programs->skeleton) ?: prepare_maps(programs, scope);
+	r = dwell_bpf__load(programs->skeleton);
 	if (r < 0)
 		return fail(r, "load");
-	programs->ring.data = (const char *)programs->ring.producer + getpagesize();
+	r = prepare_maps(programs, scope);
+	if (r < 0)
+		return r;
+	prepare_runtimes(programs);
 	r = attach(programs, &hook);
 	if (r < 0)
 		return fail(r, "attach");
@@ -168,6 +214,7 @@ void programs_free(struct programs *programs)
 {
 	if (!programs)
 		return;
+	runtime_programs_clear(&programs->runtimes);
 	dwell_bpf__destroy(programs->skeleton);
 	record_ring_clear(&programs->ring);
 	map_views_clear(&programs->views);

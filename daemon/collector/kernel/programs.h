@@ -8,6 +8,7 @@
 #include "collector/kernel/map_access.h"
 #include "collector/kernel/options.h"
 #include "collector/kernel/record_ring.h"
+#include "collector/kernel/runtime_programs.h"
 #include "collector/kernel/scope.h"
 
 struct bpf_link;
@@ -18,6 +19,7 @@ struct dwell_bpf;
 
 struct programs {
 	struct dwell_bpf *skeleton;
+	struct runtime_programs runtimes;
 	struct counts counts;
 	int sweep_fd; /* stays open, to make room for the next one when no descriptor is left */
 	size_t swept_count; /* of the threads that the latest sweep found waiting */

@@ -168,7 +168,7 @@ uint64_t programs_map_bytes(int fd)
 uint64_t programs_memory_bytes(const struct programs *programs)
 {
 	uint64_t bytes = programs_map_bytes(programs->counts.fds[0]) +
-			 programs_map_bytes(programs->counts.fds[1]);
+			 programs_map_bytes(programs->counts.fds[1]) + programs->runtimes.map_bytes;
 	struct bpf_map *map;
 
 	/* Before Linux 6.4 the kernel leaves out a ring's pages. */

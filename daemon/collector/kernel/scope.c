@@ -56,7 +56,7 @@ static int add_cgroup(struct scope *scope, const char *mount, const char *given,
 				"--cgroup %s is more than %d levels deep or has a name of more than %d bytes; choose one of its parents",
 				given, CGROUP_MAX_DEPTH, CGROUP_NAME_BYTES - 1);
 		memcpy(padded, name, strlen(name) + 1);
-		hash = cgroup_path_hash(hash, padded);
+		hash = cgroup_path_hash(hash, padded, COUNT_OF(padded));
 	}
 	array_push(&scope->cgroups, hash);
 	return 0;

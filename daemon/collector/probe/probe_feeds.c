@@ -113,7 +113,7 @@ static void take_tally(void *context, const struct tally_key *key, const struct 
 	if (!held->stack && !stack_is_provisional(key->stack))
 		held->stack = known_stack_hold(stacks_find(draining->feeds->stacks, key->stack));
 	if (held->walk)
-		userspace_walk_lend(held->walk, draining->window, &tally->sample.stack);
+		userspace_walk_fill_slot(held->walk, draining->window, &tally->sample.stack);
 	else
 		tally->sample.stack = known_stack_hold(held->stack);
 	held->idle_drains = 0;

@@ -50,30 +50,18 @@ static void choose_programs(struct probe_programs *programs, const struct target
 	}
 }
 
-static bool is_walkers_scratch(const struct bpf_map *map)
-{
-	return bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY &&
-	       bpf_map__max_entries(map) % SOURCE_COUNT == 0;
-}
-
 static bool is_shared(const struct bpf_map *map)
 {
-	return !bpf_map__is_internal(map) && !is_walkers_scratch(map) &&
+	return !bpf_map__is_internal(map) && !walker_map_is_scratch(map) &&
 	       !g_str_has_prefix(bpf_map__name(map), PROBE_PROGRAMS_PREFIX);
 }
 
-/* The walker's scratch memory, which the continuous programs have for each CPU and source, is here
- * an array with a part for each slot. */
 static int arrange_map(struct bpf_map *map, const struct programs *shared, uint32_t slot_count)
 {
 	if (is_shared(map))
 		return bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(shared->skeleton->obj,
 									      bpf_map__name(map)));
-	if (!is_walkers_scratch(map))
-		return 0;
-	return bpf_map__set_type(map, BPF_MAP_TYPE_ARRAY)
-		       ?: bpf_map__set_max_entries(map, bpf_map__max_entries(map) / SOURCE_COUNT *
-								slot_count);
+	return walker_map_is_scratch(map) ? walker_map_make_slots(map, slot_count) : 0;
 }
 
 static int arrange_maps(struct probe_programs *programs, const struct programs *shared)
@@ -81,15 +69,18 @@ static int arrange_maps(struct probe_programs *programs, const struct programs *
 	struct dwell_bpf *bpf = programs->skeleton;
 	uint32_t slot_count = programs->control->slot_count;
 	struct bpf_map *map;
-	int r = 0;
 
 	bpf_map__set_max_entries(bpf->maps.dwell_p_slots, slot_count);
 	bpf_map__set_max_entries(bpf->maps.dwell_p_even, programs->tally_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_p_odd, programs->tally_capacity);
 	bpf_map__set_max_entries(bpf->maps.dwell_p_lost, programs->site_count);
-	bpf_object__for_each_map(map, bpf->obj)
-		r = r ?: arrange_map(map, shared, slot_count);
-	return r;
+	bpf_object__for_each_map(map, bpf->obj) {
+		int r = arrange_map(map, shared, slot_count);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 static void claim_memory(struct probe_programs *programs, const struct programs *shared)
@@ -106,7 +97,38 @@ static void claim_memory(struct probe_programs *programs, const struct programs 
 	memory_claim((ssize_t)programs->claimed_bytes);
 }
 
-int probe_programs_new(const struct programs *shared, const struct targets *targets, uint64_t id,
+static void add_runtimes(struct probe_programs *programs, struct runtime_programs *runtimes)
+{
+	struct dwell_bpf *bpf = programs->skeleton;
+
+	programs->walking = (struct walking_set){
+		.object = bpf->obj,
+		.settings = &bpf->rodata->settings,
+		.slot_count = programs->control->slot_count,
+		.programs = { { bpf->progs.dwell_p_trace, bpf->maps.dwell_p_on_trace },
+			      { bpf->progs.dwell_p_fault, bpf->maps.dwell_p_on_fault },
+			      { bpf->progs.dwell_p_enter, bpf->maps.dwell_p_on_enter } },
+	};
+	programs->runtimes = runtimes;
+	runtime_programs_add_capture(runtimes, &programs->walking);
+}
+
+/* Makes the maps readable here, and attaches the census if the capture needs one. */
+static int open_maps(struct probe_programs *programs, const struct targets *targets)
+{
+	struct dwell_bpf *bpf = programs->skeleton;
+	int r = map_views_add_array(&programs->views, bpf->maps.dwell_p_slots, &programs->slots);
+
+	if (r < 0)
+		return r;
+	r = map_views_add_array(&programs->views, bpf->maps.dwell_p_lost, &programs->lost);
+	if (r < 0 || !targets->files.count)
+		return r;
+	bpf->links.dwell_p_census = bpf_program__attach(bpf->progs.dwell_p_census);
+	return bpf->links.dwell_p_census ? 0 : -errno;
+}
+
+int probe_programs_new(struct programs *shared, const struct targets *targets, uint64_t id,
 		       struct probe_programs **out)
 {
 	scoped(probe_programs) *programs = xcalloc(1, sizeof(*programs));
@@ -123,30 +145,32 @@ int probe_programs_new(const struct programs *shared, const struct targets *targ
 					.cpu_count = shared->cpu_count,
 					.slot_count = shared->cpu_count + PROBE_SPARE_SLOTS };
 	bpf->rodata->settings = shared->skeleton->rodata->settings;
+	bpf->rodata->settings.probe_cpu_count = shared->cpu_count;
 	choose_programs(programs, targets);
 
-	int r = arrange_maps(programs, shared) ?: dwell_bpf__load(bpf);
+	int r = arrange_maps(programs, shared);
 
+	if (r < 0)
+		return r;
+	r = dwell_bpf__load(bpf);
 	if (r < 0)
 		return r;
 	claim_memory(programs, shared);
 	programs->control = &bpf->bss->probe_control;
-	r = map_views_add_array(&programs->views, bpf->maps.dwell_p_slots, &programs->slots)
-		    ?: map_views_add_array(&programs->views, bpf->maps.dwell_p_lost,
-					   &programs->lost);
-	if (r == 0 && targets->files.count) {
-		bpf->links.dwell_p_census = bpf_program__attach(bpf->progs.dwell_p_census);
-		r = bpf->links.dwell_p_census ? 0 : -errno;
-	}
-	if (r == 0)
-		*out = take_ptr(programs);
-	return r;
+	r = open_maps(programs, targets);
+	if (r < 0)
+		return r;
+	add_runtimes(programs, &shared->runtimes);
+	*out = take_ptr(programs);
+	return 0;
 }
 
 void probe_programs_free(struct probe_programs *programs)
 {
 	if (!programs)
 		return;
+	if (programs->runtimes)
+		runtime_programs_remove_capture(programs->runtimes, &programs->walking);
 	map_views_clear(&programs->views);
 	dwell_bpf__destroy(programs->skeleton);
 	memory_claim(-(ssize_t)programs->claimed_bytes);

@@ -7,6 +7,8 @@
 
 struct probe_programs {
 	struct dwell_bpf *skeleton;
+	struct runtime_programs *runtimes; /* set while it has @walking */
+	struct walking_set walking;
 	struct probe_control *control;
 	bool has_multi_links; /* from Linux 6.6 on, one link holds all the uprobes of a file */
 	uint32_t tally_capacity, site_count;
@@ -21,7 +23,7 @@ struct census {
 };
 
 /* Loads what @targets need, attaching nothing. Thread-safe. Returns 0 or -errno. */
-int probe_programs_new(const struct programs *shared, const struct targets *targets, uint64_t id,
+int probe_programs_new(struct programs *shared, const struct targets *targets, uint64_t id,
 		       struct probe_programs **out);
 void probe_programs_free(struct probe_programs *programs);
 DEFINE_CLEANUP(probe_programs)

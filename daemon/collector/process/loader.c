@@ -166,6 +166,15 @@ enum readiness loader_need_rule(struct loader *loader, const struct walker *walk
 	return readiness;
 }
 
+enum readiness loader_need_module(struct loader *loader, const struct walker *walker,
+				  const struct mapping *mapping)
+{
+	enum readiness readiness = need_file(loader, walker, mapping);
+	struct file *file = mapping->origin->file;
+
+	return file ? files_need_module(loader->files, file) : readiness;
+}
+
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,
 				    const struct space *space)
 {
@@ -176,11 +185,9 @@ enum readiness loader_need_build_id(struct loader *loader, const struct walker *
 	if (!mapping || !mapping->origin)
 		return IS_READY;
 
-	enum readiness readiness = need_file(loader, walker, mapping);
-	struct file *file = mapping->origin->file;
+	enum readiness readiness = loader_need_module(loader, walker, mapping);
+	const struct file *file = mapping->origin->file;
 
-	if (file)
-		readiness = files_need_module(loader->files, file);
 	if (readiness == IS_READY)
 		process->build_id =
 			atom_get(loader->processes->atoms, file ? file->module->build_id : "");

@@ -22,6 +22,10 @@ enum readiness loader_need_rule(struct loader *loader, const struct walker *walk
 				const struct mapping *mapping, uint64_t address,
 				struct module **module, struct unwind_rule *rule);
 
+/* Starts whatever it takes to know the module of this @mapping of a file. */
+enum readiness loader_need_module(struct loader *loader, const struct walker *walker,
+				  const struct mapping *mapping);
+
 /* Finds the build ID of the walker's executable, which is mapped in @space. */
 enum readiness loader_need_build_id(struct loader *loader, const struct walker *walker,
 				    const struct space *space);

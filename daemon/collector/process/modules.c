@@ -28,7 +28,7 @@ static void remove_module(struct modules *modules, struct module *module)
 	map_remove(&modules->by_key, &module->key);
 	array_free(&module->open_files);
 	array_free(&module->naming.unnamed);
-	free(module->python);
+	free(module->runtime);
 	free(module->path);
 	free(module->build_id);
 	free(module);
@@ -67,8 +67,8 @@ struct module *modules_get(struct modules *modules, const char *path,
 				   .build_id = xstrdup(info ? info->build_id : ""),
 				   .has_contents = info,
 				   .table.is_loaded = !info };
-	if (info && info->python.version)
-		module->python = xmemdup(&info->python, sizeof(info->python));
+	if (info && info->runtime.runtime != RUNTIME_NONE && info->runtime.runtime < RUNTIME_IDS)
+		module->runtime = xmemdup(&info->runtime, sizeof(info->runtime));
 	map_put_pointer(&modules->by_id, &module->id, module);
 	map_put_pointer(&modules->by_key, &key, module);
 	return module_hold(module);

@@ -50,8 +50,8 @@ struct module {
 	unsigned holds;
 	uint64_t used_ns;
 	char *path, *build_id;
-	bool has_contents;           /* else it stands in for a file that cannot be read */
-	struct python_build *python; /* or NULL */
+	bool has_contents;             /* else it stands in for a file that cannot be read */
+	struct runtime_build *runtime; /* of a runtime that dwell reads, or NULL */
 
 	struct table table;
 	struct module_loading loading;

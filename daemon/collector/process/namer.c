@@ -67,7 +67,7 @@ static void set_place(struct namer *namer, struct frame_name *name,
 
 void namer_hold(struct namer *namer, uint64_t frame)
 {
-	if (frame_is_runtime(frame) && !(frame & FRAME_INTERPRETED_BIT))
+	if (frame_is_runtime(frame) && !(frame & FRAME_READ_BIT))
 		return;
 
 	struct frame_name *name = map_get(&namer->frames, &frame);

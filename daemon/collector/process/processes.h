@@ -38,6 +38,7 @@ struct process {
 	/* The runtimes'. Frames of generated code carry the epoch in which they were seen. */
 	bool is_examined;
 	uint32_t code_epoch;
+	uint32_t explained_runtimes; /* a bit for each that the log has told of */
 
 	uint32_t logged_walk_ends; /* a bit for each enum walk_end */
 

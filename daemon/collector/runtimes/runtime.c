@@ -1,21 +1,20 @@
 #include "collector/runtimes/runtime.h"
 
 #include "abi/stack.h"
-#include "collector/runtimes/python/python.h"
 
 struct attachment_key {
 	struct process_key process;
 	uint64_t kind;
 };
 
-void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spawner *spawner,
-		   struct jobs *jobs, size_t limit_bytes)
+void runtimes_init(struct runtimes *runtimes)
 {
-	*runtimes = (struct runtimes){ .loader = loader,
-				       .spawner = spawner,
-				       .jobs = jobs,
-				       .processes = MAP_OF(struct attachment_key, void *),
-				       .limit_bytes = limit_bytes };
+	runtimes->processes = MAP_OF(struct attachment_key, void *);
+	for (const struct runtime *const *row = runtime_table; *row; row++)
+		if ((*row)->id != RUNTIME_NONE)
+			runtimes->read[(*row)->id] =
+				(struct read_runtime){ .runtime = *row,
+						       .names = (*row)->new_names(runtimes) };
 }
 
 static void detach(struct runtime_process *attached)
@@ -33,6 +32,9 @@ void runtimes_clear(struct runtimes *runtimes)
 	map_foreach(struct runtime_process *, attached, &runtimes->processes)
 		detach(*attached);
 	map_clear(&runtimes->processes);
+	for (enum runtime_id id = 0; id < RUNTIME_IDS; id++)
+		if (runtimes->read[id].runtime)
+			runtimes->read[id].runtime->free_names(runtimes->read[id].names);
 }
 
 /* Returns NULL if @process, which may be NULL, has no runtime of that @kind. */
@@ -89,6 +91,7 @@ void runtimes_examine(struct runtimes *runtimes, struct process *process)
 	if (process->is_examined || !process->space || !process->is_complete)
 		return;
 	process->is_examined = true;
+	runtimes_expect(runtimes, process->space);
 	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
 		if ((*runtime)->detect && !(found_kinds >> (*runtime)->kind & 1) &&
 		    try_runtime(runtimes, process, *runtime))
@@ -126,7 +129,7 @@ void runtimes_forget(struct runtimes *runtimes, uint64_t before_ns)
 
 static enum frame_kind kind_of(uint64_t frame)
 {
-	return frame & FRAME_INTERPRETED_BIT ? FRAME_INTERPRETED : FRAME_GENERATED;
+	return frame & FRAME_READ_BIT ? FRAME_INTERPRETED : FRAME_GENERATED;
 }
 
 void runtimes_want(struct runtimes *runtimes, struct process *process, const __u64 *frames,
@@ -154,28 +157,29 @@ void runtimes_flush(struct runtimes *runtimes, uint64_t until_ns)
 
 bool runtimes_are_busy(const struct runtimes *runtimes)
 {
+	/* So once a profile has shown a runtime's sleepers, its running threads are read too. */
+	for (enum runtime_id id = 0; id < RUNTIME_IDS; id++)
+		if (runtimes->read[id].program == PROGRAM_LOADING)
+			return true;
 	map_foreach(struct runtime_process *, attached, &runtimes->processes)
 		if ((*attached)->runtime->is_busy(*attached))
 			return true;
 	return false;
 }
 
-/* Returns the interpreter that @frame belongs to, or NULL. */
-static const struct runtime *interpreter_of(uint64_t frame)
-{
-	return frame & FRAME_INTERPRETED_BIT ? &python_runtime : NULL;
-}
-
 void runtimes_arrange(const struct runtimes *runtimes, const struct process *process,
 		      struct stack *stack)
 {
 	struct runtime_process *attached = find_process(runtimes, process, FRAME_GENERATED);
-	const struct runtime *runtime =
-		stack->shape.user_count ? interpreter_of(stack->frames[stack->shape.kernel_count])
-					: NULL;
+	uint32_t present = 0;
 
-	if (runtime)
-		runtime->arrange(runtimes, stack);
+	/* Interpreters' frames come before all native ones. */
+	for (size_t i = stack->shape.kernel_count;
+	     i < stack_frame_count(&stack->shape) && stack->frames[i] & FRAME_READ_BIT; i++)
+		present |= 1U << frame_runtime_id(stack->frames[i]);
+	for (enum runtime_id id = RUNTIME_NONE + 1; id < RUNTIME_IDS; id++)
+		if (present >> id & 1 && runtimes->read[id].runtime->arrange)
+			runtimes->read[id].runtime->arrange(runtimes->read[id].names, stack);
 	if (attached)
 		attached->runtime->trim(attached, stack);
 }
@@ -184,21 +188,25 @@ uint32_t runtimes_intern(struct runtimes *runtimes, const struct process *proces
 			 struct profile *profile)
 {
 	struct runtime_process *attached = find_process(runtimes, process, kind_of(frame));
-	const struct runtime *runtime = attached ? attached->runtime : interpreter_of(frame);
+	const struct read_runtime *read = &runtimes->read[frame_runtime_id(frame)];
+	const struct runtime *runtime = attached ? attached->runtime : read->runtime;
 
 	if (!runtime)
 		return profile_intern_gap(profile, PROFILE_ANONYMOUS);
 
 	const struct object_line unnamed = { runtime->unnamed, runtime->unnamed, "", 0, 0 };
-	const struct object_line *line = (attached ? runtime->name(attached, frame)
-						   : runtime->name_anywhere(runtimes, frame))
-						 ?: &unnamed;
+	const struct object_line *line =
+		attached ? runtime->name(attached, frame) : runtime->find_name(read->names, frame);
+
+	if (!line)
+		line = &unnamed;
+
 	struct profile_module module = { profile_intern_string(profile, runtime->module), 0 };
 	struct profile_function function = { profile_intern_string(profile, line->name),
 					     profile_intern_string(profile, line->system_name),
 					     profile_intern_string(profile, line->file),
 					     line->start_line };
-	/* An address means nothing outside its attached, and would only keep equal frames apart. */
+	/* An address means nothing outside its process, and would only keep equal frames apart. */
 	struct profile_location location = {
 		.module = profile_intern_module(profile, &module),
 		.kind = runtime->kind,

@@ -1,16 +1,37 @@
-/* Language runtimes, whose frames no file's symbols name. Each is one file that defines a struct
- * runtime, and one row of runtime_table.
+/* Language runtimes, whose frames no file's symbols name. Each defines a struct runtime in a folder
+ * of its own, and has a row in include/abi/runtime_table.h. There are two kinds.
  *
- * Generated frames (stack.h) mean something only within one process, and are named anew for each
- * window:
+ * dwell reads the frames of the first kind from their memory. Such a runtime lives like this:
+ *
+ * 1. Recognise. When a walk first meets a file, a worker asks each runtime whether the file has it,
+ *    and what it tells of its layout (worker/runtimes/recognize.h).
+ * 2. Load. With its first process, the runtime's BPF program is loaded on another thread
+ *    (bpf/runtimes/runtime.h). It stays until dwell ends.
+ * 3. Publish. describe_process() turns the layout and the place of the file in a process into a few
+ *    words. The kernel gets them with the process's mappings, each of which names its unwinder.
+ * 4. Walk. An interpreter keeps its frames off the native stack, and adds them all before the
+ * walk's first step. A compiler's frames are on that stack, so it steps whenever the walk comes to
+ * its code. A frame carries its runtime's ID, and what it stands for is sent once, in a record.
+ * 5. Walk a sleeper. walk_thread() and step() are the same walks, built from the same source for
+ *    user space (reading.h). They also finish what the kernel could not.
+ * 6. Name. add_name() takes the records. When a window closes, arrange() puts an interpreter's
+ * frames among the native ones, and find_name() names each.
+ * 7. Forget. After each drain, forget_names() drops the names that no stack holds.
+ *
+ * The second kind is walked by frame pointers, and named from a perf map or a jitdump (jit/jit.h).
+ * Its generated frames (abi/stack.h) mean something only within one process, and are named anew for
+ * each window:
  *
  *   want() for each frame -> flush() -> until !is_busy() -> name() for each frame
  *
- * All hooks run on the collector's thread, and leave whatever can block to a job. */
+ * All hooks but those of step 5 run on the collector's thread, and leave what can block to a job.
+ */
 #pragma once
 
+#include "collector/kernel/runtime_programs.h"
 #include "collector/process/loader.h"
-#include "collector/runtimes/python/python_sites.h"
+#include "collector/process/namer.h"
+#include "collector/runtimes/reading.h"
 #include "profile/profile.h"
 
 struct runtimes;
@@ -36,7 +57,7 @@ struct runtime_flag {
 struct runtime {
 	/* What its frames store as their runtime. Its advice is in profile/runtime_notes.c. */
 	const char *frame_type;
-	/* The module of its frames, such as "[node]". Profiles keep it, so it never changes. */
+	/* The module of its frames, in brackets. Profiles keep it, so it never changes. */
 	const char *module;
 	/* FRAME_INTERPRETED or FRAME_GENERATED. A process has at most one runtime of each kind. */
 	enum frame_kind kind;
@@ -46,10 +67,37 @@ struct runtime {
 	/* Removes what those have left in the working directory. May be NULL. */
 	void (*clean_up)(const struct profile *recorded);
 
-	/* An interpreter's frames mean the same in every process, and it has only these two hooks.
-	 * The first puts them in their places among a stack's native frames. */
-	void (*arrange)(const struct runtimes *runtimes, struct stack *stack);
-	const struct object_line *(*name_anywhere)(const struct runtimes *runtimes, uint64_t frame);
+	/* For a runtime that dwell reads. Any other has RUNTIME_NONE, and none of these hooks. */
+
+	enum runtime_id id;
+	/* The subject of the conditions on its frames in the rules for waits. May be NULL. */
+	const char *rule_subject;
+	runtime_elf_fn *program;
+	/* Whether a file of this name, without its directory, is likely to have the runtime. Then
+	 * the program is loaded while a worker reads the file, and not only afterwards. */
+	bool (*is_usual_file)(const char *name);
+	/* Is given each @mapping of a file with the runtime, until it sets @words and returns 0.
+	 * Returns -ENOENT for the wrong part of the file, and -ENOTSUP for an unknown build. */
+	int (*describe_process)(const struct runtime_build *build, const struct mapping *mapping,
+				struct runtime_words *words);
+	/* For an interpreter. */
+	reading_thread_fn *walk_thread;
+	void (*arrange)(const void *names, struct stack *stack);
+	/* For a compiler. The first tells the mappings whose unwinder it is. */
+	bool (*owns_code)(const struct runtime_words *words, const struct mapping *mapping);
+	reading_step_fn *step;
+
+	void *(*new_names)(const struct runtimes *runtimes);
+	void (*free_names)(void *names);
+	/* The record has whatever the process had in its memory. Returns false for want of room. */
+	bool (*add_name)(void *names, const struct runtime_record *record);
+	/* Returns NULL for a frame without a name. The line holds until the names change. */
+	const struct object_line *(*find_name)(const void *names, uint64_t frame);
+	/* Whether stacks should let go of the names that they are not using. */
+	bool (*are_names_filling)(const void *names);
+	void (*forget_names)(void *names);
+
+	/* For a runtime that is named from a perf map or a jitdump. */
 
 	/* Whether this is one of its mappings. Only the path is known: attach() can read the file.
 	 * Asked of all mappings whenever those of a sampled process have changed. */
@@ -78,23 +126,71 @@ struct runtime {
 /* Ends with NULL. Of two runtimes of one kind in a process, the earlier one is used. */
 extern const struct runtime *const runtime_table[];
 
-/* What the runtimes may use, and the processes that have one. */
-struct runtimes {
-	struct loader *loader; /* leads to processes, files, atoms, the reader and their jobs */
-	struct spawner *spawner;
-	struct jobs *jobs;
-	struct map processes;
-	struct python_sites python_sites;
-	size_t used_bytes, limit_bytes; /* which each runtime charges its own memory to */
-	bool may_attach;                /* --jvm-attach */
-	uint64_t flushed_until_ns;      /* the end of the latest window that has asked for names */
-	bool wants_cut; /* to let go of a file that may be in the way of an unmount */
+/* A runtime that dwell reads, on this host. */
+struct read_runtime {
+	const struct runtime *runtime;
+	void *names;
+	enum {
+		PROGRAM_UNWANTED, /* no process has had the runtime yet */
+		PROGRAM_LOADING,
+		PROGRAM_LOADED,
+		PROGRAM_FAILED, /* a later process has it loaded again */
+	} program;
+	struct backoff retry;
 };
 
-void runtimes_init(struct runtimes *runtimes, struct loader *loader, struct spawner *spawner,
-		   struct jobs *jobs, size_t limit_bytes);
+/* What describe_process() has said of each runtime in one process. */
+struct process_runtimes {
+	struct runtime_words by_id[RUNTIME_IDS];
+};
+
+/* What the runtimes may use, and their state. The owner sets the first part. */
+struct runtimes {
+	struct loader *loader;     /* leads to processes, files, atoms, the reader and their jobs */
+	const struct namer *namer; /* knows which frames the stacks hold */
+	const struct announced *announced;
+	struct runtime_programs *programs;
+	struct spawner *spawner;
+	struct jobs *jobs;
+	size_t names_limit_bytes; /* for each runtime that dwell reads */
+	size_t limit_bytes;       /* for all others together */
+	bool may_attach;          /* --jvm-attach */
+
+	struct read_runtime read[RUNTIME_IDS];
+	struct map processes;
+	size_t used_bytes;
+	uint64_t flushed_until_ns; /* the end of the latest window that has asked for names */
+	bool wants_cut;            /* to let go of a file that may be in the way of an unmount */
+};
+
+void runtimes_init(struct runtimes *runtimes);
 /* Call once the jobs have ended. */
 void runtimes_clear(struct runtimes *runtimes);
+
+/* These are in read_runtimes.c. */
+
+/* Starts to load a runtime's program, unless that has been done. */
+void runtimes_need_program(struct runtimes *runtimes, enum runtime_id id);
+/* Starts to load the programs that @space is likely to need, by the names of its files. */
+void runtimes_expect(struct runtimes *runtimes, const struct space *space);
+/* Finds the runtimes among the files of @space that walks have met. */
+void runtimes_describe(const struct runtimes *runtimes, struct process *process,
+		       const struct space *space, struct process_runtimes *found);
+/* The same for a walk, which needs only the compilers. Their code can come before their files in a
+ * stack, so this has those read first. */
+enum readiness runtimes_need_compilers(const struct runtimes *runtimes, const struct walker *walker,
+				       const struct space *space, struct process_runtimes *found);
+/* Returns the runtime that steps through the code of @mapping, or RUNTIME_NONE. */
+enum runtime_id runtimes_find_unwinder(const struct runtimes *runtimes,
+				       const struct process_runtimes *found,
+				       const struct mapping *mapping);
+/* Returns false if there is no room for the name. */
+bool runtimes_take_record(struct runtimes *runtimes, const struct runtime_record *record);
+bool runtimes_are_filling(const struct runtimes *runtimes);
+/* Call after each drain, once the stacks have let go of their frames. */
+void runtimes_forget_names(struct runtimes *runtimes);
+
+/* These are in runtime.c. */
 
 /* Attaches the runtimes that @process has. Costs nothing unless its mappings have changed. */
 void runtimes_examine(struct runtimes *runtimes, struct process *process);

@@ -1,7 +1,11 @@
-#include "collector/runtimes/jit/jit.h"
-#include "collector/runtimes/python/python.h"
+#include "collector/runtimes/runtime.h"
 
-const struct runtime *const runtime_table[] = {
-	&python_runtime,       &dotnet_runtime.runtime,    &jvm_runtime.runtime,
-	&node_runtime.runtime, &other_jit_runtime.runtime, NULL,
-};
+#define DECLARE_READ(name) extern const struct runtime name##_runtime;
+READ_RUNTIMES(DECLARE_READ)
+
+/* Each begins with its struct runtime. */
+#define DECLARE_PERF_MAP(name) extern const struct jit_runtime name##_runtime;
+PERF_MAP_RUNTIMES(DECLARE_PERF_MAP)
+
+#define ROW(name) (const struct runtime *)&name##_runtime,
+const struct runtime *const runtime_table[] = { READ_RUNTIMES(ROW) PERF_MAP_RUNTIMES(ROW) NULL };

@@ -5,11 +5,13 @@
 
 #include "abi/records.h"
 #include "base/problem.h"
+#include "collector/runtimes/runtime.h"
 
 typedef ARRAY(GPatternSpec *) alternatives;
 
 struct condition {
 	const struct subject *subject;
+	const struct runtime *runtime; /* if the subject is the frames of one */
 	bool is_negated;
 	ARRAY(alternatives) steps; /* one, unless the subject takes steps */
 };
@@ -122,8 +124,8 @@ static bool matches_frames(const struct condition *condition, const struct site 
 	return false;
 }
 
-/* The innermost Python frames, as FILE:FUNCTION. Not every version tells a function's class. */
-static bool matches_python(const struct condition *condition, const struct site *site)
+/* A runtime's innermost frames, as FILE:FUNCTION. Not every version tells a function's class. */
+static bool matches_runtime(const struct condition *condition, const struct site *site)
 {
 	size_t step = condition->steps.count;
 
@@ -131,7 +133,7 @@ static bool matches_python(const struct condition *condition, const struct site 
 		const struct site_frame *frame = &site->frames.items[at];
 		const char *dot = strrchr(frame->name, '.');
 
-		if (!frame->script)
+		if (!frame->script || strcmp(frame->runtime, condition->runtime->frame_type) != 0)
 			continue;
 
 		auto_free char *text =
@@ -192,7 +194,6 @@ static const struct subject subjects[] = {
 	{ "frames", matches_frames, .takes_steps = true },
 	{ "kernel", .matches = matches_kernel },
 	{ "caller", .matches = matches_caller },
-	{ "python", matches_python, .takes_steps = true },
 	{ "module", .matches = matches_module },
 	{ "leaf", .matches = matches_leaf },
 	{ "depth", matches_depth, .check = check_depth },
@@ -205,31 +206,49 @@ static const struct subject subjects[] = {
 	{ "unit", matches_label, .label = LABEL_UNIT },
 };
 
+/* Each runtime has its own name for this one. */
+static const struct subject runtime_subject = { .matches = matches_runtime, .takes_steps = true };
+
+static bool is_named(const char *subject, const char *name, size_t length)
+{
+	return subject && strlen(subject) == length && strncmp(subject, name, length) == 0;
+}
+
 static int find_subject(struct condition *condition, const char *name, size_t length,
 			struct buffer *problem)
 {
 	condition->is_negated = length && name[length - 1] == '!';
 	length -= condition->is_negated;
 	for (size_t i = 0; i < COUNT_OF(subjects); i++)
-		if (strlen(subjects[i].name) == length &&
-		    strncmp(subjects[i].name, name, length) == 0) {
+		if (is_named(subjects[i].name, name, length)) {
 			condition->subject = &subjects[i];
+			return 0;
+		}
+	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
+		if (is_named((*runtime)->rule_subject, name, length)) {
+			condition->subject = &runtime_subject;
+			condition->runtime = *runtime;
 			return 0;
 		}
 	buffer_printf(problem, "there is no condition \"%.*s\"; use", (int)MIN(length, 64), name);
 	for (size_t i = 0; i < COUNT_OF(subjects); i++)
 		buffer_printf(problem, "%s %s=", i ? "," : "", subjects[i].name);
+	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
+		if ((*runtime)->rule_subject)
+			buffer_printf(problem, ", %s=", (*runtime)->rule_subject);
 	return -EINVAL;
 }
 
-static int add_alternative(const struct subject *subject, alternatives *step, const char *text,
+static int add_alternative(const struct condition *condition, alternatives *step, const char *text,
 			   struct buffer *problem)
 {
+	const struct subject *subject = condition->subject;
 	auto_buffer advice = { 0 };
 
 	if (!*text)
 		return refuse(problem, "%s= has an empty pattern; write no spaces around =, | or ;",
-			      subject->name);
+			      condition->runtime ? condition->runtime->rule_subject
+						 : subject->name);
 	array_push(step, g_pattern_spec_new(text));
 	if (subject->check)
 		subject->check(text, &advice);
@@ -255,8 +274,7 @@ int condition_parse(const char *text, struct condition **out, struct buffer *pro
 		alternatives *step = array_extend(&condition->steps, 1);
 
 		for (char *patterns = strsep(&steps, separators); patterns && r == 0;)
-			r = add_alternative(condition->subject, step, strsep(&patterns, "|"),
-					    problem);
+			r = add_alternative(condition, step, strsep(&patterns, "|"), problem);
 	}
 	if (r == 0)
 		*out = take_ptr(condition);

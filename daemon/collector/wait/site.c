@@ -47,6 +47,7 @@ static unsigned add_location(struct site *site, const struct profile *profile, u
 	const struct profile_location *location = profile_get_location(profile, id);
 	uint32_t path = location->module ? profile_get_module(profile, location->module)->path : 0;
 	struct site_frame frame = { .module = basename(profile_get_string(profile, path)),
+				    .runtime = profile_get_string(profile, location->runtime),
 				    .is_kernel = location->kind == FRAME_KERNEL };
 	size_t count;
 	const struct profile_line *lines = profile_get_lines(profile, id, &count);

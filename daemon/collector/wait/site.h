@@ -8,7 +8,8 @@
 struct site_frame {
 	const char *name;
 	const char *module; /* without its directory */
-	const char *script; /* the file of a Python frame, else NULL */
+	const char *runtime;
+	const char *script; /* the file of an interpreter's frame, else NULL */
 	bool is_kernel;
 };
 

@@ -95,7 +95,7 @@ void sleepers_take(struct sleepers *sleepers, struct window *window, struct proc
 					 .blocked_ns = record->blocked_age_ns,
 					 .runnable_ns = record->runnable_age_ns };
 	if (walk)
-		userspace_walk_lend(walk, window, &thread->sample.stack);
+		userspace_walk_fill_slot(walk, window, &thread->sample.stack);
 	array_push(&window->waits.threads, thread);
 }
 

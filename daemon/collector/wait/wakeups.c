@@ -46,13 +46,14 @@ static void end_wait(struct window *window, const struct arrived_note *note, str
 	wait->waker.key.stack = wait->note.is_waker_dropped ? LOSS_BEHIND : LOSS_NO_WAKEUP;
 	memcpy(wait->counts, note->record->weights.count, sizeof(wait->counts));
 	if (note->walk)
-		is_settled &= userspace_walk_lend(note->walk, window, &wait->sleeper.stack);
+		is_settled &= userspace_walk_fill_slot(note->walk, window, &wait->sleeper.stack);
 	if (wakeup && wakeup->wait_id == wait->note.wait_id) {
 		wait->has_waker = true;
 		wait->waker = wakeup->waker;
 		wakeup->waker = (struct thread_sample){ 0 };
 		if (wakeup->walk)
-			is_settled &= userspace_walk_lend(wakeup->walk, window, &wait->waker.stack);
+			is_settled &=
+				userspace_walk_fill_slot(wakeup->walk, window, &wait->waker.stack);
 	}
 	single_waits_add(&window->waits, wait, is_settled);
 }

@@ -1,6 +1,6 @@
 #include "collector/walk/publisher.h"
 
-#include "collector/runtimes/python/python.h"
+#include "base/log.h"
 
 /* A process that has mapped one file in another's place, at an address of its own choice, may do so
  * again, and the kernel would learn of it too late. User space knows what was mapped when. */
@@ -29,57 +29,81 @@ static struct pool_mapping describe(const struct process *process, const struct 
 	return entry;
 }
 
-static uint32_t count_words(const struct process_code *code)
-{
-	return code->count * POOL_MAPPING_WORDS + (code->python_at ? PYTHON_PROCESS_WORDS : 0);
-}
-
 static void replace(struct publisher *publisher, struct process *process, struct process_code code)
 {
 	struct process_code *old = &process->published;
 
 	if (code.at && programs_set_code(publisher->programs, &process->key, &code) < 0) {
-		pool_retire(publisher->pool, code.at, count_words(&code));
+		pool_retire(publisher->pool, code.at, code.word_count);
 		code.at = 0;
 	}
 	if (old->at && !code.at)
 		programs_set_code(publisher->programs, &process->key, NULL);
 	if (old->at)
-		pool_retire(publisher->pool, old->at, count_words(old));
+		pool_retire(publisher->pool, old->at, old->word_count);
 	publisher->published_count += (code.at != 0) - (old->at != 0);
 	*old = code;
 	process->is_void_in_kernel = false;
 }
 
+/* Puts the mappings and the runtimes' words in @list. The places in @code count from its start. */
+static void build_list(struct publisher *publisher, struct process *process, uint64_t now_ns,
+		       struct buffer *list, struct process_code *code)
+{
+	struct process_runtimes found;
+
+	runtimes_describe(publisher->runtimes, process, process->space, &found);
+	array_foreach(mapping, &process->space->mappings) {
+		struct pool_mapping entry = describe(process, mapping, now_ns);
+		enum runtime_id unwinder =
+			runtimes_find_unwinder(publisher->runtimes, &found, mapping);
+
+		if (unwinder != RUNTIME_NONE)
+			entry.table = POOL_TABLE_RUNTIME + unwinder;
+		buffer_append(list, &entry, sizeof(entry));
+		code->count++;
+	}
+	for (enum runtime_id id = 0; id < RUNTIME_IDS; id++) {
+		if (!found.by_id[id].count)
+			continue;
+		runtimes_need_program(publisher->runtimes, id);
+		code->runtime_at[id] = list->size / sizeof(uint64_t);
+		buffer_append(list, found.by_id[id].words,
+			      found.by_id[id].count * sizeof(uint64_t));
+	}
+	code->word_count = list->size / sizeof(uint64_t);
+}
+
+static bool is_published(const struct publisher *publisher, const struct process *process,
+			 const struct buffer *list, const struct process_code *code)
+{
+	const struct process_code *old = &process->published;
+
+	return old->at && old->count == code->count && old->word_count == code->word_count &&
+	       !process->is_void_in_kernel &&
+	       !pool_wants_moved(publisher->pool, old->at, old->word_count) &&
+	       memcmp(pool_words(publisher->pool, old->at), list->data, list->size) == 0;
+}
+
 /* A process that finds no room has no list, so all its walks go to user space. */
 static void publish(struct publisher *publisher, struct process *process, uint64_t now_ns)
 {
-	const struct process_code *old = &process->published;
 	struct process_code code = { .serial = ++publisher->last_serial };
-	struct python_process python;
 	auto_buffer list = { 0 };
-	bool has_python = false;
 
-	if (!process->ended_ns && process->is_complete) {
-		array_foreach(mapping, &process->space->mappings) {
-			struct pool_mapping entry = describe(process, mapping, now_ns);
-
-			buffer_append(&list, &entry, sizeof(entry));
-			code.count++;
-		}
-		has_python = python_find_process(process->space, process, &python);
+	if (!process->ended_ns && process->is_complete)
+		build_list(publisher, process, now_ns, &list, &code);
+	if (code.word_count) {
+		if (is_published(publisher, process, &list, &code))
+			return;
+		code.at = pool_store(publisher->pool, list.data, code.word_count);
+		if (!code.at)
+			log_debug("process %u: no room in the kernel for its mappings and runtimes",
+				  process->key.pid);
 	}
-	if (has_python)
-		buffer_append(&list, &python, sizeof(python));
-
-	uint32_t words = list.size / sizeof(uint64_t);
-
-	if (words && old->at && old->count == code.count && count_words(old) == words &&
-	    !process->is_void_in_kernel && !pool_wants_moved(publisher->pool, old->at, words) &&
-	    memcmp(pool_words(publisher->pool, old->at), list.data, list.size) == 0)
-		return;
-	code.at = words ? pool_store(publisher->pool, list.data, words) : 0;
-	code.python_at = has_python ? code.at + code.count * POOL_MAPPING_WORDS : 0;
+	for (enum runtime_id id = 0; id < RUNTIME_IDS; id++)
+		if (code.runtime_at[id])
+			code.runtime_at[id] += code.at;
 	replace(publisher, process, code);
 }
 

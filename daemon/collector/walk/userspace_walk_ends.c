@@ -1,38 +1,62 @@
-/* How a walk ends, and how the weights that have waited for it are paid. */
+/* How a walk ends, and how what has waited for its stack gets it. */
 #include "collector/walk/userspace_walk_state.h"
 
-static void grant(struct userspace_walk *walk, const struct credit *credit)
+/* Gives @waiter the walk's stack, now or once there is one. */
+static void serve(struct userspace_walk *walk, const struct stack_waiter *waiter)
 {
 	if (!walk->has_stack) {
-		array_push(&walk->credits, *credit);
-		credit->window->owed_credits++;
-	} else if (credit->slot) {
-		*credit->slot = known_stack_hold(walk->stack);
+		array_push(&walk->waiters, *waiter);
+		waiter->window->awaited_stacks++;
+	} else if (waiter->slot) {
+		*waiter->slot = known_stack_hold(walk->stack);
 	} else {
-		window_add(credit->window, &credit->key, walk->stack, walk->walker.process,
-			   &credit->weights);
+		window_add(waiter->window, &waiter->key, walk->stack, walk->walker.process,
+			   &waiter->weights);
 	}
 }
 
-static void pay_credits(struct userspace_walk *walk, struct known_stack *stack)
+/* Has @server, which may be @walk itself, serve those that are waiting for @walk. */
+static void pass_waiters(struct userspace_walk *walk, struct userspace_walk *server)
+{
+	array_foreach(waiter, &walk->waiters) {
+		waiter->window->awaited_stacks--;
+		serve(server, waiter);
+	}
+	array_free(&walk->waiters);
+}
+
+static void set_stack(struct userspace_walk *walk, struct known_stack *stack)
 {
 	known_stack_drop(walk->stack);
 	walk->stack = known_stack_hold(stack);
 	walk->has_stack = true;
-	array_foreach(credit, &walk->credits) {
-		credit->window->owed_credits--;
-		grant(walk, credit);
-	}
-	array_free(&walk->credits);
+	pass_waiters(walk, walk);
 }
 
-void userspace_walk_pay_with_frames(struct userspace_walk *walk, enum walk_end end)
+void userspace_walk_add_frames(struct userspace_walk *walk, const __u64 *frames, size_t count)
 {
+	for (size_t i = 0; i < count; i++) {
+		bool is_user = walk->frames.count >= walk->shape.kernel_count;
+
+		array_push(&walk->frames, frames[i]);
+		if (is_user && frames[i] & FRAME_READ_BIT) {
+			namer_hold(walk->walks->stacks->namer, frames[i]);
+			array_push(&walk->held_frames, frames[i]);
+		}
+	}
+}
+
+void userspace_walk_use_frames(struct userspace_walk *walk, enum walk_end end)
+{
+	struct stacks *stacks = walk->walks->stacks;
+	uint32_t pid = walk->walker.process->key.pid;
+
 	walk->shape.user_count = walk->frames.count - walk->shape.kernel_count;
 	walk->shape.end = end;
-	pay_credits(walk, (walk->is_sleeper ? stacks_add_lasting : stacks_add)(
-				  walk->walks->stacks, walk->walker.process->key.pid, &walk->shape,
-				  walk->frames.items));
+	if (walk->is_sleeper)
+		set_stack(walk, stacks_add_lasting(stacks, pid, &walk->shape, walk->frames.items));
+	else
+		set_stack(walk, stacks_add(stacks, pid, &walk->shape, walk->frames.items));
 }
 
 void userspace_walk_release(struct userspace_walk *walk)
@@ -46,10 +70,11 @@ void userspace_walk_release(struct userspace_walk *walk)
 
 static void stop(struct userspace_walk *walk)
 {
-	walk->is_finished = true;
-	for (size_t i = 0; i < walk->held_frame_count; i++)
-		namer_drop(walk->walks->stacks->namer,
-			   walk->frames.items[walk->shape.kernel_count + i]);
+	walk->state = USERSPACE_WALK_FINISHED;
+	array_foreach(frame, &walk->held_frames)
+		namer_drop(walk->walks->stacks->namer, *frame);
+	array_free(&walk->held_frames);
+	free(take_ptr(walk->registers));
 	held_copy_clear(&walk->copy);
 	array_free(&walk->frames);
 	free(take_ptr(walk->uretprobes));
@@ -65,7 +90,7 @@ void userspace_walk_want_in_kernel(struct userspace_walk *walk)
 
 void userspace_walk_finish(struct userspace_walk *walk, enum walk_end end)
 {
-	userspace_walk_pay_with_frames(walk, end);
+	userspace_walk_use_frames(walk, end);
 	walk->walks->ends[end]++;
 	/* The thread runs, so from now on the kernel should get as far by itself. */
 	if (!walk->is_sleeper)
@@ -81,9 +106,9 @@ void userspace_walk_give_up(struct userspace_walk *walk, enum walk_end end, cons
 		userspace_walk_finish(walk, end);
 		return;
 	}
-	userspace_walk_pay_with_frames(walk, end);
+	userspace_walk_use_frames(walk, end);
 	walk->frames.count -= frame != NULL;
-	walk->is_parked = true;
+	walk->state = USERSPACE_WALK_PARKED;
 	held_copy_clear(&walk->copy);
 }
 
@@ -98,7 +123,7 @@ void userspace_walk_drop(struct userspace_walk *walk)
 {
 	if (!walk)
 		return;
-	if (walk->is_sleeper && !walk->is_finished)
+	if (walk->is_sleeper && !userspace_walk_is_finished(walk))
 		userspace_walk_finish(walk, WALK_UNREADABLE);
 	userspace_walk_release(walk);
 }
@@ -106,47 +131,44 @@ void userspace_walk_drop(struct userspace_walk *walk)
 void userspace_walk_credit(struct userspace_walk *walk, struct window *window,
 			   const struct sample_key *key, const struct weights *weights)
 {
-	grant(walk, &(struct credit){ window, *key, *weights, NULL });
+	serve(walk, &(struct stack_waiter){ window, *key, *weights, NULL });
 }
 
-bool userspace_walk_lend(struct userspace_walk *walk, struct window *window,
-			 struct known_stack **slot)
+bool userspace_walk_fill_slot(struct userspace_walk *walk, struct window *window,
+			      struct known_stack **slot)
 {
-	grant(walk, &(struct credit){ .window = window, .slot = slot });
+	serve(walk, &(struct stack_waiter){ .window = window, .slot = slot });
 	return walk->has_stack;
 }
 
 struct known_stack *userspace_walk_whole_stack(const struct userspace_walk *walk)
 {
-	return walk->is_finished && walk->stack && walk->stack->shape.end == WALK_ROOT ? walk->stack
-										       : NULL;
+	return userspace_walk_is_finished(walk) && walk->stack &&
+			       walk->stack->shape.end == WALK_ROOT
+		       ? walk->stack
+		       : NULL;
 }
 
 void userspace_walk_supersede(struct userspace_walk *walk, struct known_stack *stack,
 			      struct userspace_walk *successor)
 {
-	if (walk->is_finished)
+	if (userspace_walk_is_finished(walk))
 		return;
-	if (successor) {
-		array_foreach(credit, &walk->credits) {
-			grant(successor, credit);
-			credit->window->owed_credits--;
-		}
-		array_free(&walk->credits);
-	}
-	pay_credits(walk, stack);
+	if (successor)
+		pass_waiters(walk, successor);
+	set_stack(walk, stack);
 	stop(walk);
 }
 
 static void settle_list(const userspace_walk_list *list, const struct window *window)
 {
 	array_foreach(walk, list) {
-		bool is_owing = false;
+		bool is_awaited = false;
 
-		array_foreach(credit, &(*walk)->credits)
-			is_owing |= credit->window == window;
-		if (is_owing)
-			userspace_walk_pay_with_frames(*walk, WALK_NOT_LOADED);
+		array_foreach(waiter, &(*walk)->waiters)
+			is_awaited |= waiter->window == window;
+		if (is_awaited)
+			userspace_walk_use_frames(*walk, WALK_NOT_LOADED);
 	}
 }
 

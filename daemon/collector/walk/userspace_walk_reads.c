@@ -1,9 +1,8 @@
-/* The jobs that read a sleeping thread's memory: its stack, and then its Python frames. */
+/* The jobs that read a sleeping thread's stack. */
+#include <assert.h>
 #include <errno.h>
 
 #include "base/memory.h"
-#include "collector/runtimes/python/python.h"
-#include "collector/runtimes/python/python_reading.h"
 #include "collector/walk/userspace_walk_state.h"
 
 enum {
@@ -22,14 +21,6 @@ struct read_job {
 	struct memory_read reads[READS_A_JOB];
 };
 
-struct python_job {
-	struct job job;
-	struct userspace_walk *walk;
-	struct reader *reader;
-	struct python_request request;
-	struct buffer reading;
-};
-
 static int read_stacks(struct job *base)
 {
 	struct read_job *job = (struct read_job *)base;
@@ -44,27 +35,38 @@ static int read_stacks(struct job *base)
 	return r;
 }
 
-/* Returns whether what was read is of the wait that the walk is for. Every notice of a resume from
- * before the read ended has been replayed by now. */
-static bool end_read(struct userspace_walk *walk, int result)
+void userspace_walk_begin_read(struct userspace_walk *walk)
+{
+	assert(walk->state == USERSPACE_WALK_READY);
+	walk->state = USERSPACE_WALK_READING;
+	walk->holds++;
+}
+
+bool userspace_walk_end_read(struct userspace_walk *walk, int result)
 {
 	struct userspace_walks *walks = walk->walks;
 
-	walk->is_reading = false;
 	/* A thread that is gone says nothing about the rest of its process. */
 	if (result != -ESRCH)
 		processes_note_read(walks->loader->processes, walk->walker.process, result);
-	return !walk->is_finished && result == 0 && walk->dropped_records == walks->dropped_records;
+	if (userspace_walk_is_finished(walk))
+		return false;
+	assert(walk->state == USERSPACE_WALK_READING);
+	walk->state = USERSPACE_WALK_READY;
+	/* Every notice of a resume from before the read ended has been replayed by now. So unless
+	 * one was dropped, what was read of a sleeper is of the wait that the walk is for. */
+	return result == 0 &&
+	       (!walk->is_sleeper || walk->dropped_records == walks->dropped_records);
 }
 
 static void take_read(struct userspace_walk *walk, struct memory_read *read, int result)
 {
 	walk->walks->copied_bytes -= read->size;
-	if (end_read(walk, result))
+	if (userspace_walk_end_read(walk, result))
 		held_copy_set(&walk->copy,
 			      (struct stack_copy){ read->address, take_ptr(read->bytes.data),
 						   read->bytes.size });
-	else if (!walk->is_finished)
+	else if (!userspace_walk_is_finished(walk))
 		userspace_walk_give_up(walk, WALK_UNREADABLE, NULL);
 	buffer_clear(&read->bytes);
 	userspace_walk_release(walk);
@@ -125,115 +127,14 @@ void userspace_walk_read_stack(struct userspace_walk *walk, uint64_t address, ui
 		userspace_walk_give_up(walk, WALK_UNREADABLE, &frame);
 		return;
 	}
-	walk->awaits_turn = !userspace_walks_may_read(walks);
-	if (walk->awaits_turn)
+	if (!userspace_walks_may_read(walks)) {
+		walk->state = USERSPACE_WALK_IN_LINE;
 		return;
+	}
 	if (backoff_has_failed(&process->retry) && !walk->has_stack)
-		userspace_walk_pay_with_frames(walk, WALK_UNREADABLE);
+		userspace_walk_use_frames(walk, WALK_UNREADABLE);
 	walks->copied_bytes += read.size;
 	walk->reads_of_frame++;
-	walk->is_reading = true;
-	walk->holds++;
+	userspace_walk_begin_read(walk);
 	add_read(walk, &read);
-}
-
-static int read_python(struct job *base)
-{
-	struct python_job *job = (struct python_job *)base;
-	const struct walker *walker = &job->walk->walker;
-
-	if (walker->process->is_stuck)
-		return -EBUSY;
-
-	int r = reader_inspect(job->reader, walker->tid, python_reading_take, &job->request,
-			       sizeof(job->request), &job->reading);
-
-	if (r == -ETIMEDOUT)
-		walker->process->is_stuck = true;
-	return r;
-}
-
-/* A sleeper's stack is taken once, however long it waits. So while there is no room for that or
- * for its names, the walk tries again after each sweep, unless memory is too short even to wait.
- * Returns whether it has finished. */
-static bool finish_if_room(struct userspace_walk *walk, enum walk_end end, bool lacks_room)
-{
-	userspace_walk_pay_with_frames(walk, end);
-	if ((lacks_room || !walk->stack) && memory_room_bytes() > memory_limit_bytes() / 8) {
-		userspace_walk_give_up(walk, end, NULL);
-		return false;
-	}
-	userspace_walk_finish(walk, end);
-	return true;
-}
-
-/* Puts the Python frames before the native ones, as the kernel does. */
-static void finish_with_python_frames(struct userspace_walk *walk, const struct buffer *reading)
-{
-	__u64 python[PYTHON_MAX_FRAMES];
-	bool lacks_room;
-	size_t count = python_reading_unpack(reading, &walk->walks->runtimes->python_sites, python,
-					     &lacks_room);
-	frame_list native = walk->frames;
-	size_t at = walk->shape.kernel_count;
-	size_t kept = MIN(native.count - at, MAX_USER_FRAMES - count);
-	enum walk_end end = kept < native.count - at ? WALK_TOO_DEEP : walk->native_end;
-
-	walk->frames = (frame_list){ 0 };
-
-	__u64 *all = array_extend(&walk->frames, at + count + kept);
-
-	memcpy(all, native.items, at * sizeof(*all));
-	memcpy(all + at, python, count * sizeof(*all));
-	memcpy(all + at + count, native.items + at, kept * sizeof(*all));
-	if (finish_if_room(walk, end, lacks_room)) {
-		array_free(&native);
-	} else {
-		array_free(&walk->frames);
-		walk->frames = native;
-	}
-}
-
-static void python_read(struct job *base, int result)
-{
-	auto_free struct python_job *job = (struct python_job *)base;
-	struct userspace_walk *walk = job->walk;
-
-	if (end_read(walk, result))
-		finish_with_python_frames(walk, &job->reading);
-	else if (!walk->is_finished)
-		userspace_walk_give_up(walk, walk->native_end, NULL);
-	buffer_clear(&job->reading);
-	userspace_walk_release(walk);
-}
-
-void userspace_walk_conclude(struct userspace_walk *walk, enum walk_end end)
-{
-	struct processes *processes = walk->walks->loader->processes;
-	struct python_job job = {
-		.job = { .run = read_python, .done = python_read },
-		.walk = walk,
-		.reader = processes->reader,
-		.request = { .thread_pointer = walk->context.thread_pointer,
-			     .futex = walk->futex,
-			     .process_id = walk->walker.process->key.pid },
-	};
-
-	if (!walk->is_sleeper) {
-		userspace_walk_finish(walk, end);
-		return;
-	}
-	walk->native_end = end;
-	if (!python_find_process(walk->space, walk->walker.process, &job.request.process)) {
-		finish_if_room(walk, end, false);
-		return;
-	}
-	if (!process_may_read(walk->walker.process)) {
-		userspace_walk_give_up(walk, end, NULL);
-		return;
-	}
-	held_copy_clear(&walk->copy);
-	walk->is_reading = true;
-	walk->holds++;
-	jobs_submit(processes->jobs, xmemdup(&job, sizeof(job)));
 }

@@ -8,22 +8,26 @@ enum {
 	MAX_READS_A_FRAME = 4,
 };
 
-/* Only the kernel can take the Python frames of a thread that runs, so it is told of an interpreter
- * at once: before the tables are there, and before a sleeper wakes. */
-static void hurry_python(struct userspace_walk *walk, const struct mapping *mapping)
+/* Only the kernel can take an interpreter's frames of a thread that runs, so it is told of a
+ * runtime at once: before the tables are there, and before a sleeper wakes. */
+static void notice_runtime(struct userspace_walk *walk, const struct mapping *mapping)
 {
 	const struct process *process = walk->walker.process;
 	const struct module *module =
 		mapping && mapping->origin ? loader_known_module(mapping->origin, process) : NULL;
 
-	if (module && module->python && !process->published.python_at && !walk->has_hurried) {
-		walk->has_hurried = true;
+	if (!module || !module->runtime)
+		return;
+
+	enum runtime_id id = module->runtime->runtime;
+
+	if (!process->published.runtime_at[id] && !(walk->met_runtimes >> id & 1))
 		userspace_walk_want_in_kernel(walk);
-	}
+	walk->met_runtimes |= 1U << id;
 }
 
 /* Returns whether the walk can go on at once. */
-static bool step(struct userspace_walk *walk)
+static bool step(struct userspace_walk *walk, const struct process_runtimes *found)
 {
 	struct walk *state = &walk->context.walk;
 
@@ -38,12 +42,21 @@ static bool step(struct userspace_walk *walk)
 		userspace_walk_conclude(walk, state->is_guessed ? WALK_NO_RULE : WALK_NO_MAPPING);
 		return false;
 	}
+
+	const struct runtimes *runtimes = walk->walks->runtimes;
+	enum runtime_id unwinder = runtimes_find_unwinder(runtimes, found, mapping);
+
+	if (unwinder != RUNTIME_NONE) {
+		userspace_walk_step_in_runtime(walk, runtimes->read[unwinder].runtime,
+					       &found->by_id[unwinder], mapping);
+		return false;
+	}
 	if (mapping->origin) {
 		struct module *module;
 		enum readiness readiness = loader_need_rule(walk->walks->loader, &walk->walker,
 							    mapping, pc, &module, &rule);
 
-		hurry_python(walk, mapping);
+		notice_runtime(walk, mapping);
 		if (readiness == IS_COMING)
 			return false;
 		frame = pc + loader_frame_bias(mapping, module);
@@ -71,9 +84,10 @@ static bool step(struct userspace_walk *walk)
 static void advance(struct userspace_walk *walk)
 {
 	struct loader *loader = walk->walks->loader;
+	struct runtimes *runtimes = walk->walks->runtimes;
 	struct process *process = walk->walker.process;
 
-	if (walk->is_finished || walk->is_reading || walk->is_parked)
+	if (walk->state != USERSPACE_WALK_READY)
 		return;
 	if (walk->native_end != WALK_GOES_ON) {
 		userspace_walk_conclude(walk, walk->native_end);
@@ -88,12 +102,17 @@ static void advance(struct userspace_walk *walk)
 		if (readiness != IS_READY)
 			return;
 		walk->space = space_hold(process->space);
-		runtimes_examine(walk->walks->runtimes, process);
+		runtimes_examine(runtimes, process);
 	}
 	if (loader_need_build_id(loader, &walk->walker, walk->space) == IS_COMING)
 		return;
-	hurry_python(walk, space_find(walk->space, process->exe_address));
-	while (step(walk))
+	notice_runtime(walk, space_find(walk->space, process->exe_address));
+
+	struct process_runtimes found;
+
+	if (runtimes_need_compilers(runtimes, &walk->walker, walk->space, &found) == IS_COMING)
+		return;
+	while (step(walk, &found))
 		continue;
 }
 
@@ -121,7 +140,7 @@ static struct userspace_walk *create(struct userspace_walks *walks, struct proce
 					 .native_end = WALK_GOES_ON,
 					 .copy.account_bytes = &walks->copied_bytes,
 					 .dropped_records = walks->dropped_records };
-	memcpy(array_extend(&walk->frames, count), frames, count * sizeof(*frames));
+	userspace_walk_add_frames(walk, frames, count);
 	if (context->uretprobe_count)
 		walk->uretprobes = xmemdup(frames + count,
 					   context->uretprobe_count * sizeof(struct uretprobe));
@@ -129,19 +148,9 @@ static struct userspace_walk *create(struct userspace_walks *walks, struct proce
 	return walk;
 }
 
-/* The kernel has sent their names before, and no stack has them until the walk ends. */
-static void hold_python_frames(struct userspace_walk *walk)
-{
-	const __u64 *frames = walk->frames.items + walk->shape.kernel_count;
-
-	while (walk->held_frame_count < walk->shape.user_count &&
-	       frames[walk->held_frame_count] & FRAME_INTERPRETED_BIT)
-		namer_hold(walk->walks->stacks->namer, frames[walk->held_frame_count++]);
-}
-
 static struct userspace_walk *keep_if_pending(struct userspace_walk *walk)
 {
-	if (!walk->is_finished) {
+	if (!userspace_walk_is_finished(walk)) {
 		walk->holds++;
 		array_push(&walk->walks->pending, walk);
 	}
@@ -159,11 +168,11 @@ struct userspace_walk *userspace_walk_from_snapshot(struct userspace_walks *walk
 	struct userspace_walk *walk =
 		create(walks, process, record->key.tid, &record->context, &record->shape, frames);
 
-	hold_python_frames(walk);
 	held_copy_set(&walk->copy,
 		      (struct stack_copy){ record->address, xmemdup(bytes, size), size });
 	advance_or_pack(walk);
-	if (!walk->is_finished && walks->copied_bytes > memory_allowance(walks->limit_bytes))
+	if (!userspace_walk_is_finished(walk) &&
+	    walks->copied_bytes > memory_allowance(walks->limit_bytes))
 		userspace_walk_finish(walk, WALK_NOT_LOADED);
 	return keep_if_pending(walk);
 }
@@ -176,7 +185,7 @@ struct userspace_walk *userspace_walk_from_sleeper(struct userspace_walks *walks
 					     &record->shape, record->frames);
 
 	walk->is_sleeper = true;
-	walk->futex = python_futex(&record->context.walk);
+	walk->registers = xmemdup(&record->context.walk, sizeof(record->context.walk));
 	if (record->shape.end != WALK_GOES_ON)
 		userspace_walk_finish(walk, record->shape.end);
 	return keep_if_pending(walk);
@@ -184,9 +193,9 @@ struct userspace_walk *userspace_walk_from_sleeper(struct userspace_walks *walks
 
 void userspace_walk_confirm(struct userspace_walk *walk)
 {
-	if (!walk->is_parked)
+	if (walk->state != USERSPACE_WALK_PARKED)
 		return;
-	walk->is_parked = false;
+	walk->state = USERSPACE_WALK_READY;
 	walk->reads_of_frame = 0;
 	walk->dropped_records = walk->walks->dropped_records;
 }
@@ -194,11 +203,12 @@ void userspace_walk_confirm(struct userspace_walk *walk)
 /* Moves @walk on, and keeps it in the list where it then belongs. */
 static void advance_and_sort(struct userspace_walks *walks, struct userspace_walk *walk)
 {
-	walk->awaits_turn = false;
+	if (walk->state == USERSPACE_WALK_IN_LINE)
+		walk->state = USERSPACE_WALK_READY;
 	advance_or_pack(walk);
-	if (walk->is_finished)
+	if (userspace_walk_is_finished(walk))
 		userspace_walk_release(walk);
-	else if (walk->awaits_turn)
+	else if (walk->state == USERSPACE_WALK_IN_LINE)
 		array_push(&walks->in_line, walk);
 	else
 		array_push(&walks->pending, walk);

@@ -44,8 +44,8 @@ void userspace_walk_credit(struct userspace_walk *walk, struct window *window,
 			   const struct sample_key *key, const struct weights *weights);
 
 /* Stores the walk's stack, held, in @slot: now if it returns true, else before @window closes. */
-bool userspace_walk_lend(struct userspace_walk *walk, struct window *window,
-			 struct known_stack **slot);
+bool userspace_walk_fill_slot(struct userspace_walk *walk, struct window *window,
+			      struct known_stack **slot);
 
 /* Returns the stack of a walk that has finished at a root, or NULL. */
 struct known_stack *userspace_walk_whole_stack(const struct userspace_walk *walk);

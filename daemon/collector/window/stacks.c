@@ -108,7 +108,7 @@ static struct known_stack *add(struct stacks *stacks, uint32_t pid, const struct
 			continue;
 		namer_hold(stacks->namer, frames[i]);
 		stack->has_runtime_frames |=
-			frame_is_runtime(frames[i]) && !(frames[i] & FRAME_INTERPRETED_BIT);
+			frame_is_runtime(frames[i]) && !(frames[i] & FRAME_READ_BIT);
 	}
 	account(stacks, stack, (ssize_t)stack_bytes(shape));
 	map_put_pointer(&stacks->by_hash, &hash, stack);

@@ -30,7 +30,7 @@ struct window {
 	size_t limit_bytes;
 	uint32_t shed_labels; /* LABEL_BIT()s that some entries have lost */
 	bool has_unlabelled_time;
-	unsigned owed_credits; /* weights and waits that wait for a walk in user space */
+	unsigned awaited_stacks; /* weights and waits that wait for a walk in user space */
 	bool is_naming;
 };
 

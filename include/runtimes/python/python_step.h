@@ -174,7 +174,8 @@ PYTHON_FUNCTION int python_add_site(struct python_walker *walker, __u64 instruct
 	else if (PYTHON_AT(MINOR_VERSION) == 10)
 		instruction *= 2;
 	site->instruction = (__s32)instruction;
-	site->frame = hash_mix(walk->code_hash, (__u32)instruction) | FRAME_INTERPRETED_BIT;
+	site->frame =
+		frame_of_runtime(RUNTIME_python, hash_mix(walk->code_hash, (__u32)instruction));
 	python_announce(walker);
 	python_add(walker, site->frame);
 	return 0;

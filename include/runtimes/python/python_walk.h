@@ -1,6 +1,6 @@
 /* What the kernel and user space share about the walk up a thread's Python frames.
  *
- * They come before the native frames in a stack, innermost first; runtime/python_weave.h puts them
+ * They come before the native frames in a stack, innermost first; python_weave.h puts them
  * in their places. A frame is a hash of its code object's contents and of its instruction. So it
  * means the same in every process, and an address that is reused gives another frame. What it
  * stands for is sent once, at the moment of the walk, so names outlive the process. */
@@ -65,9 +65,9 @@ enum {
 };
 
 /* Frames that stand for no code. */
-#define PYTHON_AT_GIL (FRAME_INTERPRETED_BIT | 1) /* first: the thread is in a futex of the GIL */
-#define PYTHON_ENTRY (FRAME_INTERPRETED_BIT | 2)  /* C has called the frame before it */
-#define PYTHON_CUT (FRAME_INTERPRETED_BIT | 3)    /* last: there are more frames */
+#define PYTHON_AT_GIL frame_of_runtime(RUNTIME_python, 1) /* first: in a futex of the GIL */
+#define PYTHON_ENTRY frame_of_runtime(RUNTIME_python, 2)  /* C has called the frame before it */
+#define PYTHON_CUT frame_of_runtime(RUNTIME_python, 3)    /* last: there are more frames */
 
 struct python_layout {
 	__u16 at[PYTHON_FIELDS];
@@ -76,10 +76,6 @@ struct python_layout {
 struct python_process {
 	__u64 runtime; /* the address of _PyRuntime */
 	struct python_layout layout;
-};
-
-enum {
-	PYTHON_PROCESS_WORDS = sizeof(struct python_process) / sizeof(__u64)
 };
 
 /* The start of a string or of bytes. */
@@ -91,7 +87,7 @@ struct python_text {
 	__u64 object[PYTHON_TEXT_BYTES / 8];
 };
 
-/* What a frame stands for. Its table of lines follows, up to the end of the record. */
+/* A runtime_record. Its table of lines follows, up to the end of the record. */
 struct python_site_record {
 	struct record header;
 	__u64 frame;

@@ -376,7 +376,7 @@ void jit_trim(struct runtime_process *process, struct stack *stack)
 	if (!runtime->needs_flag || jit_of(process)->keeps_frame_pointers)
 		return;
 	for (size_t i = stack->shape.kernel_count; i < count; i++) {
-		if (!frame_is_runtime(stack->frames[i]) || stack->frames[i] & FRAME_INTERPRETED_BIT)
+		if (!frame_is_runtime(stack->frames[i]) || stack->frames[i] & FRAME_READ_BIT)
 			continue;
 
 		const struct object_line *line = jit_name(process, stack->frames[i]);

@@ -21,8 +21,6 @@ struct jit_runtime {
 	bool (*needs_flag)(const char *function);
 };
 
-extern const struct jit_runtime dotnet_runtime, jvm_runtime, node_runtime, other_jit_runtime;
-
 struct jit_process {
 	struct runtime_process process;
 	struct jit *jit;

@@ -1,30 +1,42 @@
-#include "collector/runtimes/python/python.h"
-
+/* CPython. Its frames mean the same in every process and come with their names, so it keeps nothing
+ * for each process. include/runtimes/python/python_walk.h describes them. */
+#include <errno.h>
 #include <glib.h>
 
 #include "collector/runtimes/python/python_layout.h"
+#include "collector/runtimes/python/python_reading.h"
+#include "collector/runtimes/python/python_sites.h"
 #include "collector/runtimes/python/python_weave.h"
+#include "collector/runtimes/runtime.h"
+#include "python.skel.h"
+
+/* Stands for a wait for the global interpreter lock. */
+#define GIL_NAME "[GIL]"
 
 enum {
 	FIRST_WITH_INLINED_CALLS = 0x030b
 };
 
-bool python_find_process(const struct space *space, const struct process *process,
-			 struct python_process *python)
+static bool is_usual_file(const char *name)
 {
-	array_foreach(mapping, &space->mappings) {
-		const struct module *module =
-			mapping->origin ? loader_known_module(mapping->origin, process) : NULL;
-		const struct python_build *build = module ? module->python : NULL;
-		uint64_t at = build ? build->evaluator[0].start - mapping->offset : UINT64_MAX;
+	return g_str_has_prefix(name, "python") || g_str_has_prefix(name, "libpython");
+}
 
-		if (at < mapping->end - mapping->start &&
-		    python_layout_for(build, &python->layout)) {
-			python->runtime = mapping->start + at + build->runtime_distance;
-			return true;
-		}
-	}
-	return false;
+static int describe_process(const struct runtime_build *file, const struct mapping *mapping,
+			    struct runtime_words *words)
+{
+	const struct python_build *build = (const void *)file->words;
+	uint64_t at = build->evaluator[0].start - mapping->offset;
+	struct python_process python = { .runtime = mapping->start + at + build->runtime_distance };
+
+	if (at >= mapping->end - mapping->start)
+		return -ENOENT;
+	if (!python_layout_for(build, &python.layout))
+		return -ENOTSUP;
+	_Static_assert(sizeof(python) <= sizeof(words->words), "it fits");
+	memcpy(words->words, &python, sizeof(python));
+	words->count = sizeof(python) / sizeof(uint64_t);
+	return 0;
 }
 
 static enum python_role role_of(const struct namer *namer, uint64_t frame)
@@ -34,13 +46,16 @@ static enum python_role role_of(const struct namer *namer, uint64_t frame)
 	if (!name)
 		return PYTHON_ROLE_NONE;
 
-	const struct python_build *build = name->module->python;
+	const struct runtime_build *found = name->module->runtime;
 	const char *file = basename(name->module->path);
 	size_t count = name->place.line_count;
 
-	if (!build)
+	if (!found || found->runtime != RUNTIME_python)
 		return g_str_has_prefix(file, "_greenlet.") ? PYTHON_ROLE_GREENLET
 							    : PYTHON_ROLE_NONE;
+
+	const struct python_build *build = (const void *)found->words;
+
 	for (int i = 0; i < PYTHON_EVALUATOR_PARTS; i++)
 		if ((frame & FRAME_OFFSET_MASK) - build->evaluator[i].start <
 		    build->evaluator[i].size)
@@ -53,20 +68,50 @@ static enum python_role role_of(const struct namer *namer, uint64_t frame)
 		       : PYTHON_ROLE_NONE;
 }
 
-static void arrange(const struct runtimes *runtimes, struct stack *stack)
+static void arrange(const void *names, struct stack *stack)
 {
+	const struct python_sites *sites = names;
 	uint8_t roles[MAX_FRAMES] = { 0 };
 
 	for (size_t i = stack->shape.kernel_count; i < stack_frame_count(&stack->shape); i++)
-		roles[i] = role_of(runtimes->python_sites.namer, stack->frames[i]);
+		roles[i] = role_of(sites->namer, stack->frames[i]);
 	python_weave(stack, roles);
 }
 
-static const struct object_line *name_anywhere(const struct runtimes *runtimes, uint64_t frame)
+static void *new_names(const struct runtimes *runtimes)
 {
-	static const struct object_line gil = { PYTHON_GIL_NAME, PYTHON_GIL_NAME, "", 0, 0 };
+	struct python_sites *sites = xcalloc(1, sizeof(*sites));
 
-	return frame == PYTHON_AT_GIL ? &gil : python_sites_find(&runtimes->python_sites, frame);
+	python_sites_init(sites, runtimes->namer, runtimes->announced, runtimes->names_limit_bytes);
+	return sites;
+}
+
+static void free_names(void *names)
+{
+	python_sites_clear(names);
+	free(names);
+}
+
+static bool add_name(void *names, const struct runtime_record *record)
+{
+	return python_sites_add(names, (const struct python_site_record *)record);
+}
+
+static bool are_names_filling(const void *names)
+{
+	return python_sites_are_filling(names);
+}
+
+static void forget_names(void *names)
+{
+	python_sites_forget(names);
+}
+
+static const struct object_line *find_name(const void *names, uint64_t frame)
+{
+	static const struct object_line gil = { GIL_NAME, GIL_NAME, "", 0, 0 };
+
+	return frame == PYTHON_AT_GIL ? &gil : python_sites_find(names, frame);
 }
 
 const struct runtime python_runtime = {
@@ -74,6 +119,18 @@ const struct runtime python_runtime = {
 	.module = "[python]",
 	.kind = FRAME_INTERPRETED,
 	.unnamed = "[python]",
+
+	.id = RUNTIME_python,
+	.rule_subject = "python",
+	.program = python_bpf__elf_bytes,
+	.is_usual_file = is_usual_file,
+	.describe_process = describe_process,
+	.walk_thread = python_read_thread,
 	.arrange = arrange,
-	.name_anywhere = name_anywhere,
+	.new_names = new_names,
+	.free_names = free_names,
+	.add_name = add_name,
+	.find_name = find_name,
+	.are_names_filling = are_names_filling,
+	.forget_names = forget_names,
 };

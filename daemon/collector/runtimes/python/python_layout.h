@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "object/python_build.h"
+#include "runtimes/python/python_build.h"
 #include "runtimes/python/python_walk.h"
 
 struct python_release {

@@ -58,7 +58,7 @@ void python_weave(struct stack *stack, const uint8_t *roles)
 	size_t native = shape->kernel_count, end = stack_frame_count(shape), outermost = end;
 	struct weave weave = { .python = stack->frames + native };
 
-	while (native < end && stack->frames[native] & FRAME_INTERPRETED_BIT)
+	while (native < end && frame_runtime_id(stack->frames[native]) == RUNTIME_python)
 		native++;
 	weave.python_end = stack->frames + native;
 	if (weave.python < weave.python_end && *weave.python == PYTHON_AT_GIL)

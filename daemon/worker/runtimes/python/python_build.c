@@ -1,9 +1,10 @@
-#include "object/python_build.h"
+#include "runtimes/python/python_build.h"
 
 #include <sys/param.h>
 
 #include "worker/instructions/arm64_instruction.h"
 #include "worker/instructions/x86_instruction.h"
+#include "worker/runtimes/recognize.h"
 #include "worker/symbols/symbols.h"
 #include "worker/unwind/function_index.h"
 
@@ -103,8 +104,18 @@ static void read_debug_offsets(const struct image *image, uint64_t runtime,
 	}
 }
 
-void python_build_read(const struct elf_file *file, struct python_build *build)
+static uint16_t read_version(const struct image *image, const GElf_Sym symbols[SYMBOLS])
 {
+	if (symbols[VERSION].st_value)
+		return cursor_unsigned_at(image_read(image, symbols[VERSION].st_value, 4), 2, 2);
+	if (symbols[SINCE_3_10].st_value)
+		return 0x030a;
+	return symbols[SINCE_3_9].st_value ? 0x0309 : 0x0308;
+}
+
+bool python_recognize(const struct elf_file *file, uint64_t words[RUNTIME_BUILD_WORDS])
+{
+	struct python_build build = { 0 };
 	GElf_Sym symbols[SYMBOLS] = { 0 };
 	auto_image image = { 0 };
 	GElf_Shdr header;
@@ -113,17 +124,14 @@ void python_build_read(const struct elf_file *file, struct python_build *build)
 	if (!find_symbols(file, SHT_DYNSYM, symbols) &&
 	    !(elf_file_find_section(file, ".PyRuntime", &header) &&
 	      find_symbols(file, SHT_SYMTAB, symbols)))
-		return;
+		return false;
 	if (image_init(&image, file->elf) < 0)
-		return;
-	if (symbols[VERSION].st_value)
-		build->version =
-			cursor_unsigned_at(image_read(&image, symbols[VERSION].st_value, 4), 2, 2);
-	else
-		build->version = symbols[SINCE_3_10].st_value  ? 0x030a
-				 : symbols[SINCE_3_9].st_value ? 0x0309
-							       : 0x0308;
-	build->runtime_distance = symbols[RUNTIME].st_value - symbols[EVALUATOR].st_value;
-	read_debug_offsets(&image, symbols[RUNTIME].st_value, build);
-	find_parts(&image, &symbols[EVALUATOR], build);
+		return false;
+	build.version = read_version(&image, symbols);
+	build.runtime_distance = symbols[RUNTIME].st_value - symbols[EVALUATOR].st_value;
+	read_debug_offsets(&image, symbols[RUNTIME].st_value, &build);
+	find_parts(&image, &symbols[EVALUATOR], &build);
+	_Static_assert(sizeof(build) <= RUNTIME_BUILD_WORDS * sizeof(*words), "it fits");
+	memcpy(words, &build, sizeof(build));
+	return true;
 }

@@ -1,0 +1,169 @@
+/* The runtimes that dwell reads: which a process has, their programs, and their names. */
+#include <assert.h>
+#include <errno.h>
+
+#include "base/log.h"
+#include "collector/runtimes/runtime.h"
+
+struct load_job {
+	struct job job;
+	struct runtime_programs *programs;
+	struct read_runtime *read;
+	uint64_t spent_ns;
+};
+
+#define foreach_read(read, runtimes)                                                               \
+	for (__typeof__(&(runtimes)->read[0]) read = (runtimes)->read + 1;                         \
+	     read < (runtimes)->read + RUNTIME_IDS; read++)
+
+static int load_program(struct job *base)
+{
+	struct load_job *job = (struct load_job *)base;
+	const struct runtime *runtime = job->read->runtime;
+	uint64_t start_ns = clock_now_ns();
+	int r = runtime_programs_load(job->programs, runtime->id, runtime->program);
+
+	job->spent_ns = clock_now_ns() - start_ns;
+	return r;
+}
+
+static void program_loaded(struct job *base, int result)
+{
+	auto_free struct load_job *job = (struct load_job *)base;
+	struct read_runtime *read = job->read;
+
+	read->program = result == 0 ? PROGRAM_LOADED : PROGRAM_FAILED;
+	if (result == 0) {
+		log_debug("loaded the BPF programs for %s in %.0f ms", read->runtime->frame_type,
+			  (double)job->spent_ns / NS_PER_MS);
+	} else if (result != -ECANCELED) {
+		log_warning(
+			"cannot load the BPF programs for %s, so its running threads have native "
+			"frames only: %s; set DWELL_BPF_LOG=1 to see the kernel's reasons",
+			read->runtime->frame_type, strerror(-result));
+		backoff_fail(&read->retry);
+	}
+}
+
+void runtimes_need_program(struct runtimes *runtimes, enum runtime_id id)
+{
+	struct read_runtime *read = &runtimes->read[id];
+	struct load_job job = { .job = { .run = load_program, .done = program_loaded },
+				.programs = runtimes->programs,
+				.read = read };
+
+	if (read->program == PROGRAM_LOADING || read->program == PROGRAM_LOADED ||
+	    backoff_is_waiting(&read->retry))
+		return;
+	read->program = PROGRAM_LOADING;
+	jobs_submit(runtimes->jobs, xmemdup(&job, sizeof(job)));
+}
+
+static bool is_expected(const struct runtime *runtime, const struct mapping *mapping)
+{
+	return mapping->origin && runtime->is_usual_file(basename(mapping->origin->path));
+}
+
+void runtimes_expect(struct runtimes *runtimes, const struct space *space)
+{
+	foreach_read(read, runtimes)
+		array_foreach(mapping, &space->mappings) if (read->program == PROGRAM_UNWANTED &&
+							     is_expected(read->runtime, mapping))
+			runtimes_need_program(runtimes, read->runtime->id);
+}
+
+/* Tells once for each process and runtime. */
+static void explain(struct process *process, const struct runtime *runtime,
+		    const struct module *module, const char *verdict)
+{
+	if (process->explained_runtimes >> runtime->id & 1)
+		return;
+	process->explained_runtimes |= 1U << runtime->id;
+	log_debug("process %u: %s in %s: %s", process->key.pid, runtime->frame_type, module->path,
+		  verdict);
+}
+
+static void describe_mapping(const struct runtimes *runtimes, struct process *process,
+			     const struct mapping *mapping, struct process_runtimes *found)
+{
+	const struct module *module =
+		mapping->origin ? loader_known_module(mapping->origin, process) : NULL;
+
+	if (!module || !module->runtime || found->by_id[module->runtime->runtime].count)
+		return;
+
+	const struct runtime *runtime = runtimes->read[module->runtime->runtime].runtime;
+	int r = runtime->describe_process(module->runtime, mapping, &found->by_id[runtime->id]);
+
+	if (r == 0)
+		explain(process, runtime, module, "its frames are read");
+	else if (r == -ENOTSUP)
+		explain(process, runtime, module,
+			"this version or build is unknown, so it has native frames only");
+}
+
+void runtimes_describe(const struct runtimes *runtimes, struct process *process,
+		       const struct space *space, struct process_runtimes *found)
+{
+	for (enum runtime_id id = 0; id < RUNTIME_IDS; id++)
+		found->by_id[id].count = 0;
+	array_foreach(mapping, &space->mappings)
+		describe_mapping(runtimes, process, mapping, found);
+}
+
+enum readiness runtimes_need_compilers(const struct runtimes *runtimes, const struct walker *walker,
+				       const struct space *space, struct process_runtimes *found)
+{
+	bool has_compiler = false;
+
+	foreach_read(read, runtimes)
+	{
+		found->by_id[read->runtime->id].count = 0;
+		if (!read->runtime->step || read->program == PROGRAM_UNWANTED)
+			continue;
+		array_foreach(mapping, &space->mappings) {
+			if (!is_expected(read->runtime, mapping))
+				continue;
+			if (loader_need_module(runtimes->loader, walker, mapping) == IS_COMING)
+				return IS_COMING;
+		}
+		has_compiler = true;
+	}
+	if (has_compiler)
+		runtimes_describe(runtimes, walker->process, space, found);
+	return IS_READY;
+}
+
+enum runtime_id runtimes_find_unwinder(const struct runtimes *runtimes,
+				       const struct process_runtimes *found,
+				       const struct mapping *mapping)
+{
+	foreach_read(read, runtimes)
+	{
+		const struct runtime *runtime = read->runtime;
+		const struct runtime_words *words = &found->by_id[runtime->id];
+
+		if (runtime->step && words->count && runtime->owns_code(words, mapping))
+			return runtime->id;
+	}
+	return RUNTIME_NONE;
+}
+
+bool runtimes_take_record(struct runtimes *runtimes, const struct runtime_record *record)
+{
+	enum runtime_id id = frame_runtime_id(record->frame);
+
+	assert(id != RUNTIME_NONE && id < RUNTIME_IDS);
+	return runtimes->read[id].runtime->add_name(runtimes->read[id].names, record);
+}
+
+bool runtimes_are_filling(const struct runtimes *runtimes)
+{
+	foreach_read(read, runtimes) if (read->runtime->are_names_filling(read->names)) return true;
+	return false;
+}
+
+void runtimes_forget_names(struct runtimes *runtimes)
+{
+	foreach_read(read, runtimes) read->runtime->forget_names(read->names);
+}
