@@ -10,9 +10,9 @@ TIDY_SOURCES := $(BPF_SOURCES) $(SOURCES) $(UNIT_SOURCES) $(filter-out %.rs,$(WO
 flags_for = $(strip $(if $(filter bpf/%,$(1)),$(BPF_FLAGS), \
 	$(if $(filter tests/workloads/%,$(1)),$(WORKLOAD_FLAGS),$(ALL_CPPFLAGS) $(ALL_CFLAGS))))
 
-lint: ## Check the format and the direction of includes, and run clang-tidy, shellcheck, flake8, mypy, tsc and eslint
+lint: ## Check the format, the direction of includes and where runtimes are named, and run clang-tidy, shellcheck, flake8, mypy, tsc and eslint
 	@$(PACKAGES) install build lint
-	@$(MAKE) $(JOBS) --keep-going --output-sync=target all lint-format lint-includes lint-shell lint-python lint-web lint-c
+	@$(MAKE) $(JOBS) --keep-going --output-sync=target all lint-format lint-includes lint-runtimes lint-shell lint-python lint-web lint-c
 
 format: ## Format the C sources in place
 	@$(PACKAGES) install lint
@@ -23,6 +23,9 @@ lint-format:
 
 lint-includes:
 	@$(PYTHON) mk/check_includes.py
+
+lint-runtimes:
+	@$(PYTHON) mk/check_runtime_names.py
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
@@ -47,4 +50,4 @@ compile_commands.json: $(TIDY_SOURCES) Makefile | $(GENERATED) ## Describe the b
 	@printf '%s,\n' $(foreach file,$(TIDY_SOURCES),'$(call compile_command,$(file))') | \
 		sed '1s/^/[/; $$s/,$$/]/' > $@
 
-.PHONY: lint format lint-format lint-includes lint-shell lint-python lint-c
+.PHONY: lint format lint-format lint-includes lint-runtimes lint-shell lint-python lint-c

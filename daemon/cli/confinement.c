@@ -16,7 +16,8 @@
 	 CAPABILITY(SYSLOG) | CAPABILITY(SYS_PTRACE) | CAPABILITY(DAC_READ_SEARCH) |               \
 	 CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(KILL))
 
-/* With these a helper leaves root, or becomes a JVM's user, and empties its bounding set. */
+/* With these a helper leaves root, or becomes another process's user, and empties its bounding set.
+ */
 #define DROPPING_CAPABILITIES (CAPABILITY(SETUID) | CAPABILITY(SETGID) | CAPABILITY(SETPCAP))
 
 #define HOW_TO_LEAVE_ROOT "grant dwell CAP_SETUID, CAP_SETGID and CAP_KILL to change that"

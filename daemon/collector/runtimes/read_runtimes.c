@@ -12,9 +12,9 @@ struct load_job {
 	uint64_t spent_ns;
 };
 
-#define foreach_read(read, runtimes)                                                               \
-	for (__typeof__(&(runtimes)->read[0]) read = (runtimes)->read + 1;                         \
-	     read < (runtimes)->read + RUNTIME_IDS; read++)
+#define read_runtimes_foreach(read, runtimes)                                                      \
+	for (__typeof__(&(runtimes)->read[0]) read = &(runtimes)->read[RUNTIME_NONE + 1];          \
+	     read < &(runtimes)->read[RUNTIME_IDS]; read++)
 
 static int load_program(struct job *base)
 {
@@ -66,10 +66,11 @@ static bool is_expected(const struct runtime *runtime, const struct mapping *map
 
 void runtimes_expect(struct runtimes *runtimes, const struct space *space)
 {
-	foreach_read(read, runtimes)
-		array_foreach(mapping, &space->mappings) if (read->program == PROGRAM_UNWANTED &&
-							     is_expected(read->runtime, mapping))
-			runtimes_need_program(runtimes, read->runtime->id);
+	read_runtimes_foreach(read, runtimes)
+		array_foreach(mapping, &space->mappings)
+			if (read->program == PROGRAM_UNWANTED &&
+			    is_expected(read->runtime, mapping))
+				runtimes_need_program(runtimes, read->runtime->id);
 }
 
 /* Tells once for each process and runtime. */
@@ -116,8 +117,7 @@ enum readiness runtimes_need_compilers(const struct runtimes *runtimes, const st
 {
 	bool has_compiler = false;
 
-	foreach_read(read, runtimes)
-	{
+	read_runtimes_foreach(read, runtimes) {
 		found->by_id[read->runtime->id].count = 0;
 		if (!read->runtime->step || read->program == PROGRAM_UNWANTED)
 			continue;
@@ -138,8 +138,7 @@ enum runtime_id runtimes_find_unwinder(const struct runtimes *runtimes,
 				       const struct process_runtimes *found,
 				       const struct mapping *mapping)
 {
-	foreach_read(read, runtimes)
-	{
+	read_runtimes_foreach(read, runtimes) {
 		const struct runtime *runtime = read->runtime;
 		const struct runtime_words *words = &found->by_id[runtime->id];
 
@@ -154,16 +153,30 @@ bool runtimes_take_record(struct runtimes *runtimes, const struct runtime_record
 	enum runtime_id id = frame_runtime_id(record->frame);
 
 	assert(id != RUNTIME_NONE && id < RUNTIME_IDS);
-	return runtimes->read[id].runtime->add_name(runtimes->read[id].names, record);
+
+	struct read_runtime *read = &runtimes->read[id];
+
+	if (read->runtime->add_name(read->names, record))
+		return true;
+	read->refused_names++;
+	return false;
 }
 
 bool runtimes_are_filling(const struct runtimes *runtimes)
 {
-	foreach_read(read, runtimes) if (read->runtime->are_names_filling(read->names)) return true;
+	read_runtimes_foreach(read, runtimes)
+		if (read->runtime->are_names_filling(read->names))
+			return true;
 	return false;
 }
 
 void runtimes_forget_names(struct runtimes *runtimes)
 {
-	foreach_read(read, runtimes) read->runtime->forget_names(read->names);
+	read_runtimes_foreach(read, runtimes) {
+		if (read->refused_names)
+			log_debug("no room for %u names of %s frames; raise --max-memory",
+				  read->refused_names, read->runtime->frame_type);
+		read->refused_names = 0;
+		read->runtime->forget_names(read->names);
+	}
 }

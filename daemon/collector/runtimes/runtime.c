@@ -1,6 +1,7 @@
 #include "collector/runtimes/runtime.h"
 
 #include "abi/stack.h"
+#include "base/log.h"
 
 struct attachment_key {
 	struct process_key process;
@@ -80,6 +81,8 @@ static bool try_runtime(struct runtimes *runtimes, struct process *process,
 	*attached = (struct runtime_process){ runtime, runtimes, process_hold(process) };
 	map_put_pointer(&runtimes->processes,
 			&(struct attachment_key){ process->key, runtime->kind }, attached);
+	log_debug("process %u: its generated code is %s, which a perf map or a jitdump must name",
+		  process->key.pid, runtime->module);
 	runtime->attach(attached, mapping);
 	return true;
 }

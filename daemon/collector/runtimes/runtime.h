@@ -130,6 +130,7 @@ extern const struct runtime *const runtime_table[];
 struct read_runtime {
 	const struct runtime *runtime;
 	void *names;
+	unsigned refused_names; /* since the latest drain */
 	enum {
 		PROGRAM_UNWANTED, /* no process has had the runtime yet */
 		PROGRAM_LOADING,

@@ -12,7 +12,7 @@ enum {
 	/* Bounds time and memory. All of musl is a fifth of it. */
 	MAX_BARE_BYTES = 2 << 20,
 	/* More than this in a file that has CFI otherwise is generated code with frame pointers,
-	 * such as the built-ins of V8. */
+	 * such as a JavaScript engine's built-ins. */
 	MAX_BARE_BYTES_BESIDE_CFI = 768 << 10,
 	MAX_ALIGNMENT = 64,
 	/* With this many functions, reading the padding between them would read the whole file. */

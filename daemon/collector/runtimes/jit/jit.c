@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "abi/stack.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "collector/runtimes/jit/epochs.h"
 #include "collector/runtimes/jit/jit_source.h"
@@ -154,6 +155,9 @@ static void answered(struct job *job, int result)
 	charge(jit);
 	if (result == -ECANCELED)
 		return;
+	if (result < 0 && !backoff_is_waiting(&jit->search))
+		log_debug("process %d: cannot read a perf map or a jitdump of its own: %s",
+			  jit->source.pid, strerror(-result));
 	if (result < 0)
 		backoff_fail(&jit->search);
 	disown_foreign_dump(jit);
