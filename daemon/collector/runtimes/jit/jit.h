@@ -21,6 +21,9 @@ struct jit_runtime {
 	bool (*needs_flag)(const char *function);
 };
 
+#define DECLARE_JIT_RUNTIME(name) extern const struct jit_runtime name##_runtime;
+PERF_MAP_RUNTIMES(DECLARE_JIT_RUNTIME)
+
 struct jit_process {
 	struct runtime_process process;
 	struct jit *jit;
