@@ -87,6 +87,12 @@ def test_it_starts_at_boot_as_its_own_user_and_lacks_nothing(machine):
     assert machine.run("journalctl -q -o cat -t dwell -p info..info").startswith("listening on")
 
 
+def test_its_server_is_that_user_too_with_no_capabilities(machine):
+    status = machine.run("cat $(dirname $(grep -lsx dwell-server /proc/[0-9]*/comm))/status")
+    assert f"Uid:\t{machine.run('id -u dwell').strip()}\t" in status
+    assert re.findall(r"Cap(?:Inh|Prm|Eff|Amb):\t(\w+)", status) == ["0" * 16] * 4
+
+
 def test_systemd_rates_its_exposure_3_or_better(machine):
     report = machine.run("systemd-analyze security --threshold=30 dwell")
     assert float(re.search(r"exposure level for dwell.service: (\S+)", report)[1]) <= 3.0
