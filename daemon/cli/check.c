@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -81,7 +80,7 @@ static bool check_access(const struct settings *settings)
 	auto_free char *detail = xasprintf("%s, %s", address, describe_who_gets_in(settings));
 
 	if (config_check(settings, &problem) == 0)
-		guard_load(&guard, settings, geteuid(), &problem);
+		guard_load(&guard, settings, &problem);
 	array_foreach(warning, &guard.warnings)
 		print_line("warning", "access", *warning);
 	return guard.warnings.count || print_outcome("access", &problem, detail);

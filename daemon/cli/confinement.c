@@ -44,9 +44,6 @@ int confinement_start_broker(const struct settings *settings, struct spawner *sp
 {
 	file_grants grants = { 0 };
 
-	file_grants_add(&grants, GRANT_FILE, settings->token_file);
-	file_grants_add(&grants, GRANT_FILE, settings->tls_cert);
-	file_grants_add(&grants, GRANT_FILE, settings->tls_key);
 	for (int i = 0; i < PUSH_TARGETS; i++) {
 		const struct push_address *address = &settings->push.addresses[i];
 

@@ -1,15 +1,18 @@
 """What each process of `dwell serve` is allowed, by /proc, and that root's files still serve."""
 
+import contextlib
+import http.client
 import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT, DWELL
+from harness import CHECKOUT, DWELL, PATIENCE_S
 from harness.cgroup import Cgroup
 from harness.daemon import Daemon
 from harness.history import between, by_stack, start_working
@@ -122,6 +125,28 @@ def test_a_killed_broker_is_replaced_with_its_server_and_the_history_is_whole(sc
         assert by_stack(dwell.recall(between(live))) == by_stack(live)
         assert_confined(dwell.server_pid, SERVER_ID)
         assert len(dwell.cgroup.pids_named("dwell-files")) == 1
+
+
+def test_a_new_server_needs_the_files_of_the_token_and_the_key_no_more(scope, tmp_path):
+    make_tls(tmp_path)
+    context = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+    token, cert, key = (tmp_path / name for name in ("token", "ca.pem", "key.pem"))
+    token.write_text("the-token-of-this-test\n")
+    with Daemon("--cgroup", scope.path, "--token-file", token, "--tls-cert", cert,
+                "--tls-key", key) as dwell:
+        def status_with(offered):
+            with contextlib.closing(http.client.HTTPSConnection(
+                    "127.0.0.1", dwell.port, timeout=PATIENCE_S, context=context)) as connection:
+                connection.request("GET", "/help", headers={"Authorization": f"Bearer {offered}"})
+                return connection.getresponse().status
+
+        token.write_text("another-token\n")
+        key.unlink()
+        dwell.may_lose_server = True
+        first = dwell.server_pid
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: dwell.server_pid != first, "there is a new server")
+        assert (status_with("the-token-of-this-test"), status_with("another-token")) == (200, 401)
 
 
 def test_with_the_units_capabilities_the_server_keeps_the_user_and_none_of_them(scope, serve):

@@ -66,12 +66,11 @@ static const char *get_trouble(void *context)
 	return trouble;
 }
 
-/* Each server loads it again; this finds mistakes before anything is started. It comes after the
- * spawner, so that no helper has the token or the key in its memory. */
+/* Comes after the spawner, so that no helper has the token or the key in its memory. */
 static int load_guard(struct daemon *daemon, const struct settings *settings)
 {
 	auto_buffer problem = { 0 };
-	int r = guard_load(&daemon->guard, settings, geteuid(), &problem);
+	int r = guard_load(&daemon->guard, settings, &problem);
 
 	array_foreach(warning, &daemon->guard.warnings)
 		log_warning("%s", *warning);
@@ -128,7 +127,7 @@ static int prepare_for_server(struct daemon *daemon, const struct settings *sett
 		return log_error(r, "cannot set up the link to the server: %m");
 
 	struct server_process_options server = { settings, daemon->spawner, daemon->relay,
-						 daemon->listener->fd };
+						 daemon->listener->fd, &daemon->guard };
 
 	r = server_process_new(&server, &daemon->server);
 	return r < 0 ? log_error(r, "cannot set up what the server inherits: %m") : 0;

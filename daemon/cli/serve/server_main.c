@@ -28,7 +28,7 @@ struct memo {
 
 struct server_parts {
 	struct server_greeting greeting;
-	int listen_fd, sock_diag_fd, stop_fd;
+	int guard_fd, listen_fd, sock_diag_fd, stop_fd;
 	struct remote *remote;
 	struct spawner *spawner; /* its own, for looking up groups */
 	struct guard guard;
@@ -59,6 +59,7 @@ static int take_greeting(struct server_parts *parts, int socket)
 		memcpy(&parts->memo, message.body.data + sizeof(parts->greeting),
 		       sizeof(parts->memo));
 	parts->inherited = parts->memo.shown;
+	parts->guard_fd = take_fd(&message.fds[SERVER_GUARD_FD]);
 	parts->listen_fd = take_fd(&message.fds[SERVER_LISTEN_FD]);
 	if (message.fd_count > SERVER_SOCK_DIAG_FD)
 		parts->sock_diag_fd = take_fd(&message.fds[SERVER_SOCK_DIAG_FD]);
@@ -205,16 +206,16 @@ static int start_http(struct server_parts *parts, const struct settings *setting
 
 static int start(struct server_parts *parts, const struct settings *settings)
 {
-	auto_buffer problem = { 0 };
 	uid_t own_uid = geteuid();
 	int r = confine(parts);
 
 	if (r < 0)
 		return r;
 	/* After the spawner, so that no helper has the token or the key in its memory. */
-	r = guard_load(&parts->guard, settings, own_uid, &problem);
+	r = guard_inherit(&parts->guard, settings, own_uid, parts->guard_fd);
+	fd_close(&parts->guard_fd);
 	if (r < 0)
-		return log_error(r, "%s", problem.data);
+		return log_error(r, "cannot take over the token and the key: %m");
 	r = open_history(parts, settings);
 	if (r == 0)
 		r = resume(parts);

@@ -14,6 +14,7 @@ enum {
 enum {
 	SERVER_CALLS_FD,
 	SERVER_FILES_FD, /* to this server's file broker */
+	SERVER_GUARD_FD, /* for guard_inherit() */
 	SERVER_LISTEN_FD,
 	SERVER_LEDGER_FD, /* these two are for memory_join() */
 	SERVER_STATM_FD,

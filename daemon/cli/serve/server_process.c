@@ -69,6 +69,9 @@ int server_process_new(const struct server_process_options *options, struct serv
 	fds[SERVER_LISTEN_FD] = fcntl(options->listen_fd, F_DUPFD_CLOEXEC, 0);
 	if (fds[SERVER_LISTEN_FD] < 0)
 		return -errno;
+	fds[SERVER_GUARD_FD] = guard_share(options->guard);
+	if (fds[SERVER_GUARD_FD] < 0)
+		return fds[SERVER_GUARD_FD];
 
 	int r = memory_share(&fds[SERVER_LEDGER_FD], &fds[SERVER_STATM_FD]);
 

@@ -2,6 +2,7 @@
  * For the collector's main thread. */
 #pragma once
 
+#include "cli/guard.h"
 #include "cli/settings.h"
 #include "collector/relay/relay.h"
 #include "helper/spawner.h"
@@ -24,6 +25,7 @@ struct server_process_options {
 	struct spawner *spawner;
 	struct relay *relay;
 	int listen_fd;
+	const struct guard *guard;
 };
 
 /* Call before there are threads. It starts no server yet. Returns 0 or -errno. */

@@ -16,22 +16,17 @@ enum {
 	SHORTEST_SAFE_TOKEN = 16
 };
 
-/* Tokens are compared by these, so that the time it takes tells nothing of their length either. */
-struct digest {
-	unsigned char bytes[32];
-};
-
 struct access {
 	bool has_token, is_unix, checks_users;
 	uid_t own_uid, sudo_uid; /* root's, without sudo */
-	struct digest token;
+	struct token_digest token;
 	ARRAY(char *) hosts;
 	char *warning;
 };
 
-static struct digest digest_of(const void *data, size_t size)
+static struct token_digest digest_of(const void *data, size_t size)
 {
-	struct digest digest;
+	struct token_digest digest;
 
 	if (gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, digest.bytes) < 0)
 		abort();
@@ -72,6 +67,10 @@ int access_new(const struct access_options *options, struct access **out, struct
 
 	if (r < 0)
 		return r;
+	if (options->token_digest) {
+		access->has_token = true;
+		access->token = *options->token_digest;
+	}
 	access->is_unix = options->address->any.sa_family == AF_UNIX;
 	/* A Unix socket's mode says who gets in there. */
 	access->checks_users = !access->has_token && !access->is_unix && !options->no_auth;
@@ -94,6 +93,11 @@ void access_free(struct access *access)
 	array_free(&access->hosts);
 	free(access->warning);
 	free(access);
+}
+
+struct token_digest access_get_token_digest(const struct access *access)
+{
+	return access->token;
 }
 
 const char *access_warning(const struct access *access)
@@ -121,7 +125,7 @@ struct access_request access_read_request(struct MHD_Connection *connection, con
 
 static bool is_token(const struct access *access, const void *data, size_t size)
 {
-	struct digest offered = digest_of(data, size);
+	struct token_digest offered = digest_of(data, size);
 
 	return access->has_token && gnutls_memcmp(&offered, &access->token, sizeof(offered)) == 0;
 }

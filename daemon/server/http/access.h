@@ -10,6 +10,11 @@
 
 struct access;
 
+/* Tokens are compared by these, so that the time it takes tells nothing of their length either. */
+struct token_digest {
+	unsigned char bytes[32];
+};
+
 struct access_options {
 	const char *token_file; /* or NULL */
 	const union listener_address *address;
@@ -17,6 +22,7 @@ struct access_options {
 	const char *const *hosts;
 	size_t host_count;
 	bool no_auth;
+	const struct token_digest *token_digest; /* in place of the file, or NULL */
 	uid_t own_uid;
 	const char *sudo_uid; /* the variable SUDO_UID, or NULL */
 };
@@ -34,6 +40,8 @@ int access_new(const struct access_options *options, struct access **out, struct
 void access_free(struct access *access);
 DEFINE_CLEANUP(access)
 
+/* All zeroes if there is no token. */
+struct token_digest access_get_token_digest(const struct access *access);
 /* Returns what makes a valid setup less safe than it looks, or NULL. */
 const char *access_warning(const struct access *access);
 
