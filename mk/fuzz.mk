@@ -35,7 +35,7 @@ $(FUZZ)/libdwell.a: $(patsubst %,$(FUZZ)/obj/%,$(filter-out %/main.o,$(OBJECTS))
 	$(call step,AR) $(RM) $@ && $(AR) rcs $@ $^
 
 FUZZ_SUPPORT := $(patsubst %.c,$(FUZZ)/obj/%.o,$(filter-out %_fuzz.c,$(FUZZ_SOURCES)) \
-	$(addprefix tests/unit/,query_fixture.c sample_history.c sample_profiles.c))
+	$(addprefix tests/unit/,query_fixture.c relay_fixture.c sample_history.c sample_profiles.c))
 
 # The functions that a target replaces.
 FUZZ_WRAPS_python := process_vm_readv

@@ -11,8 +11,6 @@
 #include "collector/relay/unstored.h"
 #include "link/messages.h"
 
-#define CUT_STEP_NS (100 * NS_PER_MS)
-
 enum {
 	MAX_REQUEST_BYTES = 2 * sizeof(uint64_t) + LINK_MAX_TAIL_BYTES,
 	MAX_BOOKINGS = 2048, /* a request that waits has two */
@@ -210,16 +208,6 @@ static void keep_memo(struct relay *relay, const struct link_request *request)
 	buffer_append(&relay->memo, request->tail.at, request->tail.left);
 }
 
-/* A request may share the latest cut. If only an earlier server had its window, it waits for the
- * next one, so that comes soon. */
-static void book_fresh_cut(const struct relay *relay)
-{
-	uint64_t when_ns = clock_now_ns();
-
-	while (schedule_book(relay->options.schedule, when_ns) <= relay->unstored.stored_ns)
-		when_ns += CUT_STEP_NS;
-}
-
 static int resume(struct relay *relay, const struct link_request *request)
 {
 	struct unstored *unstored = &relay->unstored;
@@ -229,8 +217,6 @@ static int resume(struct relay *relay, const struct link_request *request)
 	relay->server.has_resumed = true;
 	keep_memo(relay, request);
 	unstored_rewind(unstored, request->number);
-	if (unstored->newest_ns && !unstored->windows.count)
-		book_fresh_cut(relay);
 	reply_with_number(relay, unstored->windows.count ? unstored->newest_ns : 0);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "server/history/state.h"
 
 #define REUSE_NS NS_PER_S
+#define CUT_STEP_NS (50 * NS_PER_MS)
 /* People copy the ends of a range from a reply, which rounds them. A window that overlaps a range
  * by less than this is its neighbour. */
 #define SLIVER_NS (2 * NS_PER_MS)
@@ -178,6 +179,17 @@ static void cancel(struct history *history, uint64_t due_ns)
 		history->booker->cancel(history->booker, due_ns);
 }
 
+/* The cut that a booking shares may be one whose window only an earlier history had in memory. */
+static uint64_t book_own(struct history *history, uint64_t when_ns)
+{
+	for (;; when_ns += CUT_STEP_NS) {
+		uint64_t due_ns = book(history, when_ns);
+
+		if (!history->on_stored || due_ns > history->origin.stored_ns)
+			return due_ns;
+	}
+}
+
 /* When cuts are shared widely, the end of a short span can fall on its own start. */
 static uint64_t book_end(struct history *history, uint64_t from_ns, uint64_t duration_ns)
 {
@@ -205,7 +217,7 @@ static uint64_t book_past(struct history *history, uint64_t now_ns, const struct
 		if (now_ns < latest_ns + REUSE_NS)
 			return latest_ns;
 	}
-	return book(history, now_ns);
+	return book_own(history, now_ns);
 }
 
 const struct history_hold *history_hold_at(struct history *history, uint64_t now_ns,
@@ -225,8 +237,8 @@ const struct history_hold *history_hold_at(struct history *history, uint64_t now
 		hold->period = (struct period){ hold->from_ns + history->ahead_ns,
 						hold->to_ns + history->ahead_ns, false };
 	} else {
-		hold->to_ns =
-			hold->is_instant ? book(history, now_ns) : book_past(history, now_ns, span);
+		hold->to_ns = hold->is_instant ? book_own(history, now_ns)
+					       : book_past(history, now_ns, span);
 		hold->period = history_period(span, hold->to_ns + history->ahead_ns);
 	}
 	hold->due_ns = MAX(hold->to_ns, now_ns);
