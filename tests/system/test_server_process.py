@@ -5,7 +5,6 @@ import http.client
 import os
 import re
 import signal
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +15,9 @@ import pytest
 
 from harness import PATIENCE_S, SECOND, probes
 from harness.daemon import Daemon
+from harness.helpers import set_soft_limit
 from harness.history import between, says, start_working
-from harness.receiver import Receiver, read_otlp
+from harness.receiver import Answer, Receiver, read_otlp
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -83,8 +83,8 @@ def test_a_server_that_is_killed_and_stopped_under_load_loses_no_window(scope, t
     start_working(scope)
     waits = f"last=1h&type=offcpu&pid={sleepers.pid}"
     with Receiver() as receiver:
-        with Daemon("--cgroup", scope.path, "--otlp-url", receiver.url,
-                    data_dir=tmp_path / "data") as dwell:
+        flags = "--cgroup", scope.path, "--otlp-url", receiver.url
+        with Daemon(*flags, data_dir=tmp_path / "data") as dwell:
             start_s = time.time()
             with polled(dwell):
                 for _ in range(2):
@@ -102,27 +102,44 @@ def test_a_server_that_is_killed_and_stopped_under_load_loses_no_window(scope, t
             assert metrics[RESTARTS] == 3 and metrics["dwell_windows_total"] > windows
             end_s = dwell.cut()
             assert_each_moment_once(dwell.recall(waits), sleepers, start_s, end_s)
-            wait_until(lambda: receiver.pushes and not dwell.metrics()[
-                'dwell_push_backlog_seconds{target="otlp"}'], "all is pushed")
 
-    with Daemon("--cgroup", scope.path, data_dir=tmp_path / "data") as dwell:
-        stored = dwell.recall(f"from={start_s - 60:.3f}&to={end_s:.6f}&type=offcpu"
-                              f"&pid={sleepers.pid}")
-    assert_each_moment_once(stored, sleepers, start_s, end_s)
+        with Daemon(*flags, data_dir=tmp_path / "data") as dwell:
+            stored = dwell.recall(f"from={start_s - 60:.3f}&to={end_s:.6f}&type=offcpu"
+                                  f"&pid={sleepers.pid}")
+            assert_each_moment_once(stored, sleepers, start_s, end_s)
 
-    spans = sorted({(series.profile.start_ns, series.profile.end_ns) for push in receiver.pushes
-                    for series in read_otlp(push.body)})
-    assert spans[0][0] == pytest.approx(stored.start_ns, abs=0.01 * SECOND)
-    assert spans[-1][1] >= (end_s - 0.001) * SECOND
+            def pushed_spans():
+                return sorted({(series.profile.start_ns, series.profile.end_ns)
+                               for push in receiver.pushes for series in read_otlp(push.body)
+                               if series.profile.start_ns < stored.end_ns - SECOND / 100})
+
+            wait_until(lambda: sum(end - start for start, end in pushed_spans())
+                       > stored.duration_ns - SECOND / 100, "all is pushed")
+    spans = pushed_spans()
     for (_, end_ns), (start_ns, _) in zip(spans, spans[1:]):
-        assert start_ns == pytest.approx(end_ns, abs=0.01 * SECOND), spans
+        assert start_ns == pytest.approx(end_ns, abs=SECOND / 100), spans
+
+
+def test_a_server_that_is_killed_in_a_push_repeats_only_the_unanswered_request(scope, serve):
+    start_sleepers(scope)
+    start_working(scope)
+    with Receiver([Answer(), Answer(0)]) as receiver:
+        dwell = serve("--cgroup", scope.path, "--otlp-url", receiver.url)
+        dwell.profile(1)
+        # The next server pushes that second at once.
+        kill_server(dwell)
+        wait_until(lambda: len(receiver.pushes) >= 2, "a request hangs")
+        kill_server(dwell)
+        taken, hung = (push.body for push in receiver.pushes[:2])
+        wait_until(lambda: hung in (push.body for push in receiver.accepted()), "it is repeated")
+        assert [push.body for push in receiver.pushes].count(taken) == 1
 
 
 def test_windows_that_the_disk_did_not_take_outlive_the_server(scope, serve):
     sleepers = start_sleepers(scope)
     dwell = serve("--cgroup", scope.path)
     start_s = dwell.cut()
-    subprocess.run(["prlimit", "--pid", str(dwell.server_pid), "--fsize=1:"], check=True)
+    set_soft_limit(dwell.server_pid, "fsize", 1)
     with polled(dwell):
         dwell.profile(1)
     assert dwell.metrics()["dwell_history_failing"] == 1

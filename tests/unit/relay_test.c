@@ -122,13 +122,13 @@ static bool store_next_window(struct store_model *store)
 static void each_window_is_stored_once_whenever_servers_die(void **state)
 {
 	struct store_model store = { .end_ns = cut_ns };
-	unsigned seed = 16;
 	int64_t weight = 0;
 
 	(void)state;
+	srandom(16);
 	ask(LINK_RESUME, store.end_ns, NULL);
 	for (int step = 0; step < 600; step++) {
-		int choice = rand_r(&seed) % 10, stack_count = rand_r(&seed) % 300;
+		int choice = (int)random_below(10), stack_count = (int)random_below(300);
 		bool dies = choice >= 8;
 
 		if (choice < 5) {
@@ -271,5 +271,5 @@ int main(void)
 		TEST(replies_that_nobody_reads_hold_up_nothing),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests_name("relay", tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "server/store/segment.h"
+#include "profile/segment.h"
 
 #include "sample_profiles.h"
 

@@ -22,17 +22,16 @@ void unstored_add(struct unstored *unstored, struct segment window)
 	array_push(&unstored->windows, window);
 }
 
-/* Joins the shortest pair. The oldest window stays apart, since a server may have stored it and
- * died before it could say so. */
-static bool join_one_pair(struct unstored *unstored)
+/* Joins the shortest pair of those that end after @after_ns. */
+static bool join_one_pair(struct unstored *unstored, uint64_t after_ns)
 {
 	segment_list *windows = &unstored->windows;
 	struct segment *chosen = NULL;
 
-	for (size_t i = 1; i + 1 + SPARED_WINDOWS < windows->count; i++) {
+	for (size_t i = 0; i + 1 + SPARED_WINDOWS < windows->count; i++) {
 		struct segment *first = &windows->items[i];
 
-		if (first->to_ns == unstored->sent_ns)
+		if (first->to_ns <= after_ns || first->to_ns == unstored->sent_ns)
 			continue;
 		if (!chosen || first[1].to_ns - first->from_ns < chosen[1].to_ns - chosen->from_ns)
 			chosen = first;
@@ -50,9 +49,13 @@ void unstored_shrink(struct unstored *unstored, size_t limit_bytes)
 
 	if (windows->count <= SPARED_WINDOWS)
 		return;
-	while (windows->count > MAX_WINDOWS || segments_size_bytes(windows) > limit_bytes)
-		if (!join_one_pair(unstored))
-			break;
+	/* A server may store one of two windows that it was sent, and die. So those stay apart for
+	 * as long as can be, and lose detail instead. */
+	while (segments_size_bytes(windows) > limit_bytes &&
+	       join_one_pair(unstored, unstored->sent_ns))
+		continue;
+	while (windows->count > MAX_WINDOWS && join_one_pair(unstored, windows->items->to_ns))
+		continue;
 	segments_shed(&(segment_list){ windows->items, windows->count - SPARED_WINDOWS, 0 },
 		      limit_bytes);
 }
@@ -89,8 +92,8 @@ void unstored_confirm(struct unstored *unstored, uint64_t stored_ns)
 void unstored_rewind(struct unstored *unstored, uint64_t stored_ns)
 {
 	unstored_confirm(unstored, stored_ns);
-	/* A server that dies as its disk recovers can leave a part of joined windows stored. They
-	 * cannot be divided again, and a gap is shown where time that counts twice is not. */
+	/* A server that dies just as its disk recovers from hours of failing can leave a part of
+	 * joined windows stored. A reply can tell of a gap, but not of time that counts twice. */
 	if (unstored->windows.count && unstored->windows.items->from_ns < unstored->stored_ns)
 		drop_oldest(unstored);
 	unstored->sent_ns = unstored->stored_ns;

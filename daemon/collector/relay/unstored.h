@@ -2,7 +2,7 @@
  * Past their share of memory they are joined and lose detail, but no weight. For one thread. */
 #pragma once
 
-#include "server/store/segment.h"
+#include "profile/segment.h"
 
 /* All zeroes is empty. Times are those of cuts. */
 struct unstored {

@@ -2,8 +2,8 @@
  * the history, so that such a request never depends on the disk. */
 #pragma once
 
+#include "profile/segment.h"
 #include "server/history/hold.h"
-#include "server/store/segment.h"
 
 /* All zeroes is empty. */
 struct held {

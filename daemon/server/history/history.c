@@ -172,10 +172,9 @@ static uint64_t book(struct history *history, uint64_t when_ns)
 	return history->booker->book(history->booker, when_ns);
 }
 
-/* A cut that is due is made whether anybody wants it or not. */
 static void cancel(struct history *history, uint64_t due_ns)
 {
-	if (due_ns > clock_now_ns())
+	if (due_ns)
 		history->booker->cancel(history->booker, due_ns);
 }
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "profile/segment.h"
 #include "server/history/hold.h"
 #include "server/store/head.h"
-#include "server/store/segment.h"
 
 /* A week of 20,000 sleeping threads would overflow. This leaves room for one more chapter, and to
  * subtract a base. */

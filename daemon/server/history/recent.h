@@ -5,8 +5,8 @@
  * so stored windows leave memory a whole slot at a time, and a reader finds each in one place. */
 #pragma once
 
+#include "profile/segment.h"
 #include "server/history/hold.h"
-#include "server/store/segment.h"
 
 /* All zeroes is empty. */
 struct recent {

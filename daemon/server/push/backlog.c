@@ -133,6 +133,7 @@ bool backlog_find_oldest(struct backlog *backlog, struct outbox_span *span)
 
 void backlog_strike_off(struct backlog *backlog, struct outbox_span span)
 {
+	outbox_extend(&backlog->outbox, span.to_ns);
 	outbox_remove(&backlog->outbox, span);
 	save_cursor(backlog);
 }

@@ -13,7 +13,7 @@
 #include "server/push/backlog.h"
 #include "server/push/push_log.h"
 #include "server/push/services.h"
-#include "server/push/step.h"
+#include "server/push/step_file.h"
 
 /* Between looks for a new step, and on average between old steps. */
 #define PAUSE_NS NS_PER_S
@@ -44,11 +44,13 @@ enum {
 
 struct sender {
 	struct sender_options options;
-	char *unsent_path, *host;
+	char *host;
 	struct backlog backlog;
 	struct step fresh; /* still in the backlog, so another may take its place */
 	bool is_fresh_newest;
 	step_list held; /* struck off the backlog */
+	struct step_file file;
+	bool has_ended_step; /* since the file was saved */
 
 	/* By a series' hash, how often in a row it was not accepted. Such series go last. */
 	struct map refusals;
@@ -70,7 +72,6 @@ struct sender *sender_new(const struct sender_options *options)
 
 	*sender = (struct sender){
 		.options = *options,
-		.unsent_path = xasprintf("%s/%s.unsent", options->data_dir, name),
 		.host = text_make_printable(fixed_labels_find("host") ?: g_get_host_name()),
 		.log.target = name,
 		.refusals = MAP_OF(uint64_t, unsigned),
@@ -78,11 +79,11 @@ struct sender *sender_new(const struct sender_options *options)
 	};
 	backlog_init(&sender->backlog, options->history, cursor_path, options->start_ns);
 
-	int r = steps_take(&sender->held, sender->unsent_path, backlog_clock_ahead_ns());
-
-	if (r < 0 && r != -ENOENT)
-		log_warning("cannot use %s: %s; its profiles are not pushed", sender->unsent_path,
-			    r == -EBADMSG ? "it is damaged" : strerror(-r));
+	step_file_init(&sender->file, options->data_dir, name, &sender->held);
+	/* A crash may have come between saving a step and striking it off. */
+	array_foreach(step, &sender->held)
+		if (step->span.to_ns <= options->start_ns)
+			backlog_strike_off(&sender->backlog, step->span);
 	return sender;
 }
 
@@ -94,7 +95,7 @@ void sender_free(struct sender *sender)
 	steps_clear(&sender->held);
 	backlog_clear(&sender->backlog);
 	map_clear(&sender->refusals);
-	free(sender->unsent_path);
+	step_file_clear(&sender->file);
 	free(sender->host);
 	free(sender);
 }
@@ -174,6 +175,7 @@ static struct step *hold_fresh_step(struct sender *sender)
 
 	*step = sender->fresh;
 	sender->fresh = (struct step){ 0 };
+	step_file_save(&sender->file, &sender->held);
 	backlog_strike_off(&sender->backlog, step->span);
 	return step;
 }
@@ -188,6 +190,7 @@ static void end_held_step(struct sender *sender, struct step *step)
 		sender->stats.delivered_ns += step->duration_ns;
 	step_clear(step);
 	array_remove(&sender->held, step - sender->held.items, 1);
+	sender->has_ended_step = true;
 }
 
 static void skip_what_is_too_old(struct sender *sender, uint64_t now_ns)
@@ -338,6 +341,8 @@ static struct outcome send_requests(struct sender *sender, struct step *step, ui
 		turned_away_count += verdict == PUSH_TURNED_AWAY;
 		if (verdict == PUSH_TRY_AGAIN)
 			continue;
+		if (step != &sender->fresh)
+			step_file_strike_off(&sender->file, &requests->items[i]);
 		buffer_clear(&requests->items[i].body);
 		array_remove(requests, i, 1);
 	}
@@ -436,6 +441,9 @@ uint64_t sender_work(struct sender *sender, uint64_t now_ns)
 	struct step *step = choose_step(sender, now_ns);
 	uint64_t wait_ns = step ? advance(sender, step, now_ns) : PAUSE_NS;
 
+	if (sender->has_ended_step)
+		step_file_save(&sender->file, &sender->held);
+	sender->has_ended_step = false;
 	publish_stats(sender);
 	return wait_ns;
 }
@@ -459,14 +467,7 @@ void sender_flush(struct sender *sender, uint64_t now_ns)
 	backlog_update(&sender->backlog, true);
 	for (struct step *step; (step = choose_last_step(sender));)
 		advance(sender, step, now_ns);
-	if (!sender->held.count)
-		return;
-
-	int r = steps_save(&sender->held, sender->unsent_path, backlog_clock_ahead_ns());
-
-	if (r < 0)
-		log_warning("cannot write %s: %s; its profiles will not be pushed",
-			    sender->unsent_path, strerror(-r));
+	step_file_save(&sender->file, &sender->held);
 }
 
 void sender_get_stats(struct sender *sender, struct push_stats *stats)

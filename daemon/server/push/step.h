@@ -2,7 +2,7 @@
  *
  * Once a server has stored a part of a step, the history can no longer stand in for the rest:
  * reading it again could divide it differently. So the sender holds on to those very requests,
- * and they outlast a stop in a file. */
+ * and they outlast it in a file; see step_file.h. */
 #pragma once
 
 #include "server/push/batch.h"

@@ -6,7 +6,7 @@
  * copied it. */
 #pragma once
 
-#include "server/store/segment.h"
+#include "profile/segment.h"
 
 struct reading;
 struct store;

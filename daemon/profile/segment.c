@@ -1,4 +1,4 @@
-#include "server/store/segment.h"
+#include "profile/segment.h"
 
 #include "profile/largest_process.h"
 #include "profile/merge.h"
