@@ -466,7 +466,7 @@ static void each_series_is_stored_once_through_rate_limits_outages_and_restarts(
 	assert_delivered_once(lab.window_count, 0);
 }
 
-static void a_crash_counts_nothing_twice(void **state)
+static void a_crash_loses_nothing_and_counts_nothing_twice(void **state)
 {
 	(void)state;
 	aim(&protocol_pyroscope, HOUR_NS);
@@ -483,13 +483,8 @@ static void a_crash_counts_nothing_twice(void **state)
 	lab.judge_series = NULL;
 	catch_up();
 
-	unsigned total = 0;
-
-	for (unsigned service = 0; service < lab.service_count; service++) {
-		assert_in_range(lab.deliveries[1][service], 0, 1);
-		total += lab.deliveries[1][service];
-	}
-	assert_in_range(total, 2, 5);
+	for (unsigned service = 0; service < lab.service_count; service++)
+		assert_int_equal(lab.deliveries[1][service], 1);
 }
 
 static void a_long_outage_of_the_storage_drops_nothing(void **state)
@@ -794,7 +789,7 @@ int main(void)
 		LAB_TEST(otlp_retries_five_statuses_and_no_partial_success),
 		LAB_TEST(answers_that_say_another_try_is_in_vain_get_none),
 		LAB_TEST(each_series_is_stored_once_through_rate_limits_outages_and_restarts),
-		LAB_TEST(a_crash_counts_nothing_twice),
+		LAB_TEST(a_crash_loses_nothing_and_counts_nothing_twice),
 		LAB_TEST(a_long_outage_of_the_storage_drops_nothing),
 		LAB_TEST(windows_that_always_fail_do_not_block_the_rest),
 		LAB_TEST(services_that_always_fail_do_not_block_the_rest_and_may_yet_arrive),
