@@ -152,8 +152,8 @@ static int call_broker(const struct file_call *call, struct stat *status)
 
 	int r = exchange(&request, &message);
 
-	if (r < 0) {
-		log_error(r, "the server has lost dwell-files, and cannot go on without it: %m");
+	if (r < 0 || message.body.size != sizeof(struct call_reply)) {
+		log_error(r, "the server has lost dwell-files, and cannot go on without it");
 		_Exit(EXIT_FAILURE);
 	}
 

@@ -122,7 +122,7 @@ static int load_filter(int socket)
 		{ SCMP_SYS(write), .when = { ARGUMENT_IS(0, STDERR_FILENO) } },
 		{ SCMP_SYS(tgkill), .when = { ARGUMENT_IS(0, getpid()) } },
 		{ SCMP_SYS(fcntl), .when = { ARGUMENT_IS(1, F_GETFD) } },
-		{ SCMP_SYS(newfstatat), { ARGUMENT_IS(3, AT_EMPTY_PATH) }, SCMP_ACT_TRAP },
+		{ SCMP_SYS(newfstatat), SCMP_ACT_TRAP, { ARGUMENT_IS(3, AT_EMPTY_PATH) } },
 		{ SCMP_SYS(mmap),
 		  .when = { ARGUMENT_MASKED_IS(2, PROT_EXEC, 0),
 			    ARGUMENT_MASKED_IS(3, MAP_ANONYMOUS | MAP_SHARED, MAP_ANONYMOUS) } },

@@ -5,11 +5,11 @@
 #include <stddef.h>
 
 struct syscall_rule {
-	int call; /* SCMP_SYS(); one that this architecture lacks is left out */
+	int call;        /* SCMP_SYS(); one that this architecture lacks is left out */
+	uint32_t action; /* 0 allows the call */
 	/* All must hold. Those that are left zero do not count. Several rules for one call are
 	 * alternatives. */
 	struct scmp_arg_cmp when[2];
-	uint32_t action; /* 0 allows the call */
 };
 
 /* Initializers of conditions on the argument at @index. */

@@ -104,7 +104,8 @@ def test_the_history_stays_roots_alone(as_root):
 
 
 def test_sources_in_a_private_home_are_shown(as_root):
-    assert json.loads(as_root.get("/api/v1/source?file=/build/main.c").text)["text"] == "int main;\n"
+    reply = as_root.get("/api/v1/source?file=/build/main.c")
+    assert json.loads(reply.text)["text"] == "int main;\n"
 
 
 def test_private_credentials_are_read_again_when_they_are_replaced(as_root, home, backend):
