@@ -74,7 +74,8 @@ def run_day(plan: Plan) -> Iterator[Row]:
             for what, route in (("its waits", "/profile?type=offcpu&"), ("its stalls", "/stalls?"),
                                 ("one process", "/profile?pid=999&")):
                 yield Row(f"The whole day, {what}", spread(ask(route, 24), " s", 2))
-            peak = _peak_mb(dwell.pid) + dwell.metrics()['dwell_memory_bytes{part="kernel"}'] / MB
+            peak = (_peak_mb(dwell.pid) + _peak_mb(dwell.server_pid)
+                    + dwell.metrics()['dwell_memory_bytes{part="kernel"}'] / MB)
             yield Row("Peak memory in those queries, with BPF maps", f"{peak:.0f} MB",
                       f"at most {MAX_MEMORY_MB} MB", peak <= MAX_MEMORY_MB)
 

@@ -59,10 +59,11 @@ def measure_memory(cgroup: Cgroup) -> Memory:
 
 
 def private_bytes(dwell: Daemon) -> int:
-    """The daemon's heap and its maps. The rest moves with other processes: the share of libraries
+    """Both heaps, and the maps. The rest moves with other processes: the share of libraries
     in the PSS, and the storage that every thread of the machine has."""
-    status = Path(f"/proc/{dwell.pid}/status").read_text()
-    return 1024 * int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) + bpf_bytes(
+    statuses = "".join(Path(f"/proc/{pid}/status").read_text()
+                       for pid in (dwell.pid, dwell.server_pid))
+    return 1024 * sum(map(int, re.findall(r"RssAnon:\s*(\d+)", statuses))) + bpf_bytes(
         [info for info in dwell.cgroup.descriptors()
          if info.get("map_type") != BPF_MAP_TYPE_TASK_STORAGE])
 
@@ -76,12 +77,13 @@ class PeakMemory:
     def __init__(self, dwell: Daemon) -> None:
         self.peak = Memory()
         self._dwell = dwell
+        self._pids = dwell.pid, dwell.server_pid
         self._is_over = threading.Event()
         self._pool = ThreadPoolExecutor(1)
 
-    def _take_peak_heap(self) -> int:
-        status = Path(f"/proc/{self._dwell.pid}/status").read_text()
-        Path(f"/proc/{self._dwell.pid}/clear_refs").write_text("5")
+    def _take_peak_heap(self, pid: int) -> int:
+        status = Path(f"/proc/{pid}/status").read_text()
+        Path(f"/proc/{pid}/clear_refs").write_text("5")
         high_kb, now_kb, heap_kb = map(int, re.findall(r"^(?:VmHWM|VmRSS|RssAnon):\s*(\d+)",
                                                        status, re.MULTILINE))
         return (high_kb - now_kb + heap_kb) * 1024
@@ -89,8 +91,9 @@ class PeakMemory:
     def _read(self) -> None:
         now = measure_memory(self._dwell.cgroup)
         # The workers of this moment need not have been there at the heap's peak.
-        between = replace(now, processes=now.processes - now.workers
-                          - now.heaps[self._dwell.pid] + self._take_peak_heap())
+        # Nor need the two heaps have peaked together.
+        rise = max(self._take_peak_heap(pid) - now.heaps[pid] for pid in self._pids)
+        between = replace(now, processes=now.processes - now.workers + rise)
         self.peak = max(self.peak, now, between, key=lambda each: each.total)
 
     def _watch(self) -> None:
@@ -99,7 +102,8 @@ class PeakMemory:
         self._read()
 
     def __enter__(self) -> "PeakMemory":
-        self._take_peak_heap()
+        for pid in self._pids:
+            self._take_peak_heap(pid)
         self._watching = self._pool.submit(self._watch)
         return self
 

@@ -292,9 +292,59 @@ static void each_window_is_counted_once_between_memory_and_the_store(void **stat
 	assert_int_equal(rig_tear_down(state), 0);
 }
 
+static void keep_position(void *context, const struct history_position *position)
+{
+	*(struct history_position *)context = *position;
+}
+
+static void start_anew(struct history_position from, struct history_position *latest)
+{
+	history_free(history);
+	assert_int_equal(history_new(schedule_as_booker(schedule), LIMIT_BYTES, &history), 0);
+	history_resume(history, &from, keep_position, latest);
+	assert_int_equal(history_open_store(history, rig.directory, 24 * HOUR_NS, 1 << 30), 0);
+}
+
+static void store_one_window(void)
+{
+	cut(rig_window(rig.unix_ns, 10 * NS_PER_S, 4));
+	rig.unix_ns += 10 * NS_PER_S;
+	history_close_store(history);
+}
+
+/* The windows' own dates are far from the wall clock, which therefore cannot be what tells. */
+static void a_history_that_resumes_finds_what_was_stored_but_never_told(void **state)
+{
+	struct history_position told = { 0 };
+
+	assert_int_equal(rig_set_up(state), 0);
+	start_anew((struct history_position){ .stored_ns = latest_ns }, &told);
+	store_one_window();
+	assert_int_equal(told.stored_ns, latest_ns);
+
+	start_anew(told, &(struct history_position){ 0 });
+	assert_int_equal(history_get_origin(history).stored_ns, latest_ns);
+	store_one_window();
+
+	start_anew(told, &(struct history_position){ 0 });
+	assert_true(told.stored_ns < latest_ns);
+	assert_int_equal(history_get_origin(history).stored_ns, latest_ns);
+
+	const struct history_hold *hold =
+		history_hold_at(history, latest_ns, &(struct time_span){ 0 }, 0);
+
+	assert_true(hold->to_ns > latest_ns);
+	history_release(history, hold);
+	history_close_store(history);
+	assert_int_equal(rig_tear_down(state), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(
+			a_history_that_resumes_finds_what_was_stored_but_never_told, set_up,
+			tear_down),
 		cmocka_unit_test_setup_teardown(
 			the_recent_past_reuses_a_cut_for_a_second_and_an_instant_does_not, set_up,
 			tear_down),
