@@ -280,6 +280,8 @@ static __always_inline bool task_waits_for_memory(struct task_struct *task)
  * or waits in vfork, in any cgroup. */
 static __always_inline bool task_counts_as_frozen(struct task_struct *task)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the macro covers every real
+	// size
 	return BPF_CORE_READ_BITFIELD(task, frozen);
 }
 
