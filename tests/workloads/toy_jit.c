@@ -10,6 +10,7 @@ enum {
 
 /* Calls its first argument with its third, from a frame that holds its second. */
 __asm__(".pushsection .toy, \"a\"\n"
+	".globl toy_start, toy_end\n"
 	"toy_start:\n"
 #ifdef __aarch64__
 	"stp x1, x30, [sp, #-16]!; mov x3, x0; mov x0, x2; blr x3; ldp x1, x30, [sp], #16; ret\n"
