@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import os
 import re
+import shutil
 import signal
 import threading
 import time
@@ -147,6 +148,40 @@ def test_windows_that_the_disk_did_not_take_outlive_the_server(scope, serve):
     end_s = dwell.cut()
     assert_each_moment_once(dwell.recall(f"last=1h&type=offcpu&pid={sleepers.pid}"), sleepers,
                             start_s, end_s)
+
+
+def test_a_new_server_starts_without_the_credentials_and_pushes_once_they_are_back(
+        scope, serve, tmp_path):
+    start_working(scope)
+    token = tmp_path / "token"
+    with Receiver() as receiver:
+        flags = "--cgroup", scope.path, "--otlp-url", receiver.url, "--otlp-auth-file", token
+        with pytest.raises(RuntimeError, match="(?s)exited with 1 .*cannot read the credentials"):
+            serve(*flags)
+        token.touch(0o600)
+        token.write_text("secret\n")
+        dwell = serve(*flags)
+        dwell.profile(1)
+        token.rename(tmp_path / "away")
+        kill_server(dwell)
+        assert dwell.get("/threads").status == 200
+        earlier = len(receiver.pushes)
+        (tmp_path / "away").rename(token)
+        wait_until(lambda: len(receiver.pushes) > earlier, "the new server pushes")
+
+
+def test_a_new_server_starts_without_the_data_directory_and_stores_once_it_is_back(scope, tmp_path):
+    sleepers = start_sleepers(scope)
+    with Daemon("--cgroup", scope.path, data_dir=tmp_path / "data") as dwell:
+        shutil.rmtree(dwell.data_dir)
+        kill_server(dwell)
+        start_s = dwell.cut()
+        assert dwell.profile(1, "type=offcpu").weight > 0
+        dwell.data_dir.mkdir(0o700)
+        end_s = dwell.cut()
+    with Daemon("--cgroup", scope.path, data_dir=tmp_path / "data") as dwell:
+        stored = dwell.recall(f"from={start_s:.6f}&to={end_s:.6f}&type=offcpu&pid={sleepers.pid}")
+    assert_each_moment_once(stored, sleepers, start_s + 0.001, end_s)
 
 
 @pytest.mark.alone

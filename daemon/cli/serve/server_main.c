@@ -163,6 +163,12 @@ static int resume(struct server_parts *parts)
 
 static int start_pushing(struct server_parts *parts, const struct settings *settings)
 {
+	/* A file that has gone bad since the start holds up only the pushes. */
+	int r = parts->is_first ? push_settings_check_files(&settings->push) : 0;
+
+	if (r < 0)
+		return r;
+
 	/* An earlier server may have pushed windows that it had not stored. */
 	uint64_t start_ns = parts->is_first ? history_last_slot(parts->history, 0, false).to_ns
 					    : history_steady_ns();

@@ -105,12 +105,8 @@ int courier_new(const struct protocol *protocol, const struct push_address *addr
 		uint64_t timeout_ns, struct courier **out)
 {
 	scoped(courier) *courier = xcalloc(1, sizeof(*courier));
-	auto_buffer problem = { 0 };
-	int r = courier_check_files(address, &problem);
+	int r = libcurl_load(&courier->curl);
 
-	if (r < 0)
-		return log_error(r, "cannot push to %s: %s", protocol->name, problem.data);
-	r = libcurl_load(&courier->curl);
 	if (r < 0)
 		return r;
 	courier->multi = courier->curl.multi_init();

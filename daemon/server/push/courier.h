@@ -31,7 +31,7 @@ struct courier;
 bool courier_is_url(const char *url);
 /* Returns 0, or -errno with a sentence in @problem. */
 int courier_check_files(const struct push_address *address, struct buffer *problem);
-/* Checks the files of @address too. Logs a failure, and returns 0 or -errno. */
+/* Logs a failure, and returns 0 or -errno. */
 int courier_new(const struct protocol *protocol, const struct push_address *address,
 		uint64_t timeout_ns, struct courier **out);
 void courier_free(struct courier *courier);

@@ -71,6 +71,19 @@ int push_settings_check(const struct push_settings *settings, struct buffer *pro
 	return 0;
 }
 
+int push_settings_check_files(const struct push_settings *settings)
+{
+	for (int i = 0; i < PUSH_TARGETS; i++) {
+		auto_buffer problem = { 0 };
+		int r = courier_check_files(&settings->addresses[i], &problem);
+
+		if (r < 0)
+			return log_error(r, "cannot push to %s: %s", protocol_table[i]->name,
+					 problem.data);
+	}
+	return 0;
+}
+
 int pusher_new(const struct push_settings *settings, struct history *history, const char *data_dir,
 	       uint64_t start_ns, struct pusher **out)
 {

@@ -12,6 +12,8 @@ struct push_settings {
 
 /* Returns 0, or -EINVAL with a sentence in @problem. */
 int push_settings_check(const struct push_settings *settings, struct buffer *problem);
+/* Reads the credentials and certificates. Logs a failure, and returns 0 or -errno. */
+int push_settings_check_files(const struct push_settings *settings);
 
 struct pusher;
 

@@ -78,6 +78,9 @@ static int lock_directory(struct store *store, const char *directory)
 	store->directory_fd = file_open(directory, O_RDONLY | O_DIRECTORY, 0);
 	if (store->directory_fd >= 0 && flock(store->directory_fd, LOCK_EX | LOCK_NB) == 0)
 		return 0;
+	/* It has been removed while dwell ran, which is a failure to write like any other. */
+	if (errno == ENOENT)
+		return 0;
 	if (errno == EWOULDBLOCK)
 		return log_error(-EBUSY,
 				 "another dwell is using the data directory %s; stop it, or choose "
