@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "server/http/routes/json.h"
 
 #define PATIENCE_NS (3 * NS_PER_S)
@@ -75,7 +76,7 @@ static void clear_errand(void *data)
 	source_clear(&errand->source);
 }
 
-static void *run_errand(void *data)
+static void run_errand(void *data)
 {
 	struct errand *errand = data;
 
@@ -85,7 +86,6 @@ static void *run_errand(void *data)
 	is_errand_out = false;
 	g_async_queue_push(errand->done, errand);
 	g_atomic_rc_box_release_full(errand, clear_errand);
-	return NULL;
 }
 
 int source_read_within(uint64_t patience_ns, const char *const *directories, size_t count,
@@ -103,20 +103,14 @@ int source_read_within(uint64_t patience_ns, const char *const *directories, siz
 	errand->build_path = g_strdup(build_path);
 	errand->done = g_async_queue_new();
 
-	GThread *thread =
-		g_thread_try_new("dwell-source", run_errand, g_atomic_rc_box_acquire(errand), NULL);
-
-	if (!thread) {
+	if (thread_start(NULL, "dwell-source", run_errand, g_atomic_rc_box_acquire(errand)) < 0) {
 		g_atomic_rc_box_release(errand);
 		is_errand_out = false;
 		r = -EAGAIN;
-	} else {
-		g_thread_unref(thread);
-		if (g_async_queue_timeout_pop(errand->done, patience_ns / 1000)) {
-			r = errand->result;
-			*source = errand->source;
-			errand->source = (struct source){ 0 };
-		}
+	} else if (g_async_queue_timeout_pop(errand->done, patience_ns / 1000)) {
+		r = errand->result;
+		*source = errand->source;
+		errand->source = (struct source){ 0 };
 	}
 	g_atomic_rc_box_release_full(errand, clear_errand);
 	return r;
