@@ -280,8 +280,7 @@ static __always_inline bool task_waits_for_memory(struct task_struct *task)
  * or waits in vfork, in any cgroup. */
 static __always_inline bool task_counts_as_frozen(struct task_struct *task)
 {
-	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the macro covers every real
-	// size
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): each real size has a case
 	return BPF_CORE_READ_BITFIELD(task, frozen);
 }
 
