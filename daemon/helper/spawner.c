@@ -201,6 +201,11 @@ void spawner_stop(struct spawner *spawner)
 	pidfd_send_signal(spawner->process.pidfd, SIGKILL, NULL, 0);
 }
 
+void spawner_continue(struct spawner *spawner)
+{
+	pidfd_send_signal(spawner->process.pidfd, SIGCONT, NULL, 0);
+}
+
 bool spawner_is_alive(const struct spawner *spawner)
 {
 	return poll(&(struct pollfd){ spawner->process.pidfd, POLLIN, 0 }, 1, 0) <= 0;

@@ -33,6 +33,8 @@ int spawner_new(struct spawner **out);
 int spawner_new_for(helper_main_fn *run, struct spawner **out);
 /* Kills every helper, so that calls to them fail at once, and refuses new ones. */
 void spawner_stop(struct spawner *spawner);
+/* Undoes a SIGSTOP, under which every call here would wait. */
+void spawner_continue(struct spawner *spawner);
 bool spawner_is_alive(const struct spawner *spawner);
 void spawner_free(struct spawner *spawner);
 DEFINE_CLEANUP(spawner)

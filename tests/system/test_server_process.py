@@ -239,6 +239,15 @@ def test_a_server_that_keeps_dying_is_started_ever_later(dwell):
     assert pauses_s[1] >= 1 and pauses_s[2] >= 2
 
 
+def test_a_stopped_spawner_holds_up_nothing(dwell):
+    spawner = dwell.cgroup.only_child_of(dwell.pid)
+    os.kill(spawner, signal.SIGSTOP)
+    dwell.cut()
+    wait_until(lambda: "State:\tT" not in Path(f"/proc/{spawner}/status").read_text(),
+               "the spawner goes on")
+    assert dwell.metrics()[RESTARTS] == 0
+
+
 def test_killing_the_collector_leaves_no_process_not_even_a_stopped_server(scope):
     with pytest.raises(RuntimeError, match="exited with -9"), \
             Daemon("--cgroup", scope.path) as dwell:

@@ -202,6 +202,9 @@ static int take_signal(const struct daemon *daemon)
 		return log_error(-errno, "cannot read a signal: %m");
 	if (received.ssi_signo != SIGCHLD)
 		return 1;
+	/* This thread asks the spawner too, and no window is stored while it waits. */
+	if (received.ssi_code == CLD_STOPPED)
+		spawner_continue(daemon->spawner);
 	/* Only a new daemon can fork another, and its service manager will start one. */
 	if (!spawner_is_alive(daemon->spawner))
 		return log_error(-ECHILD, "dwell-spawner has been killed; start dwell again");
