@@ -161,6 +161,8 @@ static int collect(struct recording *recording)
 	scoped(session) *session = NULL;
 
 	options.jvm_attach |= recording->launch && !settings->no_runtime_flags;
+	/* A command may be over before its runtime has been loaded on demand. */
+	options.preloads_runtimes = recording->launch != NULL;
 	collecting_tune_process();
 
 	int r = requirements_demand(settings->allow_unsafe_kernel);

@@ -127,6 +127,8 @@ int pipeline_new(const struct collector_options *options, struct pipeline **out)
 	if (r < 0)
 		return r;
 	connect_parts(pipeline);
+	if (options->preloads_runtimes)
+		runtimes_preload(&pipeline->runtimes);
 	r = kallsyms_load("/proc", &pipeline->resolver.kallsyms);
 	if (r < 0)
 		return log_error(r, "cannot read the kernel's symbols: %m; see `dwell check`");

@@ -313,3 +313,10 @@ def test_attaching_without_seconds_lasts_until_an(scope, ending):
         signal.SIGALRM if ending == "alarm" else signal.SIGTERM)
     assert process.wait(PATIENCE_S) == 0
     assert "nanosleep" in Path("dwell.folded").read_text()
+
+
+def test_runtimes_are_loaded_before_the_command_starts():
+    """On demand, a short script would lose the names in its first stacks."""
+    result = record("--log-level", "debug", "--", "sh", "-c", "echo the command runs >&2")
+    before, _ = result.stderr.split("the command runs\n")
+    assert "loaded the BPF programs for cpython" in before

@@ -45,18 +45,33 @@ static void program_loaded(struct job *base, int result)
 	}
 }
 
-void runtimes_need_program(struct runtimes *runtimes, enum runtime_id id)
+static struct job *new_load_job(const struct runtimes *runtimes, struct read_runtime *read)
 {
-	struct read_runtime *read = &runtimes->read[id];
 	struct load_job job = { .job = { .run = load_program, .done = program_loaded },
 				.programs = runtimes->programs,
 				.read = read };
+
+	return xmemdup(&job, sizeof(job));
+}
+
+void runtimes_need_program(struct runtimes *runtimes, enum runtime_id id)
+{
+	struct read_runtime *read = &runtimes->read[id];
 
 	if (read->program == PROGRAM_LOADING || read->program == PROGRAM_LOADED ||
 	    backoff_is_waiting(&read->retry))
 		return;
 	read->program = PROGRAM_LOADING;
-	jobs_submit(runtimes->jobs, xmemdup(&job, sizeof(job)));
+	jobs_submit(runtimes->jobs, new_load_job(runtimes, read));
+}
+
+void runtimes_preload(struct runtimes *runtimes)
+{
+	read_runtimes_foreach(read, runtimes) {
+		struct job *job = new_load_job(runtimes, read);
+
+		program_loaded(job, load_program(job));
+	}
 }
 
 static bool is_expected(const struct runtime *runtime, const struct mapping *mapping)

@@ -172,6 +172,8 @@ void runtimes_clear(struct runtimes *runtimes);
 
 /* Starts to load a runtime's program, unless that has been done. */
 void runtimes_need_program(struct runtimes *runtimes, enum runtime_id id);
+/* Loads every runtime's program, and waits for that. Call before collecting begins. */
+void runtimes_preload(struct runtimes *runtimes);
 /* Starts to load the programs that @space is likely to need, by the names of its files. */
 void runtimes_expect(struct runtimes *runtimes, const struct space *space);
 /* Finds the runtimes among the files of @space that walks have met. */
