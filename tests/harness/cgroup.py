@@ -1,5 +1,6 @@
 """A cgroup of one's own: the scope to give to dwell, and the way to end all that ran in it."""
 
+import glob
 import itertools
 import os
 import re
@@ -71,7 +72,8 @@ class Cgroup:
         """The fdinfo of each descriptor that its processes hold, and that descriptor's `target`."""
         found = []
         for pid in self.pids():
-            for link in Path(f"/proc/{pid}/fd").glob("*"):
+            # Unlike Path.glob(), this bears with a process that ends meanwhile.
+            for link in map(Path, glob.glob(f"/proc/{pid}/fd/*")):
                 try:
                     info = Path(f"/proc/{pid}/fdinfo/{link.name}").read_text()
                     found.append({"target": str(link.readlink()),
