@@ -2,9 +2,9 @@
  * bytes on the socket, in parts; a window is closed between two. The server reads nothing. */
 #include <sys/socket.h>
 
+#include "../unit/relay_fixture.h"
 #include "base/clock.h"
 #include "fuzz.h"
-#include "../unit/relay_fixture.h"
 
 void fuzz_seed(void)
 {

@@ -43,7 +43,7 @@ def test_clients_that_hang_up_leave_no_connection_and_no_cut_behind(dwell, scope
         """Only those of TCP, since helpers start at any time and have sockets too."""
         lines = Path("/proc/net/tcp").read_text().splitlines()[1:]
         sockets = {f"socket:[{line.split()[9]}]" for line in lines}
-        return sum(each["target"] in sockets for each in dwell.cgroup.descriptors())
+        return len(sockets & {each["target"] for each in dwell.cgroup.descriptors()})
 
     sleeper = Workload(scope, "one_wait")
     requests = [dwell.ask(seconds) for seconds in (2, 3, 4, 5, 600) * 10]

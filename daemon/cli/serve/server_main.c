@@ -26,6 +26,8 @@ struct memo {
 	struct metrics shown; /* at the latest /metrics */
 };
 
+_Static_assert(sizeof(struct memo) <= LINK_MAX_TAIL_BYTES, "a memo is the tail of one request");
+
 struct server_parts {
 	struct server_greeting greeting;
 	int guard_fd, listen_fd, sock_diag_fd, stop_fd;
