@@ -18,6 +18,7 @@
 #define LINK_HORIZON_NS (NS_PER_S * 3600 * 24 * 366 * 20)
 
 enum {
+	LINK_MAX_CAPTURE_S = 3600,
 	LINK_MAX_TAIL_BYTES = 32 << 10 /* of a request */
 };
 

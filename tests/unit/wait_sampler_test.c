@@ -30,7 +30,8 @@ static void a_threads_total_errs_by_one_stretch_at_most(void **state)
 
 			waited_ns += wait_ns;
 			weighed_ns += wait_sampler_weigh(&sampler, wait_ns, threshold_ns);
-			assert_true(llabs((int64_t)(weighed_ns - waited_ns)) <= sampler.stretch_ns);
+			assert_true(llabs((int64_t)(weighed_ns - waited_ns)) <=
+				    (int64_t)sampler.stretch_ns);
 		}
 	}
 }

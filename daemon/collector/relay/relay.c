@@ -295,7 +295,11 @@ static int start_capture(struct relay *relay, const struct link_request *request
 {
 	struct probe_request probes = { 0 };
 	struct capture_options options = { &probes, .duration_ns = request->number };
-	int r = request->number > LINK_HORIZON_NS ? -EPROTO : link_parse_probes(request, &probes);
+
+	if (options.duration_ns > LINK_MAX_CAPTURE_S * NS_PER_S)
+		return -EPROTO;
+
+	int r = link_parse_probes(request, &probes);
 
 	if (r == 0)
 		reply_with_number(relay, try_capture(relay, &options));
