@@ -8,14 +8,13 @@ from pathlib import Path
 TABLE = Path("include/abi/runtime_table.h")
 EXEMPT = {
     TABLE,
-    Path("daemon/profile/runtime_notes.c"),  # advice to the readers of profiles
     Path("daemon/cli/commands.c"),  # help texts
     Path("daemon/cli/flags.c"),
     Path("daemon/worker/sites/hazard_names.c"),  # libraries that a return probe would break
 }
-DOCUMENTED_FLAG = re.compile(r"jvm[-_]attach")
+DOCUMENTED_FLAG = re.compile(r"jvm-attach")
 # For a row whose name is also an ordinary word.
-SPELLINGS = {"node": r"node\.?js|node_runtime|v8(js)?"}
+SPELLINGS = {"node": r"node\.?js|node_(runtime|note)|v8(js)?"}
 
 
 def read_runtimes() -> dict[str, re.Pattern[str]]:

@@ -12,7 +12,7 @@ struct collector_options collecting_options(const struct settings *settings)
 		.offcpu_budget = settings->offcpu_budget,
 		.probe_budget = settings->probe_budget,
 		.max_memory_bytes = settings->max_memory_bytes,
-		.jvm_attach = settings->jvm_attach,
+		.may_attach = settings->may_attach,
 		.allow_unsafe_kernel = settings->allow_unsafe_kernel,
 		.cgroups = settings->cgroups.items,
 		.cgroup_count = settings->cgroups.count,

@@ -119,7 +119,7 @@ const struct flag flag_table[] = {
 	  .help = "Push these labels too, such as comm or k8s_pod; each value makes series on the server" },
 	{ "no-runtime-flags", .commands = FLAGS_RECORD, SWITCH(no_runtime_flags),
 	  .help = "Do not have the command's Node.js, Java and .NET name their compiled code" },
-	{ "jvm-attach", .commands = FLAGS_COLLECTORS, SWITCH(jvm_attach),
+	{ "jvm-attach", .commands = FLAGS_COLLECTORS, SWITCH(may_attach),
 	  .help = "Ask running JVMs for the names of their compiled code" },
 	{ "allow-unsafe-kernel", .commands = FLAGS_COLLECTORS | FLAGS_CHECK,
 	  SWITCH(allow_unsafe_kernel),

@@ -160,7 +160,7 @@ static int collect(struct recording *recording)
 	struct collector_options options = collecting_options(settings);
 	scoped(session) *session = NULL;
 
-	options.jvm_attach |= recording->launch && !settings->no_runtime_flags;
+	options.may_attach |= recording->launch && !settings->no_runtime_flags;
 	/* A command may be over before its runtime has been loaded on demand. */
 	options.preloads_runtimes = recording->launch != NULL;
 	collecting_tune_process();

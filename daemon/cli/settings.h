@@ -31,7 +31,7 @@ struct settings {
 	uint64_t retention_ns, max_disk_bytes;
 	bool allow_unsafe_kernel;
 	unsigned log_level; /* enum log_level */
-	bool jvm_attach, no_runtime_flags;
+	bool may_attach, no_runtime_flags;
 	struct fixed_labels labels;
 	struct push_settings push;
 	bool wants_help;

@@ -66,7 +66,7 @@ static void connect_parts(struct pipeline *p)
 					 .jobs = p->runtime_jobs,
 					 .names_limit_bytes = memory_bytes / 16,
 					 .limit_bytes = memory_bytes / 8,
-					 .may_attach = p->options.jvm_attach };
+					 .may_attach = p->options.may_attach };
 	runtimes_init(&p->runtimes);
 	p->publisher = (struct publisher){ .programs = p->programs,
 					   .processes = &p->processes,

@@ -1,5 +1,6 @@
 /* What a reader of profiles knows about each runtime, with no collector at hand: so it serves
- * stored history too. A runtime needs a row only if it has advice. Constant, and for any thread. */
+ * stored history too. Each defines its NAME_note in profile/runtimes/NAME. Constant, and for any
+ * thread. */
 #pragma once
 
 enum advice_case {
@@ -19,8 +20,8 @@ struct runtime_note {
 	const char *advice[ADVICE_CASES];
 };
 
-/* Ends with a row without a runtime. */
-extern const struct runtime_note runtime_notes[];
+/* Ends with NULL. */
+extern const struct runtime_note *const runtime_notes[];
 
 /* Returns the runtime that goes without saying for a stored frame of @module, or "". */
 const char *runtime_notes_implied_by(const char *module);

@@ -1,4 +1,5 @@
-/* The one table of language runtimes. collector/runtimes/runtime.h says what a row stands for. */
+/* The one table of language runtimes. collector/runtimes/runtime.h says what a row stands for, and
+ * profile/runtime_notes.h what readers of profiles are told about each. */
 #pragma once
 
 /* The runtimes whose frames dwell reads from their memory. Each NAME has the folders

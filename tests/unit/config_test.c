@@ -55,7 +55,7 @@ static void a_file_works_as_people_save_and_type_it(void **state)
 		assert_int_equal(configure(files[i], "", &settings), 0);
 		assert_int_equal(ntohs(settings.listen.v6.sin6_port), 1234);
 		assert_int_equal(settings.frequency_hz, 19);
-		assert_true(settings.jvm_attach && !settings.no_auth);
+		assert_true(settings.may_attach && !settings.no_auth);
 		assert_int_equal(settings.cgroups.count, 2);
 		assert_string_equal(settings.cgroups.items[0], "/a#1");
 		assert_string_equal(settings.cgroups.items[1], "/b c");
@@ -88,7 +88,7 @@ static void flags_win_and_replace_a_list(void **state)
 	assert_int_equal(settings.frequency_hz, 99);
 	assert_int_equal(settings.cgroups.count, 1);
 	assert_string_equal(settings.cgroups.items[0], "/c");
-	assert_true(settings.jvm_attach);
+	assert_true(settings.may_attach);
 	assert_true(configure("frequency = 0", "--frequency 99", &settings) < 0);
 }
 

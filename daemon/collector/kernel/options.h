@@ -19,7 +19,7 @@ struct collector_options {
 	double offcpu_budget; /* a share of each CPU: 0.005 is 0.5% */
 	double probe_budget;  /* a share of one CPU, for each capture */
 	uint64_t max_memory_bytes;
-	bool allow_unsafe_kernel, jvm_attach;
+	bool allow_unsafe_kernel, may_attach;
 	bool preloads_runtimes; /* at the start, and not with the first process of each */
 
 	/* The scope is the union of these, or the whole PID namespace if there are none. */

@@ -55,7 +55,7 @@ struct runtime_flag {
 };
 
 struct runtime {
-	/* What its frames store as their runtime. Its advice is in profile/runtime_notes.c. */
+	/* What its frames store as their runtime. Its advice is in profile/runtimes/NAME. */
 	const char *frame_type;
 	/* The module of its frames, in brackets. Profiles keep it, so it never changes. */
 	const char *module;

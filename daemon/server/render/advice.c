@@ -70,6 +70,6 @@ static void advise(struct profile *profile, const struct runtime_note *note)
 
 void advice_add_comments(struct profile *profile)
 {
-	for (const struct runtime_note *note = runtime_notes; note->runtime; note++)
-		advise(profile, note);
+	for (const struct runtime_note *const *note = runtime_notes; *note; note++)
+		advise(profile, *note);
 }
