@@ -36,9 +36,10 @@ static void listen_on(const char *text)
 /* Root makes the socket as another user. The port of @text is replaced by the listener's. */
 static void connect_to(const char *text, const char *interface)
 {
-	union listener_address address;
+	union listener_address address, any = { 0 };
 
 	assert_int_equal(listener_parse(text, &address), 0);
+	any.any.sa_family = address.any.sa_family;
 	address.v4.sin_port = rig.listener->address.v4.sin_port;
 	setfsuid(12345);
 	rig.client = socket(address.any.sa_family, SOCK_STREAM, 0);
@@ -46,6 +47,8 @@ static void connect_to(const char *text, const char *interface)
 	assert_int_equal(
 		setsockopt(rig.client, SOL_SOCKET, SO_BINDTODEVICE, interface, strlen(interface)),
 		0);
+	/* connect() alone would share the port with other programs' connections. */
+	assert_int_equal(bind(rig.client, &any.any, sizeof(any)), 0);
 	assert_int_equal(connect(rig.client, &address.any, sizeof(address)), 0);
 	poll(&(struct pollfd){ rig.listener->fd, POLLIN, 0 }, 1, -1);
 	rig.accepted = accept(rig.listener->fd, NULL, NULL);
