@@ -28,7 +28,7 @@ struct worker_state {
 };
 
 /* One request and its reply. */
-struct errand {
+struct assignment {
 	const struct worker_request *request;
 	const void *input;
 	size_t input_size;
@@ -36,20 +36,20 @@ struct errand {
 	struct worker_report report;
 };
 
-static int identify(struct worker_state *state, struct errand *errand)
+static int identify(struct worker_state *state, struct assignment *assignment)
 {
-	struct object_info *info = buffer_extend(&errand->output, sizeof(*info));
+	struct object_info *info = buffer_extend(&assignment->output, sizeof(*info));
 
 	identity_read(state->file, info);
 	recognize_runtime(state->file, &info->runtime);
 	return 0;
 }
 
-static int build_table(struct worker_state *state, struct errand *errand)
+static int build_table(struct worker_state *state, struct assignment *assignment)
 {
-	const struct worker_request *request = errand->request;
-	struct table_choice choice = { request->parts_limit_bytes, errand->input,
-				       errand->input_size / sizeof(*choice.wanted) };
+	const struct worker_request *request = assignment->request;
+	struct table_choice choice = { request->parts_limit_bytes, assignment->input,
+				       assignment->input_size / sizeof(*choice.wanted) };
 
 	/* Some parts are better than none. While they grow they can take twice their size. */
 	if (request->is_last_try)
@@ -61,7 +61,7 @@ static int build_table(struct worker_state *state, struct errand *errand)
 	size_t size = table.word_count * sizeof(*table.words);
 
 	if (r == 0)
-		errand->output = (struct buffer){ (char *)table.words, size, size };
+		assignment->output = (struct buffer){ (char *)table.words, size, size };
 	return r;
 }
 
@@ -70,29 +70,31 @@ static struct elf_file *file_with_dwarf(const struct worker_state *state)
 	return state->debug && !dwarf_sections_size(state->file) ? state->debug : state->file;
 }
 
-static void unpack_debug_file(struct worker_state *state, const struct errand *errand)
+static void unpack_debug_file(struct worker_state *state, const struct assignment *assignment)
 {
-	if (!state->debug && errand->request->wants_debug_files)
+	if (!state->debug && assignment->request->wants_debug_files)
 		state->debug = debug_file_unpack_embedded(state->file);
 }
 
-static int name_symbols(struct worker_state *state, struct errand *errand)
+static int name_symbols(struct worker_state *state, struct assignment *assignment)
 {
 	auto_naming naming = { 0 };
 
-	unpack_debug_file(state, errand);
-	name_sources_ask(state->file, state->debug, errand->input, errand->request->count, &naming);
-	naming_encode(&naming, &errand->output);
-	errand->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
-	debug_file_read_supplement_link(file_with_dwarf(state), &errand->report.supplement);
+	unpack_debug_file(state, assignment);
+	name_sources_ask(state->file, state->debug, assignment->input, assignment->request->count,
+			 &naming);
+	naming_encode(&naming, &assignment->output);
+	assignment->report.dwarf_bytes = dwarf_sections_size(file_with_dwarf(state));
+	debug_file_read_supplement_link(file_with_dwarf(state), &assignment->report.supplement);
 	return 0;
 }
 
-static int name_lines(struct worker_state *state, struct errand *errand)
+static int name_lines(struct worker_state *state, struct assignment *assignment)
 {
-	const struct supplement_link *link = &errand->request->supplement;
+	const struct supplement_link *link = &assignment->request->supplement;
 	auto_naming naming = { 0 };
-	int r = naming_decode(&naming, errand->input, errand->input_size, errand->request->count);
+	int r = naming_decode(&naming, assignment->input, assignment->input_size,
+			      assignment->request->count);
 
 	if (r == 0 && !state->lines) {
 		state->supplement = debug_search_pick_supplement(&state->search, link);
@@ -102,35 +104,35 @@ static int name_lines(struct worker_state *state, struct errand *errand)
 	if (r < 0)
 		return r;
 	dwarf_lines_name(state->lines, &naming);
-	naming_encode(&naming, &errand->output);
-	errand->report.lacks_supplement = link->build_id[0] && !state->supplement;
+	naming_encode(&naming, &assignment->output);
+	assignment->report.lacks_supplement = link->build_id[0] && !state->supplement;
 	return 0;
 }
 
-static int find_sites(struct worker_state *state, struct errand *errand)
+static int find_sites(struct worker_state *state, struct assignment *assignment)
 {
 	auto_sites sites = { 0 };
 	struct linkage linkage;
 	auto_image image;
 
 	if (image_init(&image, state->file->elf) == 0) {
-		unpack_debug_file(state, errand);
+		unpack_debug_file(state, assignment);
 		linkage_init(&linkage, state->file, &image);
 		sites.summary.machine = state->file->header.e_machine;
 		sites.summary.is_program = linkage.is_program;
-		if (errand->request->task == WORKER_MARKERS)
+		if (assignment->request->task == WORKER_MARKERS)
 			markers_find(&image, state->file, state->debug, &sites);
 		else
-			function_sites_find(&linkage, state->debug, errand->input, &sites);
+			function_sites_find(&linkage, state->debug, assignment->input, &sites);
 		linkage_clear(&linkage);
 	}
-	object_sites_encode(&sites, &errand->output);
+	object_sites_encode(&sites, &assignment->output);
 	return 0;
 }
 
-static int perform(struct worker_state *state, struct errand *errand)
+static int perform(struct worker_state *state, struct assignment *assignment)
 {
-	static int (*const tasks[])(struct worker_state *, struct errand *) = {
+	static int (*const tasks[])(struct worker_state *, struct assignment *) = {
 		[WORKER_IDENTIFY] = identify,    [WORKER_TABLE] = build_table,
 		[WORKER_SYMBOLS] = name_symbols, [WORKER_LINES] = name_lines,
 		[WORKER_MARKERS] = find_sites,   [WORKER_FUNCTIONS] = find_sites,
@@ -138,7 +140,7 @@ static int perform(struct worker_state *state, struct errand *errand)
 
 	errno = 0;
 
-	int r = tasks[errand->request->task](state, errand);
+	int r = tasks[assignment->request->task](state, assignment);
 
 	/* To libelf's callers, a section that does not fit looks like one that is not there. */
 	return errno == ENOMEM ? -ENOMEM : r;
@@ -159,10 +161,10 @@ static int unless_changed(const struct worker_state *state, int result)
 	return has_changed ? -ESTALE : result;
 }
 
-static int open_and_perform(struct worker_state *state, struct errand *errand, int socket,
+static int open_and_perform(struct worker_state *state, struct assignment *assignment, int socket,
 			    struct message *message)
 {
-	const struct worker_request *request = errand->request;
+	const struct worker_request *request = assignment->request;
 	bool is_known = request->task != WORKER_IDENTIFY;
 	struct debug_places places = { message->fd_count > 1 ? message->fds[1] : -1, request->path,
 				       request->cache_dir };
@@ -190,7 +192,7 @@ static int open_and_perform(struct worker_state *state, struct errand *errand, i
 		dwarf_sections_page_cfi(state->file, pager_cache_bytes());
 		dwarf_sections_page_cfi(state->debug, pager_cache_bytes());
 	}
-	r = state->file ? perform(state, errand) : -ENOEXEC;
+	r = state->file ? perform(state, assignment) : -ENOEXEC;
 	return elf_file_has_changed(state->file) ? -ESTALE : r;
 }
 
@@ -203,21 +205,21 @@ static int answer(struct worker_state *state, int socket)
 		return r;
 
 	const struct worker_request *request = (const void *)message.body.data;
-	struct errand errand = { .request = request,
-				 .input = request + 1,
-				 .input_size = message.body.size - sizeof(*request) };
+	struct assignment assignment = { .request = request,
+					 .input = request + 1,
+					 .input_size = message.body.size - sizeof(*request) };
 
-	r = state->lines ? perform(state, &errand)
-			 : open_and_perform(state, &errand, socket, &message);
-	errand.report.result = unless_changed(state, r);
-	errand.report.holds_files = holds_files(state);
+	r = state->lines ? perform(state, &assignment)
+			 : open_and_perform(state, &assignment, socket, &message);
+	assignment.report.result = unless_changed(state, r);
+	assignment.report.holds_files = holds_files(state);
 	if (!holds_files(state)) {
 		fd_close(&state->fd);
 		debug_search_close(&state->search);
 	}
-	buffer_append(&errand.output, &errand.report, sizeof(errand.report));
-	r = message_send(socket, errand.output.data, errand.output.size, NULL, 0, NULL);
-	buffer_clear(&errand.output);
+	buffer_append(&assignment.output, &assignment.report, sizeof(assignment.report));
+	r = message_send(socket, assignment.output.data, assignment.output.size, NULL, 0, NULL);
+	buffer_clear(&assignment.output);
 	return r;
 }
 

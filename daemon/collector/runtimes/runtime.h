@@ -10,12 +10,12 @@
  * 3. Publish. describe_process() turns the layout and the place of the file in a process into a few
  *    words. The kernel gets them with the process's mappings, each of which names its unwinder.
  * 4. Walk. An interpreter keeps its frames off the native stack, and adds them all before the
- * walk's first step. A compiler's frames are on that stack, so it steps whenever the walk comes to
- * its code. A frame carries its runtime's ID, and what it stands for is sent once, in a record.
+ *    walk's first step. A compiler's frames are on that stack, so it steps whenever the walk comes
+ *    to its code. A frame carries its runtime's ID, and what it stands for is sent once.
  * 5. Walk a sleeper. walk_thread() and step() are the same walks, built from the same source for
  *    user space (reading.h). They also finish what the kernel could not.
- * 6. Name. add_name() takes the records. When a window closes, arrange() puts an interpreter's
- * frames among the native ones, and find_name() names each.
+ * 6. Name. add_name() takes what was sent. When a window closes, arrange() puts an interpreter's
+ *    frames among the native ones, and find_name() names each.
  * 7. Forget. After each drain, forget_names() drops the names that no stack holds.
  *
  * The second kind is walked by frame pointers, and named from a perf map or a jitdump (jit/jit.h).

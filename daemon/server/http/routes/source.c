@@ -57,62 +57,63 @@ int source_read(const char *const *directories, size_t count, const char *build_
 }
 
 /* Shared with a thread that may never come back. */
-struct errand {
+struct file_read {
 	char **directories, *build_path;
 	GAsyncQueue *done;
 	struct source source;
 	int result;
 };
 
-static atomic_bool is_errand_out;
+static atomic_bool is_file_read_out;
 
-static void clear_errand(void *data)
+static void clear_file_read(void *data)
 {
-	struct errand *errand = data;
+	struct file_read *file_read = data;
 
-	g_strfreev(errand->directories);
-	g_free(errand->build_path);
-	g_async_queue_unref(errand->done);
-	source_clear(&errand->source);
+	g_strfreev(file_read->directories);
+	g_free(file_read->build_path);
+	g_async_queue_unref(file_read->done);
+	source_clear(&file_read->source);
 }
 
-static void run_errand(void *data)
+static void run_file_read(void *data)
 {
-	struct errand *errand = data;
+	struct file_read *file_read = data;
 
-	errand->result = source_read((const char *const *)errand->directories,
-				     g_strv_length(errand->directories), errand->build_path,
-				     &errand->source);
-	is_errand_out = false;
-	g_async_queue_push(errand->done, errand);
-	g_atomic_rc_box_release_full(errand, clear_errand);
+	file_read->result = source_read((const char *const *)file_read->directories,
+					g_strv_length(file_read->directories),
+					file_read->build_path, &file_read->source);
+	is_file_read_out = false;
+	g_async_queue_push(file_read->done, file_read);
+	g_atomic_rc_box_release_full(file_read, clear_file_read);
 }
 
 int source_read_within(uint64_t patience_ns, const char *const *directories, size_t count,
 		       const char *build_path, struct source *source)
 {
-	if (atomic_exchange(&is_errand_out, true))
+	if (atomic_exchange(&is_file_read_out, true))
 		return -ETIME;
 
-	struct errand *errand = g_atomic_rc_box_new0(struct errand);
+	struct file_read *file_read = g_atomic_rc_box_new0(struct file_read);
 	int r = -ETIME;
 
-	errand->directories = g_new0(char *, count + 1);
+	file_read->directories = g_new0(char *, count + 1);
 	for (size_t i = 0; i < count; i++)
-		errand->directories[i] = g_strdup(directories[i]);
-	errand->build_path = g_strdup(build_path);
-	errand->done = g_async_queue_new();
+		file_read->directories[i] = g_strdup(directories[i]);
+	file_read->build_path = g_strdup(build_path);
+	file_read->done = g_async_queue_new();
 
-	if (thread_start(NULL, "dwell-source", run_errand, g_atomic_rc_box_acquire(errand)) < 0) {
-		g_atomic_rc_box_release(errand);
-		is_errand_out = false;
+	if (thread_start(NULL, "dwell-source", run_file_read, g_atomic_rc_box_acquire(file_read)) <
+	    0) {
+		g_atomic_rc_box_release(file_read);
+		is_file_read_out = false;
 		r = -EAGAIN;
-	} else if (g_async_queue_timeout_pop(errand->done, patience_ns / 1000)) {
-		r = errand->result;
-		*source = errand->source;
-		errand->source = (struct source){ 0 };
+	} else if (g_async_queue_timeout_pop(file_read->done, patience_ns / 1000)) {
+		r = file_read->result;
+		*source = file_read->source;
+		file_read->source = (struct source){ 0 };
 	}
-	g_atomic_rc_box_release_full(errand, clear_errand);
+	g_atomic_rc_box_release_full(file_read, clear_file_read);
 	return r;
 }
 
