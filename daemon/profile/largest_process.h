@@ -3,6 +3,6 @@
 
 #include "profile/profile.h"
 
-/* Returns the value of the label pid for the process whose samples, stacks and labels take most
+/* Returns the value of the label pid for the process whose samples and stalls take most
  * room, if that is over a third of what all take. Returns 0 otherwise, and for a lone process. */
 uint32_t largest_process_find(const struct profile *profile);

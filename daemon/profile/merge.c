@@ -15,6 +15,7 @@ struct merge {
 	/* For each ID of @from, the ID in @into, or 0 until it is needed. */
 	uint32_t *ids[PROFILE_TABLES];
 	int64_t class_totals_ns[FOLD_CLASSES];
+	uint32_t lost_stack; /* in @into, or 0 until it is needed */
 	ARRAY(struct profile_line) lines;
 	ARRAY(uint32_t) locations;
 };
@@ -89,17 +90,26 @@ static uint32_t copy_stack_root(struct merge *merge, uint32_t id, size_t depth)
 	return profile_intern_stack(merge->into, merge->locations.items, merge->locations.count);
 }
 
-static uint32_t copy_stack(struct merge *merge, uint32_t id)
+static uint32_t copy_whole_stack(struct merge *merge, uint32_t id)
 {
-	if (!merge->selection->drops_stacks)
-		return copy_stack_root(merge, id, SIZE_MAX);
-	return lost_intern_stack(merge->into, LOSS_NO_MEMORY);
+	return copy_stack_root(merge, id, SIZE_MAX);
 }
 
 static bool may_shed(const struct merge *merge, const struct label_set *labels)
 {
 	return !merge->selection->shed_pid ||
 	       merge->selection->shed_pid == labels->values[LABEL_PID];
+}
+
+/* @labels are those of the stack's sample or stall. */
+static uint32_t copy_stack(struct merge *merge, uint32_t id, uint32_t labels)
+{
+	if (!id || !merge->selection->drops_stacks ||
+	    !may_shed(merge, profile_get_labels(merge->from, labels)))
+		return copy_once(merge, PROFILE_STACKS, copy_whole_stack, id);
+	if (!merge->lost_stack)
+		merge->lost_stack = lost_intern_stack(merge->into, LOSS_NO_MEMORY);
+	return merge->lost_stack;
 }
 
 static uint32_t copy_any_labels(struct merge *merge, uint32_t id)
@@ -135,8 +145,8 @@ static void merge_list(struct merge *merge, enum profile_list list)
 					      profile_get_labels(merge->from, copy.labels)))
 			continue;
 		copy.labels = copy_any_labels(merge, copy.labels);
-		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, copy.stack);
-		copy.waker_stack = copy_once(merge, PROFILE_STACKS, copy_stack, copy.waker_stack);
+		copy.stack = copy_stack(merge, copy.stack, stalls[i].labels);
+		copy.waker_stack = copy_stack(merge, copy.waker_stack, stalls[i].labels);
 		if (copy.waker_labels)
 			copy.waker_labels = copy_any_labels(merge, copy.waker_labels);
 		profile_add_stall(merge->into, list, &copy);
@@ -164,7 +174,7 @@ static void merge_sample(struct merge *merge, const struct profile_sample *sampl
 	    sample->weight < *class_total_ns(merge, sample) / MERGE_LIGHT_DIVISOR)
 		copy.stack = copy_stack_root(merge, sample->stack, depth);
 	else
-		copy.stack = copy_once(merge, PROFILE_STACKS, copy_stack, sample->stack);
+		copy.stack = copy_stack(merge, sample->stack, sample->labels);
 	profile_add_sample(merge->into, &copy);
 }
 

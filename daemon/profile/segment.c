@@ -60,19 +60,20 @@ static void shed_to(struct segment *segment, unsigned steps_shed)
 	segment->has_grown = false;
 }
 
-/* Takes the steps for one process alone, which keeps its PID and its heavy stacks. Returns whether
+/* Takes the steps for one process alone, which keeps its PID. Returns whether
  * that has made room. */
 static bool shed_process(struct segment *segment, uint32_t pid)
 {
 	size_t wanted_bytes = profile_size_bytes(segment->profile) / 4 * 3;
 
-	for (const enum shed_step *step = stops + 1; *step < SHED_STACKS; step++) {
+	for (const enum shed_step *step = stops + 1; *step <= SHED_STACKS; step++) {
 		scoped(profile) *shorter = profile_new();
 		struct selection own = {
 			.parts = SELECT_SAMPLES | SELECT_LENGTHS | SELECT_STALLS,
 			.dropped_labels =
 				shed_steps[SHED_TID].dropped_labels & ~segment->needed_labels,
 			.light_depth = shed_steps[*step].light_depth,
+			.drops_stacks = shed_steps[*step].drops_stacks,
 			.shed_pid = pid,
 		};
 
@@ -80,7 +81,7 @@ static bool shed_process(struct segment *segment, uint32_t pid)
 		if (profile_size_bytes(shorter) > wanted_bytes)
 			continue;
 		profile_range(shorter)->shed_labels |= own.dropped_labels;
-		profile_range(shorter)->has_shed_frames |= own.light_depth != 0;
+		profile_range(shorter)->has_shed_frames |= own.light_depth || own.drops_stacks;
 		profile_free(segment->profile);
 		segment->profile = take_ptr(shorter);
 		segment->rebuilds++;

@@ -32,7 +32,7 @@ struct selection {
 	uint32_t light_depth;
 	uint32_t dropped_labels; /* LABEL_BIT()s; filters still see them */
 	bool drops_stacks;       /* everything goes under [lost] */
-	/* Unless it is 0, only samples with this value of the label pid lose depth or labels. */
+	/* Unless it is 0, only samples with this value of the label pid lose anything. */
 	uint32_t shed_pid;
 };
 

@@ -102,7 +102,7 @@ def test_a_process_with_ever_new_stacks_costs_only_its_own_detail(serve, scope, 
     assert profile.where(comm="maze").under("[lost]").weight
     assert any("[lost]: there was no room" in comment for comment in profile.comments)
     neighbour = profile.where(comm="newcomer")
-    assert not neighbour.under("[lost]").weight, neighbour
+    assert not neighbour.under("[lost]").weight, profile.comments
     assert with_stack(neighbour, f"{MAIN};new_function").weight > 0.2 * SECOND
     assert None not in neighbour.values_of("tid")
 

@@ -40,10 +40,37 @@ static void processes_with_ever_new_stacks_shed_before_their_neighbours(void **s
 	}
 }
 
+static void a_process_whose_stalls_hold_its_stacks_sheds_before_its_neighbour(void **state)
+{
+	struct segment segment = { .profile = profile_new() };
+	size_t count;
+
+	(void)state;
+	add_ever_new_stacks(segment.profile, "pid=1");
+
+	const struct profile_sample *samples = profile_get_samples(segment.profile, &count);
+
+	for (size_t i = 0; i < count; i++)
+		profile_add_stall(segment.profile, PROFILE_STALLS,
+				  &(struct profile_stall){ .duration_ns = STALL_MIN_NS,
+							   .stack = samples[i].stack,
+							   .labels = samples[i].labels });
+	sample_add(segment.profile, DEEP_STACK " light_leaf", "pid=9 tid=10", 1);
+	segments_shed(&(segment_list){ &segment, 1, 0 }, profile_size_bytes(segment.profile) / 3);
+
+	auto_free char *folded = sample_folded(segment.profile);
+
+	assert_contains(folded, "t;light_leaf 1\n");
+	assert_int_equal(sample_weight(segment.profile, LABEL_TID, "10"), 1);
+	assert_int_equal(sample_weight(segment.profile, LABEL_PID, "1"), 4000 * 1000);
+	profile_free(segment.profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(processes_with_ever_new_stacks_shed_before_their_neighbours),
+		cmocka_unit_test(a_process_whose_stalls_hold_its_stacks_sheds_before_its_neighbour),
 	};
 
 	return cmocka_run_group_tests_name("segment", tests, NULL, NULL);
