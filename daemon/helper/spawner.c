@@ -24,7 +24,12 @@ enum {
 	CHILD_SOCKET = 3
 };
 
+enum {
+	SILENCE_MS = 100
+};
+
 struct spawner {
+	struct message_waiter waiter; /* first, so that it leads to the spawner */
 	pthread_mutex_t lock;
 	struct spawned process;
 };
@@ -174,6 +179,16 @@ static int serve(int socket)
 	return EXIT_SUCCESS;
 }
 
+/* A silent spawner may have been stopped, and would then never answer. */
+static int wait_or_continue(struct message_waiter *waiter, short events)
+{
+	struct spawner *spawner = (struct spawner *)waiter;
+
+	if (poll(&(struct pollfd){ spawner->process.socket, events, 0 }, 1, SILENCE_MS) == 0)
+		spawner_continue(spawner);
+	return 0;
+}
+
 int spawner_new(struct spawner **out)
 {
 	struct spawned process;
@@ -182,7 +197,7 @@ int spawner_new(struct spawner **out)
 	if (r < 0)
 		return r;
 	*out = xcalloc(1, sizeof(**out));
-	**out = (struct spawner){ .lock = PTHREAD_MUTEX_INITIALIZER, .process = process };
+	**out = (struct spawner){ { wait_or_continue }, PTHREAD_MUTEX_INITIALIZER, process };
 	return 0;
 }
 
@@ -231,7 +246,8 @@ static int ask(struct spawner *spawner, const struct request *request, struct me
 	pthread_mutex_lock(&spawner->lock);
 
 	int r = message_send(socket, request, sizeof(*request), NULL, 0, NULL)
-			?: message_receive(socket, reply, sizeof(struct reply), 2, NULL);
+			?: message_receive(socket, reply, sizeof(struct reply), 2,
+					   &spawner->waiter);
 
 	pthread_mutex_unlock(&spawner->lock);
 	if (r < 0 || !reply->body.data)

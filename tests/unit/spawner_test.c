@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 struct greeting {
 	char name[16];
 	int other_fds;
+	pid_t spawner_pid;
 };
 
 static struct spawner *spawner;
@@ -39,7 +41,7 @@ static int tear_down(void **state)
 
 static int burn_greet_and_stay(int socket)
 {
-	struct greeting greeting = { 0 };
+	struct greeting greeting = { .spawner_pid = getppid() };
 
 	while (clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) < BURN_NS)
 		continue;
@@ -78,6 +80,15 @@ static void usage_includes_the_helpers(void **state)
 	assert_true(usage.memory_bytes > 0);
 }
 
+static void a_call_continues_a_stopped_spawner(void **state)
+{
+	struct spawner_usage usage = { 0 };
+
+	(void)state;
+	assert_int_equal(kill(start_child().spawner_pid, SIGSTOP), 0);
+	assert_int_equal(spawner_get_usage(spawner, &usage), 0);
+}
+
 static void stopping_ends_the_helpers_and_refuses_new_ones(void **state)
 {
 	struct spawned refused;
@@ -95,6 +106,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_helper_has_its_name_and_inherits_only_its_socket,
 						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(usage_includes_the_helpers, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_call_continues_a_stopped_spawner, set_up,
+						tear_down),
 		cmocka_unit_test_setup_teardown(stopping_ends_the_helpers_and_refuses_new_ones,
 						set_up, tear_down),
 	};
